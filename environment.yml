@@ -1,0 +1,30 @@
+# conda env create -f environment.yml && conda activate cdlearn   (from this folder)
+name: cdlearn
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - filelock
+  - h5py
+  - hydra-core
+  - jinja2
+  - jsonschema
+  - matplotlib-base
+  - mlflow
+  - numpy
+  - openpyxl
+  - packaging<26 # Snakemake's bound
+  - pandas
+  - pooch
+  - pyarrow
+  - pytorch-cpu
+  - pytorch-lightning
+  - safetensors
+  - scikit-learn
+  - scipy
+  - typer
+  - pip:
+      - snakemake[reports] # not on conda-forge
+      - --editable .

@@ -1,0 +1,3 @@
+from cdlearn.cli import main
+
+main()

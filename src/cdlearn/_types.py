@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Scale = tuple[float, float]

@@ -1,0 +1,27 @@
+"""What cdlearn raises and warns."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data, a file or a setting cannot be used. The message names the cause."""
+
+
+class BackgroundWarning(UserWarning):
+    """A predicted background is constant, or its level is an assumption."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names for a message, cutting a long list short."""
+    shown = [str(name) for name in names]
+    if len(shown) > most:
+        return ", ".join(shown[:most]) + f" and {len(shown) - most} more"
+    return ", ".join(shown)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Say what may have been meant by an unknown name."""
+    known = list(known)
+    close = get_close_matches(name, known, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Known: {listing(known, 30)}."

@@ -1,0 +1,1 @@
+"""The estimators. They know nothing of files, Hydra, Snakemake or MLflow."""

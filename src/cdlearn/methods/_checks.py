@@ -1,0 +1,81 @@
+"""Validation of what is passed to `fit`."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+
+
+class Rule(NamedTuple):
+    """What a constructor argument accepts, in words and as a test."""
+
+    expects: str
+    holds: Callable[[Any], bool]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+
+
+def whole(least: int) -> Rule:
+    return Rule(
+        f"a whole number of at least {least}",
+        lambda value: is_number(value) and isinstance(value, Integral) and int(value) >= least,
+    )
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule("one of " + ", ".join(map(repr, choices)), lambda value: value in choices)
+
+
+def optional(rule: Rule) -> Rule:
+    return Rule(f"None or {rule.expects}", lambda value: value is None or rule.holds(value))
+
+
+POSITIVE = Rule("a number above 0", lambda value: is_number(value) and value > 0)
+NON_NEGATIVE = Rule("a number of at least 0", lambda value: is_number(value) and value >= 0)
+FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+SCALING = one_of("standard", "common", "none")
+ACCELERATOR = one_of("cpu", "gpu", "cuda", "auto")
+SEED = optional(whole(0))
+
+
+def check_distributions(D: ArrayLike, n_rows: int) -> Array:
+    try:
+        degrees = np.array(D, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"D must hold numbers: {error}") from None
+    if degrees.ndim != 2 or degrees.shape[1] < 2:
+        raise InputError(f"D must have shape (rows, labels), with two labels or more; got {degrees.shape}.")
+    if len(degrees) != n_rows:
+        raise InputError(f"X has {n_rows} rows but D has {len(degrees)}.")
+    for bad, what in ((~np.isfinite(degrees), "NaN or infinity"), (degrees < 0, "a negative degree")):
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            raise InputError(f"D holds {what} at row {row}, column {column}.")
+    totals = degrees.sum(axis=1)
+    off = np.flatnonzero(np.abs(totals - 1) > 1e-3)
+    if off.size:
+        raise InputError(
+            f"Each row of D must sum to 1, but row {off[0]} sums to {totals[off[0]]:g}. "
+            "For ratings, see cdlearn.datasets.from_ratings."
+        )
+    return degrees / totals[:, None]
+
+
+def check_background(background: ArrayLike | None, n_rows: int) -> Array:
+    """One value a row, NaN where it is unknown."""
+    if background is None:
+        return np.full(n_rows, np.nan)
+    values = np.array(background, dtype=float)
+    if values.shape != (n_rows,):
+        raise InputError(f"background must have shape ({n_rows},), NaN where unknown; got {values.shape}.")
+    outside = np.flatnonzero((values < 0) | (values > 1))
+    if outside.size:
+        raise InputError(f"background must lie in [0, 1], but row {outside[0]} is {values[outside[0]]:g}.")
+    return values

@@ -1,0 +1,131 @@
+"""The model P = softmax(X W) that most baselines share, with its KL loss.
+
+Arrays here are label-major: D and P are (labels, rows) and W is (labels, features). With few labels
+and many rows, that makes both the matrix products and the softmax several times faster.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from cdlearn._types import Array
+from cdlearn.methods._checks import FLAG, SCALING, Rule, whole
+from cdlearn.methods._lbfgs import Objective, Preconditioner, descend
+from cdlearn.methods.base import DistributionEstimator
+
+# A further term of the loss: P in; its value and its derivative in P out.
+Term = Callable[[Array], tuple[float, Array]]
+
+_MOST_FEATURES_TO_WHITEN = 1000
+
+
+def softmax(scores: Array) -> tuple[Array, Array]:
+    """P and log P, normalised down each column."""
+    log_p = scores - scores.max(axis=0)
+    p = np.exp(log_p)
+    total = p.sum(axis=0)
+    p /= total
+    log_p -= np.log(total)
+    return p, log_p
+
+
+class SoftmaxProblem:
+    """Training rows, and the objective KL(D, P) + ridge |W|^2 on them, summed over rows."""
+
+    def __init__(self, X: Array, D: Array, intercept: bool) -> None:
+        self.X = np.hstack([X, np.ones((len(X), 1))]) if intercept else X
+        self.features = self.X[:, : X.shape[1]]
+        self._last: tuple[Array, Array, Array] | None = None
+        self.set_targets(np.ascontiguousarray(D.T))
+
+    def set_targets(self, D: Array) -> None:
+        self.D = D
+        self._negative_entropy = float(xlogy(D, D).sum())
+
+    def zeros(self) -> Array:
+        return np.zeros((len(self.D), self.X.shape[1]))
+
+    def predict(self, W: Array) -> tuple[Array, Array]:
+        """P and log P. Alternating methods ask for the same W several times, so the last is kept."""
+        if self._last is None or not np.array_equal(W, self._last[0]):
+            self._last = (W.copy(), *softmax(W @ self.X.T))
+        return self._last[1:]
+
+    def kl(self, log_p: Array) -> float:
+        return self._negative_entropy - float(np.vdot(self.D, log_p))
+
+    def objective(self, ridge: float, term: Term | None = None) -> Objective:
+        def value_and_gradient(W: Array) -> tuple[float, Array]:
+            P, log_p = self.predict(W)
+            value = self.kl(log_p) + ridge * float(np.vdot(W, W))
+            in_scores = P - self.D
+            if term is not None:
+                extra, in_p = term(P)
+                value += extra
+                in_p -= np.einsum("ji,ji->i", P, in_p)  # through the softmax's Jacobian
+                in_p *= P
+                in_scores += in_p
+            return value, in_scores @ self.X + 2 * ridge * W
+
+        return value_and_gradient
+
+    def preconditioner(self, ridge: float, term_hessian: Array | None = None) -> Preconditioner:
+        """Invert the Hessian that the objective would have if every row predicted the mean of D.
+
+        It is a Kronecker product of a feature and a label matrix, so two small eigenproblems suffice.
+        `term_hessian` is the further term's second derivative in one row's P.
+        """
+        mean = 0.99 * self.D.mean(axis=1) + 0.01 / len(self.D)
+        in_scores = np.diag(mean) - np.outer(mean, mean)
+        if term_hessian is not None:
+            in_scores = in_scores + in_scores @ term_hessian @ in_scores
+        # Adding one vector to all labels' weights changes no prediction: keep steps that way short.
+        label_values, labels = np.linalg.eigh(in_scores + 1 / len(mean) ** 2)
+        feature_values, features = self._feature_spectrum
+        curvature = np.outer(label_values, feature_values) + 2 * ridge
+        curvature = np.maximum(curvature, 1e-12 * curvature.max() + 1e-300)
+        if features is None:
+            return lambda G: labels @ (labels.T @ G / curvature)
+        return lambda G: labels @ (labels.T @ G @ features / curvature) @ features.T
+
+    @cached_property
+    def _feature_spectrum(self) -> tuple[Array, Array | None]:
+        if self.X.shape[1] > _MOST_FEATURES_TO_WHITEN:
+            squares = np.einsum("ik,ik->k", self.X, self.X)
+            # Unequal steps would leave the row space, and with it the shortest of many solutions.
+            return (squares if len(self.X) > len(squares) else np.full_like(squares, squares.mean())), None
+        return np.linalg.eigh(self.X.T @ self.X)
+
+
+def solve(objective: Objective, W: Array, precondition: Preconditioner, max_iter: int) -> float:
+    """Run L-BFGS on W in place, as one step of an outer method, and return the value reached."""
+    return deque(islice(descend(objective, W, precondition), max_iter + 1), maxlen=1)[0]
+
+
+class SoftmaxEstimator(DistributionEstimator):
+    """A method that learns W. Subclasses supply the rounds of their own optimiser."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
+    fit_intercept: bool
+    max_iter: int
+
+    def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
+        """Improve W in place. Yield the objective at the start and after each round."""
+        raise NotImplementedError
+
+    def _fit(self, X: Array, D: Array) -> None:
+        from cdlearn.methods._lightning import run_rounds
+
+        problem = SoftmaxProblem(X, D, self.fit_intercept)
+        W = problem.zeros()
+        self.loss_curve_ = run_rounds(self._rounds(problem, W), self.max_iter + 1)
+        self.coef_ = W[:, : X.shape[1]].copy()
+        self.intercept_ = W[:, -1].copy() if self.fit_intercept else np.zeros(len(W))
+
+    def _predict(self, X: Array) -> Array:
+        return np.ascontiguousarray(softmax(self.coef_ @ X.T + self.intercept_[:, None])[0].T)

@@ -1,0 +1,99 @@
+"""The scikit-learn interface that every method shares."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cdlearn import metrics
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+from cdlearn.methods._checks import Rule, check_distributions
+
+
+def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
+    """The offset and divisor of each feature.
+
+    `standard` gives every feature unit variance. `common` centres them and divides all by one
+    factor: their relative sizes stay as stored, while a penalty means the same as under `standard`.
+    """
+    if scaling == "none":
+        return np.zeros(X.shape[1]), np.ones(X.shape[1])
+    offset, spread = X.mean(axis=0), X.std(axis=0)
+    constant = spread <= 1e-12 * np.abs(offset)
+    if scaling == "common":
+        spread = np.full_like(spread, np.sqrt(np.mean(spread**2)))
+    return offset, np.where(constant, 1.0, spread)
+
+
+def with_background(D: Array, background: Array | float) -> Array:
+    """The concentration distributions [D (1 - mu), mu]."""
+    mu = np.broadcast_to(background, len(D))[:, None]
+    return np.hstack([D * (1 - mu), mu])
+
+
+class DistributionEstimator(RegressorMixin, BaseEstimator):
+    """Maps features to label distributions.
+
+    Subclasses implement `_fit` and `_predict` on checked, scaled arrays. They keep what they learn
+    in attributes that end in an underscore and hold arrays or plain values, so that it can be saved.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {}
+
+    def fit(self, X: ArrayLike, D: ArrayLike) -> Self:
+        """Learn from features X (rows, features) and distributions D (rows, labels)."""
+        self._fit(*self._training_arrays(X, D))
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Label distributions, of shape (rows, labels)."""
+        return self._predict(self._scaled(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Minus the mean KL divergence from the distributions y, so that higher is better."""
+        return -metrics.kl(y, self.predict(X))
+
+    def _fit(self, X: Array, D: Array) -> None:
+        raise NotImplementedError
+
+    def _predict(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def _check_settings(self) -> None:
+        for name, rule in self._rules.items():
+            value = getattr(self, name)
+            if not rule.holds(value):
+                raise InputError(f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}.")
+
+    def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
+        self._check_settings()
+        features = self._features(X, reset=True)
+        degrees = check_distributions(D, len(features))
+        self.n_labels_ = degrees.shape[1]
+        self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
+        self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
+        return self._rescale(features), degrees
+
+    def _scaled(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "offset_")
+        return self._rescale(self._features(X, reset=False))
+
+    def _rescale(self, features: Array) -> Array:
+        scaled = features - self.offset_
+        scaled /= self.divisor_
+        return scaled
+
+    def _features(self, X: Any, reset: bool) -> Array:
+        dense = X.toarray() if sparse.issparse(X) else X
+        return validate_data(self, dense, reset=reset, dtype=np.float64, order="C")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags

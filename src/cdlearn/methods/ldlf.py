@@ -1,0 +1,153 @@
+"""Label distribution learning forests (Shen, Zhao, Guo and Yuille 2017), the shallow variant."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+from cdlearn.methods._checks import POSITIVE, SCALING, SEED, Rule, whole
+from cdlearn.methods.base import DistributionEstimator
+
+_STEPS_PER_ROUND = 100
+_LEAF_UPDATES = 20
+_FLOOR = 1e-30
+_BLOCK_ROWS = 256  # a block's routing stays in the processor's cache
+
+
+class LDLF(DistributionEstimator):
+    """Soft trees on one shared linear map of `n_units` outputs, with a distribution in every leaf.
+
+    Each tree minimises its own cross-entropy. Rounds of 100 Adam steps on the map alternate with 20
+    step-free updates of the leaves, until `n_steps` steps are done. A tree has 2^(depth - 1) leaves.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = dict.fromkeys(["n_trees", "n_units", "n_steps", "batch_size"], whole(1)) | {
+        "depth": whole(2),
+        "learning_rate": POSITIVE,
+        "scaling": SCALING,
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        *,
+        n_trees: int = 5,
+        depth: int = 7,
+        n_units: int = 64,
+        n_steps: int = 3000,
+        batch_size: int = 64,
+        learning_rate: float = 1e-3,
+        scaling: str = "standard",
+        random_state: int | None = None,
+    ) -> None:
+        self.n_trees = n_trees
+        self.depth = depth
+        self.n_units = n_units
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.scaling = scaling
+        self.random_state = random_state
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.n_units < (n_splits := 2 ** (self.depth - 1) - 1):
+            raise InputError(f"LDLF: depth {self.depth} needs n_units of at least {n_splits}.")
+
+    def _fit(self, X: Array, D: Array) -> None:
+        from cdlearn.methods._lightning import run_rounds
+
+        rng = np.random.default_rng(self.random_state)
+        n_leaves, bound = 2 ** (self.depth - 1), np.sqrt(3 / X.shape[1])
+        self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(np.float32)
+        self.weights_[:, -1] = 0
+        self.units_ = np.stack([rng.permutation(self.n_units)[: n_leaves - 1] for _ in range(self.n_trees)], 1)
+        self.leaves_ = np.full((self.n_trees, D.shape[1], n_leaves), 1 / D.shape[1], dtype=np.float32)
+        rounds = self._rounds(_with_bias(X).astype(np.float32), np.ascontiguousarray(D.T, np.float32), rng)
+        self.loss_curve_ = run_rounds(rounds, 1 + -(-self.n_steps // _STEPS_PER_ROUND))
+
+    def _rounds(self, X: Array, D: Array, rng: np.random.Generator) -> Iterator[float]:
+        forest = Forest(self.weights_, self.units_, self.leaves_)
+        mean, square = np.zeros_like(self.weights_), np.zeros_like(self.weights_)
+        yield forest.update_leaves(X, D, _LEAF_UPDATES)  # uniform leaves would give no gradient
+        for first in range(0, self.n_steps, _STEPS_PER_ROUND):
+            batches = rng.integers(len(X), size=(min(_STEPS_PER_ROUND, self.n_steps - first), self.batch_size))
+            for step, rows in enumerate(batches, first + 1):
+                gradient = forest.gradient(X[rows], D[:, rows])
+                mean += 0.1 * (gradient - mean)
+                square += 0.001 * (gradient * gradient - square)
+                correction = (1 - 0.999**step) ** 0.5
+                rate = float(self.learning_rate) * correction / (1 - 0.9**step)
+                forest.weights -= rate * mean / (np.sqrt(square) + 1e-8 * correction)
+            yield forest.update_leaves(X, D, _LEAF_UPDATES)
+
+    def _predict(self, X: Array) -> Array:
+        forest = Forest(self.weights_, self.units_, self.leaves_)
+        blocks = [(self.leaves_ @ reach).mean(axis=0) for reach in forest.leaf_reach(_with_bias(X))]
+        P = np.ascontiguousarray(np.hstack(blocks).T)
+        return P / P.sum(axis=1, keepdims=True)
+
+
+class Forest:
+    """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed in place.
+
+    Each level lists all left children and then all right ones, so that every operation runs on a
+    contiguous block. Nodes draw their units at random, so this numbering changes nothing.
+    """
+
+    def __init__(self, weights: Array, units: Array, leaves: Array) -> None:
+        self.weights, self.units, self.leaves = weights, units, leaves
+        self.widths = [2**level for level in range(len(units).bit_length())]
+        self.owners = np.equal.outer(np.arange(len(weights)), units.ravel()).astype(weights.dtype)
+
+    def route(self, X: Array) -> tuple[Array, Array]:
+        """The chance of going left (splits, trees, rows) and of reaching a leaf (leaves, trees, rows)."""
+        left = (0.5 + 0.5 * np.tanh(0.5 * (self.weights @ X.T)))[self.units]
+        reach = np.empty((len(left) + 1, *left.shape[1:]), dtype=left.dtype)
+        reach[0] = 1
+        for width in self.widths:
+            to_left = reach[:width] * left[width - 1 : 2 * width - 1]
+            np.subtract(reach[:width], to_left, out=reach[width : 2 * width])
+            reach[:width] = to_left
+        return left, reach
+
+    def leaf_reach(self, X: Array) -> Iterator[Array]:
+        """For each block of rows, the chance of reaching a leaf, as (trees, leaves, rows)."""
+        for start in range(0, len(X), _BLOCK_ROWS):
+            yield self.route(X[start : start + _BLOCK_ROWS])[1].transpose(1, 0, 2)
+
+    def gradient(self, X: Array, D: Array) -> Array:
+        """Of the mean cross-entropy over trees and rows, in the weights. D is (labels, rows)."""
+        left, reach = self.route(X)
+        outputs = np.maximum(self.leaves @ reach.transpose(1, 0, 2), _FLOOR)
+        credit = np.empty_like(reach)
+        np.matmul(self.leaves.transpose(0, 2, 1), D / outputs, out=credit.transpose(1, 0, 2))
+        credit *= reach
+        for width in reversed(self.widths):
+            from_left, total, nodes = credit[:width], credit[width : 2 * width], left[width - 1 : 2 * width - 1]
+            total += from_left
+            nodes *= total
+            nodes -= from_left  # `left` now holds the derivative at these nodes
+            from_left[:] = total
+        in_units = self.owners @ left.reshape(-1, len(X))
+        in_units /= len(X) * len(self.leaves)
+        return in_units @ X
+
+    def update_leaves(self, X: Array, D: Array, repeats: int) -> float:
+        """Apply the paper's update, which cannot raise the loss, and return the loss after it."""
+        blocks, loss = list(self.leaf_reach(X)), 0.0
+        for tree, leaves in enumerate(self.leaves):
+            reach = np.hstack([block[tree] for block in blocks])
+            for _ in range(repeats):
+                mass = leaves * ((D / np.maximum(leaves @ reach, _FLOOR)) @ reach.T)
+                totals = mass.sum(axis=0)
+                np.divide(mass, totals, out=leaves, where=totals > _FLOOR)
+                np.maximum(leaves, 1e-12, out=leaves)  # subnormal numbers are many times slower
+            loss -= float(np.vdot(D, np.log(np.maximum(leaves @ reach, _FLOOR))))
+        return loss / (len(X) * len(self.leaves))
+
+
+def _with_bias(X: Array) -> Array:
+    return np.hstack([X, np.ones((len(X), 1))])

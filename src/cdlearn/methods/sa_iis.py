@@ -1,0 +1,107 @@
+"""SA-IIS (Geng 2016)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cdlearn._types import Array
+from cdlearn.methods._checks import NON_NEGATIVE
+from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem
+
+_LARGEST_STEP = 30.0  # some equations have no finite root
+_NEWTON_STEPS = 40
+_SERIES_ERROR = 1e-9
+_MOST_TERMS = 14
+
+
+class SAIIS(SoftmaxEstimator):
+    """Minimise KL(D, P) by improved iterative scaling, where P = softmax(X W).
+
+    There is no penalty, so `max_iter` is the only regulariser. Training also stops once the loss
+    changes by less than `tol`.
+    """
+
+    _rules = SoftmaxEstimator._rules | {"tol": NON_NEGATIVE}
+
+    def __init__(
+        self, *, max_iter: int = 50, tol: float = 1e-7, scaling: str = "standard", fit_intercept: bool = True
+    ) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scaling = scaling
+        self.fit_intercept = fit_intercept
+
+    def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
+        equations = ScalingEquations(problem.X, problem.D)
+        previous = np.inf
+        while True:
+            P, log_p = problem.predict(W)
+            loss = problem.kl(log_p)
+            yield loss
+            if abs(previous - loss) < self.tol:
+                return
+            previous = loss
+            W += equations.solve(P)
+
+
+class ScalingEquations:
+    """For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji X_ik.
+
+    Here s_i = sum_k |X_ik|; internally u is measured in units of 1 / max(s). Newton's method on the
+    sums costs rows x features x labels exponentials a step. The power series in u needs only a few
+    matrix products, so the sums are used just for roots beyond the series' reach.
+    """
+
+    def __init__(self, X: Array, D: Array) -> None:
+        self.X, self.magnitudes = X, np.abs(X)
+        sizes = self.magnitudes.sum(axis=1)
+        self.unit = sizes.max() or 1.0
+        self.sizes = sizes / self.unit
+        self.target = D @ X
+        self.factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
+        self.powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / self.factorials[:-1, None]
+        self.expected_step = 0.5
+
+    def solve(self, P: Array) -> Array:
+        reaches = (_SERIES_ERROR * self.factorials[2:]) ** (1 / np.arange(2, _MOST_TERMS + 1))
+        choice = min(int(np.searchsorted(reaches, 1.5 * self.expected_step)), len(reaches) - 1)
+        u = self._series_roots(P, n_terms=choice + 2, reach=reaches[choice])
+        for label, beyond in enumerate(np.abs(u) >= reaches[choice]):
+            if beyond.any():
+                u[label, beyond] = self._exact_roots(P[label], self.target[label, beyond], beyond)
+        self.expected_step = np.abs(u).max()
+        return u / self.unit
+
+    def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
+        coefficients = np.empty((n_terms, *self.target.shape))
+        for parity, features in enumerate((self.X, self.magnitudes)):
+            weighted = self.powers[parity:n_terms:2, None, :] * P
+            products = weighted.reshape(-1, len(features)) @ features
+            coefficients[parity::2] = products.reshape(-1, *self.target.shape)
+        coefficients[0] -= self.target
+        u = np.zeros_like(self.target)
+        for _ in range(_NEWTON_STEPS):
+            value, slope = coefficients[-1], np.zeros_like(u)
+            for coefficient in coefficients[-2::-1]:
+                value, slope = value * u + coefficient, slope * u + value
+            u, previous = np.clip(u + _newton_step(value, slope), -reach, reach), u
+            if np.abs(u - previous).max() < 1e-8:
+                break
+        return u
+
+    def _exact_roots(self, p: Array, target: Array, columns: Array) -> Array:
+        features = self.X[:, columns]
+        rates = np.sign(features) * self.sizes[:, None]
+        u = np.zeros_like(target)
+        for _ in range(_NEWTON_STEPS):
+            terms = features * np.exp(rates * u)
+            step = _newton_step(p @ terms - target, p @ (terms * rates))
+            u, previous = np.clip(u + step, -_LARGEST_STEP, _LARGEST_STEP), u
+            if np.abs(u - previous).max() < 1e-8:
+                break
+        return u
+
+
+def _newton_step(value: Array, slope: Array) -> Array:
+    """At most 1 in size, and 0 for a feature that is zero everywhere."""
+    return -value / np.maximum(np.maximum(slope, np.abs(value)), 1e-300)
