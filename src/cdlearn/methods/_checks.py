@@ -42,6 +42,10 @@ NON_NEGATIVE = Rule("a number of at least 0", lambda value: is_number(value) and
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 SCALING = one_of("standard", "common", "none")
 ACCELERATOR = one_of("cpu", "gpu", "cuda", "auto")
+SCALE = Rule(
+    "a pair (low, high) with 0 <= low < high",
+    lambda pair: np.shape(pair) == (2,) and all(map(is_number, pair)) and 0 <= pair[0] < pair[1],
+)
 SEED = optional(whole(0))
 
 
@@ -79,3 +83,14 @@ def check_background(background: ArrayLike | None, n_rows: int) -> Array:
     if outside.size:
         raise InputError(f"background must lie in [0, 1], but row {outside[0]} is {values[outside[0]]:g}.")
     return values
+
+
+def check_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
+    """Group numbers, or None where groups would change nothing or leave nothing to train on."""
+    if groups is None:
+        return None
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise InputError(f"groups must have shape ({n_rows},); got {names.shape}.")
+    distinct, numbers = np.unique(names.astype(str), return_inverse=True)
+    return numbers if 1 < len(distinct) < n_rows else None

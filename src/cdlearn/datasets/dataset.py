@@ -1,0 +1,67 @@
+"""The data set record, and its file in data/processed."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cdlearn._files import atomic
+from cdlearn._types import Array, Scale
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Features with label distributions.
+
+    Attributes
+    ----------
+    X : features, (rows, features).
+    D : distributions, (rows, labels). Each row sums to 1.
+    background : (rows,), NaN where unknown; None if the set has none.
+    groups : (rows,), such as the person in each picture, or None.
+    scale : (low, high) of the ratings behind D, or None.
+    blank : marks rows where every rating is zero. They have no distribution; D holds a uniform filler.
+    flagged : marks rows whose background is uncertain, or None.
+    test_rows : marks the test rows of a file that came already split, or None.
+    notes : what a user should know about how the set was read.
+    """
+
+    X: Array
+    D: Array
+    background: Array | None = None
+    groups: Array | None = None
+    scale: Scale | None = None
+    blank: Array | None = None
+    flagged: Array | None = None
+    test_rows: Array | None = None
+    label_names: tuple[str, ...] | None = None
+    feature_names: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def write_dataset(data: Dataset, path: Path) -> None:
+    values = {field.name: getattr(data, field.name) for field in fields(data)}
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    plain = {name: value for name, value in values.items() if name not in arrays}
+    about: dict[str, Any] = {"about": json.dumps(plain)}
+    with atomic(path) as scratch:
+        np.savez(scratch, **(arrays | about))
+
+
+def read_dataset(path: Path) -> Dataset:
+    with np.load(path) as stored:
+        values = dict(stored)
+    for name, value in json.loads(str(values.pop("about"))).items():
+        values[name] = tuple(value) if isinstance(value, list) else value
+    return Dataset(**values)
+
+
+def content_hash(data: Dataset) -> str:
+    digest = hashlib.sha256()
+    for array in (data.X, data.D, data.background):
+        if array is not None:
+            digest.update(repr(array.shape).encode() + np.ascontiguousarray(array, dtype="<f8").tobytes())
+    return digest.hexdigest()

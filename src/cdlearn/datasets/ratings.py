@@ -1,0 +1,51 @@
+"""The paper's construction of a concentration distribution from ratings, for any scale."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cdlearn._types import Array, Scale
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.errors import InputError
+
+
+def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
+    """Build a data set from ratings (rows, labels) on the scale (low, high).
+
+    The background is the share of the highest possible total that a row leaves unused,
+    1 - sum(s) / (c high), and D is s / sum(s). A row of zeros is all background, and is marked `blank`.
+    """
+    low, high = check_scale(scale)
+    features, scores = np.asarray(X, dtype=float), np.asarray(ratings, dtype=float)
+    if scores.ndim != 2 or features.ndim != 2 or len(features) != len(scores):
+        raise InputError(f"X and ratings need two axes and equal rows; got {features.shape} and {scores.shape}.")
+    outside = off_scale(scores, (low, high))
+    if outside.any():
+        row, column = np.argwhere(outside)[0]
+        raise InputError(
+            f"The rating {scores[row, column]:g} at row {row}, column {column} is off the scale {low:g} to {high:g}."
+        )
+    scores = scores.clip(low, high)
+    D, blank = normalise(scores)
+    background = np.clip(1 - scores.sum(axis=1) / (scores.shape[1] * high), 0, 1)
+    return Dataset(features, D, background, scale=(low, high), blank=blank)
+
+
+def normalise(amounts: Array) -> tuple[Array, Array]:
+    """Rows divided by their sums, and which rows were all zero. Those become uniform."""
+    blank = ~amounts.any(axis=1)
+    filled = amounts + blank[:, None]
+    return filled / filled.sum(axis=1, keepdims=True), blank
+
+
+def off_scale(scores: Array, scale: Scale) -> Array:
+    slack = 1e-9 * scale[1]
+    return ~((scores >= scale[0] - slack) & (scores <= scale[1] + slack))
+
+
+def check_scale(scale: Scale) -> Scale:
+    if np.shape(scale) != (2,) or not 0 <= scale[0] < scale[1] < np.inf:
+        raise InputError(
+            f"The scale must be LOW HIGH with 0 <= LOW < HIGH; got {scale}. "
+            "Shift ratings that can be negative so that their scale starts at 0."
+        )
+    return float(scale[0]), float(scale[1])

@@ -1,0 +1,124 @@
+"""The background of each training row, from its distribution p and whatever else is known.
+
+Ratings s with total T give p = s / T and mu = 1 - T / (c high). Only p is observed, so T has to come
+from the rating scale, from anchors, or from a prior.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import comb, entr, logsumexp, softmax
+from sklearn.utils.extmath import randomized_svd
+
+from cdlearn._types import Array, Scale
+from cdlearn.errors import InputError
+from cdlearn.methods.base import fit_scaling
+
+_GRID = 16  # candidate totals a row
+_BASIS = 8  # the rating density is kept this smooth, so that it cannot lock on to a rounding grid
+_EM_STEPS = 30
+_EM_ROWS = 1000
+_COMPONENTS = 30
+
+
+def impute_background(X: Array, D: Array, anchors: Array, scale: Scale | None, prior: float | None) -> Array:
+    """A background for every row. `anchors` holds the known ones, which are kept, and NaN."""
+    known = ~np.isnan(anchors)
+    if known.all():
+        return anchors
+    if scale is None:
+        least, most = np.zeros(len(D)), np.ones(len(D))
+        rules = np.full((len(D), 1), 1 / (D.shape[1] + 1))
+    else:
+        rules = 1 - np.column_stack([_likely_totals(D, scale), *total_bounds(D, scale)]) / (D.shape[1] * scale[1])
+        most, least = rules[:, 1], rules[:, 2]
+    teaching = known & (anchors < 1)  # a row that is all background has no distribution to learn from
+    if teaching.any():
+        guess = _learn_from_anchors(X, D, rules, teaching, anchors[teaching])
+    else:
+        guess = rules[:, 0] if prior is None else rules[:, 0] + prior - rules[:, 0].mean()
+    return np.where(known, anchors, np.clip(guess, least, most).clip(0, 1))
+
+
+def total_bounds(D: Array, scale: Scale) -> tuple[Array, Array]:
+    """low / min(p) <= T <= high / max(p), since every rating lies on the scale."""
+    low, high = scale
+    smallest, largest = low / np.maximum(D.min(axis=1), 1e-300), high / D.max(axis=1)
+    impossible = np.flatnonzero(smallest > 1.1 * largest)  # the slack allows for rounded degrees
+    if impossible.size:
+        row = D[impossible[0]]
+        raise InputError(
+            f"Row {impossible[0]} of D cannot come from ratings between {low:g} and {high:g}: its degrees run "
+            f"from {row.min():.4g} to {row.max():.4g}. Correct the scale or leave it out."
+        )
+    return np.minimum(smallest, largest), largest
+
+
+def _likely_totals(D: Array, scale: Scale) -> Array:
+    """The posterior mean of T, if all ratings are drawn from one smooth density on the scale.
+
+    That density is a mixture of Bernstein polynomials, fitted by EM to the distributions alone. It
+    finds out whether ratings crowd the floor, the ceiling or neither, which no fixed rule can.
+    """
+    weights = np.full(_BASIS, 1 / _BASIS)
+    totals, basis = _candidates(D[:: -(-len(D) // _EM_ROWS)], scale)
+    for _ in range(_EM_STEPS):
+        posterior, density = _posterior(totals, basis, weights)
+        weights = weights * np.tensordot(posterior[:, :, None] / density, basis, axes=3)
+        weights /= weights.sum()
+    means = []
+    for start in range(0, len(D), _EM_ROWS):
+        totals, basis = _candidates(D[start : start + _EM_ROWS], scale)
+        means.append((_posterior(totals, basis, weights)[0] * totals).sum(axis=1))
+    return np.concatenate(means)
+
+
+def _candidates(D: Array, scale: Scale) -> tuple[Array, Array]:
+    """Totals (rows, grid), and each basis polynomial at the ratings they imply (rows, grid, labels, basis)."""
+    smallest, largest = total_bounds(D, scale)
+    totals = smallest[:, None] + (largest - smallest)[:, None] * (np.arange(_GRID) + 0.5) / _GRID
+    position = ((totals[:, :, None] * D[:, None, :] - scale[0]) / (scale[1] - scale[0])).clip(1e-3, 1 - 1e-3)
+    k = np.arange(_BASIS)
+    return totals, comb(_BASIS - 1, k) * position[..., None] ** k * (1 - position[..., None]) ** k[::-1]
+
+
+def _posterior(totals: Array, basis: Array, weights: Array) -> tuple[Array, Array]:
+    density = np.tensordot(basis, weights, axes=1)
+    jacobian = (basis.shape[2] - 1) * np.log(totals)  # of the change from ratings to (p, T)
+    return softmax(np.log(density).sum(axis=2) + jacobian, axis=1), density
+
+
+def _learn_from_anchors(X: Array, D: Array, rules: Array, rows: Array, values: Array) -> Array:
+    """Correct a rule of thumb by a linear function of the rules, the shape of p and the features.
+
+    Ten anchors are too few to cross-validate which rule to start from and how much to trust the
+    features, so all choices are averaged, weighted by their Bayesian evidence.
+    """
+    shape = np.column_stack([D, D.min(axis=1), D.max(axis=1), entr(D).sum(axis=1)])
+    from_p = np.hstack([rules, 0.02 * shape / np.maximum(shape.std(axis=0), 1e-9)])
+    offset, spread = fit_scaling(X, "standard")
+    left, singular, _ = randomized_svd((X - offset) / spread, min(_COMPONENTS, *X.shape), random_state=0)
+    components = left * singular / np.sqrt(X.size)
+    guesses, log_evidence = [], []
+    for trust, (number, rule) in product((0, 0.1, 0.5), enumerate(rules.T)):
+        clues = np.hstack([from_p, trust * components])
+        clues -= clues[rows].mean(axis=0)
+        errors = values - rule[rows]
+        weights, evidence = _averaged_ridge(clues[rows], errors - errors.mean())
+        guesses.append(rule + errors.mean() + clues @ weights)
+        log_evidence.append(evidence + (np.log(10) if number == 0 else 0))  # the bounds are long shots
+    return softmax(log_evidence) @ np.array(guesses)
+
+
+def _averaged_ridge(A: Array, y: Array) -> tuple[Array, float]:
+    """Regression weights for centred data, averaged over noise levels and prior widths, and the log evidence."""
+    left, singular, right = np.linalg.svd(A, full_matrices=False)
+    projected = left.T @ y
+    unreachable = y @ y - projected @ projected
+    solutions, log_evidence = [], []
+    for noise, width in product(np.geomspace(1e-3, 0.5, 20), (0.02, 0.06, 0.2, 0.6, 1.5)):
+        variance = noise**2 + (width * singular) ** 2
+        log_determinant = np.log(variance).sum() + 2 * (len(y) - 1 - len(singular)) * np.log(noise)
+        log_evidence.append(-(log_determinant + (projected**2 / variance).sum() + unreachable / noise**2) / 2)
+        solutions.append(width**2 * singular * projected / variance)
+    return softmax(log_evidence) @ np.array(solutions) @ right, float(logsumexp(log_evidence))
