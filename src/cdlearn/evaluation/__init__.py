@@ -1,0 +1,1 @@
+"""Splits, protocols, scores and rank statistics. Nothing here draws or formats."""
