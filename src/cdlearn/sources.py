@@ -45,9 +45,7 @@ KNOWN_DATASETS = {
     "sbu_c": Entry("SBU_c", "sbu_c", ("SBU_3DFE.mat",)),
     "worry_c": Entry("Worry_c", "worry_c", ("rwwd_meta.csv", "liwc_data_long_texts.csv")),
     "sja_c_released": Entry("SJA_c, authors' split", "released_split", ("SJA_c_split_binary.mat",)),
-    "yeast_alpha_released": Entry(
-        "Yeast alpha, authors' split", "released_split", ("Yeast_alpha_split_binary.mat",)
-    ),
+    "yeast_alpha_released": Entry("Yeast alpha, authors' split", "released_split", ("Yeast_alpha_split_binary.mat",)),
     "synthetic_faces": Entry("Synthetic faces", "synthetic_faces"),
     "synthetic_survey": Entry("Synthetic survey", "synthetic_survey"),
     "synthetic_odours": Entry("Synthetic odours", "synthetic_odours"),

@@ -19,7 +19,19 @@ from cdlearn.methods import references
 FORMAT_VERSION = 1
 
 # Stored names are part of the format: never remove one.
-_PUBLIC = ("AAKNN", "AnchoredCDL", "CDLLD", "DLDL", "LDLF", "LDLLC", "LDLLCLR", "LDLLDM", "LDLLRR", "SABFGS", "SAIIS")
+_PUBLIC = (
+    "AAKNN",
+    "AnchoredCDL",
+    "CDLLD",
+    "DLDL",
+    "LDLF",
+    "LDLLC",
+    "LDLLCLR",
+    "LDLLDM",
+    "LDLLRR",
+    "SABFGS",
+    "SAIIS",
+)
 _REFERENCES = ("TrainMean", "Uniform", "Untrained")
 
 
@@ -66,7 +78,9 @@ def load_model(path: str | Path) -> Any:
             raise ValueError("its checksum does not match")
         stored = json.loads(metadata["model"])
         model = _class(stored["class"])(**{name: _decode(value, arrays) for name, value in stored["settings"].items()})
-        vars(model).update({name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)})
+        vars(model).update(
+            {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
+        )
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:

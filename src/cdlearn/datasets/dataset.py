@@ -39,6 +39,7 @@ class Dataset:
     test_rows: Array | None = None
     label_names: tuple[str, ...] | None = None
     feature_names: tuple[str, ...] | None = None
+    id_column: str | None = None
     notes: tuple[str, ...] = ()
 
 

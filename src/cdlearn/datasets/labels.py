@@ -82,7 +82,9 @@ class Labels:
                 f"{kind} sum to {_TOTALS[kind]}. Correct the row, or give --kind counts to rescale every row."
             )
         if (gap > 1e-5).any():
-            self.table.notes.append(f"{(gap > 1e-5).sum()} rows were off by up to {gap.max():.1%} and were renormalised.")
+            self.table.notes.append(
+                f"{(gap > 1e-5).sum()} rows were off by up to {gap.max():.1%} and were renormalised."
+            )
 
     def _refuse(self, bad: Array, complaint: str) -> None:
         if bad.any():

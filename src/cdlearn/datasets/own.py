@@ -79,6 +79,7 @@ def read(
         test_rows=main.table.test_rows,
         label_names=tuple(main.table.names[column] for column in chosen.columns),
         feature_names=feature_names,
+        id_column=main.ids.name if main.ids else None,
         notes=tuple(notes),
     )
 

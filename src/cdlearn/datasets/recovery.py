@@ -78,7 +78,9 @@ def recover(
 def _grid(scale: Scale, divisions: int, decimals: int | None) -> Array:
     first, last = int(np.ceil(scale[0] * divisions - 1e-9)), int(np.floor(scale[1] * divisions + 1e-9))
     if not 1 <= last - first <= _MOST_GRID_POINTS:
-        raise InputError(f"That grid has {last - first + 1} points on the scale; 2 to {_MOST_GRID_POINTS} can be searched.")
+        raise InputError(
+            f"That grid has {last - first + 1} points on the scale; 2 to {_MOST_GRID_POINTS} can be searched."
+        )
     sums = np.arange(first, last + 1)
     if decimals is None:
         return sums / divisions

@@ -48,7 +48,8 @@ class Roles:
         names = [self.table.names[column] for column in numeric]
         if not count:
             raise InputError(
-                f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns ({listing(names, 8)}). "
+                f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns "
+                f"({listing(names, 8)}). "
                 "Name the label columns with --labels A,B or --labels FIRST:LAST. "
                 "If they are all labels, the file has no features: supply some with --features FILE."
             )
@@ -61,7 +62,9 @@ class Roles:
             return None
         values = self.table.numbers([column], allow_missing=True)[:, 0]
         for row in np.flatnonzero((values < 0) | (values > 1))[:1]:
-            raise InputError(f"{self.table.where(row, column)}: a background lies between 0 and 1; got {values[row]:g}.")
+            raise InputError(
+                f"{self.table.where(row, column)}: a background lies between 0 and 1; got {values[row]:g}."
+            )
         return values
 
     def take_texts(self, name: str | None, role: str, required: bool) -> Array | None:
@@ -74,7 +77,8 @@ class Roles:
         columns = [column for column in self.free if column not in words]
         if not columns:
             raise InputError(
-                f"{self.table.path}: read {len(self.table)} rows x {len(self.table.names) - len(words) - bool(self.ids)} "
+                f"{self.table.path}: read {len(self.table)} rows x "
+                f"{len(self.table.names) - len(words) - bool(self.ids)} "
                 "columns of labels, but there are no features to predict them from. Supply some with --features FILE."
             )
         return self.table.numbers(columns), tuple(self.table.names[column] for column in columns)
@@ -139,7 +143,8 @@ def join(main: Roles, other: Roles) -> Array:
         if lonely := [row for row, value in enumerate(ids.values) if value not in present]:
             raise InputError(
                 f"{here.table.where(lonely[0])}, column '{ids.name}': the id '{ids.values[lonely[0]]}' is not in "
-                f"{there.table.path} ({len(lonely)} such rows; the files have {len(here.table)} and {len(there.table)})."
+                f"{there.table.path} ({len(lonely)} such rows; the files have {len(here.table)} and "
+                f"{len(there.table)})."
             )
     rows = {value: row for row, value in enumerate(other.ids.values)}
     return np.array([rows[value] for value in main.ids.values])

@@ -12,6 +12,8 @@ from cdlearn.errors import InputError
 from cdlearn.evaluation.splits import Split
 from cdlearn.methods.base import with_background
 
+HIDDEN_NOTE = "The last label plays the background."
+
 # Separate random streams, so that one use of a seed never shifts another.
 _ANCHOR_STREAM, _NOISE_STREAM = 1, 2
 
@@ -27,8 +29,10 @@ class TrainingView:
     scale: Scale | None
 
 
-def hide_last_label(data: Dataset) -> Dataset:
-    """The paper's device for ordinary data: the last label plays the background."""
+def with_known_background(data: Dataset) -> Dataset:
+    """Where a set has no background, use the paper's device: hide the last label and let it play that part."""
+    if data.background is not None:
+        return data
     if data.D.shape[1] < 3:
         raise InputError("With no background of its own, a data set needs three labels or more: the last is hidden.")
     visible, blank = normalise(data.D[:, :-1])
@@ -36,7 +40,15 @@ def hide_last_label(data: Dataset) -> Dataset:
     if data.blank is not None:
         blank, background = blank | data.blank, np.where(data.blank, 1.0, background)
     names = data.label_names and data.label_names[:-1]
-    return replace(data, D=visible, background=background, blank=blank, scale=None, label_names=names)
+    return replace(
+        data,
+        D=visible,
+        background=background,
+        blank=blank,
+        scale=None,
+        label_names=names,
+        notes=(*data.notes, HIDDEN_NOTE),
+    )
 
 
 def truth(data: Dataset) -> Array:
@@ -44,7 +56,9 @@ def truth(data: Dataset) -> Array:
     return with_background(data.D, data.background)
 
 
-def training_view(data: Dataset, split: Split, seed: int, anchors: int | Literal["all"]) -> TrainingView:
+def training_view(
+    data: Dataset, split: Split, seed: int, anchors: int | Literal["all"], by_groups: bool = False
+) -> TrainingView:
     """Rows with no distribution are left out. For one seed, a larger set of anchors holds every smaller one."""
     assert data.background is not None
     rows = split.train if data.blank is None else split.train[~data.blank[split.train]]
@@ -52,7 +66,7 @@ def training_view(data: Dataset, split: Split, seed: int, anchors: int | Literal
     if anchors != "all":
         order = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
         background[order[~np.isnan(background[order])][anchors:]] = np.nan
-    groups = None if data.groups is None else data.groups[rows]
+    groups = data.groups[rows] if by_groups and data.groups is not None else None
     return TrainingView(data.X[rows], data.D[rows], background, groups, data.scale)
 
 

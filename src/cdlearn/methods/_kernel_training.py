@@ -55,7 +55,11 @@ class KernelTraining(LightningModule):
 
     def training_step(self, step: int) -> Tensor:
         rows = torch.from_numpy(self.rng.permutation(len(self.features))[:_BATCH_ROWS]).to(self.device)
-        points, targets, shape = self.features[rows] * self.feature_weights(), self.targets[rows], self.shape()
+        points, targets, shape = (
+            self.features[rows] * self.feature_weights(),
+            self.targets[rows],
+            self.shape(),
+        )
         products = points @ points.T
         squared = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clamp(min=1e-12)
         covariance = covariance_from(products, squared, shape) + shape[5].expand(len(rows)).diag()

@@ -91,7 +91,8 @@ class AnchoredCDL(DistributionEstimator):
         held_out = self._fit_refinement(held_out, targets - self.mean_, group_numbers, rng)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
         self.floor_ = min(
-            (1e-3, 0.01, 0.03, 0.1, 0.2), key=lambda floor: metrics.kl(targets, self._on_simplex(held_out, floor))
+            (1e-3, 0.01, 0.03, 0.1, 0.2),
+            key=lambda floor: metrics.kl(targets, self._on_simplex(held_out, floor)),
         )
         self.anchor_errors_ = np.sort(np.abs(self._on_simplex(held_out, self.floor_)[:, -1] - anchors)[known])
         return self
@@ -123,7 +124,11 @@ class AnchoredCDL(DistributionEstimator):
         return np.clip(self.predict_concentration(X)[:, -1:] + np.array([-margin, margin]), 0, 1)
 
     def _background_source(self, informed: bool) -> str:
-        for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
+        for source, given in (
+            ("anchors", informed),
+            ("prior", self.prior),
+            ("scale", self.scale is not None),
+        ):
             if given:
                 return source
         warnings.warn(

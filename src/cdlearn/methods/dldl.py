@@ -93,9 +93,7 @@ def graph_laplacian(X: Array, n_neighbors: int, bandwidth: float) -> sparse.csr_
     return sparse.csr_array(sparse.diags_array(links.sum(axis=1)) - links)
 
 
-def recover_distributions(
-    F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array, kappa: float
-) -> Array:
+def recover_distributions(F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array, kappa: float) -> Array:
     """Mirror descent on F. As kappa bounds the curvature, no step raises the objective."""
     log_f = np.log(np.maximum(F, 1e-300))
     fixed = np.where(allowed, log_p, -1e4 * (1 + kappa))  # exp() of this is exactly 0, with no infinities

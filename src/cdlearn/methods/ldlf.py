@@ -126,7 +126,11 @@ class Forest:
         np.matmul(self.leaves.transpose(0, 2, 1), D / outputs, out=credit.transpose(1, 0, 2))
         credit *= reach
         for width in reversed(self.widths):
-            from_left, total, nodes = credit[:width], credit[width : 2 * width], left[width - 1 : 2 * width - 1]
+            from_left, total, nodes = (
+                credit[:width],
+                credit[width : 2 * width],
+                left[width - 1 : 2 * width - 1],
+            )
             total += from_left
             nodes *= total
             nodes -= from_left  # `left` now holds the derivative at these nodes

@@ -17,7 +17,12 @@ class SABFGS(SoftmaxEstimator):
     _rules = SoftmaxEstimator._rules | {"ridge": NON_NEGATIVE}
 
     def __init__(
-        self, *, ridge: float = 0.0, max_iter: int = 500, scaling: str = "standard", fit_intercept: bool = True
+        self,
+        *,
+        ridge: float = 0.0,
+        max_iter: int = 500,
+        scaling: str = "standard",
+        fit_intercept: bool = True,
     ) -> None:
         self.ridge = ridge
         self.max_iter = max_iter

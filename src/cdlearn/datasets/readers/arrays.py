@@ -30,7 +30,9 @@ def read_npz(path: Path, hints: Hints) -> Table:
         for member in archive.namelist():
             with archive.open(member) as stream:
                 first_version = np.lib.format.read_magic(stream) == (1, 0)
-                read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+                read_header = (
+                    np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+                )
                 shape, _, dtype = read_header(stream)
             if dtype.hasobject:
                 raise InputError(
@@ -56,7 +58,9 @@ def read_matlab(path: Path, hints: Hints) -> Table:
         dense = {
             name: node
             for name, node in nodes.items()
-            if isinstance(node, h5py.Dataset) and node.dtype.kind in "biuf" and node.attrs.get("MATLAB_class") != b"char"
+            if isinstance(node, h5py.Dataset)
+            and node.dtype.kind in "biuf"
+            and node.attrs.get("MATLAB_class") != b"char"
         }
         thin = {name: node for name, node in nodes.items() if "MATLAB_sparse" in node.attrs}
         shapes = {name: (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1) for name, node in thin.items()}
@@ -83,8 +87,14 @@ def _check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
 
 def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
     ignored = set(map(variable_key, hints.ignore))
-    variables, test_rows = _join_parts(path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored})
-    named = [key for key in map(variable_key, hints.names) if key in variables and min(np.shape(variables[key]), default=0) > 1]
+    variables, test_rows = _join_parts(
+        path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored}
+    )
+    named = [
+        key
+        for key in map(variable_key, hints.names)
+        if key in variables and min(np.shape(variables[key]), default=0) > 1
+    ]
     labels = _only(path, named or [key for key in variables if key in _LABEL_KEYS], "labels", "--labels")
     matrices = [key for key, array in variables.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
     usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
@@ -115,7 +125,17 @@ def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
         name = next((name for name in hints.names if variable_key(name) == key), key.removesuffix("s"))
         columns[name] = vector if vector.dtype.kind in "biuf" else vector.astype(str).tolist()
     rows = range(1, n_rows + 1)
-    return Table(path, list(columns), list(columns.values()), rows, notes, ".", label_columns or None, labels, test_rows)
+    return Table(
+        path,
+        list(columns),
+        list(columns.values()),
+        rows,
+        notes,
+        ".",
+        label_columns or None,
+        labels,
+        test_rows,
+    )
 
 
 def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array], Array | None]:
@@ -154,5 +174,7 @@ def _only(path: Path, keys: list[str], role: str, option: str) -> str | None:
 
 def _matrix(path: Path, key: str, array: Array) -> Array:
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or array.size == 0:
-        raise InputError(f"{path}: '{key}' must be a matrix of real numbers; it is {array.dtype} of shape {array.shape}.")
+        raise InputError(
+            f"{path}: '{key}' must be a matrix of real numbers; it is {array.dtype} of shape {array.shape}."
+        )
     return array.reshape(len(array), -1).astype(float, copy=False)

@@ -119,7 +119,9 @@ class Table:
             if not numbers.is_missing(cell):
                 raise InputError(f"{self.where(row, columns[place])}: '{str(cell)[:60]}' is not a finite number.")
             if not allow_missing:
-                raise InputError(f"{self.where(row, columns[place])}: the value is missing. Fill it in or remove the row.")
+                raise InputError(
+                    f"{self.where(row, columns[place])}: the value is missing. Fill it in or remove the row."
+                )
         return np.ascontiguousarray(values.T)
 
     @cached_property

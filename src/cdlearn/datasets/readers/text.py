@@ -21,7 +21,18 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _END = "\uffff"
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "cp932", "cp949", "big5", "mac_roman")
+_CODE_PAGES = (
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1254",
+    "gb18030",
+    "cp932",
+    "cp949",
+    "big5",
+    "mac_roman",
+)
 
 
 def read(path: Path, hints: Hints) -> Table:

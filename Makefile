@@ -1,0 +1,46 @@
+# make                                   run the default experiment
+# make HYDRA="experiment=fair seeds=3"   run another
+PYTHON ?= python3
+HYDRA ?=
+BIN := .venv/bin
+export HYDRA
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: run demo test setup ui publish benchmark
+
+run: setup
+	@$(BIN)/snakemake --cores all --config hydra="$$HYDRA"
+
+demo: setup
+	@$(BIN)/snakemake --cores all --config hydra="experiment=demo $$HYDRA"
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+ui: setup
+	$(BIN)/mlflow ui --host 127.0.0.1
+
+publish: setup
+	@$(BIN)/python -m cdlearn.tasks.publishing
+
+benchmark: setup
+	$(BIN)/python benchmarks/speed.py
+
+# A virtual environment holds absolute paths, so it is rebuilt when the folder has moved.
+# PyTorch comes first, so that whatever build the pin selects is the one that everything else finds.
+setup:
+	@state="$$(pwd -P) $$(cat pyproject.toml constraints.txt | cksum)"; \
+	if [ "$$(cat .venv/state 2>/dev/null)" != "$$state" ]; then \
+	  set -e; echo "Setting up .venv. The first time, this takes a few minutes."; \
+	  $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'; \
+	  if ! grep -qsF "$$(pwd -P)/.venv" .venv/pyvenv.cfg; then \
+	    $(PYTHON) -m venv --clear .venv; \
+	    echo "export MLFLOW_DISABLE_TELEMETRY=true" >> $(BIN)/activate; \
+	  fi; \
+	  $(BIN)/python -m pip install --quiet --constraint constraints.txt torch; \
+	  $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"; \
+	  echo "$$state" > .venv/state; \
+	fi

@@ -1,0 +1,43 @@
+# Override anything here:  snakemake --cores all --config hydra="experiment=fair seeds=3"
+defaults:
+  - optional catalogue: found # every file in method/ and dataset/, as method.<id> and dataset.<id>
+  - _self_
+  - experiment: paper
+
+name: ??? # results go to results/<name>
+title: ${name}
+about: ""
+
+datasets: []
+methods: [] # ranked and tested
+references: [] # shown beside them, unranked
+add_datasets: []
+add_methods: []
+
+seeds: 10 # splits 0 to seeds - 1
+test_fraction: 0.2
+strict: false # whether a public data set that cannot be had is an error
+accelerator: cpu
+
+protocol:
+  name: paper # paper: a baseline is given the test row's noisy background. fair: the anchors' mean
+  anchors: 0 # training rows whose background is shown, unless a method says otherwise
+  append: divide # paper only: divide by the sum, or scale the labels by 1 - background
+  noise: 0.2 # paper only
+
+statistics:
+  metrics: [chebyshev, clark, kl, cosine] # the main table and the diagrams
+  test: bonferroni_dunn # or nemenyi, wilcoxon_holm
+  control: cdl_ld
+  alpha: 0.05
+
+showcase: # the figures of single predictions
+  dataset: sja_c
+  methods: [cdl_ld]
+  picture: null # an image of the chosen item; the caption gives its row
+
+anchor_curve:
+  datasets: []
+  methods: []
+
+sections: [] # further parts of the report: printed, audit, recovery

@@ -1,0 +1,34 @@
+# @package _global_
+name: fair
+title: Who predicts the background when nobody sees test truth?
+about: >-
+  Every ranked method gets the same training rows and the same ten anchors, and is tuned on training rows only.
+  The splits by person reuse the data of the splits by rows, so the rank tests' blocks are not independent:
+  the paired differences are the better guide.
+
+datasets:
+  [sja_c, sbu_c, worry_c, sja_c_by_person, sbu_c_by_person, sjaffe, sbu_3dfe, natural_scene, yeast_cold]
+methods: [anchored_10, cdl_ld, ldllc, sa_iis, lclr, ldlf, ldl_ldm, dldl]
+references: [anchored_0, anchored_all, uniform, train_mean, untrained]
+
+protocol:
+  name: fair
+  anchors: 10
+
+method:
+  cdl_ld:
+    weight_decay: { tune: [1.0, 0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5] }
+    scaling: { tune: [standard, common] }
+
+statistics:
+  metrics: [chebyshev, kl, background_mae, background_spearman]
+  control: anchored_10
+
+showcase:
+  methods: [cdl_ld, anchored_10]
+
+anchor_curve:
+  datasets: [sja_c, sbu_c, worry_c]
+  methods: [anchored_0, anchored_5, anchored_10, anchored_20, anchored_50, anchored_all]
+
+sections: [recovery]

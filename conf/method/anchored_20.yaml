@@ -1,0 +1,3 @@
+like: anchored_all
+title: Anchored-20
+anchors: 20

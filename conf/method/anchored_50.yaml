@@ -1,0 +1,3 @@
+like: anchored_all
+title: Anchored-50
+anchors: 50

@@ -1,0 +1,3 @@
+_target_: cdlearn.methods.references.TrainMean
+title: Training mean
+anchors: all

@@ -1,0 +1,4 @@
+_target_: cdlearn.methods.references.Uniform
+title: Uniform
+sees: the number of labels
+anchors: 0

@@ -1,0 +1,4 @@
+_target_: cdlearn.methods.references.Untrained
+title: Untrained
+sees: the number of labels
+anchors: 0

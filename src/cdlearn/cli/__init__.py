@@ -1,0 +1,37 @@
+"""The `cdlearn` command. Each verb imports what it needs when it is called, so that `--help` is instant."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from cdlearn.cli import data, experiments
+from cdlearn.errors import InputError
+
+app = typer.Typer(
+    help="Concentration distribution learning: predict absolute intensity, and compare methods.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for verb in (data.inspect, data.fit, data.predict, data.recover):
+    app.command()(verb)
+for verb in (experiments.run, experiments.compare, experiments.export, experiments.track):
+    app.command()(verb)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding
+    warnings.showwarning = _show_warning
+    try:
+        app(prog_name="cdlearn")
+    except (InputError, OSError, FloatingPointError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,108 @@
+"""Verbs for experiments and their results."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cdlearn._files import workflow_home
+from cdlearn.cli import options as o
+from cdlearn.errors import InputError
+from cdlearn.layout import RESULTS
+
+
+def run(
+    overrides: Annotated[
+        list[str] | None, Argument(metavar="[OVERRIDE]...", help="Such as experiment=demo seeds=3.")
+    ] = None,
+    cores: Annotated[str, Option(metavar="N", help="How many jobs run at once.")] = "all",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count the jobs that would run.")] = False,
+    slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm.")] = False,
+) -> None:
+    """Run an experiment in the current folder, using its conf/ folder too if there is one."""
+    profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
+    command = [sys.executable, "-Pm", "snakemake", "--snakefile", str(workflow_home() / "Snakefile")]
+    command += [
+        "--workflow-profile",
+        str(profile),
+        "--jobs" if slurm and cores != "all" else "--cores",
+        cores,
+    ]
+    command += ["--dry-run"] * dry_run
+    os.execv(sys.executable, [*command, "--config", f"hydra={json.dumps(overrides or [], ensure_ascii=False)}"])
+
+
+def compare(
+    file: Annotated[Path, Argument(metavar="SCORES.csv", help="Long or wide, in any format that `inspect` reads.")],
+    out: Annotated[Path, Option(metavar="DIR")],
+    higher: Annotated[str, Option(metavar="A,B", help="Metrics for which higher is better.")] = "",
+    lower: Annotated[str, Option(metavar="A,B", help="Metrics for which lower is better.")] = "",
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="The metric to compare, or its name if the table gives none.")
+    ] = None,
+    control: Annotated[str | None, Option(metavar="METHOD", help="By default, the first method.")] = None,
+    references: Annotated[str, Option(metavar="A,B", help="Methods to show but not rank.")] = "",
+    test: Annotated[
+        str, Option(help="For the diagrams: bonferroni_dunn, nemenyi or wilcoxon_holm.")
+    ] = "bonferroni_dunn",
+    alpha: float = 0.05,
+    test_fraction: Annotated[float, Option(help="The share of rows in a test split, for paired intervals.")] = 0.2,
+    drop_incomplete: Annotated[
+        bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
+    ] = False,
+    sheet: o.Sheet = None,
+    header_row: o.HeaderRow = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
+    from cdlearn.datasets.readers.table import Hints
+    from cdlearn.tasks.comparing import Choices, compare_file
+
+    choices = Choices(
+        o.names(higher),
+        o.names(lower),
+        metric,
+        control,
+        o.names(references),
+        test,
+        alpha,
+        test_fraction,
+        drop_incomplete,
+    )
+    print(
+        compare_file(file, out, Hints(sheet=sheet, header_row=header_row, decimal=decimal, encoding=encoding), choices)
+    )
+
+
+def export(
+    experiment: Annotated[str, Argument(help="One that has been run in this folder.")],
+    out: Annotated[Path, Option(metavar="DIR")],
+) -> None:
+    """Write an experiment's splits for use elsewhere, as DIR/DATASET/seedN.mat.
+
+    Each holds X_train, D_train, background_train (NaN except for anchors) and X_test. Save the predictions
+    as FOLDER/DATASET/seedN.csv, and name FOLDER under `predictions` in a method's YAML.
+    """
+    from cdlearn.tasks.exporting import export_splits
+
+    print(f"Wrote {export_splits(experiment, out)} splits to {out}.")
+
+
+def track(
+    experiments: Annotated[list[str] | None, Argument(metavar="[EXPERIMENT]...", help="By default, all.")] = None,
+) -> None:
+    """Restore MLflow's runs and artifacts from results/, without training."""
+    from cdlearn.evaluation.results import Results
+    from cdlearn.reporting import tracking
+
+    names = experiments or sorted(path.parent.name for path in RESULTS.glob("*/experiment.json"))
+    if not names:
+        raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
+    for name in names:
+        tracking.track(Results.open(name))
+        print(f"Tracked {name}.", flush=True)
+    print(tracking.where_to_look())

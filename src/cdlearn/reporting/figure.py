@@ -1,0 +1,56 @@
+"""A figure with its caption, and the style that all share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator, NullFormatter
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+GREY, INK = "#8C8C8C", "#222222"
+COLOURS = (RED, BLUE, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
+
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "savefig.bbox": "tight",
+    "savefig.dpi": 150,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+}
+
+
+@dataclass
+class Figure:
+    name: str
+    title: str
+    caption: str
+    canvas: Canvas
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and save inside this."""
+    with mpl.rc_context(_STYLE):
+        yield
+
+
+def panels(rows: int, columns: int, width: float, height: float, **options: Any) -> tuple[Canvas, Any]:
+    """A canvas and its two-dimensional array of axes. The sizes are inches for each panel."""
+    canvas = Canvas(figsize=(columns * width, rows * height), layout="constrained")
+    return canvas, canvas.subplots(rows, columns, squeeze=False, **options)
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """0.01 rather than a power of ten, which would need the mathematical text that the style turns off."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

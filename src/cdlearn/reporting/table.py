@@ -1,0 +1,141 @@
+"""A table, and how it is written as CSV, Markdown, LaTeX and plain text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cdlearn.reporting import escaping
+
+
+class Best(str):
+    """A cell that is set in bold."""
+
+
+@dataclass
+class Table:
+    """`data` is the tidy form for programs. `header` and `rows` are the form for readers."""
+
+    name: str
+    title: str
+    caption: str
+    data: pd.DataFrame
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_text_columns: int = 1  # these are set left, and the rest right
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        title: str,
+        caption: str,
+        data: pd.DataFrame,
+        titles: dict[str, str] | None = None,
+        digits: int = 4,
+    ) -> "Table":
+        """Show `data` as it is, with ids replaced by their titles."""
+
+        def show(value: Any) -> str:
+            if isinstance(value, bool):
+                return "yes" if value else "no"
+            if isinstance(value, float):
+                return number(value, digits)
+            return (titles or {}).get(value, str(value))
+
+        header = [column[:1].upper() + column[1:].replace("_", " ") for column in data.columns.astype(str)]
+        header = [{"Dataset": "Data set", "Kl": "KL", "P": "p"}.get(name, name) for name in header]
+        rows = [list(map(show, row)) for row in data.astype(object).itertuples(index=False)]
+        numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in data.dtypes]
+        return cls(name, title, caption, data, header, rows, [*numeric, True].index(True))
+
+    def blocks(self) -> list[list[list[str]]]:
+        """Runs of rows that share their first cell, which is then shown once."""
+        blocks: list[list[list[str]]] = []
+        for row in self.rows:
+            if blocks and blocks[-1][0][0] == row[0]:
+                blocks[-1].append(["", *row[1:]])
+            else:
+                blocks.append([list(row)])
+        return blocks if len(blocks) < len(self.rows) else [[list(row) for row in self.rows]]
+
+    def csv(self) -> str:
+        return spreadsheet_csv(self.data)
+
+    def markdown(self) -> str:
+        rule = [":--" if place < self.n_text_columns else "--:" for place in range(len(self.header))]
+        rows = [_cells(row, escaping.markdown, "**{}**") for block in self.blocks() for row in block]
+        lines = [f"| {' | '.join(row)} |" for row in (_cells(self.header, escaping.markdown, "{}"), rule, *rows)]
+        return "\n".join([f"### {escaping.markdown(self.title)}", "", *lines, "", escaping.markdown(self.caption), ""])
+
+    def latex(self) -> str:
+        """Needs booktabs and graphicx. A long table continues in further floats, and a wide one is shrunk."""
+
+        def line(row: Sequence[str]) -> str:
+            return " & ".join(_cells(row, escaping.latex, r"\textbf{{{}}}")) + r" \\"
+
+        pages: list[list[str]] = [[]]
+        for block in self.blocks():
+            for start in range(0, len(block), 48):
+                lines = list(map(line, block[start : start + 48]))
+                if sum(text != r"\midrule" for text in pages[-1]) + len(lines) > 48:
+                    pages.append([])
+                pages[-1] += [r"\midrule", *lines]
+        columns = "".join(map(self._latex_column, range(len(self.header))))
+        floats = []
+        for number_, page in enumerate(pages):
+            caption = f"{self.title} (continued)." if number_ else f"{self.title}. {self.caption}"
+            floats += [
+                r"\begin{table}[htbp]",
+                r"\centering\footnotesize",
+                rf"\caption{{{escaping.latex(caption)}}}\smallskip",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{columns}}}",
+                r"\toprule",
+                line(self.header),
+                *page,
+                r"\bottomrule",
+                r"\end{tabular}}",
+                r"\end{table}",
+            ]
+        return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats, ""])
+
+    def _latex_column(self, place: int) -> str:
+        if place >= self.n_text_columns:
+            return "r"
+        return "p{7cm}" if any(len(row[place]) > 50 for row in self.rows) else "l"
+
+    def text(self) -> str:
+        rows = [list(map(escaping.one_line, row)) for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(
+                cell.ljust(width) if place < self.n_text_columns else cell.rjust(width)
+                for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in rows
+        ]
+        return "\n".join([self.title, *lines, ""])
+
+
+def number(value: float, digits: int = 4) -> str:
+    if pd.isna(value):
+        return "–"
+    return f"{value:.1e}" if 1e-12 < abs(value) < 0.5 * 10**-digits else f"{value:z.{digits}f}"
+
+
+def p_value(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
+
+
+def spreadsheet_csv(data: pd.DataFrame) -> str:
+    safe = data.rename(columns=escaping.spreadsheet)
+    for place, dtype in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(place, safe.iloc[:, place].map(escaping.spreadsheet))
+    return safe.to_csv(index=False, float_format="%.12g", lineterminator="\n")
+
+
+def _cells(row: Sequence[str], escape: Callable[[str], str], bold: str) -> list[str]:
+    return [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]

@@ -1,0 +1,11 @@
+# snakemake --workflow-profile workflow/profiles/slurm
+# Each rule states its own threads, memory and time. Add your site's slurm_partition or slurm_account
+# with --default-resources.
+executor: slurm
+jobs: 100
+local-cores: 2
+scheduler: greedy
+keep-going: true
+latency-wait: 60 # shared file systems show new files late
+nolock: true
+rerun-incomplete: true
