@@ -1,5 +1,7 @@
 cores: all
 scheduler: greedy
+resources:
+  mlflow_writers: 1
 keep-going: true # one failing method does not stop the others
 quiet: [rules, progress, host] # cdlearn prints its own progress
 latency-wait: 2

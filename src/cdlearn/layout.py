@@ -31,3 +31,6 @@ class Layout:
 
     def sweep(self, dataset: str) -> Path:
         return self.root / "sweeps" / f"{dataset}.csv"
+
+    def tracked(self, dataset: str) -> Path:
+        return self.root / "receipts" / "track" / f"{dataset}.txt"

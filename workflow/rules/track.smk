@@ -1,17 +1,20 @@
-# MLflow has a single writer: these run on the submitting machine, one after the other.
-rule track_fits:
-    """Log one MLflow run for each fit."""
+# MLflow has a single writer: these run on the submitting machine, one at a time.
+rule track:
+    """Log one MLflow run for each fit on a data set, while other data sets are still training."""
     localrule: True
     input:
-        needs("track_fits"),
+        needs("track"),
     output:
-        RESULTS + "/receipts/track_fits.json",
+        RESULTS + "/receipts/track/{dataset}.txt",
+        RESULTS + "/receipts/track/{dataset}.json",
     log:
-        RESULTS + "/logs/track_fits.log",
+        RESULTS + "/logs/track/{dataset}.log",
     params:
-        job=job("track_fits"),
+        job=job("track"),
     threads: 1
+    priority: 1
     resources:
+        mlflow_writers=1,
         mem_mb=2000,
         runtime=30,
     conda:
@@ -33,7 +36,9 @@ rule track_summary:
     params:
         job=job("track_summary"),
     threads: 1
+    priority: 1
     resources:
+        mlflow_writers=1,
         mem_mb=2000,
         runtime=10,
     conda:

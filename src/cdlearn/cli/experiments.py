@@ -103,6 +103,9 @@ def track(
     if not names:
         raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
     for name in names:
-        tracking.track(Results.open(name))
+        results = Results.open(name)
+        for dataset in results.config["datasets"]:
+            tracking.track_fits(results, dataset)
+        tracking.track_summary(results)
         print(f"Tracked {name}.", flush=True)
     print(tracking.where_to_look())

@@ -66,7 +66,7 @@ def tune(build: Build, grid: Grid, view: TrainingView, seed: int) -> dict[str, A
     """Choose settings by KL on a fifth of the training rows (or groups).
 
     One setting is searched at a time, in the grid's order, and its values are tried in their order until
-    one is clearly worse than the best so far. So list them from the most regularised to the least.
+    one is no better than the last. So list them from the most regularised to the least.
     """
     best = {name: values[0] for name, values in grid.items()}
     if not grid or len(view.X) < 10:
@@ -87,10 +87,9 @@ def tune(build: Build, grid: Grid, view: TrainingView, seed: int) -> dict[str, A
     for name, values in grid.items():
         for value in values[1:]:
             candidate = best | {name: value}
-            if (found := loss(candidate)) < least:
-                best, least = candidate, found
-            elif found > 1.002 * least:
+            if (found := loss(candidate)) >= least:
                 break
+            best, least = candidate, found
     return best
 
 

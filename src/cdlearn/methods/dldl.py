@@ -62,13 +62,12 @@ class DLDL(SoftmaxEstimator):
             return
         laplacian = graph_laplacian(problem.features, self.n_neighbors, self.bandwidth)
         curvature = 2 * (self.smoothness * laplacian + self.flatness * sparse.eye_array(len(problem.X)))
-        kappa = 4 * self.smoothness * laplacian.diagonal().max() + 2 * self.flatness
         precondition = problem.preconditioner(self.ridge)
         while True:
             F = problem.D
             value = solve(problem.objective(self.ridge), W, precondition, max_iter=50)
             yield value + float(np.vdot(F, (curvature @ F.T).T)) / 2
-            problem.set_targets(recover_distributions(F, allowed, problem.predict(W)[1], curvature, kappa))
+            problem.set_targets(recover_distributions(F, allowed, problem.predict(W)[1], curvature))
 
 
 def logical_labels(D: Array, rule: str) -> Array:
@@ -93,13 +92,27 @@ def graph_laplacian(X: Array, n_neighbors: int, bandwidth: float) -> sparse.csr_
     return sparse.csr_array(sparse.diags_array(links.sum(axis=1)) - links)
 
 
-def recover_distributions(F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array, kappa: float) -> Array:
-    """Mirror descent on F. As kappa bounds the curvature, no step raises the objective."""
+def recover_distributions(F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array) -> Array:
+    """Mirror descent on F, with for each row the longest step that cannot raise the objective.
+
+    Twice its diagonal bounds the curvature, and KL(F', F) >= |F' - F|^2 / (2 m) when m is 1/2 or
+    bounds the entries of F and F'. Spread-out rows therefore take far longer steps than peaked ones.
+    """
+    stiffness = 2 * curvature.diagonal()
     log_f = np.log(np.maximum(F, 1e-300))
-    fixed = np.where(allowed, log_p, -1e4 * (1 + kappa))  # exp() of this is exactly 0, with no infinities
+    fixed = np.where(allowed, log_p, -1e4 * (1 + stiffness))  # exp() of this is exactly 0, with no infinities
+    largest = F.max(axis=0)
     for _ in range(200):
-        previous = F
-        F, log_f = softmax((kappa * log_f + fixed - (curvature @ F.T).T) / (1 + kappa))
+        pull, previous, ceiling = fixed - (curvature @ F.T).T, F, np.minimum(1.2 * largest, 0.5)
+        while True:
+            kappa = stiffness * ceiling
+            F, new_log_f = softmax((kappa * log_f + pull) / (1 + kappa))
+            largest = F.max(axis=0)
+            overshot = (largest > ceiling) & (ceiling < 0.5)
+            if not overshot.any():
+                break
+            ceiling[overshot] = 0.5
+        log_f = new_log_f
         if np.abs(F - previous).max() < 1e-6:
             break
     return F

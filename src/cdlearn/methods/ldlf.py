@@ -113,10 +113,10 @@ class Forest:
             reach[:width] = to_left
         return left, reach
 
-    def leaf_reach(self, X: Array) -> Iterator[Array]:
+    def leaf_reach(self, X: Array, size: int = _BLOCK_ROWS) -> Iterator[Array]:
         """For each block of rows, the chance of reaching a leaf, as (trees, leaves, rows)."""
-        for start in range(0, len(X), _BLOCK_ROWS):
-            yield self.route(X[start : start + _BLOCK_ROWS])[1].transpose(1, 0, 2)
+        for start in range(0, len(X), size):
+            yield self.route(X[start : start + size])[1].transpose(1, 0, 2)
 
     def gradient(self, X: Array, D: Array) -> Array:
         """Of the mean cross-entropy over trees and rows, in the weights. D is (labels, rows)."""
@@ -141,15 +141,23 @@ class Forest:
 
     def update_leaves(self, X: Array, D: Array, repeats: int) -> float:
         """Apply the paper's update, which cannot raise the loss, and return the loss after it."""
-        blocks, loss = list(self.leaf_reach(X)), 0.0
-        for tree, leaves in enumerate(self.leaves):
-            reach = np.hstack([block[tree] for block in blocks])
+        # Equal blocks, padded with rows of no weight: BLAS is twice as fast on a stack of small matrices.
+        n_blocks = -(-len(X) // _BLOCK_ROWS)
+        size = -(-len(X) // n_blocks)
+        targets = (
+            np.pad(D, ((0, 0), (0, n_blocks * size - len(X)))).reshape(len(D), n_blocks, size).swapaxes(0, 1).copy()
+        )
+        reaches = np.zeros((len(self.leaves), n_blocks, self.leaves.shape[2], size), dtype=X.dtype)
+        for block, reach in enumerate(self.leaf_reach(X, size)):
+            reaches[:, block, :, : reach.shape[2]] = reach
+        loss = 0.0
+        for leaves, reach in zip(self.leaves, reaches, strict=True):
             for _ in range(repeats):
-                mass = leaves * ((D / np.maximum(leaves @ reach, _FLOOR)) @ reach.T)
+                mass = leaves * ((targets / (leaves @ reach + _FLOOR)) @ reach.swapaxes(1, 2)).sum(axis=0)
                 totals = mass.sum(axis=0)
                 np.divide(mass, totals, out=leaves, where=totals > _FLOOR)
                 np.maximum(leaves, 1e-12, out=leaves)  # subnormal numbers are many times slower
-            loss -= float(np.vdot(D, np.log(np.maximum(leaves @ reach, _FLOOR))))
+            loss -= float(np.vdot(targets, np.log(leaves @ reach + _FLOOR)))
         return loss / (len(X) * len(self.leaves))
 
 

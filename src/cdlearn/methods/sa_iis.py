@@ -10,8 +10,8 @@ from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem
 
 _LARGEST_STEP = 30.0  # some equations have no finite root
 _NEWTON_STEPS = 40
-_SERIES_ERROR = 1e-9
-_MOST_TERMS = 14
+_SERIES_ERROR = 1e-7
+_MOST_TERMS = 20
 
 
 class SAIIS(SoftmaxEstimator):
@@ -53,17 +53,21 @@ class ScalingEquations:
     """
 
     def __init__(self, X: Array, D: Array) -> None:
-        self.X, self.magnitudes = X, np.abs(X)
-        sizes = self.magnitudes.sum(axis=1)
+        self.X, self.D, self.target = X, D, D @ X
+        sizes = np.abs(X).sum(axis=1)
         self.unit = sizes.max() or 1.0
         self.sizes = sizes / self.unit
-        self.target = D @ X
-        self.factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
-        self.powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / self.factorials[:-1, None]
+        # The products are bound by memory, and 32 bits suffice: P - D is formed before it is rounded.
+        self.signed = (X / self.unit).astype(np.float32)
+        self.magnitudes = np.abs(self.signed)
+        factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
+        powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
+        self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
+        self.reaches = (_SERIES_ERROR * factorials[2:]) ** (1 / np.arange(2, _MOST_TERMS + 1))
         self.expected_step = 0.5
 
     def solve(self, P: Array) -> Array:
-        reaches = (_SERIES_ERROR * self.factorials[2:]) ** (1 / np.arange(2, _MOST_TERMS + 1))
+        reaches = self.reaches
         choice = min(int(np.searchsorted(reaches, 1.5 * self.expected_step)), len(reaches) - 1)
         u = self._series_roots(P, n_terms=choice + 2, reach=reaches[choice])
         for label, beyond in enumerate(np.abs(u) >= reaches[choice]):
@@ -74,18 +78,19 @@ class ScalingEquations:
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
         coefficients = np.empty((n_terms, *self.target.shape))
-        for parity, features in enumerate((self.X, self.magnitudes)):
-            weighted = self.powers[parity:n_terms:2, None, :] * P
+        for parity, features in enumerate((self.signed, self.magnitudes)):
+            weighted = self.powers[parity:n_terms:2, None, :] * P.astype(np.float32)
+            if parity == 0:
+                weighted[0] = P - self.D
             products = weighted.reshape(-1, len(features)) @ features
             coefficients[parity::2] = products.reshape(-1, *self.target.shape)
-        coefficients[0] -= self.target
         u = np.zeros_like(self.target)
         for _ in range(_NEWTON_STEPS):
             value, slope = coefficients[-1], np.zeros_like(u)
             for coefficient in coefficients[-2::-1]:
                 value, slope = value * u + coefficient, slope * u + value
             u, previous = np.clip(u + _newton_step(value, slope), -reach, reach), u
-            if np.abs(u - previous).max() < 1e-8:
+            if np.abs(u - previous).max() < 1e-6:
                 break
         return u
 
@@ -97,7 +102,7 @@ class ScalingEquations:
             terms = features * np.exp(rates * u)
             step = _newton_step(p @ terms - target, p @ (terms * rates))
             u, previous = np.clip(u + step, -_LARGEST_STEP, _LARGEST_STEP), u
-            if np.abs(u - previous).max() < 1e-8:
+            if np.abs(u - previous).max() < 1e-6:
                 break
         return u
 

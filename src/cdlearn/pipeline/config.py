@@ -58,9 +58,10 @@ def _compose(overrides: Sequence[str]) -> Config:
         for kind in ("method", "dataset")
     }
     ConfigStore.instance().store(group="catalogue", name="found", node=catalogue, package="_global_")
-    if own in folders:
+    if len(folders) > 1:
         for path in (own / "experiment").glob("*.yaml"):
-            if (bundled / "experiment" / path.name).exists():
+            twin = bundled / "experiment" / path.name
+            if twin.exists() and twin.read_bytes() != path.read_bytes():
                 raise InputError(f"{path} has the name of a built-in experiment. Give it another.")
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with initialize_config_dir(str(bundled), version_base="1.3"):

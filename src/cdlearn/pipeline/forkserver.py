@@ -19,18 +19,23 @@ from importlib import import_module
 from pathlib import Path
 
 ADDRESS_VARIABLE = "CDLEARN_FORKSERVER"
+_NAME_BYTES = 32
 _ALWAYS = ("pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils")
-_FOR_TRAINING = ("pytorch_lightning",)
+_FOR_RULE = {
+    "fit": ("pytorch_lightning",),
+    "sweep": ("pytorch_lightning",),
+    "track": ("mlflow", "mlflow.store.tracking.sqlalchemy_store"),
+}
 
 
-def delegate(argument: str, trains: bool) -> int | None:
+def delegate(argument: str, rule: str) -> int | None:
     """Have the server run a job, and return its exit status. None if there is no server."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(os.environ[ADDRESS_VARIABLE])
         except (KeyError, OSError):
             return None
-        socket.send_fds(connection, [b"t" if trains else b"-"], [sys.stdout.fileno(), sys.stderr.fileno()])
+        socket.send_fds(connection, [rule.encode().ljust(_NAME_BYTES)], [sys.stdout.fileno(), sys.stderr.fileno()])
         connection.sendall(json.dumps([argument, dict(os.environ)]).encode() + b"\n")
         status = connection.recv(1)
     if not status:
@@ -46,10 +51,9 @@ def serve(listener: socket.socket, run: Callable[[str], int]) -> None:
     while listener in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
         with connection:
-            flag, streams, *_ = socket.recv_fds(connection, 1, 2)
-            if flag == b"t":
-                _preload(_FOR_TRAINING)
-            if flag and os.fork() == 0:
+            rule, streams, *_ = socket.recv_fds(connection, _NAME_BYTES, 2)
+            _preload(_FOR_RULE.get(rule.decode().strip(), ()))
+            if rule and os.fork() == 0:
                 listener.close()
                 _work(connection, streams, run)
             for stream in streams:

@@ -93,7 +93,7 @@ class Launch:
             self._take_lock()
         unfinished = [job for job in self.plan.jobs.values() if not job.is_done()]
         if not self._is_tracked():
-            unfinished += [self.plan.job("track_fits"), self.plan.job("track_summary")]
+            unfinished += [job for job in self.plan.jobs.values() if job.rule.startswith("track")]
         _check_methods(unfinished)
         if running:
             for job in unfinished:
@@ -133,7 +133,7 @@ class Launch:
                 [sys.executable, "-Pm", "cdlearn.pipeline", "--serve", str(listener.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | _ONE_THREAD | {"MLFLOW_DISABLE_TELEMETRY": "true"},
             )
         os.environ[ADDRESS_VARIABLE] = address
 

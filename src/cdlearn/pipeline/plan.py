@@ -1,6 +1,7 @@
 """Every job of an experiment, each given only the settings that it depends on."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,14 @@ class Plan:
         self.config = config
         self.layout = Layout(config["name"])
         self.jobs: dict[tuple[str, ...], Job] = {}
+        self.receipt_of: dict[Path, Path] = {}
         fitted: list[Path] = []
         for dataset in config["datasets"]:
             self._add_data(dataset)
-            fitted += [self._add_fit(dataset, method) for method in self._methods_on(dataset)]
+            predictions = [self._add_fit(dataset, method) for method in self._methods_on(dataset)]
+            scoring = {key: config[key] for key in ("name", "methods", "references", "method", "protocol")}
+            self._add("track", [dataset], {"config": scoring}, predictions, store=_store_digest())
+            fitted += predictions
             if "audit" in config["sections"] and "cdl_ld" in config["method"] and dataset in _SWEPT:
                 fitted.append(self._add_fit(dataset, "cdl_ld", rule="sweep"))
         self._add_reports(fitted)
@@ -50,8 +55,27 @@ class Plan:
         *modules: str,
         **digests: str,
     ) -> None:
+        output = self._main_output(rule, *wildcards)
         digests["code"] = code_digest(f"cdlearn.pipeline.jobs.{rule}", *modules)
-        self.jobs[rule, *wildcards] = Job(self.layout.name, rule, wildcards, settings, digests, list(map(str, inputs)))
+        # Needing the receipts too makes Snakemake rerun a job whose receipt was withdrawn.
+        receipts = dict.fromkeys(self.receipt_of[path] for path in inputs if path in self.receipt_of)
+        job = Job(self.layout.name, rule, wildcards, settings, digests, list(map(str, [*inputs, *receipts])))
+        self.jobs[rule, *wildcards] = job
+        if output is not None:
+            self.receipt_of[output] = job.receipt
+
+    def _main_output(self, rule: str, *wildcards: str) -> Path | None:
+        layout = self.layout
+        places: dict[str, Callable[..., Path]] = {
+            "construct": layout.dataset,
+            "split": layout.splits,
+            "fit": layout.predictions,
+            "sweep": layout.sweep,
+            "track": layout.tracked,
+            "score": lambda: layout.root / "scores.csv",
+            "present": lambda: layout.root / "report.html",
+        }
+        return places[rule](*wildcards) if rule in places else None
 
     def _add_data(self, dataset: str) -> None:
         entry = self.config["dataset"][dataset]
@@ -99,10 +123,13 @@ class Plan:
             *filter(None, [picture and Path(picture)]),
         ]
         self._add("present", [], {}, scored, assets=digest(*(path.read_bytes() for path in sorted(assets))))
-        # A local store records absolute paths. A server's address may hold a password, so it is not shown.
-        store = digest(os.environ.get("MLFLOW_TRACKING_URI", "").encode(), os.fsencode(Path.cwd()))
-        self._add("track_fits", [], {}, scored, store=store)
-        self._add("track_summary", [], {}, [root / "report.html", self.job("track_fits").receipt], store=store)
+        tracked = list(map(self.layout.tracked, self.config["datasets"]))
+        self._add("track_summary", [], {}, [root / "report.html", *tracked], store=_store_digest())
+
+
+def _store_digest() -> str:
+    """A local store records absolute paths. A server's address may hold a password, so it is not shown."""
+    return digest(os.environ.get("MLFLOW_TRACKING_URI", "").encode(), os.fsencode(Path.cwd()))
 
 
 def method_settings(entry: Config, dataset: str) -> Config:

@@ -69,8 +69,8 @@ def example_figure(results: Results, dataset: str, methods: list[str], names: Na
 
 def scatter_figure(name: str, results: Results, datasets: list[str], methods: list[str], names: Names) -> Figure:
     shape = (1, len(methods)) if len(datasets) == 1 else (len(methods), len(datasets))
-    size = 3.3 if len(datasets) == 1 else 2.6
-    canvas, grid = panels(*shape, size, size + 0.2)
+    size = 3.3 if len(datasets) == 1 else 2.7
+    canvas, grid = panels(*shape, size, size + 0.25)
     for dataset, column in zip(datasets, grid if len(datasets) == 1 else grid.T, strict=True):
         pairs = [
             [(o.truth[:, -1], o.prediction[:, -1]) for o in results.outcomes(dataset, method)] for method in methods
@@ -82,7 +82,7 @@ def scatter_figure(name: str, results: Results, datasets: list[str], methods: li
             axes.scatter(*points[:, :: -(-points.shape[1] // _MOST_POINTS)], s=7, color=colour, alpha=0.4, linewidths=0)
             correlation = np.mean([spearman(*split) for split in splits])
             summary = f"Spearman {correlation:z.2f}, mean error {np.abs(points[0] - points[1]).mean():.3f}"
-            axes.set(xlim=limits, ylim=limits, xlabel="True background", aspect="equal")
+            axes.set(xlim=limits, ylim=limits, xlabel="True background")
             axes.set_title(f"{names.method(method)} on {names.dataset(dataset)}\n{summary}", fontsize=9)
     for axes in grid[:, 0]:
         axes.set_ylabel("Predicted background")
@@ -127,7 +127,7 @@ def anchor_curve(results: Results, names: Names) -> Items:
     for axes, metric in zip(grid[:, 0], metrics, strict=True):
         axes.set_ylabel(metric_title(metric).replace(" ", "\n"))
     if "train_mean" in results.methods:
-        grid[0, 0].legend(loc="lower left")
+        canvas.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right")
     rows = [
         (
             dataset,

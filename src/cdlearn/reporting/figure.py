@@ -21,7 +21,6 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-    "savefig.bbox": "tight",
     "savefig.dpi": 150,
     "text.parse_math": False,  # a $ in a name is a dollar sign
 }

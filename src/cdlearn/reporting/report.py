@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from cdlearn._files import atomic, write_text
 from cdlearn.reporting.figure import Figure, styled
@@ -55,10 +56,17 @@ class Report:
         with styled():
             if self.missing:
                 figure.canvas.text(0, -0.01, textwrap.fill(self.warning, 110), fontsize=7, va="top")
+            # Lay it out once, for both formats: that is the slow part.
+            FigureCanvasAgg(figure.canvas)
+            if engine := figure.canvas.get_layout_engine():
+                engine.execute(figure.canvas)
+                figure.canvas.set_layout_engine(None)
+            box = figure.canvas.get_tightbbox().padded(0.08)
             for path in paths:
                 with atomic(path) as scratch:
-                    figure.canvas.savefig(scratch, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
-                figure.canvas.set_layout_engine("none")  # it is laid out now, and that is the slow part
+                    figure.canvas.savefig(
+                        scratch, bbox_inches=box, metadata={"CreationDate": None} if path.suffix == ".pdf" else {}
+                    )
         return paths
 
     def _html(self, folder: Path) -> str:

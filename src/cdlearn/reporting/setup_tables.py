@@ -133,7 +133,7 @@ def settings_table(results: Results, names: Names) -> Table:
             remarks = list(dict.fromkeys(remark for record in records for remark in record.remarks))
             if records[0].share_of_ones is not None:
                 remarks.append(
-                    f"{np.mean([r.share_of_ones or 0 for r in records]):.2%} of its logical labels are ones."
+                    f"{np.mean([r.share_of_ones or 0 for r in records]):.3%} of its logical labels are ones."
                 )
             if chosen or remarks:
                 rows.append((method, dataset, "; ".join(chosen), " ".join(remarks)))

@@ -11,7 +11,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,8 +55,25 @@ def where_to_look() -> str:
     )
 
 
-def track(results: Results, with_summary: bool = True) -> str | None:
-    """Bring the store up to date, and return the id of the summary run."""
+def track_fits(results: Results, dataset: str) -> None:
+    runs = list(_fit_runs(results, dataset))
+    with _store(results) as (client, experiment):
+        _synchronise(client, experiment, "fit", runs, results.layout.root, [f"tags.dataset = '{dataset}'"])
+
+
+def track_summary(results: Results) -> str:
+    """Log the summary run and return its id. Fits on data sets that have left the experiment go to the bin."""
+    summary, root = _summary_run(results), results.layout.root
+    with _store(results) as (client, experiment):
+        _synchronise(
+            client, experiment, "fit", [], root, [f"tags.dataset != '{d}'" for d in results.config["datasets"]]
+        )
+        return _synchronise(client, experiment, "summary", [summary], root, [])[0]
+
+
+@contextmanager
+def _store(results: Results) -> Iterator[tuple[Any, str]]:
+    """The client and the experiment's id, for one writer at a time."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read when MLflow is imported
     os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits for minutes
@@ -65,14 +82,10 @@ def track(results: Results, with_summary: bool = True) -> str | None:
     from mlflow import MlflowClient
 
     uri = os.environ.get("MLFLOW_TRACKING_URI")
-    fits = list(_fit_runs(results))
-    summary = _summary_run(results) if with_summary else None
     with FileLock(results.layout.root.parent / ".mlflow.lock"):  # two processes that create one store collide
         try:
             client = MlflowClient(uri or f"sqlite:///{LOCAL_STORE}")
-            experiment = _experiment(client, results.layout.name, is_local=not uri)
-            _synchronise(client, experiment, "fit", fits, results.layout.root)
-            return _synchronise(client, experiment, "summary", [summary], results.layout.root)[0] if summary else None
+            yield client, _experiment(client, results.layout.name, is_local=not uri)
         except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
             unreachable = re.search(r"Max retries exceeded|timed out", str(error))
             cause = "the server cannot be reached" if unreachable else str(error).strip().split("\n")[0][:300]
@@ -102,9 +115,11 @@ def _experiment(client: Any, name: str, is_local: bool) -> str:
     return found.experiment_id
 
 
-def _synchronise(client: Any, experiment: str, kind: str, wanted: list[_Run], root: Path) -> list[str]:
+def _synchronise(
+    client: Any, experiment: str, kind: str, wanted: list[_Run], root: Path, filters: list[str]
+) -> list[str]:
     by_digest, kept = {run.digest: run for run in wanted}, dict[str, str]()
-    for stored in list(_stored_runs(client, experiment, kind)):
+    for stored in list(_stored_runs(client, experiment, " AND ".join([f"tags.`{_KIND}` = '{kind}'", *filters]))):
         digest, run_id = stored.data.tags.get(_DIGEST), stored.info.run_id
         current = digest in by_digest and digest not in kept and stored.info.status == "FINISHED"
         if current and (not by_digest[digest].artifacts or client.list_artifacts(run_id)):
@@ -117,10 +132,10 @@ def _synchronise(client: Any, experiment: str, kind: str, wanted: list[_Run], ro
     ]
 
 
-def _stored_runs(client: Any, experiment: str, kind: str) -> Iterator[Any]:
+def _stored_runs(client: Any, experiment: str, query: str) -> Iterator[Any]:
     token = None
     while True:
-        page = client.search_runs([experiment], f"tags.`{_KIND}` = '{kind}'", max_results=1000, page_token=token)
+        page = client.search_runs([experiment], query, max_results=1000, page_token=token)
         yield from page
         if not (token := page.token):
             return
@@ -139,11 +154,11 @@ def _log(client: Any, experiment: str, run: _Run, marks: dict[str, str], root: P
     return run_id
 
 
-def _fit_runs(results: Results) -> Iterator[_Run]:
-    scores: dict[tuple[str, str, int], list[tuple[str, float, int]]] = {}
-    for dataset, method, seed, metric, value in results.stored_scores().itertuples(index=False):
-        scores.setdefault((dataset, method, seed), []).append((metric, value, 0))
-    for (dataset, method, seed), metrics in scores.items():
+def _fit_runs(results: Results, dataset: str) -> Iterator[_Run]:
+    scores: dict[tuple[str, int], list[tuple[str, float, int]]] = {}
+    for _, method, seed, metric, value in results.score([dataset], results.methods).itertuples(index=False):
+        scores.setdefault((method, seed), []).append((metric, value, 0))
+    for (method, seed), metrics in scores.items():
         record, identity = (
             results.fits(dataset, method)[seed],
             {"dataset": dataset, "method": method, "seed": str(seed)},

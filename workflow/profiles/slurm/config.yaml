@@ -5,6 +5,8 @@ executor: slurm
 jobs: 100
 local-cores: 2
 scheduler: greedy
+resources:
+  mlflow_writers: 1
 keep-going: true
 latency-wait: 60 # shared file systems show new files late
 nolock: true

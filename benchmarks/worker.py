@@ -1,0 +1,124 @@
+"""Time one method in this process, and print the result as JSON. It also runs in the peer's environment."""
+
+import json
+import re
+import signal
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+RELEASED = {"targets": "softmax", "init": "normal", "scaling": "none"}
+N_SEEDS = 10
+
+
+def ours(name, settings, fit_settings):
+    import cdlearn
+
+    def fit(X, D):
+        model = getattr(cdlearn, name)(**settings)
+        if "random_state" in model.get_params():
+            model.set_params(random_state=0)
+        return model.fit(X, D).predict
+
+    return fit
+
+
+def peer(name, settings, fit_settings):
+    from pyldl import algorithms
+
+    def with_intercept(X):
+        """Its linear models have none, and ours do."""
+        return X if name in ("AA_KNN", "LDLF") else np.c_[X, np.ones(len(X))]
+
+    def fit(X, D):
+        model = getattr(algorithms, name)(random_state=0, **settings)
+        model.fit(with_intercept(X), D, **fit_settings)
+        return lambda X: np.asarray(model.predict(with_intercept(X)))
+
+    return fit
+
+
+def stacked_seeds(name, settings, fit_settings):
+    from cdlearn import CDLLD
+    from cdlearn.evaluation.protocol import TrainingView
+    from cdlearn.evaluation.training import fit_all
+
+    def fit(X, D):
+        view = TrainingView(X, D, np.full(len(X), np.nan), None, None)
+        fits = list(fit_all(lambda seed: CDLLD(**RELEASED, random_state=seed), {}, lambda seed: view, range(N_SEEDS)))
+        return lambda X: np.stack([fit.model.predict(X) for fit in fits])
+
+    return fit
+
+
+def plain_loop(name, settings, fit_settings):
+    """The released recipe in plain PyTorch, one seed at a time through a DataLoader."""
+    import torch
+    from torch.nn.functional import softplus
+    from torch.utils.data import DataLoader, TensorDataset
+
+    def one_seed(X, D, seed):
+        torch.manual_seed(seed)
+        layer = torch.nn.Linear(X.shape[1], D.shape[1])
+        torch.nn.init.normal_(layer.weight)
+        torch.nn.init.zeros_(layer.bias)
+        optimizer = torch.optim.Adam(layer.parameters(), lr=0.01, weight_decay=1e-5)
+        rows = TensorDataset(torch.tensor(X).float(), torch.tensor(D).float().softmax(dim=1))
+        loader = DataLoader(rows, batch_size=50, shuffle=True, drop_last=True)
+        for _ in range(20):
+            for features, target in loader:
+                alpha = softplus(layer(features)) + 1
+                S = alpha.sum(dim=1, keepdim=True)
+                loss = ((target - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1))).sum(dim=1).mean()
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+        return layer
+
+    def fit(X, D):
+        layers = [one_seed(X, D, seed) for seed in range(N_SEEDS)]
+
+        def predict(X):
+            alpha = torch.stack([softplus(layer(torch.tensor(X).float())) + 1 for layer in layers]).detach().numpy()
+            return alpha / alpha.sum(axis=2, keepdims=True)
+
+        return predict
+
+    return fit
+
+
+def measure(side, name, settings, fit_settings, warm_up_settings, file, cap):
+    warnings.simplefilter("ignore")
+    make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[side]
+    data = dict(np.load(file))
+    # Imports and just-in-time compilation are paid here, off the clock.
+    make(name, settings, fit_settings | warm_up_settings)(data["X"][:60, -8:].copy(), data["D"][:60])(
+        data["X"][:9, -8:].copy()
+    )
+    fit, times = make(name, settings, fit_settings), []
+    while sum(times) < 2 and len(times) < 9:
+        signal.alarm(cap)  # ends the process, which the caller records as a time-out
+        start = time.perf_counter()
+        predict = fit(data["X"], data["D"])
+        fitted = time.perf_counter()
+        signal.alarm(0)
+        P = predict(data["X_test"])
+        # A nearest-neighbour method does its work when it predicts.
+        times.append((time.perf_counter() if "KNN" in name else fitted) - start)
+    d, p = (np.clip(values, np.finfo(float).eps, 1).astype(float) for values in (data["D_test"], P))
+    kl = (d * np.log(d / p)).sum(axis=-1).mean(axis=-1)
+    # Not getrusage(), which would count the memory of the process that started this one.
+    megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return {
+        "seconds": float(np.median(times)),
+        "kl": float(kl.mean()),
+        "kl_sd": float(kl.std()),
+        "peak_mb": round(megabytes),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(**json.loads(sys.argv[1]))))

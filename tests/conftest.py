@@ -1,0 +1,71 @@
+import os
+import socket
+import sys
+from pathlib import Path
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+MIRROR = Path(os.environ.pop("CDLEARN_MIRROR", None) or Path(__file__).parents[1] / "data/raw").resolve()
+
+import numpy as np  # noqa: E402
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+from scipy.special import softmax  # noqa: E402
+
+import cdlearn  # noqa: E402
+from cdlearn.cli import main  # noqa: E402
+from cdlearn.sources import KNOWN_DATASETS  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_internet():
+    """Send every outside request to a loopback port that refuses it."""
+    with socket.socket() as reserved, pytest.MonkeyPatch.context() as patch:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        for name in ("http_proxy", "https_proxy"):
+            patch.setenv(name, address)
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield address
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Load a public data set from CDLEARN_MIRROR or data/raw, or skip."""
+
+    def load(name):
+        if not all((MIRROR / file).exists() for file in KNOWN_DATASETS[name].files):
+            pytest.skip(f"the files of {name} are not at hand")
+        return cdlearn.datasets.load(name, folder=MIRROR)
+
+    load.folder = MIRROR
+    return load
+
+
+@pytest.fixture
+def toy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 4))
+    return X, softmax(X @ rng.normal(size=(4, 3)) + rng.normal(0, 0.3, (60, 3)), axis=1)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run the command in this process, in an empty folder. Returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["cdlearn", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert bool(stop.value.code) == fails, (stop.value.code, printed)
+        return str(stop.value.code) if fails else printed.out
+
+    return run

@@ -1,0 +1,119 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import spearmanr
+
+from cdlearn import AnchoredCDL, BackgroundWarning, InputError, datasets
+from cdlearn.methods import anchored
+from cdlearn.methods._imputation import impute_background
+from cdlearn.methods._kernel_ridge import covariance, fit_exact, fit_on_basis
+from cdlearn.methods._kernel_training import GaussianNegativeLogLikelihood, covariance_from
+
+
+def rated(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 5))
+    return datasets.from_ratings(
+        X, np.clip(2.2 + 0.6 * X[:, :4] + 0.5 * X[:, 4:] + rng.normal(0, 0.2, (n_rows, 4)), 1, 5), (1, 5)
+    )
+
+
+def first(background, count):
+    return np.where(np.arange(len(background)) < count, background, np.nan)
+
+
+def test_anchors_settle_the_background():
+    train, test = rated(200), rated(500, seed=1)
+    errors = []
+    for count in (0, 10, 200):
+        model = AnchoredCDL(scale=(1, 5), random_state=0).fit(train.X, train.D, first(train.background, count))
+        predicted = model.predict_concentration(test.X)[:, -1]
+        errors.append(np.abs(predicted - test.background).mean())
+        assert spearmanr(predicted, test.background).statistic > 0.3
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < 0.025  # the noise alone gives 0.016
+    low, high = model.predict_interval(test.X).T
+    assert 0.84 < np.mean((low <= test.background) & (test.background <= high)) < 0.96
+
+    concentration, evidence = model.predict_concentration(test.X), model.predict_evidence(test.X)
+    np.testing.assert_allclose(model.predict(test.X), concentration[:, :-1] / (1 - concentration[:, -1:]))
+    np.testing.assert_allclose(concentration[:, -1], 4 / (evidence.sum(axis=1) + 4))
+
+
+def test_with_nothing_known_the_level_is_a_stated_assumption(toy):
+    with pytest.warns(BackgroundWarning, match="assumption"):
+        model = AnchoredCDL(random_state=0).fit(*toy)
+    np.testing.assert_allclose(model.predict_concentration(toy[0])[:, -1], 1 / 4, atol=0.02)
+
+
+@pytest.mark.filterwarnings("error::cdlearn.BackgroundWarning")
+@pytest.mark.parametrize(
+    ("settings", "anchors", "source"), [({"prior": 0.7}, 0, "prior"), ({"prior": 0.2}, 1, "anchors")]
+)
+def test_a_prior_or_one_anchor_sets_the_level(toy, settings, anchors, source):
+    model = AnchoredCDL(**settings, random_state=0).fit(*toy, background=first(np.full(60, 0.7), anchors))
+    assert model.background_source_ == source
+    np.testing.assert_allclose(model.predict_concentration(toy[0])[:, -1], 0.7, atol=0.02)
+    with pytest.raises(InputError, match="needs at least 20 anchors"):
+        model.predict_interval(toy[0])
+
+
+@pytest.mark.parametrize("skew", [(0.4, 3), (3, 0.4)], ids=["crowded floor", "crowded ceiling"])
+def test_the_scale_alone_finds_where_ratings_crowd(skew):
+    data = datasets.from_ratings(np.zeros((400, 1)), 1 + 4 * np.random.default_rng(0).beta(*skew, (400, 6)), (1, 5))
+    imputed = impute_background(data.X, data.D, np.full(400, np.nan), (1, 5), None)
+    assert np.abs(imputed - data.background).mean() < 0.07
+    implied = data.D * (1 - imputed[:, None]) * 30
+    assert 1 - 1e-9 <= implied.min() <= implied.max() <= 5 + 1e-9
+
+
+def test_impossible_input_is_refused(toy):
+    with pytest.raises(InputError, match="cannot come from ratings between 1 and 5"):
+        AnchoredCDL(scale=(1, 5)).fit(*toy)
+    with pytest.raises(InputError, match="row 0 is 15"):
+        AnchoredCDL().fit(*toy, background=np.full(60, 15))
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 7], ids=["rows", "groups"])
+def test_held_out_residuals_equal_refitting(toy, groups):
+    X, Y = toy
+    K = X @ X.T
+    expected = np.empty_like(Y)
+    labels = np.arange(60) if groups is None else groups
+    for group in set(labels):
+        out = labels == group
+        weights = np.linalg.solve(X[~out].T @ X[~out] + 0.5 * np.eye(4), X[~out].T @ Y[~out])
+        expected[out] = Y[out] - X[out] @ weights
+    np.testing.assert_allclose(fit_exact(K, Y, 0.5, groups)[1], expected, atol=1e-4)
+    np.testing.assert_allclose(fit_on_basis(X, Y, 0.5, groups)[1], expected, atol=1e-9)
+
+
+def test_the_trained_kernel_is_the_one_that_predicts_and_its_gradient_is_right(toy):
+    points, targets, shape = (
+        torch.tensor(toy[0][:8]),
+        torch.tensor(toy[1][:8]),
+        np.array([0.5, 0.2, 0.3, 0.7, 0.1, 0.2]),
+    )
+
+    def kernel(shape):
+        return covariance_from(points @ points.T, torch.cdist(points, points) ** 2, shape)
+
+    np.testing.assert_allclose(kernel(torch.tensor(shape)), covariance(toy[0][:8], toy[0][:8], shape), atol=1e-5)
+    assert torch.autograd.gradcheck(
+        lambda shape: GaussianNegativeLogLikelihood.apply(kernel(shape) + shape[5] * torch.eye(8), targets),
+        torch.tensor(shape, requires_grad=True),
+    )
+
+
+def test_large_data_is_divided_and_never_square(monkeypatch):
+    monkeypatch.setattr(anchored, "_BLOCK_ROWS", 300)
+    train, test = rated(3000), rated(300, seed=1)
+    model = AnchoredCDL(n_steps=5, random_state=0).fit(test.X, test.D, test.background)  # loads the libraries
+    tracemalloc.start()
+    model.fit(train.X, train.D, train.background)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000**2 * 8 / 4
+    assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025

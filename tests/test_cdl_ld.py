@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+
+from cdlearn import CDLLD, BackgroundWarning, InputError
+from cdlearn.evaluation import bound
+from cdlearn.methods._evidence_network import amse
+from cdlearn.methods.references import Untrained
+
+pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
+
+
+def column(values):
+    return torch.tensor(values, dtype=torch.float64)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("target", "alpha", "value"),
+    [
+        ([0.2, 0.3, 0.5], [2, 3, 5], 0.056364),
+        ([1, 0, 0], [1, 1, 1], 0.833333),
+        ([0.2, 0.32, 0.08, 0.14, 0.16, 0.1], [2.2, 2.92, 1.48, 1.84, 1.96, 1.6], 0.072718),
+        ([1, 0], [1, 99], 1.960396),
+        ([0.7, 0.2, 0.1], [1, 1, 1], 0.373333),
+    ],
+)
+def test_loss_against_monte_carlo_and_autograd(target, alpha, value):
+    draws = ((np.random.default_rng(0).dirichlet(alpha, 200_000) - target) ** 2).sum(axis=1)
+    parameters = column(alpha).requires_grad_()
+    loss, derivative = amse(parameters, column(target))
+    assert loss.item() == pytest.approx(draws.mean(), abs=4 * draws.std() / len(draws) ** 0.5)
+    assert loss.item() == pytest.approx(value, abs=1e-6)
+    assert bound.expected_loss(np.array(alpha), np.array(target)).total == pytest.approx(value, abs=1e-6)
+    assert torch.allclose(derivative, torch.autograd.grad(loss, parameters)[0])
+
+
+def test_training_equals_a_plain_pytorch_loop(toy):
+    X, D = toy
+    rng, layer = np.random.default_rng(3), torch.nn.Linear(4, 3).double()
+    layer.weight.data, layer.bias.data = torch.tensor(rng.standard_normal((3, 4))), torch.zeros(3).double()
+    optimizer = torch.optim.Adam(layer.parameters(), lr=0.01, weight_decay=0.1)
+    for _ in range(5):
+        for rows in rng.permutation(60)[:50].reshape(2, 25):
+            alpha = torch.nn.functional.softplus(layer(torch.tensor(X[rows]))) + 1
+            S = alpha.sum(dim=1, keepdim=True)
+            terms = (torch.tensor(softmax(D[rows], axis=1)) - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1))
+            optimizer.zero_grad()
+            terms.sum(dim=1).mean().backward()
+            optimizer.step()
+    recipe = {"targets": "softmax", "init": "normal", "scaling": "none", "weight_decay": 0.1}
+    model = CDLLD(**recipe, epochs=5, batch_size=25, random_state=3).fit(X, D)
+    np.testing.assert_allclose(model.weights_[0], layer.weight.detach(), atol=1e-9)
+
+
+@pytest.mark.parametrize("activation", ["softplus", "relu", "exp"])
+def test_outputs_follow_the_slides(toy, activation):
+    X, D = toy
+    model = CDLLD(activation=activation, hidden_layers=(8,), epochs=100, batch_size=60, random_state=0).fit(X, D)
+    evidence, concentration = model.predict_evidence(X), model.predict_concentration(X)
+    strength = evidence.sum(axis=1, keepdims=True) + 3
+    assert evidence.min() >= 0
+    np.testing.assert_allclose(concentration, np.c_[evidence, np.full(60, 3)] / strength)
+    np.testing.assert_allclose(model.predict(X), concentration[:, :3] + concentration[:, 3:] / 3)
+    assert bound.expected_loss(evidence + 1, D).total.mean() == pytest.approx(model.loss_curve_[-1], rel=0.05)
+    assert model.loss_curve_[-1] < model.loss_curve_[0] / 2
+
+
+def test_a_stack_equals_separate_fits(toy):
+    data = [(toy[0][seed : seed + 50], toy[1][seed : seed + 50]) for seed in range(3)]
+    models = [CDLLD(hidden_layers=(5,), batch_size=16, random_state=seed) for seed in range(3)]
+    CDLLD._fit_stack(models, data)
+    for model, (X, D) in zip(models, data, strict=True):
+        alone = CDLLD(**model.get_params()).fit(X, D)
+        np.testing.assert_allclose(model.predict_concentration(X), alone.predict_concentration(X), atol=1e-12)
+
+
+@pytest.mark.parametrize(("activation", "background"), [("softplus", 0.590616), ("relu", 1)])
+def test_collapsed_evidence_warns(toy, activation, background):
+    with pytest.warns(BackgroundWarning, match="constant"):
+        model = CDLLD(init="zeros", epochs=0, activation=activation).fit(*toy)
+    np.testing.assert_allclose(model.predict_concentration(toy[0])[:, -1], background, atol=1e-6)
+    np.testing.assert_allclose(Untrained().fit(*toy).predict_concentration(toy[0])[:, -1], 0.590616, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error::cdlearn.BackgroundWarning")
+@pytest.mark.parametrize(
+    "change", [{"weight_decay": 0.1}, {"learning_rate": 0.1}, {"targets": "softmax"}, {"random_state": 1}]
+)
+def test_settings_have_an_effect(toy, change):
+    base = CDLLD(weight_decay=0, random_state=0)
+    before = base.fit(*toy).weights_[0]
+    assert np.abs(base.set_params(**change).fit(*toy).weights_[0] - before).max() > 1e-3
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_missing_gpu_is_named(toy):
+    with pytest.raises(InputError, match="no CUDA device"):
+        CDLLD(accelerator="gpu").fit(*toy)
+
+
+def test_counter_examples_to_the_bound():
+    claimed, actual = zip(*(example[1:] for example in bound.counter_examples()), strict=True)
+    assert claimed == pytest.approx([1, 0.005952, 1.041667], abs=1e-6)
+    assert actual == pytest.approx([1.9602, 5 / 42, 1.96], abs=1e-6)
+    assert bound.confidence_term(171) == pytest.approx(0.312, abs=5e-4)
+
+
+def test_the_loss_always_favours_a_smaller_background():
+    y = np.array([0.2, 0.32, 0.08, 0.14, 0.16, 0.1])
+    losses = [bound.expected_loss(y * 6 / background, y).total for background in (0.4, 0.1, 0.01)]
+    assert losses == pytest.approx([0.04975, 0.01305, 0.00132], abs=1e-5)

@@ -1,0 +1,126 @@
+"""What every method in conf/method must do."""
+
+import logging
+import random
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import cdlearn
+from cdlearn._files import workflow_home
+from cdlearn.pipeline.building import Recipe
+from cdlearn.pipeline.config import load_config
+from cdlearn.pipeline.plan import method_settings
+
+pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
+IDS = sorted(path.stem for path in (workflow_home() / "conf/method").glob("*.yaml"))
+ENTRIES = load_config(["experiment=demo", f"methods=[{','.join(IDS)}]"])["method"]
+
+
+@pytest.fixture(params=IDS)
+def model(request):
+    recipe = Recipe(method_settings(ENTRIES[request.param], "default"))
+    recipe.check()
+    return recipe.build(0, **{name: values[len(values) // 3 - 1] for name, values in recipe.grid.items()})
+
+
+def assert_distributions(P, shape):
+    assert P.shape == shape
+    assert P.min() >= 0
+    np.testing.assert_allclose(P.sum(axis=1), 1, atol=1e-9)
+
+
+def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
+    X, D = pd.DataFrame(toy[0], columns=list("abcd")), pd.DataFrame(toy[1], columns=list("xyz"))
+    P = model.fit(X, D).predict(X)
+    assert_distributions(P, (60, 3))
+    np.testing.assert_array_equal(clone(model).fit(*toy).predict(toy[0]), P)
+    np.testing.assert_allclose(model.predict(X[7:8]), P[7:8], atol=1e-9)
+    cdlearn.save_model(model, tmp_path / "model")
+    loaded = cdlearn.load_model(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict(X), P, atol=1e-12)
+    assert (list(loaded.feature_names_in_), loaded.label_names_) == (list("abcd"), list("xyz"))
+    assert loaded.get_params() == model.get_params()
+    if hasattr(model, "predict_concentration"):
+        assert_distributions(loaded.predict_concentration(X), (60, 4))
+    if {"max_iter", "epochs", "n_steps"} & set(model.get_params()):
+        assert len(model.loss_curve_) > 0
+        assert np.isfinite(model.loss_curve_).all()
+
+
+def test_global_state_and_inputs_are_left_alone(model, toy):
+    import pytorch_lightning  # noqa: F401  importing it sets up its own loggers
+
+    def state():
+        levels = [logging.getLogger(name).level for name in (None, "pytorch_lightning", "lightning_fabric")]
+        generators = random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist()  # noqa: NPY002
+        return levels, list(logging.root.handlers), generators, [array.tobytes() for array in toy]
+
+    if "random_state" in model.get_params():
+        model.set_params(random_state=None)
+    before = state()
+    model.fit(*toy).predict(toy[0])
+    assert state() == before
+
+
+DEGENERATE = {
+    "constant feature": lambda X, D: (np.c_[X, np.full(60, 0.1), np.zeros(60)], D),
+    "only constant features": lambda X, D: (np.ones_like(X), D),
+    "zeros in D": lambda X, D: (X, np.c_[np.eye(3)[D.argmax(axis=1)], np.zeros(60)]),
+    "two labels": lambda X, D: (X, np.c_[D[:, 0], 1 - D[:, 0]]),
+    "fewer rows than features": lambda X, D: (np.cos(X[:4] @ np.arange(80).reshape(4, 20)), D[:4]),
+    "one distribution": lambda X, D: (X, np.tile(D[0], (60, 1))),
+    "one row": lambda X, D: (X[:1], D[:1]),
+}
+
+
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_degenerate_data(model, toy, case):
+    X, D = DEGENERATE[case](*toy)
+    if "n_steps" in model.get_params():
+        model.set_params(n_steps=10)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        assert_distributions(model.fit(X, D).predict(X + 0.5), D.shape)
+
+
+def test_bad_input_is_named(model, toy):
+    X, D = toy
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    cases = {
+        "NaN": (X * [np.nan, 1, 1, 1], D),
+        "NaN or infinity at row 0": (X, D * [1, np.nan, 1]),
+        "negative": (X, D + np.array([-2, 2, 0])),
+        "sum to 1": (X, 2 * D),
+        "60 rows but D has 59": (X, D[1:]),
+        "two labels": (X, D[:, 0]),
+    }
+    for message, data in cases.items():
+        with pytest.raises(ValueError, match=message):
+            model.fit(*data)
+    for name in model.get_params():
+        with pytest.raises(cdlearn.InputError, match=f"{name} must be"):
+            clone(model).set_params(**{name: -1}).fit(X, D)
+    with pytest.raises(ValueError, match="3 features"):
+        model.fit(X, D).predict(X[:, :3])
+
+
+def test_scikit_learn_tools(toy):
+    pipeline = make_pipeline(StandardScaler(), cdlearn.SABFGS())
+    search = GridSearchCV(pipeline, {"sabfgs__ridge": [1e4, 0.1]}, scoring=cdlearn.metrics.scorer("kl"), cv=2)
+    assert search.fit(*toy).best_params_ == {"sabfgs__ridge": 0.1}
+    scoring = {name: cdlearn.metrics.scorer(name) for name in ("clark", "cosine")}
+    scores = cross_validate(
+        cdlearn.AnchoredCDL(n_steps=3), *toy, cv=2, scoring=scoring, params={"background": toy[1][:, 0]}
+    )
+    assert (scores["test_clark"] < 0).all()
+    assert (scores["test_cosine"] > 0.9).all()

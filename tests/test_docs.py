@@ -1,0 +1,45 @@
+"""The how-to pages, followed word for word in an empty folder."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def follow(page, folder):
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stderr
+
+
+@pytest.mark.workflow
+def test_own_data(tmp_path):
+    follow("own-data.md", tmp_path)
+    predicted, faces = pd.read_csv(tmp_path / "predictions.csv"), pd.read_csv(tmp_path / "new.csv")
+    assert list(15 * predicted["joy"]) == pytest.approx(list(1.25 + 3.5 * faces["smile"]), abs=0.3)
+    assert "My faces" in (tmp_path / "results/faces/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.workflow
+def test_own_method(tmp_path):
+    progress = follow("own-method.md", tmp_path)
+    ranks = pd.read_csv(tmp_path / "results/small/tables/average_ranks.csv")
+    assert set(ranks["method"]) == {"cdl_ld", "aa_knn", "mine", "forest", "matlab"}
+    assert progress.count("fit synthetic_faces cdl_ld") == 1
+    assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import distance
+from scipy.stats import entropy
+
+from cdlearn import InputError, metrics
+from cdlearn.evaluation.scoring import score
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    {
+        "chebyshev": 0.25,
+        "clark": 0.388730,
+        "kl": 0.143841,
+        "cosine": 0.894427,
+        "canberra": 8 / 15,
+        "intersection": 0.75,
+    }.items(),
+)
+def test_worked_values(name, value):
+    assert getattr(metrics, name)([0.5, 0.5], [0.25, 0.75]) == pytest.approx(value, abs=1e-6)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_agrees_with_scipy(seed, n_labels):
+    d, p = np.random.default_rng(seed).dirichlet(np.ones(n_labels), 2)
+    assert metrics.chebyshev(d, p) == pytest.approx(distance.chebyshev(d, p))
+    assert metrics.canberra(d, p) == pytest.approx(distance.canberra(d, p))
+    assert metrics.cosine(d, p) == pytest.approx(1 - distance.cosine(d, p))
+    assert metrics.kl(d, p) == pytest.approx(entropy(d, p))
+    assert metrics.intersection(d, p) == pytest.approx(1 - distance.cityblock(d, p) / 2)
+
+
+@given(st.integers(0, 10**6))
+def test_the_truth_scores_best_in_the_declared_direction(seed):
+    truth, other = np.random.default_rng(seed).dirichlet(np.ones(4), (2, 9))
+    perfect, worse = score(truth, truth), score(truth, other)
+    for name in perfect:
+        assert (perfect[name] > worse[name]) == metrics.HIGHER_IS_BETTER[name]
+
+
+def test_zeros_are_finite():
+    assert metrics.clark([1, 0], [1, 0]) == 0
+    assert metrics.kl([0.5, 0.5], [1, 0]) == pytest.approx(0.5 * np.log(0.25 / np.finfo(float).eps))
+
+
+def test_a_constant_background_has_no_correlation():
+    scores = score(np.array([[0.8, 0.2], [0.4, 0.6]]), np.full((2, 2), 0.5))
+    assert (scores["background_spearman"], scores["background_mae"]) == (0, pytest.approx(0.2))
+
+
+@pytest.mark.parametrize("prediction", [[[0.2, 0.3, 0.5]], [[np.nan, 1]], [[0.5, 0.5]] * 2])
+def test_bad_input(prediction):
+    with pytest.raises(InputError):
+        metrics.kl([[0.5, 0.5]], prediction)

@@ -1,0 +1,90 @@
+"""What a method may see."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+from cdlearn import CDLLD, SABFGS, AnchoredCDL, datasets
+from cdlearn.evaluation import protocol
+from cdlearn.evaluation.splits import holdout
+from cdlearn.evaluation.training import fit_one, predict, tune
+
+
+def predictions(data, kind, anchors, grid=None, **settings):
+    split = holdout(len(data.X), 0)
+    view = protocol.training_view(protocol.with_known_background(data), split, 0, anchors)
+    fit = fit_one(lambda seed, **chosen: kind(random_state=seed, **settings, **chosen), grid or {}, view, 0)
+    return predict(fit.model, data.X[split.test], view.D.shape[1])
+
+
+@pytest.mark.parametrize("targets", ["softmax", "renormalised"])
+def test_the_hidden_column_does_not_reach_cdl_ld(toy, targets):
+    X, visible = toy
+    results = [
+        predictions(datasets.Dataset(X, np.hstack([visible * (1 - hidden), hidden])), CDLLD, 0, targets=targets)
+        for hidden in np.random.default_rng(0).uniform(0, 0.9, (2, 60, 1))
+    ]
+    np.testing.assert_allclose(*results, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(AnchoredCDL, {"scale": (1, 5), "n_steps": 5}), (CDLLD, {"grid": {"weight_decay": [1, 0.01]}})],
+)
+def test_only_anchors_and_training_distributions_matter(kind, options):
+    data, split = datasets.load("synthetic_faces"), holdout(300, 0)
+    anchors = split.train[~np.isnan(protocol.training_view(data, split, 0, 10).background)]
+    background, D = np.random.default_rng(0).uniform(size=300), data.D.copy()
+    background[anchors], D[split.test] = data.background[anchors], 0.2
+    expected = predictions(data, kind, 10, **options)
+    np.testing.assert_array_equal(predictions(replace(data, background=background, D=D), kind, 10, **options), expected)
+    assert not np.allclose(predictions(replace(data, background=data.background / 3), kind, 10, **options), expected)
+
+
+def test_anchors_are_nested_and_blank_rows_are_not_trained_on():
+    data, split = datasets.load("synthetic_odours"), holdout(300, 4)
+    few, more = (~np.isnan(protocol.training_view(data, split, 4, count).background) for count in (5, 20))
+    assert (few.sum(), more.sum(), (few & more).sum()) == (5, 20, 5)
+    assert len(few) == 240 - data.blank[split.train].sum() < 240
+
+
+def test_splits():
+    groups = np.arange(100) // 10
+    split = holdout(100, 0, groups=groups)
+    assert len(split.test) == 20
+    assert not set(groups[split.train]) & set(groups[split.test])
+    assert sorted(np.concatenate(holdout(100, 0))) == list(range(100))
+    assert len({tuple(holdout(100, seed).test) for seed in (0, 0, 1)}) == 2
+
+
+def test_appending_the_background():
+    D, g = np.tile([0.25, 0.75], (2000, 1)), np.full(2000, 0.5)
+    np.testing.assert_allclose(protocol.append_noisy_truth(D, g, 0, 0, "divide")[0], [1 / 6, 1 / 2, 1 / 3])
+    np.testing.assert_allclose(protocol.append_noisy_truth(D, g, 0, 0, "scale")[0], [1 / 8, 3 / 8, 1 / 2])
+    noisy = protocol.append_noisy_truth(D, g, 0, 0.2, "scale")[:, -1]
+    assert (noisy.min(), noisy.mean(), noisy.max()) == pytest.approx((0.4, 0.5, 0.6), abs=0.005)
+    assert protocol.append_noisy_truth(D, g + 0.49, 0, 0.2, "scale").min() == 0
+
+
+@given(st.lists(st.floats(-2, 2), min_size=2, max_size=5))
+def test_projection_finds_the_nearest_distribution(row):
+    start, sums_to_one = np.full(len(row), 1 / len(row)), {"type": "eq", "fun": lambda p: p.sum() - 1}
+    best = minimize(
+        lambda p: ((p - row) ** 2).sum(), start, bounds=[(0, 1)] * len(row), constraints=sums_to_one, tol=1e-12
+    )
+    np.testing.assert_allclose(protocol.onto_simplex(np.array([row]))[0], best.x, atol=1e-5)
+
+
+def test_tuning_follows_the_data(toy):
+    X, D = toy
+
+    def chosen(X):
+        view = protocol.TrainingView(X, D, np.full(60, np.nan), None, None)
+        return tune(lambda seed, **settings: SABFGS(**settings), {"ridge": [1e3, 30, 0.1]}, view, 0)["ridge"]
+
+    assert chosen(X) == 0.1
+    assert chosen(np.random.default_rng(5).normal(size=(60, 45))) > 1
