@@ -102,7 +102,7 @@ def test_the_trained_kernel_is_the_one_that_predicts_and_its_gradient_is_right(t
 
     np.testing.assert_allclose(kernel(torch.tensor(shape)), covariance(toy[0][:8], toy[0][:8], shape), atol=1e-5)
     assert torch.autograd.gradcheck(
-        lambda shape: GaussianNegativeLogLikelihood.apply(kernel(shape) + shape[5] * torch.eye(8), targets),
+        lambda shape: GaussianNegativeLogLikelihood.apply(kernel(shape) + shape[5] * torch.eye(8).double(), targets),
         torch.tensor(shape, requires_grad=True),
     )
 

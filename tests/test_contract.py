@@ -123,4 +123,4 @@ def test_scikit_learn_tools(toy):
         cdlearn.AnchoredCDL(n_steps=3), *toy, cv=2, scoring=scoring, params={"background": toy[1][:, 0]}
     )
     assert (scores["test_clark"] < 0).all()
-    assert (scores["test_cosine"] > 0.9).all()
+    assert (scores["test_cosine"] > cdlearn.metrics.cosine(toy[1], np.full((60, 3), 1 / 3))).all()

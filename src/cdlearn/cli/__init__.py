@@ -16,9 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (data.inspect, data.fit, data.predict, data.recover):
-    app.command()(verb)
-for verb in (experiments.run, experiments.compare, experiments.export, experiments.track):
+_VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.recover]
+_VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track]
+for verb in _VERBS:
     app.command()(verb)
 
 

@@ -32,7 +32,7 @@ def _read(context: Context) -> "Dataset":
     from cdlearn.datasets import read
 
     given: dict[str, Any] = context.params
-    lists = {key: o.names(given[key]) for key in ("labels", "ignore")}
+    lists: dict[str, Any] = {key: o.names(given[key]) for key in ("labels", "ignore")}
     return read(given["file"], **lists, **{key: given[key] for key in _READING})
 
 

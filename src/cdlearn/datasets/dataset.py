@@ -45,11 +45,10 @@ class Dataset:
 
 def write_dataset(data: Dataset, path: Path) -> None:
     values = {field.name: getattr(data, field.name) for field in fields(data)}
-    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
-    about: dict[str, Any] = {"about": json.dumps(plain)}
     with atomic(path) as scratch:
-        np.savez(scratch, **(arrays | about))
+        np.savez(scratch, about=json.dumps(plain), **arrays)
 
 
 def read_dataset(path: Path) -> Dataset:

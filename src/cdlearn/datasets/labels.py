@@ -27,9 +27,8 @@ class Labels:
         if kind not in (None, *KINDS):
             raise InputError(f"--kind must be one of {listing(KINDS)}; got '{kind}'.")
         if np.isin(self.values, (-1, 1)).all():
-            self._refuse(self.values < 0, "is negative: these are -1/+1 class labels, not distributions")
-        if scale is None or kind in ("distributions", "percentages", "counts"):
-            self._refuse(self.values < 0, "is negative, and a label's degree cannot be")
+            size = f"{len(self.table)} rows x {len(self.table.names) - len(self.columns)} other columns"
+            self._refuse(self.values < 0, f"is negative. The labels are -1/+1 classes, not distributions (read {size})")
         kind = kind or self._guess_kind(scale)
         if kind == "ratings":
             if scale is None:

@@ -40,10 +40,12 @@ def read(
     scale = None if scale is None else check_scale(scale)
     expected = [*expected_names(labels), *filter(None, (id, background, None if features else group))]
     hints = Hints(expected, ignore, sheet, header_row, decimal, encoding)
-    main = Roles(read_table(Path(file), hints), id, ignore)
+    main = Roles(read_table(Path(file), hints), id, ignore, group)
     other = None
     if features is not None:
-        other = Roles(read_table(Path(features), replace(hints, names=[id] if id else [], header_row=None)), id, ignore)
+        other = Roles(
+            read_table(Path(features), replace(hints, names=[id] if id else [], header_row=None)), id, ignore, group
+        )
     sources = [main] if other is None else [main, other]
     for name in ignore:
         if not any(source.ignored(name) for source in sources):
@@ -67,7 +69,7 @@ def read(
     if kind == "counts":
         notes.append("Each row was divided by its sum. If these are ratings, give --scale to learn their intensity.")
     if blank is not None and blank.any():
-        rows = listing(main.table.row_numbers[row] for row in np.flatnonzero(blank))
+        rows = listing(main.table.row_numbers[row] for row in np.flatnonzero(blank).tolist())
         notes.append(f"{blank.sum()} rows are all zero: they have background 1 and no distribution (rows {rows}).")
     return Dataset(
         X[order],

@@ -32,7 +32,7 @@ def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
 
 def normalise(amounts: Array) -> tuple[Array, Array]:
     """Rows divided by their sums, and which rows were all zero. Those become uniform."""
-    blank = ~amounts.any(axis=1)
+    blank = amounts.sum(axis=1) == 0
     filled = amounts + blank[:, None]
     return filled / filled.sum(axis=1, keepdims=True), blank
 

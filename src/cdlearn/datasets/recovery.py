@@ -114,7 +114,7 @@ def _fewest_changes(fits: Array) -> Array:
     """A column of `fits` for each row. Keeping one for as long as any can be kept is optimal."""
     choice = np.zeros(len(fits), dtype=int)
     start, still_fitting = 0, np.ones(fits.shape[1], dtype=bool)
-    for row in np.flatnonzero(fits.any(axis=1)):
+    for row in np.flatnonzero(fits.any(axis=1)).tolist():
         if not (still_fitting & fits[row]).any():
             choice[start:row] = still_fitting.argmax()
             start, still_fitting = row, np.ones_like(still_fitting)

@@ -20,11 +20,11 @@ class Ids:
 class Roles:
     """Hands out a table's columns, each once."""
 
-    def __init__(self, table: Table, id: str | None, ignore: Sequence[str] = ()) -> None:
+    def __init__(self, table: Table, id: str | None, ignore: Sequence[str] = (), group: str | None = None) -> None:
         self.table = table
         self.free = list(range(len(table.names)))
         self._take([column for name in ignore if self.ignored(name) for column in self._ignorable(name)])
-        self.ids = self._take_ids(id)
+        self.ids = self._take_ids(id, guess=table.find(group or "group") != 0)
 
     def ignored(self, name: str) -> bool:
         """Files of arrays drop ignored variables as they are read."""
@@ -107,7 +107,7 @@ class Roles:
             self.table.notes.append(f"Column '{self.table.names[column]}' was taken as the {role}.")
         return column
 
-    def _take_ids(self, name: str | None) -> Ids | None:
+    def _take_ids(self, name: str | None, guess: bool) -> Ids | None:
         index = self.table.find("")
         column = self._take_named(name, "id", required=index is None)
         if index is not None:
@@ -116,7 +116,7 @@ class Roles:
             column = index if column is None else column
         if column is None:
             first = self.table.columns[0]
-            if self.free[:1] != [0] or not self.table.is_text(0) or len(set(first) - {""}) < len(first):
+            if not guess or self.free[:1] != [0] or not self.table.is_text(0) or len(set(first) - {""}) < len(first):
                 return None
             column = self._take_named(self.table.names[0], "id", required=True) or 0
             self.table.notes.append(f"Column '{self.table.names[0]}' was taken as the id.")

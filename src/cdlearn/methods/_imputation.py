@@ -60,16 +60,14 @@ def _likely_totals(D: Array, scale: Scale) -> Array:
     That density is a mixture of Bernstein polynomials, fitted by EM to the distributions alone. It
     finds out whether ratings crowd the floor, the ceiling or neither, which no fixed rule can.
     """
-    weights = np.full(_BASIS, 1 / _BASIS)
     totals, basis = _candidates(D[:: -(-len(D) // _EM_ROWS)], scale)
-    for _ in range(_EM_STEPS):
-        posterior, density = _posterior(totals, basis, weights)
-        weights = weights * np.tensordot(posterior[:, :, None] / density, basis, axes=3)
-        weights /= weights.sum()
+    # From a flat start, EM can miss a density that crowds the floor.
+    fits = [_fit_density(totals, basis, start) for start in (np.ones(_BASIS), 0.3 ** np.arange(_BASIS))]
+    weights = max(fits, key=lambda weights: logsumexp(_log_joint(totals, basis, weights)[0], axis=1).sum())
     means = []
     for start in range(0, len(D), _EM_ROWS):
         totals, basis = _candidates(D[start : start + _EM_ROWS], scale)
-        means.append((_posterior(totals, basis, weights)[0] * totals).sum(axis=1))
+        means.append((softmax(_log_joint(totals, basis, weights)[0], axis=1) * totals).sum(axis=1))
     return np.concatenate(means)
 
 
@@ -82,10 +80,19 @@ def _candidates(D: Array, scale: Scale) -> tuple[Array, Array]:
     return totals, comb(_BASIS - 1, k) * position[..., None] ** k * (1 - position[..., None]) ** k[::-1]
 
 
-def _posterior(totals: Array, basis: Array, weights: Array) -> tuple[Array, Array]:
+def _fit_density(totals: Array, basis: Array, weights: Array) -> Array:
+    for _ in range(_EM_STEPS):
+        log_joint, density = _log_joint(totals, basis, weights)
+        weights = weights * np.tensordot(softmax(log_joint, axis=1)[:, :, None] / density, basis, axes=3)
+        weights /= weights.sum()
+    return weights
+
+
+def _log_joint(totals: Array, basis: Array, weights: Array) -> tuple[Array, Array]:
+    """The log density of each row with each candidate total, and the density of each rating."""
     density = np.tensordot(basis, weights, axes=1)
     jacobian = (basis.shape[2] - 1) * np.log(totals)  # of the change from ratings to (p, T)
-    return softmax(np.log(density).sum(axis=2) + jacobian, axis=1), density
+    return np.log(density).sum(axis=2) + jacobian, density
 
 
 def _learn_from_anchors(X: Array, D: Array, rules: Array, rows: Array, values: Array) -> Array:

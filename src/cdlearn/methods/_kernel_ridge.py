@@ -23,7 +23,7 @@ def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[A
     """The dual weights, and each row's residual when it (or its whole group) is left out."""
     # Where the noise keeps the matrix well conditioned, 32 bits are enough and twice as fast.
     noisy = K.astype(np.float32 if noise > 1e-5 * np.trace(K) else np.float64)
-    noisy.flat[:: len(K) + 1] += noise
+    np.fill_diagonal(noisy, K.diagonal() + noise)
     factor = cholesky(noisy.T, overwrite_a=True, check_finite=False)
     root = get_lapack_funcs("trtri", [factor])(factor, overwrite_c=True)[0]
     dual = (root @ (root.T @ Y.astype(root.dtype))).astype(float)  # root root' is the inverse

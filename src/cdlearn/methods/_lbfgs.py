@@ -25,7 +25,7 @@ def descend(objective: Objective, W: Array, precondition: Preconditioner) -> Ite
     history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     while True:
         direction = -_inverse_hessian_times(gradient, history, precondition)
-        slope = np.vdot(gradient, direction)
+        slope = float(np.vdot(gradient, direction))
         if not -slope > _RELATIVE_DECREASE * max(abs(value), 1):
             return
         found = _wolfe_step(objective, W, direction, value, slope)
@@ -33,7 +33,7 @@ def descend(objective: Objective, W: Array, precondition: Preconditioner) -> Ite
             return
         step, value, new_gradient = found
         change = new_gradient - gradient
-        curvature = np.vdot(step, change)
+        curvature = float(np.vdot(step, change))
         if curvature > 0:
             history.append((step, change, curvature))
         W += step

@@ -56,7 +56,7 @@ class LDLLCLR(SoftmaxEstimator):
         precondition = problem.preconditioner(self.ridge, rho * np.eye(n_labels))
         yield problem.kl(problem.predict(W)[1]) + self.low_rank * n_labels
         while True:
-            goal = D - E + U
+            goal, before = D - E + U, problem.predict(W)[0]
             solve(problem.objective(self.ridge, constraint_term(goal, S, rho)), W, precondition, max_iter=50)
             P, log_p = problem.predict(W)
             S = best_mixing(P, goal, Z - V + self.correlation * Q / (2 * rho))
@@ -76,7 +76,8 @@ class LDLLCLR(SoftmaxEstimator):
             )
             primal = 1e-6 * np.sqrt(n_rows) + 1e-5 * np.maximum(norm(unexplained), norm(E))
             dual = 1e-6 * np.sqrt(W.shape[1]) / rho + 1e-5 * np.maximum(norm(U), norm(V))
-            if (self.residuals_ <= [primal, dual]).all():
+            # The authors test the residuals alone, which can vanish while the predictions still move.
+            if (self.residuals_ <= [primal, dual]).all() and norm(P - before) <= 1e-5 * norm(D):
                 return
 
 

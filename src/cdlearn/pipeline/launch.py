@@ -99,7 +99,12 @@ class Launch:
             for job in unfinished:
                 job.receipt.unlink(missing_ok=True)  # Snakemake reruns a job whose receipt is missing
             if not unfinished:
-                atexit.register(lambda: self.progress or self.succeeded())  # with no job, no handler is called
+                atexit.register(self._end_without_jobs)
+
+    def _end_without_jobs(self) -> None:
+        """Snakemake calls no handler when there is nothing to do."""
+        if self.progress is None:
+            self.succeeded()
 
     def _take_lock(self) -> None:
         root = self.plan.layout.root

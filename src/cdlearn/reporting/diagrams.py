@@ -21,7 +21,8 @@ def critical_difference_diagram(name: str, title: str, result: PostHoc, names: N
     axes.set_axis_off()
 
     def line(x: Any, y: Any, **style: Any) -> None:
-        axes.plot(x, y, clip_on=False, **({"color": INK, "linewidth": 0.9} | style))
+        style = {"color": INK, "linewidth": 0.9, **style}
+        axes.plot(x, y, clip_on=False, **style)
 
     line([1, k], [0, 0])
     for tick in range(1, k + 1):

@@ -47,7 +47,7 @@ def _latex_character(character: str) -> str:
         return _LATEX[character]
     if character.isascii() or character in "ßøØæÆœŒłŁ°":
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

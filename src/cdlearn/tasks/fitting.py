@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdlearn._types import Array
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import InputError, listing
 from cdlearn.evaluation.protocol import TrainingView, training_view, truth
@@ -15,7 +16,7 @@ from cdlearn.evaluation.scoring import score
 from cdlearn.evaluation.splits import Split, holdout
 from cdlearn.evaluation.training import fit_one
 from cdlearn.methods.references import TrainMean, mean_background
-from cdlearn.metrics import DISTRIBUTION_METRICS, HIGHER_IS_BETTER
+from cdlearn.metrics import DISTRIBUTION_METRICS, HIGHER_IS_BETTER, kl
 from cdlearn.pipeline.building import Recipe
 from cdlearn.pipeline.config import load_config
 from cdlearn.pipeline.plan import method_settings
@@ -62,9 +63,8 @@ def fit_and_save(data: Dataset, method: str, prior: float | None, seed: int, out
         groups = data.groups if data.groups is not None and len(np.unique(data.groups)) > 1 else None
         split = holdout(len(data.X), seed, groups=groups) if data.test_rows is None else Split.from_mask(data.test_rows)
         model, view, _ = fitted(split)
-        yield from _held_out_report(
-            data, split, entry["title"], model, TrainMean().fit(view.X, view.D, view.background)
-        )
+        mean = TrainMean().fit(view.X, view.D, view.background)
+        yield from _held_out_report(data, split.test, entry["title"], (model, mean))
 
     model, view, remarks = fitted(Split(np.arange(len(data.X)), np.empty(0, dtype=int)))
     model.label_names_, model.feature_names_in_ = (
@@ -80,44 +80,32 @@ def fit_and_save(data: Dataset, method: str, prior: float | None, seed: int, out
     )
 
 
-def _held_out_report(data: Dataset, split: Split, title: str, model: Any, mean: TrainMean) -> Iterator[str]:
-    true, test = truth(data), split.test
-    scored = test[~np.isnan(true[test, -1])]
-    if len(scored) == len(test):
-        what = "labels and background"
-        scores = [score(true[test], concentration(each, data.X[test])) for each in (model, mean)]
+def _held_out_report(data: Dataset, test: Array, title: str, models: tuple[Any, TrainMean]) -> Iterator[str]:
+    true = truth(data)
+    anchors = test[~np.isnan(true[test, -1])]
+    if len(anchors) == len(test):
+        what, target = "labels and background", true[test]
+        predictions = [concentration(model, data.X[test]) for model in models]
+        scores = [score(target, prediction) for prediction in predictions]
     else:
-        what, rows = "label distributions", test if data.blank is None else test[~data.blank[test]]
-        scores = [
-            {name: metric(data.D[rows], each.predict(data.X[rows])) for name, metric in DISTRIBUTION_METRICS.items()}
-            for each in (model, mean)
-        ]
-        if len(scored):
-            what += f"; the background on {len(scored)} anchors"
-            for found, each in zip(scores, (model, mean), strict=True):
-                found["background_mae"] = score(true[scored], concentration(each, data.X[scored]))["background_mae"]
+        rows = test if data.blank is None else test[~data.blank[test]]
+        what, target = "label distributions", data.D[rows]
+        predictions = [model.predict(data.X[rows]) for model in models]
+        scores = [{name: metric(target, P) for name, metric in DISTRIBUTION_METRICS.items()} for P in predictions]
+        if len(anchors):
+            what += f"; the background on {len(anchors)} anchors"
+            for found, model in zip(scores, models, strict=True):
+                found["background_mae"] = score(true[anchors], concentration(model, data.X[anchors]))["background_mae"]
     lines = [
-        [
-            metric_title(m) + (" (higher is better)" if HIGHER_IS_BETTER[m] else ""),
-            *(number(s[m]) for s in scores),
-        ]
-        for m in scores[0]
+        [metric_title(metric) + " (higher is better)" * HIGHER_IS_BETTER[metric], *(number(s[metric]) for s in scores)]
+        for metric in scores[0]
     ]
-    yield (
-        "\n"
-        + Table(
-            "",
-            f"Scores on {len(test)} held-out rows ({what})",
-            "",
-            pd.DataFrame(),
-            ["Metric", title, "Training mean"],
-            lines,
-        ).text()
+    heading = f"\nScores on {len(target)} held-out rows ({what})"
+    yield Table("", heading, "", pd.DataFrame(), ["Metric", title, "Training mean"], lines).text()
+    gains = np.array(
+        [kl(row, constant) - kl(row, ours) for row, ours, constant in zip(target, *predictions, strict=True)]
     )
-    ours, constant = scores[0]["kl"], scores[1]["kl"]
-    if ours < 0.98 * constant:
-        yield f"Its KL is {1 - ours / constant:.0%} below the training mean's."
+    if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-12:
+        yield f"Its KL is {gains.mean() / scores[1]['kl']:.1%} below the training mean's."
     else:
-        yield (
-            "Warning: it does no better than the training mean, so it has learned little or nothing from the features."
-        )
+        yield "Warning: within chance, it does no better than the training mean. It may have learned nothing."

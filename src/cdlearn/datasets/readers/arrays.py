@@ -86,6 +86,7 @@ def _check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
 
 
 def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
+    spelling = {variable_key(name): name for name in arrays}
     ignored = set(map(variable_key, hints.ignore))
     variables, test_rows = _join_parts(
         path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored}
@@ -105,7 +106,11 @@ def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
             "Name the one that holds the labels with --labels."
         )
     blocks = {prefix: _matrix(path, key, variables[key]) for prefix, key in (("x", features), ("label", labels)) if key}
-    notes = [f"{role} were read from '{key}'." for role, key in (("Features", features), ("Labels", labels)) if key]
+    notes = [
+        f"{role} were read from '{spelling.get(key, key)}'."
+        for role, key in (("Features", features), ("Labels", labels))
+        if key
+    ]
     n_rows = len(next(iter(blocks.values())))
     if len(blocks) == 2 and len(blocks["label"]) != n_rows:
         if blocks["label"].shape[1] != n_rows:

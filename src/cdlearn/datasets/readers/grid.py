@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 
 def filled_rows(path: Path, numbered: Iterable[tuple[int, Sequence[Any]]]) -> list[Row]:
-    rows, width, seen = [], 0, 0
+    rows, width, seen = list[Row](), 0, 0
     for number, raw in numbered:
         width, seen = max(width, len(raw)), seen + len(raw)
         check_cells(path, max(seen, width * len(rows)), width)
@@ -56,6 +56,7 @@ def to_table(path: Path, rows: list[Row], hints: Hints, notes: list[str]) -> Tab
             names.append("" if is_index else name or f"column{place + 1}")
             kept.append(cells)
     table = Table(path, names, kept, [row.number for row in body], notes, hints.decimal)
+    _refuse_units(table)
     _refuse_totals(table)
     return table
 
@@ -128,6 +129,14 @@ def _align(path: Path, header: list[str], body: list[Row]) -> list[str]:
         f"{path}, row {longer[0].number}: there are {len(longer[0].cells)} values but {len(header)} column names. "
         "Look for a stray separator, an unquoted comma or a column with no name."
     )
+
+
+def _refuse_units(table: Table) -> None:
+    if len(table) < 2:
+        return
+    tops = [cells[0] for cells in table.columns if looks_numeric(cells[1])]
+    if sum(not is_missing(cell) for cell in tops) > 1 and not any(map(looks_numeric, tops)):
+        raise InputError(f"{table.where(0)}: this row has no numbers. If it holds units or comments, remove it.")
 
 
 def _refuse_totals(table: Table) -> None:

@@ -38,6 +38,7 @@ _CODE_PAGES = (
 def read(path: Path, hints: Hints) -> Table:
     notes: list[str] = []
     text = decode(path, hints, notes)
+    text = re.sub(r"(?m)^```\w*(?=\r?$)", "", text) if text.startswith("```") else text  # pasted from Markdown
     if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
         separator, text = declared[1], text[declared.end() :]
     else:
