@@ -11,6 +11,7 @@ from scipy.special import rel_entr, softmax
 
 from cdlearn import AAKNN, DLDL, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, SAIIS
 from cdlearn.methods import dldl, lclr, ldl_ldm, ldl_lrr, ldllc
+from cdlearn.methods._neighbours import nearest
 from cdlearn.methods._softmax import SoftmaxProblem
 from cdlearn.methods.ldlf import Forest
 from cdlearn.methods.sa_iis import ScalingEquations
@@ -225,3 +226,12 @@ def test_knn(toy):
     np.testing.assert_allclose(AAKNN(n_neighbors=999).fit(X, D).predict(X[:1])[0], D.mean(axis=0))
     np.testing.assert_allclose(AAKNN(n_neighbors=1).fit(X, D).predict(X), D)
     np.testing.assert_allclose(AAKNN(n_neighbors=2).fit(0 * X, D).predict(X[:1])[0], D[:2].mean(axis=0))
+
+
+@pytest.mark.parametrize("k", [1, 7, 300])
+def test_neighbours_equal_a_stable_sort(k):
+    points = np.random.default_rng(0).integers(3, size=(300, 5)).astype(float)
+    squared = cdist(points, points, "sqeuclidean")
+    indices, distances = nearest(points, points, k)
+    np.testing.assert_array_equal(indices, np.argsort(squared, axis=1, kind="stable")[:, :k])
+    np.testing.assert_array_equal(distances, np.sort(squared, axis=1)[:, :k])

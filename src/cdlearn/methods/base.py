@@ -83,6 +83,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._rescale(self._features(X, reset=False))
 
     def _rescale(self, features: Array) -> Array:
+        if not self.offset_.any() and (self.divisor_ == 1).all():
+            return features.copy()
         scaled = features - self.offset_
         scaled /= self.divisor_
         return scaled
