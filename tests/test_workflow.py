@@ -217,6 +217,7 @@ def test_killed_again_and_again(project, undisturbed):
 
     kill_when("data/processed/tiny/*.npz")
     kill_when("hanging", second_run_is_refused, FAULT="hang")
+    kill_when(".partial-*mlflow.db")
     kill_when("results/tiny/tables/*.csv")
     finished = {path: path.stat().st_mtime_ns for path in project.results.glob("predictions/*/*.npz")}
     kill_when("mlartifacts/tiny/*/artifacts/*")
@@ -300,7 +301,7 @@ def test_two_experiments_at_once_and_a_missing_data_set(project):
     outputs = [process.communicate(timeout=300)[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     assert len(project.runs()[1]) == len(project.runs(name="other")[1]) == 9
-    for path in Path(project.folder, "results/other/tables").iterdir():
+    for path in Path(project.folder, "results/other/tables").glob("[!.]*"):
         assert path.name == "all_tables.tex" or re.search(
             r"missing.*SJA\\?_c", path.read_text(encoding="utf-8"), re.DOTALL
         ), path

@@ -3,8 +3,8 @@ from cdlearn.pipeline.launch import Launch
 launch = Launch(config, workflow)
 plan = launch.plan
 
-RESULTS = str(plan.layout.root)
-PROCESSED = str(plan.layout.processed)
+RESULTS = plan.layout.root
+PROCESSED = plan.layout.processed
 
 # Every rule is this one call. Its argument holds the job's settings and a digest of its source code,
 # so Snakemake reruns exactly the jobs for which either has changed.

@@ -3,10 +3,10 @@ rule construct:
     input:
         needs("construct"),
     output:
-        PROCESSED + "/{dataset}.npz",
-        RESULTS + "/receipts/construct/{dataset}.json",
+        PROCESSED / "{dataset}.npz",
+        RESULTS / "receipts/construct/{dataset}.json",
     log:
-        RESULTS + "/logs/construct/{dataset}.log",
+        RESULTS / "logs/construct/{dataset}.log",
     params:
         job=job("construct"),
     threads: 1
@@ -25,10 +25,10 @@ rule split:
     input:
         needs("split"),
     output:
-        RESULTS + "/splits/{dataset}.csv",
-        RESULTS + "/receipts/split/{dataset}.json",
+        RESULTS / "splits/{dataset}.csv",
+        RESULTS / "receipts/split/{dataset}.json",
     log:
-        RESULTS + "/logs/split/{dataset}.log",
+        RESULTS / "logs/split/{dataset}.log",
     params:
         job=job("split"),
     threads: 1

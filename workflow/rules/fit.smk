@@ -3,10 +3,10 @@ rule fit:
     input:
         needs("fit"),
     output:
-        RESULTS + "/predictions/{dataset}/{method}.npz",
-        RESULTS + "/receipts/fit/{dataset}/{method}.json",
+        RESULTS / "predictions/{dataset}/{method}.npz",
+        RESULTS / "receipts/fit/{dataset}/{method}.json",
     log:
-        RESULTS + "/logs/fit/{dataset}/{method}.log",
+        RESULTS / "logs/fit/{dataset}/{method}.log",
     params:
         job=job("fit"),
     threads: 1
@@ -24,10 +24,10 @@ rule sweep:
     input:
         needs("sweep"),
     output:
-        RESULTS + "/sweeps/{dataset}.csv",
-        RESULTS + "/receipts/sweep/{dataset}.json",
+        RESULTS / "sweeps/{dataset}.csv",
+        RESULTS / "receipts/sweep/{dataset}.json",
     log:
-        RESULTS + "/logs/sweep/{dataset}.log",
+        RESULTS / "logs/sweep/{dataset}.log",
     params:
         job=job("sweep"),
     threads: 1
@@ -45,11 +45,11 @@ rule score:
     input:
         needs("score"),
     output:
-        report(RESULTS + "/scores.csv", caption="../report/scores.rst", category="Scores"),
-        RESULTS + "/experiment.json",
-        RESULTS + "/receipts/score.json",
+        report(RESULTS / "scores.csv", caption="../report/scores.rst", category="Scores"),
+        RESULTS / "experiment.json",
+        RESULTS / "receipts/score.json",
     log:
-        RESULTS + "/logs/score.log",
+        RESULTS / "logs/score.log",
     params:
         job=job("score"),
     threads: 1

@@ -4,22 +4,22 @@ rule present:
         needs("present"),
     output:
         report(
-            directory(RESULTS + "/tables"),
+            directory(RESULTS / "tables"),
             patterns=["{name}.csv"],
             caption="../report/table.rst",
             category="Tables",
         ),
         report(
-            directory(RESULTS + "/figures"),
+            directory(RESULTS / "figures"),
             patterns=["{name}.png"],
             caption="../report/figure.rst",
             category="Figures",
         ),
-        report(RESULTS + "/report.html", caption="../report/report.rst", category="Report"),
-        RESULTS + "/headline.txt",
-        RESULTS + "/receipts/present.json",
+        report(RESULTS / "report.html", caption="../report/report.rst", category="Report"),
+        RESULTS / "headline.txt",
+        RESULTS / "receipts/present.json",
     log:
-        RESULTS + "/logs/present.log",
+        RESULTS / "logs/present.log",
     params:
         job=job("present"),
     threads: 1

@@ -5,10 +5,10 @@ rule track:
     input:
         needs("track"),
     output:
-        RESULTS + "/receipts/track/{dataset}.txt",
-        RESULTS + "/receipts/track/{dataset}.json",
+        RESULTS / "receipts/track/{dataset}.txt",
+        RESULTS / "receipts/track/{dataset}.json",
     log:
-        RESULTS + "/logs/track/{dataset}.log",
+        RESULTS / "logs/track/{dataset}.log",
     params:
         job=job("track"),
     threads: 1
@@ -29,10 +29,10 @@ rule track_summary:
     input:
         needs("track_summary"),
     output:
-        RESULTS + "/tracking.json",
-        RESULTS + "/receipts/track_summary.json",
+        RESULTS / "tracking.json",
+        RESULTS / "receipts/track_summary.json",
     log:
-        RESULTS + "/logs/track_summary.log",
+        RESULTS / "logs/track_summary.log",
     params:
         job=job("track_summary"),
     threads: 1

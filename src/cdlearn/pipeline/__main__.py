@@ -38,7 +38,7 @@ def main() -> int:
     if sys.argv[1] == "--serve":
         forkserver.serve(socket.socket(fileno=int(sys.argv[2])), run)
         os._exit(0)  # unloading PyTorch takes over a second
-    status = forkserver.delegate(sys.argv[1], json.loads(sys.argv[1])["rule"])
+    status = forkserver.delegate(sys.argv[1], json.loads(sys.argv[1])["libraries"])
     return run(sys.argv[1]) if status is None else status
 
 

@@ -16,7 +16,11 @@ _PACKAGE = Path(cdlearn.__file__).parent
 
 @cache
 def code_digest(*modules: str) -> str:
-    """A digest of these modules and of all that they import from cdlearn or from the user's own code."""
+    return digest(*(name.encode() + _read(path) for name, path in sorted(reached_from(*modules).items())))
+
+
+def reached_from(*modules: str) -> dict[str, Path]:
+    """These modules, and all that they import from cdlearn or from the user's own code."""
     found: dict[str, Path] = {}
     pending = list(modules)
     while pending:
@@ -24,7 +28,7 @@ def code_digest(*modules: str) -> str:
         if name not in found and (path := _source(name)):
             found[name] = path
             pending += _imports(name, path)
-    return digest(*(name.encode() + _read(path) for name, path in sorted(found.items())))
+    return found
 
 
 def digest(*parts: bytes) -> str:

@@ -13,29 +13,26 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 ADDRESS_VARIABLE = "CDLEARN_FORKSERVER"
-_NAME_BYTES = 32
+_HEADER_BYTES = 256
 _ALWAYS = ("pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils")
-_FOR_RULE = {
-    "fit": ("pytorch_lightning",),
-    "sweep": ("pytorch_lightning",),
-    "track": ("mlflow", "mlflow.store.tracking.sqlalchemy_store"),
-}
 
 
-def delegate(argument: str, rule: str) -> int | None:
+def delegate(argument: str, libraries: list[str]) -> int | None:
     """Have the server run a job, and return its exit status. None if there is no server."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(os.environ[ADDRESS_VARIABLE])
         except (KeyError, OSError):
             return None
-        socket.send_fds(connection, [rule.encode().ljust(_NAME_BYTES)], [sys.stdout.fileno(), sys.stderr.fileno()])
+        socket.send_fds(
+            connection, [" ".join(libraries).encode().ljust(_HEADER_BYTES)], [sys.stdout.fileno(), sys.stderr.fileno()]
+        )
         connection.sendall(json.dumps([argument, dict(os.environ)]).encode() + b"\n")
         status = connection.recv(1)
     if not status:
@@ -51,9 +48,9 @@ def serve(listener: socket.socket, run: Callable[[str], int]) -> None:
     while listener in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
         with connection:
-            rule, streams, *_ = socket.recv_fds(connection, _NAME_BYTES, 2)
-            _preload(_FOR_RULE.get(rule.decode().strip(), ()))
-            if rule and os.fork() == 0:
+            header, streams, *_ = socket.recv_fds(connection, _HEADER_BYTES, 2)
+            _preload(header.decode().split())
+            if header and os.fork() == 0:
                 listener.close()
                 _work(connection, streams, run)
             for stream in streams:
@@ -65,7 +62,7 @@ def serve(listener: socket.socket, run: Callable[[str], int]) -> None:
     _reap(0)
 
 
-def _preload(modules: tuple[str, ...]) -> None:
+def _preload(modules: Sequence[str]) -> None:
     for module in modules:
         with suppress(ImportError):  # the job will meet the same error, and log it
             import_module(module)

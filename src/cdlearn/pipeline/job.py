@@ -20,6 +20,7 @@ class Job:
     wildcards: list[str]
     settings: dict[str, Any]
     digests: dict[str, str]
+    libraries: list[str]  # slow to import, so worth sharing between jobs
     inputs: list[str] = field(default_factory=list)
 
     def argument(self) -> str:

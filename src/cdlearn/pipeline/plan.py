@@ -10,7 +10,7 @@ from cdlearn.errors import InputError
 from cdlearn.layout import Layout
 from cdlearn.pipeline.availability import files_of
 from cdlearn.pipeline.config import Config
-from cdlearn.pipeline.fingerprint import code_digest, digest, target_modules
+from cdlearn.pipeline.fingerprint import code_digest, digest, reached_from, target_modules
 from cdlearn.pipeline.job import Job
 from cdlearn.sources import RAW_FOLDER, pinned_sources
 
@@ -57,9 +57,12 @@ class Plan:
     ) -> None:
         output = self._main_output(rule, *wildcards)
         digests["code"] = code_digest(f"cdlearn.pipeline.jobs.{rule}", *modules)
+        libraries = ["mlflow", "mlflow.store.tracking.sqlalchemy_store"] if rule.startswith("track") else []
+        if "cdlearn.methods._lightning" in reached_from(*modules):
+            libraries.append("pytorch_lightning")
         # Needing the receipts too makes Snakemake rerun a job whose receipt was withdrawn.
         receipts = dict.fromkeys(self.receipt_of[path] for path in inputs if path in self.receipt_of)
-        job = Job(self.layout.name, rule, wildcards, settings, digests, list(map(str, [*inputs, *receipts])))
+        job = Job(self.layout.name, rule, wildcards, settings, digests, libraries, list(map(str, [*inputs, *receipts])))
         self.jobs[rule, *wildcards] = job
         if output is not None:
             self.receipt_of[output] = job.receipt

@@ -59,7 +59,7 @@ def critical_difference_diagram(name: str, title: str, result: PostHoc, names: N
     axes.text((1 + k) / 2, -3.1, title, ha="center", va="bottom", weight="bold")
     axes.text((1 + k) / 2, -2.25, details, ha="center", va="bottom", fontsize=8)
     reading = (
-        f"The bar reaches one critical difference either side of {names.method(result.control)}. Methods in red "
+        f"The bar reaches one critical difference either side of {names.method(result.control)}. Methods in orange "
         "differ from it."
         if result.control
         else "A bar joins methods among which no two differ significantly."

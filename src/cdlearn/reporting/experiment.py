@@ -38,7 +38,7 @@ def experiment_report(results: Results) -> tuple[Report, str]:
             sections["The paper, redrawn"] = printed.redrawn_items()
     sections["Data and settings"] = [
         setup_tables.dataset_table(results, names),
-        setup_tables.settings_table(results, names),
+        *setup_tables.settings_tables(results, names),
     ]
     origins = [
         results.fits(dataset, method)[0].provenance for dataset in config["datasets"] for method in results.methods

@@ -1,10 +1,12 @@
 """Tables that say how an experiment was run: its data, what each method saw, and what tuning chose."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from cdlearn.evaluation.records import FitRecord
 from cdlearn.evaluation.results import Results
 from cdlearn.reporting.names import Names
 from cdlearn.reporting.table import Table
@@ -27,8 +29,12 @@ def protocol_note(results: Results) -> str:
             note += f" {results.title('method', method)} sees {anchors} training backgrounds."
         shares = {name: results.fits(name, method)[0].share_of_ones or 0 for name in config["datasets"]}
         if uninformed := [results.title("dataset", name) for name, share in shares.items() if share > _NEARLY_ALL_ONES]:
+            informed = [results.title("dataset", name) for name, share in shares.items() if share <= _NEARLY_ALL_ONES]
+            where = ", ".join(uninformed) if len(uninformed) <= len(informed) else "all sets"
+            if 0 < len(informed) < len(uninformed):
+                where += f" but {', '.join(informed)}"
             note += (
-                f" {results.title('method', method)} sees logical labels only, and on {', '.join(uninformed)} over "
+                f" {results.title('method', method)} sees logical labels only, and on {where} over "
                 f"{_NEARLY_ALL_ONES:.0%} of them are ones, which tells it almost nothing."
             )
     return note.strip()
@@ -117,26 +123,38 @@ def dataset_table(results: Results, names: Names) -> Table:
     return Table.of("datasets", "Data sets", caption, pd.DataFrame(rows, columns=columns), names.datasets)
 
 
-def settings_table(results: Results, names: Names) -> Table:
-    rows = []
-    for method in results.methods:
-        for dataset in results.config["datasets"]:
-            records = results.fits(dataset, method)
-            chosen = [
-                f"{setting}: "
-                + ", ".join(
-                    f"{value} ({count})"
-                    for value, count in Counter(str(r.settings[setting]) for r in records).most_common()
-                )
-                for setting in records[0].tuned
-            ]
-            remarks = list(dict.fromkeys(remark for record in records for remark in record.remarks))
-            if records[0].share_of_ones is not None:
-                remarks.append(
-                    f"{np.mean([r.share_of_ones or 0 for r in records]):.3%} of its logical labels are ones."
-                )
-            if chosen or remarks:
-                rows.append((method, dataset, "; ".join(chosen), " ".join(remarks)))
-    caption = "What tuning chose, with the number of splits in brackets, and any warning that a fit gave."
-    data = pd.DataFrame(rows, columns=["method", "dataset", "chosen", "remarks"])
-    return Table.of("settings", "Chosen settings and warnings", caption, data, names.all)
+def settings_tables(results: Results, names: Names) -> list[Table]:
+    chosen, remarks = [], dict[tuple[str, str], list[str]]()
+    for method, dataset in product(results.methods, results.config["datasets"]):
+        records, title = results.fits(dataset, method), names.dataset(dataset)
+        if records[0].tuned:
+            chosen.append((method, dataset, "; ".join(_tally(records, setting) for setting in records[0].tuned)))
+        for remark in dict.fromkeys(remark for record in records for remark in record.remarks):
+            remarks.setdefault((method, remark), []).append(title)
+        if records[0].share_of_ones is not None:
+            share = np.mean([record.share_of_ones or 0 for record in records])
+            remarks.setdefault((method, "The share of ones among its logical labels."), []).append(
+                f"{title} {share:.3%}"
+            )
+    tables = [
+        Table.of(
+            "settings",
+            "Chosen settings",
+            "What tuning chose, with the number of splits in brackets.",
+            pd.DataFrame(chosen, columns=["method", "dataset", "chosen"]),
+            names.all,
+        ),
+        Table.of(
+            "remarks",
+            "Warnings and remarks",
+            "What the fits reported about themselves, on at least one split.",
+            pd.DataFrame([(*key, ", ".join(on)) for key, on in remarks.items()], columns=["method", "remark", "on"]),
+            names.methods,
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _tally(records: list[FitRecord], setting: str) -> str:
+    counts = Counter(str(record.settings[setting]) for record in records)
+    return f"{setting}: " + ", ".join(f"{value} ({count})" for value, count in counts.most_common())

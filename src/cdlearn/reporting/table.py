@@ -104,7 +104,7 @@ class Table:
     def _latex_column(self, place: int) -> str:
         if place >= self.n_text_columns:
             return "r"
-        return "p{7cm}" if any(len(row[place]) > 50 for row in self.rows) else "l"
+        return "p{7cm}" if any(len(row[place]) > 90 for row in self.rows) else "l"
 
     def text(self) -> str:
         rows = [list(map(escaping.one_line, row)) for row in (self.header, *self.rows)]

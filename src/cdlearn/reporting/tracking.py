@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from cdlearn._files import sha256
+from cdlearn._files import atomic, sha256
 from cdlearn.errors import InputError
 from cdlearn.evaluation.results import Results
 from cdlearn.layout import LOCAL_STORE
@@ -84,6 +84,11 @@ def _store(results: Results) -> Iterator[tuple[Any, str]]:
     uri = os.environ.get("MLFLOW_TRACKING_URI")
     with FileLock(results.layout.root.parent / ".mlflow.lock"):  # two processes that create one store collide
         try:
+            if not uri and not LOCAL_STORE.exists():
+                for leftover in Path().glob(f".partial-*-{LOCAL_STORE}*"):
+                    leftover.unlink()
+                with atomic(LOCAL_STORE) as scratch:  # MLflow cannot open a store whose creation was cut short
+                    MlflowClient(f"sqlite:///{scratch}")
             client = MlflowClient(uri or f"sqlite:///{LOCAL_STORE}")
             yield client, _experiment(client, results.layout.name, is_local=not uri)
         except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
