@@ -1,13 +1,12 @@
 """Time cdlearn against PyLDL and a plain PyTorch loop, and on ten times the usual rows. Linux only.
 
-Every measurement is a process of its own with one thread. Both sides get the same arrays: all labels
+Each side of each method runs in a process of its own, with one thread. Both sides get the same arrays: all labels
 visible, and every fifth row held out. Results go to benchmarks/results/.
 """
 
 import argparse
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -66,23 +65,34 @@ def store(folder, name, X, D, scaling):
     return folder / f"{name}.npz"
 
 
-def measure(python, side, name, settings, fit_settings, file, cap):
-    warm_up = dict.fromkeys(fit_settings, 2)
-    job = {"side": side, "name": name, "settings": settings, "fit_settings": fit_settings, "warm_up_settings": warm_up}
+def measure(jobs):
+    """A job is an interpreter and the arguments of the worker's `measure`. These share the interpreter."""
     done = subprocess.run(
-        [python, HERE / "worker.py", json.dumps(job | {"file": str(file), "cap": cap})],
+        [jobs[0][0], HERE / "worker.py", json.dumps([job[1:] for job in jobs], default=str)],
         env=os.environ | ONE_THREAD | {"KERAS_BACKEND": "torch"},
         capture_output=True,
         text=True,
     )
-    if done.returncode == -signal.SIGALRM:
-        result = {"seconds": cap, "timed_out": True}
-    elif done.returncode:
-        raise RuntimeError(f"{side} {name} failed on {file.name}:\n{done.stderr[-2000:]}")
-    else:
-        result = json.loads(done.stdout.splitlines()[-1]) | {"timed_out": False}
-    print(file.stem, side, name, result, flush=True)
-    return result | {"settings": json.dumps(settings | fit_settings)}
+    if done.returncode:
+        raise RuntimeError(f"{jobs[0][1:3]} failed:\n{done.stderr[-2000:]}")
+    results = json.loads(done.stdout.splitlines()[-1])
+    print(*jobs[0][1:3], [round(result["seconds"], 3) for result in results], flush=True)
+    return [result | {"settings": json.dumps(job[3] | job[4])} for job, result in zip(jobs, results, strict=True)]
+
+
+def tabulate(comparisons, pool):
+    rows, by_method = [], {}
+    for row, sides in comparisons:
+        rows.append(row)
+        for side, job in sides.items():
+            by_method.setdefault(job[1:3], []).append((row, side, job))
+    groups = list(by_method.values())
+    for group, results in zip(groups, pool.map(measure, [[job for *_, job in group] for group in groups]), strict=True):
+        for (row, side, _), result in zip(group, results, strict=True):
+            row.update({f"{side}_{key}": value for key, value in result.items()})
+    table = pd.DataFrame(rows)
+    first, second = list(sides)[:2]
+    return table.assign(time_ratio=table[f"{second}_seconds"] / table[f"{first}_seconds"])
 
 
 def against_peer(folder, options):
@@ -144,23 +154,13 @@ def main():
     parts = {"peer": against_peer, "loop": against_loop, "rows": with_more_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--cap", type=int, default=60, help="seconds for one fit")
+    parser.add_argument("--cap", type=int, default=40, help="seconds for one fit")
     parser.add_argument("--jobs", type=int, default=2, help="measurements at once")
     parser.add_argument("--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
         for part in options.only:
-            started = [
-                (row, {side: pool.submit(measure, *job) for side, job in sides.items()})
-                for row, sides in list(parts[part](Path(folder), options))
-            ]
-            table = pd.DataFrame(
-                row
-                | {f"{side}_{key}": value for side, future in sides.items() for key, value in future.result().items()}
-                for row, sides in started
-            )
-            first, second = list(started[0][1])[:2]
-            table["time_ratio"] = table[f"{second}_seconds"] / table[f"{first}_seconds"]
+            table = tabulate(parts[part](Path(folder), options), pool)
             write_text(HERE / "results" / f"{part}.csv", table.to_csv(index=False, float_format="%.5g"))
 
 

@@ -1,4 +1,4 @@
-"""Time one method in this process, and print the result as JSON. It also runs in the peer's environment."""
+"""Time one method on several files, and print the results as JSON. It also runs in the peer's environment."""
 
 import json
 import re
@@ -90,19 +90,29 @@ def plain_loop(name, settings, fit_settings):
     return fit
 
 
-def measure(side, name, settings, fit_settings, warm_up_settings, file, cap):
-    warnings.simplefilter("ignore")
+class OutOfTime(BaseException):
+    pass
+
+
+def out_of_time(signal_number, frame):
+    raise OutOfTime
+
+
+def measure(side, name, settings, fit_settings, file, cap):
     make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[side]
     data = dict(np.load(file))
     # Imports and just-in-time compilation are paid here, off the clock.
-    make(name, settings, fit_settings | warm_up_settings)(data["X"][:60, -8:].copy(), data["D"][:60])(
-        data["X"][:9, -8:].copy()
-    )
+    small = data["X"][:60, -8:].copy()
+    make(name, settings, dict.fromkeys(fit_settings, 2))(small, data["D"][:60])(small)
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak memory so far
     fit, times = make(name, settings, fit_settings), []
-    while sum(times) < 2 and len(times) < 9:
-        signal.alarm(cap)  # ends the process, which the caller records as a time-out
+    while sum(times) < 1 and len(times) < 15:
+        signal.alarm(cap)
         start = time.perf_counter()
-        predict = fit(data["X"], data["D"])
+        try:
+            predict = fit(data["X"], data["D"])
+        except OutOfTime:
+            return {"seconds": cap, "timed_out": True}
         fitted = time.perf_counter()
         signal.alarm(0)
         P = predict(data["X_test"])
@@ -110,15 +120,11 @@ def measure(side, name, settings, fit_settings, warm_up_settings, file, cap):
         times.append((time.perf_counter() if "KNN" in name else fitted) - start)
     d, p = (np.clip(values, np.finfo(float).eps, 1).astype(float) for values in (data["D_test"], P))
     kl = (d * np.log(d / p)).sum(axis=-1).mean(axis=-1)
-    # Not getrusage(), which would count the memory of the process that started this one.
-    megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-    return {
-        "seconds": float(np.median(times)),
-        "kl": float(kl.mean()),
-        "kl_sd": float(kl.std()),
-        "peak_mb": round(megabytes),
-    }
+    megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+    return {"seconds": np.median(times), "timed_out": False, "kl": kl.mean(), "kl_sd": kl.std(), "peak_mb": megabytes}
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGALRM, out_of_time)
+    print(json.dumps([measure(*job) for job in json.loads(sys.argv[1])]))

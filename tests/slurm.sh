@@ -43,6 +43,14 @@ NodeName=$host NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=16000
 PartitionName=main Nodes=ALL Default=YES State=UP
 EOF
 
+# The executor drops SLURM_CONF from its jobs' environment, so these wrappers put it back.
+mkdir "$work/bin"
+for tool in sbatch scancel scontrol sinfo squeue srun; do
+  printf '#!/bin/sh\nSLURM_CONF="%s" exec "%s" "$@"\n' "$SLURM_CONF" "$(command -v $tool)" > "$work/bin/$tool"
+  chmod +x "$work/bin/$tool"
+done
+export PATH="$work/bin:$PATH"
+
 mungekey --create --keyfile "$work/munge.key"
 munged --foreground --force --socket "$work/munge.socket" --key-file "$work/munge.key" \
   --pid-file "$work/munge.pid" --seed-file "$work/munge.seed" > "$work/munge.log" 2>&1 &

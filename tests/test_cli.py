@@ -135,8 +135,9 @@ def test_compare_respects_each_direction(cli, shape):
     assert Path("out/figures/cd_kl.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_compare_needs_a_direction(cli):
-    Path("wide.csv").write_text(",A,B\niris,0.9,0.8\nwine,0.7,0.6\n")
+@pytest.mark.parametrize("text", [",A,B\niris,0.9,0.8\nwine,0.7,0.6\n", "Method,iris,wine\nA,0.9,0.7\nB,0.8,0.6\n"])
+def test_compare_needs_a_direction(cli, text):
+    Path("wide.csv").write_text(text)
     assert "direction of score is unknown" in cli("compare", "wide.csv", "--out", "out", fails=True)
     cli("compare", "wide.csv", "--out", "out", "--higher", "accuracy")
     assert pd.read_csv("out/tables/average_ranks.csv").to_numpy().tolist() == [

@@ -13,16 +13,16 @@ references: [cdl_ld, cdl_ld_renormalised, sa_iis, sa_iis_scaled, uniform, train_
 
 method:
   cdl_ld:
-    title: CDL-LD, softmax targets
+    title: CDL-LD (softmax targets)
   cdl_ld_renormalised:
     like: cdl_ld
-    title: CDL-LD, renormalised targets
+    title: CDL-LD (renormalised targets)
     targets: renormalised
   sa_iis:
-    title: SA-IIS, divided
+    title: SA-IIS (divided)
   sa_iis_scaled:
     like: sa_iis
-    title: SA-IIS, scaled
+    title: SA-IIS (scaled)
     append: scale
 
 sections: [audit]

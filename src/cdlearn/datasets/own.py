@@ -70,7 +70,10 @@ def read(
         notes.append("Each row was divided by its sum. If these are ratings, give --scale to learn their intensity.")
     if blank is not None and blank.any():
         rows = listing(main.table.row_numbers[row] for row in np.flatnonzero(blank).tolist())
-        notes.append(f"{blank.sum()} rows are all zero: they have background 1 and no distribution (rows {rows}).")
+        notes.append(
+            f"{blank.sum()} rows are all zero: they have background 1 and no distribution, so they are not "
+            f"trained on (rows {rows})."
+        )
     return Dataset(
         X[order],
         D,

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import shlex
 import socket
 import sqlite3
@@ -25,17 +26,9 @@ from cdlearn.pipeline.progress import Progress
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # These look at the workflow without running it. The Snakefile is read before Snakemake acts on them.
-_ONLY_LOOKING = {
-    "-n",
-    "--dry-run",
-    "--dryrun",
-    "--lint",
-    "--report",
-    "--dag",
-    "--rulegraph",
-    "--summary",
-    "--list-rules",
-}
+_ONLY_LOOKING = re.compile(
+    r"-[pqkfF]*n[pqkfF]*|-[lSD]|--(dry-?run|lint|report|list[\w-]*|(d3)?dag|(rule|file)graph|(detailed-)?summary)(=.*)?"
+)
 
 
 class Launch:
@@ -49,7 +42,7 @@ class Launch:
         try:
             self.plan = Plan(available_config(_overrides(snakemake_config), in_charge=workflow.is_main_process))
             if workflow.is_main_process:
-                self._prepare(running=_ONLY_LOOKING.isdisjoint(word.split("=")[0] for word in sys.argv))
+                self._prepare(running=not any(map(_ONLY_LOOKING.fullmatch, sys.argv)))
         except InputError as error:
             _stop(error)
 

@@ -17,8 +17,15 @@ from cdlearn.evaluation.results import Results
 from cdlearn.evaluation.scoring import score
 from cdlearn.metrics import HIGHER_IS_BETTER
 from cdlearn.reporting.figure import COLOURS, GREY, INK, Figure, panels, plain_log_ticks
-from cdlearn.reporting.names import Names
-from cdlearn.reporting.printed import METRICS, N_RANKED_DATASETS, printed, printed_average_ranks
+from cdlearn.reporting.names import METRIC_TITLES, Names
+from cdlearn.reporting.printed import (
+    DATASET_TITLES,
+    METHOD_TITLES,
+    METRICS,
+    N_RANKED_DATASETS,
+    printed,
+    printed_average_ranks,
+)
 from cdlearn.reporting.sections import Items
 from cdlearn.reporting.table import Table
 
@@ -38,7 +45,7 @@ def audit_sections(results: Results, comparison: Comparison) -> dict[str, Items]
             *([_bound(results, sweeps, names)] if sweeps else []),
             _counter_examples(),
         ],
-        "The printed statistics": [_printed_friedman(names), _printed_constants(), _printed_ranks(names)],
+        "The printed statistics": [_printed_friedman(names), _printed_constants(), _printed_ranks()],
     }
 
 
@@ -170,7 +177,8 @@ def _bound(results: Results, sweeps: dict[str, pd.DataFrame], names: Names) -> T
         }
         rows += [(dataset, quantity, value) for quantity, value in quantities.items()]
     caption = (
-        "The gap is test loss minus training loss. The loss is a mean squared distance on the simplex, so its "
+        "The gap is test loss minus training loss, on the targets that the recipe trains on. The loss is a mean "
+        "squared distance on the simplex, so its "
         "true range is 0 to 2."
     )
     return Table.of(
@@ -253,7 +261,7 @@ def _printed_constants() -> Table:
     )
 
 
-def _printed_ranks(names: Names) -> Table:
+def _printed_ranks() -> Table:
     cells = printed("results").copy()
     places = {metric: ranks.rank(_printed_means(metric), HIGHER_IS_BETTER[metric]) for metric in METRICS}
     cells["rank_from_printed_means"] = [int(places[c.metric].at[c.dataset, c.method]) for c in cells.itertuples()]
@@ -263,4 +271,6 @@ def _printed_ranks(names: Names) -> Table:
         .astype({"printed_rank": int})
     )
     caption = f"{len(cells) - len(odd)} of the {len(cells)} printed ranks follow from the printed means. These do not."
-    return Table.of("printed_rank_check", "The printed ranks", caption, odd, names.all)
+    return Table.of(
+        "printed_rank_check", "The printed ranks", caption, odd, DATASET_TITLES | METHOD_TITLES | METRIC_TITLES
+    )

@@ -20,7 +20,7 @@ from cdlearn.sources import KNOWN_DATASETS
 METRICS = ["chebyshev", "clark", "kl", "cosine"]
 N_RANKED_DATASETS = 12  # all its average ranks are twelfths
 _SOURCE = "Printed in the slides of Tang and Jia (2025), not measured here."
-_TITLES = {
+METHOD_TITLES = {
     "cdl_ld": "CDL-LD",
     "ldllc": "LDLLC",
     "sa_iis": "SA-IIS",
@@ -29,7 +29,7 @@ _TITLES = {
     "ldl_ldm": "LDL-LDM",
     "dldl": "DLDL",
 }
-_DATASET_TITLES = {name: entry.title for name, entry in KNOWN_DATASETS.items()}
+DATASET_TITLES = {name: entry.title for name, entry in KNOWN_DATASETS.items()}
 
 
 @cache
@@ -39,11 +39,15 @@ def printed(table: str) -> pd.DataFrame:
 
 
 def printed_average_ranks() -> pd.DataFrame:
-    return printed("average_rank").pivot(index="metric", columns="method", values="printed").loc[METRICS, list(_TITLES)]
+    return (
+        printed("average_rank")
+        .pivot(index="metric", columns="method", values="printed")
+        .loc[METRICS, list(METHOD_TITLES)]
+    )
 
 
 def redrawn_items() -> Items:
-    names = Names(_TITLES, _DATASET_TITLES)
+    names = Names(METHOD_TITLES, DATASET_TITLES)
     averages = table_of_averages(
         "printed_average_ranks", "Printed average ranks", _SOURCE, printed_average_ranks(), names
     )
@@ -63,7 +67,7 @@ def redrawn_items() -> Items:
 def _redrawn(table: str, title: str, digits: int) -> Table:
     rows = []
     for (dataset, metric), cells in printed(table).groupby(["dataset", "metric"], sort=False):
-        row = [_DATASET_TITLES[dataset], metric_title(metric)]
+        row = [DATASET_TITLES[dataset], metric_title(metric)]
         for cell in cells.itertuples():
             spread = f"±{cell.printed_std:.4f}".replace("±0", "±") if table == "results" else ""
             row.append(
@@ -72,7 +76,9 @@ def _redrawn(table: str, title: str, digits: int) -> Table:
                 )
             )
         rows.append(row)
-    return Table(f"printed_{table}", title, _SOURCE, printed(table), ["Data set", "Metric", *_TITLES.values()], rows, 2)
+    return Table(
+        f"printed_{table}", title, _SOURCE, printed(table), ["Data set", "Metric", *METHOD_TITLES.values()], rows, 2
+    )
 
 
 def against_measured_items(comparison: Comparison, note: str) -> Items:
@@ -89,7 +95,7 @@ def against_measured_items(comparison: Comparison, note: str) -> Items:
     if not times.empty:
         caution = "The paper gives no unit or hardware, and our baselines are not its programs: compare ranks at most."
         items.append(_side_by_side("running_time", "Running time", times, names, 2, caution))
-    if set(comparison.ranked) == set(_TITLES) and comparison.can_test:
+    if set(comparison.ranked) == set(METHOD_TITLES) and comparison.can_test:
         averages = printed("average_rank").copy()
         averages["measured"] = [
             comparison.ranks(m)[method].mean() for m, method in zip(averages["metric"], averages["method"], strict=True)

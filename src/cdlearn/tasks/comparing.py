@@ -36,7 +36,8 @@ def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
         raise InputError(f"Unknown test '{choices.test}'. {suggestion(choices.test, TESTS)}")
     if not (0 < choices.alpha < 1 and 0 <= choices.test_fraction < 1):
         raise InputError("--alpha and --test-fraction must lie between 0 and 1.")
-    scores = _with_metric(read_scores(file, hints), choices)
+    known_metrics = {*HIGHER_IS_BETTER, *map(name_key, [*choices.higher, *choices.lower])}
+    scores = _with_metric(read_scores(file, hints, known_metrics), choices)
     directions = _directions(file, list(scores["metric"].unique()), choices)
     methods = list(scores["method"].unique())
     ranked = [method for method in methods if method not in choices.references]

@@ -1,12 +1,13 @@
 """Read a table of scores, long or wide, into the long form."""
 
+from collections.abc import Set
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cdlearn.datasets.readers import read_table
-from cdlearn.datasets.readers.table import Hints, Table, variable_key
+from cdlearn.datasets.readers.table import Hints, Table, name_key, variable_key
 from cdlearn.errors import InputError
 from cdlearn.evaluation.results import SCORE_COLUMNS
 
@@ -20,7 +21,7 @@ _ROLES = {
 UNNAMED_METRIC = "score"
 
 
-def read_scores(file: Path, hints: Hints) -> pd.DataFrame:
+def read_scores(file: Path, hints: Hints, known_metrics: Set[str]) -> pd.DataFrame:
     """Columns are told by their names. All others hold scores: of methods or, beside a method column, of metrics."""
     table = read_table(file, hints)
     keys = list(map(variable_key, table.names))
@@ -40,7 +41,7 @@ def read_scores(file: Path, hints: Hints) -> pd.DataFrame:
     if "value" in roles:
         frame["value"] = table.numbers([roles["value"]], allow_missing=True)[:, 0]
     else:
-        frame = _melt(table, frame, rest)
+        frame = _melt(table, frame, rest, known_metrics)
     for role, default in (("dataset", file.stem), ("seed", "0"), ("metric", UNNAMED_METRIC)):
         if role not in frame:
             frame[role] = default
@@ -53,10 +54,16 @@ def read_scores(file: Path, hints: Hints) -> pd.DataFrame:
     return frame[SCORE_COLUMNS]
 
 
-def _melt(table: Table, frame: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
+def _melt(table: Table, frame: pd.DataFrame, columns: list[int], known_metrics: Set[str]) -> pd.DataFrame:
     if not columns:
         raise InputError(f"{table.path}: found no column of scores.")
     role = "method" if "method" not in frame else "metric" if "metric" not in frame else "dataset"
+    if (
+        role == "metric"
+        and "dataset" not in frame
+        and known_metrics.isdisjoint(name_key(table.names[c]) for c in columns)
+    ):
+        role = "dataset"
     if role in frame:
         raise InputError(f"{table.path}: name the column that holds the scores 'value'.")
     values = table.numbers(columns, allow_missing=True)

@@ -3,6 +3,9 @@
 # with --default-resources.
 executor: slurm
 jobs: 100
+slurm-status-command: squeue # needs no accounting database
+slurm-init-seconds-before-status-checks: 10
+quiet: [rules, progress, host]
 local-cores: 2
 scheduler: greedy
 resources:
