@@ -17,7 +17,8 @@ protocol:
 
 method:
   cdl_ld:
-    weight_decay: { tune: [1.0, 0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5] }
+    # Weakest first: from 0.1 up the network is all zeros, and a search would stop on that plateau.
+    weight_decay: { tune: [1.0e-5, 1.0e-4, 1.0e-3, 0.01, 0.1, 1.0] }
     scaling: { tune: [standard, common] }
 
 statistics:
