@@ -1,7 +1,8 @@
 rule construct:
     """Build a data set, with its background, from raw files."""
     input:
-        needs("construct"),
+        # The job's digest already pins their content, so a fresh copy must not trigger a refit.
+        ancient(needs("construct")),
     output:
         PROCESSED / "{dataset}.npz",
         RESULTS / "receipts/construct/{dataset}.json",
