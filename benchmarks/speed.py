@@ -154,7 +154,7 @@ def main():
     parts = {"peer": against_peer, "loop": against_loop, "rows": with_more_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--cap", type=int, default=40, help="seconds for one fit")
+    parser.add_argument("--cap", type=int, default=15, help="seconds for one fit")
     parser.add_argument("--jobs", type=int, default=2, help="measurements at once")
     parser.add_argument("--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment")
     options = parser.parse_args()
