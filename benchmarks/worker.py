@@ -111,7 +111,9 @@ def measure(side, name, settings, fit_settings, file, cap):
         start = time.perf_counter()
         try:
             predict = fit(data["X"], data["D"])
-        except OutOfTime:
+        except (OutOfTime, SystemError):  # Numba turns an exception raised under it into the latter
+            if time.perf_counter() - start < cap:
+                raise
             return {"seconds": cap, "timed_out": True}
         fitted = time.perf_counter()
         signal.alarm(0)
