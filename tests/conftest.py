@@ -7,7 +7,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
-MIRROR = Path(os.environ.pop("CDLEARN_MIRROR", None) or Path(__file__).parents[1] / "data/raw").resolve()
+MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "data/raw").resolve()
 
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
@@ -24,12 +24,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def no_internet():
-    """Send every outside request to a loopback port that refuses it."""
+    """Send every outside request to a loopback port that refuses it, and hide the mirror."""
     with socket.socket() as reserved, pytest.MonkeyPatch.context() as patch:
         reserved.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{reserved.getsockname()[1]}"
         for name in ("http_proxy", "https_proxy"):
             patch.setenv(name, address)
+        patch.delenv("CDLEARN_MIRROR", raising=False)  # not on import: xdist's workers must inherit it
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield address
 
@@ -52,6 +53,12 @@ def toy():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 4))
     return X, softmax(X @ rng.normal(size=(4, 3)) + rng.normal(0, 0.3, (60, 3)), axis=1)
+
+
+@pytest.fixture
+def words():
+    """Sparse counts, for the rows of `toy`."""
+    return np.random.default_rng(0).poisson(0.02, (60, 200)).astype(float)
 
 
 @pytest.fixture
