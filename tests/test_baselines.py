@@ -1,6 +1,6 @@
 """Each baseline against its own mathematics."""
 
-from itertools import islice, product
+from itertools import count, islice, product
 
 import numpy as np
 import pytest
@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import rel_entr, softmax
 
 from cdlearn import AAKNN, DLDL, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, SAIIS
-from cdlearn.methods import dldl, lclr, ldl_ldm, ldl_lrr, ldllc
+from cdlearn.methods import _sparse, dldl, lclr, ldl_ldm, ldl_lrr, ldllc
+from cdlearn.methods._lightning import run_rounds
 from cdlearn.methods._neighbours import nearest
 from cdlearn.methods._softmax import SoftmaxProblem
 from cdlearn.methods.ldlf import Forest
@@ -235,3 +236,43 @@ def test_neighbours_equal_a_stable_sort(k):
     indices, distances = nearest(points, points, k)
     np.testing.assert_array_equal(indices, np.argsort(squared, axis=1, kind="stable")[:, :k])
     np.testing.assert_array_equal(distances, np.sort(squared, axis=1)[:, :k])
+
+
+@pytest.mark.parametrize(("size", "offset"), [(1, 0), (1, 30), (1, 300), (1e-22, 0), (1e22, 0)])
+def test_neighbours_that_32_bits_cannot_tell_apart(size, offset):
+    rng = np.random.default_rng(0)
+    points = size * (offset + np.repeat(rng.normal(size=(300, 20)), 8, axis=0) + rng.normal(0, 1e-7, (2400, 20)))
+    queries = size * (offset + rng.normal(size=(300, 20)))
+    squared = cdist(queries, points, "sqeuclidean")
+    rounding = 20 * np.finfo(float).eps * (points**2).sum(axis=1).max()
+    found = np.take_along_axis(squared, nearest(queries, points, 3)[0], axis=1)
+    np.testing.assert_allclose(found, np.sort(squared, axis=1)[:, :3], rtol=0, atol=rounding)
+
+
+def test_only_mostly_constant_features_are_compacted(words):
+    rng = np.random.default_rng(0)
+    for X in (words, words - words.mean(axis=0), np.c_[words, np.ones(60)]):
+        matrix, left, right = _sparse.compact(X), rng.normal(size=(3, 60)), rng.normal(size=(3, X.shape[1]))
+        assert matrix.nbytes < X.nbytes / 10
+        np.testing.assert_allclose(left @ matrix, left @ X, atol=1e-12)
+        np.testing.assert_allclose(right @ matrix.T, right @ X.T, atol=1e-12)
+    words[1::2] = rng.normal(size=(30, 200))  # rows that the sample misses
+    assert _sparse.compact(words) is words
+
+
+@pytest.mark.parametrize("scaling", ["none", "standard"])
+@pytest.mark.parametrize("model", [SAIIS(), SABFGS(ridge=1), LDLLCLR(ridge=1)], ids=repr)
+def test_sparse_products_change_no_prediction(model, scaling, words, toy, monkeypatch):
+    compacted = model.set_params(scaling=scaling).fit(words, toy[1]).predict(words)
+    monkeypatch.setattr(_sparse, "_MOST_DENSITY", -1)
+    np.testing.assert_allclose(compacted, model.fit(words, toy[1]).predict(words), atol=1e-6)
+
+
+@pytest.mark.parametrize("n_rounds", [1, 50, 51, 120])
+def test_lightning_runs_exactly_the_rounds_asked_for(n_rounds):
+    endless = count()
+    assert list(run_rounds(endless, n_rounds)) == list(range(n_rounds))
+    assert next(endless) == n_rounds
+    assert len(run_rounds(iter(range(n_rounds)), 1000)) == n_rounds
+    with pytest.raises(FloatingPointError, match=f"in round {n_rounds + 1}"):
+        run_rounds(iter([1.0] * n_rounds + [np.nan]), 1000)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from scipy.special import softmax
 
 from cdlearn import CDLLD, BackgroundWarning, InputError
 from cdlearn.evaluation import bound
+from cdlearn.methods import cdl_ld
 from cdlearn.methods._evidence_network import amse
 from cdlearn.methods.references import Untrained
 
@@ -35,22 +38,35 @@ def test_loss_against_monte_carlo_and_autograd(target, alpha, value):
     assert torch.allclose(derivative, torch.autograd.grad(loss, parameters)[0])
 
 
-def test_training_equals_a_plain_pytorch_loop(toy):
-    X, D = toy
-    rng, layer = np.random.default_rng(3), torch.nn.Linear(4, 3).double()
-    layer.weight.data, layer.bias.data = torch.tensor(rng.standard_normal((3, 4))), torch.zeros(3).double()
-    optimizer = torch.optim.Adam(layer.parameters(), lr=0.01, weight_decay=0.1)
-    for _ in range(5):
+@pytest.mark.parametrize("hidden", [(), (5, 4)])
+@pytest.mark.parametrize("activation", ["softplus", "relu", "exp"])
+@pytest.mark.parametrize("features", ["dense", "sparse", "shifted"])
+def test_training_equals_a_plain_pytorch_loop(toy, words, features, activation, hidden):
+    X, D = {"dense": toy[0], "sparse": words, "shifted": words - words.mean(axis=0)}[features], toy[1]
+    rng, layers = np.random.default_rng(3), []
+    for inputs, outputs in pairwise([X.shape[1], *hidden, 3]):
+        layer = torch.nn.Linear(inputs, outputs).double()
+        layer.weight.data = torch.tensor(rng.standard_normal((outputs, inputs)))
+        layer.bias.data.zero_()
+        layers += [layer, torch.nn.ReLU()]
+    network = torch.nn.Sequential(*layers[:-1])
+    finish = {"softplus": torch.nn.Softplus(threshold=40), "relu": torch.relu, "exp": lambda z: z.clamp(max=30).exp()}
+    optimizer, curve = torch.optim.Adam(network.parameters(), lr=0.01, weight_decay=0.1), []
+    for _ in range(30):
         for rows in rng.permutation(60)[:50].reshape(2, 25):
-            alpha = torch.nn.functional.softplus(layer(torch.tensor(X[rows]))) + 1
+            alpha = finish[activation](network(torch.tensor(X[rows]))) + 1
             S = alpha.sum(dim=1, keepdim=True)
             terms = (torch.tensor(softmax(D[rows], axis=1)) - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1))
             optimizer.zero_grad()
             terms.sum(dim=1).mean().backward()
             optimizer.step()
-    recipe = {"targets": "softmax", "init": "normal", "scaling": "none", "weight_decay": 0.1}
-    model = CDLLD(**recipe, epochs=5, batch_size=25, random_state=3).fit(X, D)
-    np.testing.assert_allclose(model.weights_[0], layer.weight.detach(), atol=1e-9)
+            curve.append(terms.sum().item() / 25)
+    recipe = {"targets": "softmax", "init": "normal", "scaling": "none", "weight_decay": 0.1, "batch_size": 25}
+    model = CDLLD(**recipe, activation=activation, hidden_layers=hidden, epochs=30, random_state=3).fit(X, D)
+    for weight, bias, layer in zip(model.weights_, model.biases_, layers[::2], strict=True):
+        np.testing.assert_allclose(weight, layer.weight.detach(), atol=1e-9)
+        np.testing.assert_allclose(bias, layer.bias.detach(), atol=1e-9)
+    np.testing.assert_allclose(model.loss_curve_, np.reshape(curve, (30, 2)).mean(axis=1))
 
 
 @pytest.mark.parametrize("activation", ["softplus", "relu", "exp"])
@@ -66,9 +82,14 @@ def test_outputs_follow_the_slides(toy, activation):
     assert model.loss_curve_[-1] < model.loss_curve_[0] / 2
 
 
-def test_a_stack_equals_separate_fits(toy):
-    data = [(toy[0][seed : seed + 50], toy[1][seed : seed + 50]) for seed in range(3)]
-    models = [CDLLD(hidden_layers=(5,), batch_size=16, random_state=seed) for seed in range(3)]
+@pytest.mark.parametrize("room", [1e9, 1e4])
+def test_a_stack_equals_separate_fits(toy, words, monkeypatch, room):
+    """The models differ in their number of rows and in whether their features are sparse."""
+    monkeypatch.setattr(cdl_ld, "_STACK_BYTES", room)
+    dense = np.tile(toy[0], 50)
+    parts = [slice(0, 50), slice(1, 51), slice(2, 50), slice(3, 53)]
+    data = [(X[rows], toy[1][rows]) for rows in parts for X in (words, dense)]
+    models = [CDLLD(hidden_layers=(5,), batch_size=16, random_state=seed) for seed in range(8)]
     CDLLD._fit_stack(models, data)
     for model, (X, D) in zip(models, data, strict=True):
         alone = CDLLD(**model.get_params()).fit(X, D)

@@ -71,6 +71,16 @@ def test_global_state_and_inputs_are_left_alone(model, toy):
     assert state() == before
 
 
+def test_a_model_does_not_keep_the_callers_arrays(model, toy):
+    X, D = (array.copy() for array in toy)
+    if "scaling" in model.get_params():
+        model.set_params(scaling="none")
+    before = model.fit(X, D).predict(X)
+    np.testing.assert_array_equal(X, toy[0])
+    X[:], D[:] = 0, 0
+    np.testing.assert_array_equal(model.predict(toy[0]), before)
+
+
 DEGENERATE = {
     "constant feature": lambda X, D: (np.c_[X, np.full(60, 0.1), np.zeros(60)], D),
     "only constant features": lambda X, D: (np.ones_like(X), D),

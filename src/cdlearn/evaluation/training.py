@@ -21,8 +21,6 @@ from cdlearn.methods.references import mean_background
 Build = Callable[..., Any]  # settings in, an unfitted model out
 Grid = Mapping[str, Sequence[Any]]
 
-_STACK_BYTES = 400e6
-
 
 @dataclass
 class Fit:
@@ -35,22 +33,13 @@ class Fit:
 
 def fit_all(build: Build, grid: Grid, views: Callable[[int], TrainingView], seeds: Sequence[int]) -> Iterator[Fit]:
     """One fit a seed, in order. Models that can train side by side do, and share the time equally."""
-    first = views(seeds[0])
     if grid or not hasattr(build(seed=seeds[0]), "_fit_stack"):
         yield from (fit_one(build, grid, views(seed), seed) for seed in seeds)
         return
-    size = max(1, int(_STACK_BYTES // first.X.nbytes))
-    for start in range(0, len(seeds), size):
-        data = {seed: ((view := views(seed)).X, view.D) for seed in seeds[start : start + size]}
-        fits: dict[int, Fit] = {}
-        for n_rows in {len(X) for X, _ in data.values()}:
-            alike = [seed for seed, (X, _) in data.items() if len(X) == n_rows]
-            models = [build(seed=seed) for seed in alike]
-            with _observed() as observed:
-                models[0]._fit_stack(models, [data[seed] for seed in alike])
-            for seed, model in zip(alike, models, strict=True):
-                fits[seed] = replace(observed, model=model, seconds=observed.seconds / len(alike))
-        yield from (fits[seed] for seed in data)
+    models = [build(seed=seed) for seed in seeds]
+    with _observed() as observed:
+        models[0]._fit_stack(models, ((view.X, view.D) for view in map(views, seeds)))
+    yield from (replace(observed, model=model, seconds=observed.seconds / len(models)) for model in models)
 
 
 def fit_one(build: Build, grid: Grid, view: TrainingView, seed: int) -> Fit:

@@ -11,11 +11,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cdlearn._types import Array
+from cdlearn.methods._sparse import Matrix
+from cdlearn.methods._stacked_inputs import Batch, DenseBatch, stacked_inputs
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "softplus": lambda z: functional.softplus(z, threshold=40),
-    "relu": functional.relu,
-    "exp": lambda z: z.clamp(max=30).exp(),
+_BATCHES_PER_STEP = 50
+
+# Each gives the evidence and its derivative.
+ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
+    "softplus": lambda z: (functional.softplus(z, threshold=40), z.sigmoid()),
+    "relu": lambda z: (z.relu(), z > 0),
+    "exp": lambda z: (evidence := z.clamp(max=30).exp(), evidence * (z <= 30)),
 }
 
 
@@ -40,15 +45,15 @@ class EvidenceNetworks(LightningModule):
     """Networks of one shape, each with its own rows, initial weights and order of batches.
 
     Adam treats every weight separately, so training them as one model changes no result, and shares
-    the overhead of a step. A Lightning step is one epoch.
+    the overhead of an update. A Lightning step is one epoch, or several short ones. Gradients are written
+    out, since at these sizes autograd's bookkeeping would outweigh them. Signals are (networks, units, rows).
     """
 
-    features: Tensor
     targets: Tensor
 
     def __init__(
         self,
-        features: Sequence[Array],
+        features: Sequence[Matrix],
         targets: Sequence[Array],
         seeds: Sequence[int | None],
         *,
@@ -58,13 +63,16 @@ class EvidenceNetworks(LightningModule):
         learning_rate: float,
         weight_decay: float,
         batch_size: int,
+        epochs: int,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.register_buffer("features", torch.from_numpy(np.concatenate(features)), persistent=False)
+        self.inputs = stacked_inputs(features)
         self.register_buffer("targets", torch.from_numpy(np.concatenate(targets)), persistent=False)
         self.n_rows = len(features[0])
         self.batch_size = min(batch_size, self.n_rows)
+        self.epochs = epochs
+        self.epochs_per_step = -(-_BATCHES_PER_STEP // (self.n_rows // self.batch_size))
         self.activation = ACTIVATIONS[activation]
         self.adam: dict[str, Any] = {"lr": learning_rate, "weight_decay": weight_decay}
         self.generators = [np.random.default_rng(seed) for seed in seeds]
@@ -74,38 +82,52 @@ class EvidenceNetworks(LightningModule):
             draws = [spread * rng.standard_normal((outputs, inputs)) for rng in self.generators]
             self.weights.append(torch.from_numpy(np.stack(draws)))
             self.biases.append(torch.zeros(len(seeds), outputs, 1, dtype=torch.float64))
+        self.weights[0] = self.inputs.arrange(self.weights[0].detach())
         self.losses: list[Array] = []
+
+    def learned(self) -> tuple[list[Array], list[Array]]:
+        """Each layer's weights (networks, outputs, inputs) and biases (networks, outputs)."""
+        first, *others = (weight.detach().cpu() for weight in self.weights)
+        weights = [weight.numpy() for weight in (self.inputs.arrange(first), *others)]
+        return weights, [bias.detach().cpu().numpy()[:, :, 0] for bias in self.biases]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), **self.adam, fused=True)
 
-    def forward(self, features: Tensor) -> Tensor:
-        """Evidence (networks, labels, rows) from features (networks, rows, features)."""
-        signal = features.mT
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            signal = torch.baddbmm(bias, weight, signal.relu() if layer else signal)
-        return self.activation(signal)
+    @property
+    def n_steps(self) -> int:
+        return -(-self.epochs // self.epochs_per_step)
 
-    def training_step(self, epoch: int) -> None:
-        optimizer, parameters = self.trainer.optimizers[0], list(self.parameters())
-        shape = (len(self.generators), self.batch_size, -1)
-        losses = []
-        for rows in self._shuffled_batches():
-            evidence = self.forward(self.features.index_select(0, rows).view(shape))
-            target = self.targets.index_select(0, rows).view(shape).mT
-            loss, derivative = amse(evidence.detach() + 1, target)
-            gradients = torch.autograd.grad(evidence, parameters, derivative / self.batch_size)
-            for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter.grad = gradient.contiguous()
-            optimizer.step()
-            losses.append(loss)
-        self.losses.append(torch.cat(losses, dim=1).mean(dim=(1, 2)).cpu().numpy())
+    @torch.inference_mode()
+    def training_step(self, step: int) -> None:
+        optimizer, layers = self.trainer.optimizers[0], list(zip(self.weights, self.biases, strict=True))
+        for _ in range(min(self.epochs_per_step, self.epochs - len(self.losses))):
+            order, losses = self._shuffled_batches(), []
+            for batch, target in zip(self.inputs.batches(order), self.targets[order].mT.contiguous(), strict=True):
+                losses.append(self._set_gradients(layers, batch, target))
+                optimizer.step()
+            self.losses.append(torch.cat(losses, dim=1).mean(dim=(1, 2)).cpu().numpy())
+
+    def _set_gradients(self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor) -> Tensor:
+        """Backpropagate the mean loss of each network's batch, and return the loss of each row."""
+        signal, hidden = batch.forward(*layers[0]), []
+        for layer in layers[1:]:
+            hidden.append(DenseBatch(signal.relu().mT))
+            signal = hidden[-1].forward(*layer)
+        evidence, slope = self.activation(signal)
+        loss, upstream = amse(evidence + 1, target)
+        upstream.mul_(slope).div_(self.batch_size)
+        for (weight, bias), inputs in zip(layers[:0:-1], reversed(hidden), strict=True):
+            weight.grad, bias.grad = inputs.gradients(upstream)
+            upstream = (weight.mT @ upstream) * (inputs.rows.mT > 0)
+        layers[0][0].grad, layers[0][1].grad = batch.gradients(upstream)
+        return loss
 
     def _shuffled_batches(self) -> Tensor:
-        """Row numbers, a line a step. The last short batch is dropped, as in the released program."""
+        """Row numbers, as (steps, networks, rows). The last short batch is dropped, as in the released program."""
         n_batches = self.n_rows // self.batch_size
         orders = [
             rng.permutation(self.n_rows)[: n_batches * self.batch_size].reshape(n_batches, -1) + k * self.n_rows
             for k, rng in enumerate(self.generators)
         ]
-        return torch.from_numpy(np.hstack(orders)).to(self.device)
+        return torch.from_numpy(np.stack(orders, axis=1)).to(self.device)

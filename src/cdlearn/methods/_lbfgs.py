@@ -4,7 +4,6 @@ SciPy's routine takes no preconditioner and cannot be paused, and the methods he
 first to converge in tens of iterations, the second to run under Lightning.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,16 +12,22 @@ from cdlearn._types import Array
 
 Objective = Callable[[Array], tuple[float, Array]]
 Preconditioner = Callable[[Array], Array]
+History = list[tuple[Array, Array, float]]  # recent steps, the changes in gradient, and their inner products
 
 _MEMORY = 10
 _RELATIVE_DECREASE = 2e-9
 
 
-def descend(objective: Objective, W: Array, precondition: Preconditioner) -> Iterator[float]:
-    """Improve W in place, yielding the objective at the start and after each iteration."""
+def descend(
+    objective: Objective, W: Array, precondition: Preconditioner, history: History | None = None
+) -> Iterator[float]:
+    """Improve W in place, yielding the objective at the start and after each iteration.
+
+    Runs that share a `history` share what they learn of the curvature.
+    """
     value, gradient = objective(W)
     yield value
-    history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    history = [] if history is None else history
     while True:
         direction = -_inverse_hessian_times(gradient, history, precondition)
         slope = float(np.vdot(gradient, direction))
@@ -36,14 +41,13 @@ def descend(objective: Objective, W: Array, precondition: Preconditioner) -> Ite
         curvature = float(np.vdot(step, change))
         if curvature > 0:
             history.append((step, change, curvature))
+            del history[:-_MEMORY]
         W += step
         gradient = new_gradient
         yield value
 
 
-def _inverse_hessian_times(
-    gradient: Array, history: deque[tuple[Array, Array, float]], precondition: Preconditioner
-) -> Array:
+def _inverse_hessian_times(gradient: Array, history: History, precondition: Preconditioner) -> Array:
     q, weights = gradient.copy(), []
     for step, change, curvature in reversed(history):
         weights.append(np.vdot(step, q) / curvature)

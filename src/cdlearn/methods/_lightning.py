@@ -4,6 +4,9 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,6 +15,8 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from cdlearn._types import Array
 from cdlearn.errors import InputError
+
+_ROUNDS_PER_STEP = 50  # a Lightning step costs more than a round of a small problem
 
 
 def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None:
@@ -23,19 +28,25 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
     # Not Lightning's own "auto", which may pick Apple's MPS: that has no 64-bit floats.
     on_gpu = accelerator != "cpu" and torch.cuda.is_available()
     with _quiet():
-        Trainer(
-            accelerator="cuda" if on_gpu else "cpu",
-            devices=1,
-            max_epochs=1,
-            barebones=True,
-            plugins=[LightningEnvironment()],  # or a Slurm allocation is taken for a distributed job
-        ).fit(module, train_dataloaders=range(steps))
+        deepcopy(_unused_trainer(on_gpu)).fit(module, train_dataloaders=range(steps))
+
+
+@cache
+def _unused_trainer(on_gpu: bool) -> Trainer:
+    """To be copied: a new Trainer searches every installed package for callbacks, which outlasts a small fit."""
+    return Trainer(
+        accelerator="cuda" if on_gpu else "cpu",
+        devices=1,
+        max_epochs=1,
+        barebones=True,
+        plugins=[LightningEnvironment()],  # or a Slurm allocation is taken for a distributed job
+    )
 
 
 def run_rounds(rounds: Iterator[float], most: int) -> Array:
     """Let Lightning drive a solver that yields its loss after each round. Return the loss curve."""
-    module = _Solver(rounds)
-    train(module, most)
+    module = _Solver(islice(rounds, most))
+    train(module, -(-most // _ROUNDS_PER_STEP))
     return np.array(module.losses)
 
 
@@ -52,13 +63,14 @@ class _Solver(LightningModule):
         return None
 
     def training_step(self, step: int) -> None:
-        loss = next(self.rounds, None)
-        if loss is None:
-            self.trainer.should_stop = True
-        elif np.isfinite(loss):
+        for _ in range(_ROUNDS_PER_STEP):
+            loss = next(self.rounds, None)
+            if loss is None:
+                self.trainer.should_stop = True
+                return
             self.losses.append(float(loss))
-        else:
-            raise FloatingPointError(f"The loss became {loss} in round {step + 1}. Try scaling='standard'.")
+            if not np.isfinite(loss):
+                raise FloatingPointError(f"The loss became {loss} in round {len(self.losses)}. Try scaling='standard'.")
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from scipy.special import xlogy
 
 from cdlearn._types import Array
 from cdlearn.methods._checks import FLAG, SCALING, Rule, whole
-from cdlearn.methods._lbfgs import Objective, Preconditioner, descend
+from cdlearn.methods._lbfgs import History, Objective, Preconditioner, descend
+from cdlearn.methods._sparse import compact
 from cdlearn.methods.base import DistributionEstimator
 
 # A further term of the loss: P in; its value and its derivative in P out.
@@ -40,6 +41,7 @@ class SoftmaxProblem:
     def __init__(self, X: Array, D: Array, intercept: bool) -> None:
         self.X = np.hstack([X, np.ones((len(X), 1))]) if intercept else X
         self.features = self.X[:, : X.shape[1]]
+        self._compact = compact(self.X)
         self._last: tuple[Array, Array, Array] | None = None
         self.set_targets(np.ascontiguousarray(D.T))
 
@@ -53,7 +55,7 @@ class SoftmaxProblem:
     def predict(self, W: Array) -> tuple[Array, Array]:
         """P and log P. Alternating methods ask for the same W several times, so the last is kept."""
         if self._last is None or not np.array_equal(W, self._last[0]):
-            self._last = (W.copy(), *softmax(W @ self.X.T))
+            self._last = (W.copy(), *softmax(W @ self._compact.T))
         return self._last[1:]
 
     def kl(self, log_p: Array) -> float:
@@ -70,7 +72,7 @@ class SoftmaxProblem:
                 in_p -= np.einsum("ji,ji->i", P, in_p)  # through the softmax's Jacobian
                 in_p *= P
                 in_scores += in_p
-            return value, in_scores @ self.X + 2 * ridge * W
+            return value, in_scores @ self._compact + 2 * ridge * W
 
         return value_and_gradient
 
@@ -102,9 +104,11 @@ class SoftmaxProblem:
         return np.linalg.eigh(self.X.T @ self.X)
 
 
-def solve(objective: Objective, W: Array, precondition: Preconditioner, max_iter: int) -> float:
+def solve(
+    objective: Objective, W: Array, precondition: Preconditioner, max_iter: int, history: History | None = None
+) -> float:
     """Run L-BFGS on W in place, as one step of an outer method, and return the value reached."""
-    return deque(islice(descend(objective, W, precondition), max_iter + 1), maxlen=1)[0]
+    return deque(islice(descend(objective, W, precondition, history), max_iter + 1), maxlen=1)[0]
 
 
 class SoftmaxEstimator(DistributionEstimator):

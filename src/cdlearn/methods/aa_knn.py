@@ -18,7 +18,7 @@ class AAKNN(DistributionEstimator):
         self.scaling = scaling
 
     def _fit(self, X: Array, D: Array) -> None:
-        self.points_, self.distributions_ = X, D
+        self.points_, self.distributions_ = X.copy(), D
 
     def _predict(self, X: Array) -> Array:
         neighbours, _ = nearest(X, self.points_, min(self.n_neighbors, len(self.points_)))

@@ -40,6 +40,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     Subclasses implement `_fit` and `_predict` on checked, scaled arrays. They keep what they learn
     in attributes that end in an underscore and hold arrays or plain values, so that it can be saved.
+    X may be the caller's own array, so they neither change it nor keep it.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {}
@@ -84,7 +85,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def _rescale(self, features: Array) -> Array:
         if not self.offset_.any() and (self.divisor_ == 1).all():
-            return features.copy()
+            return features
         scaled = features - self.offset_
         scaled /= self.divisor_
         return scaled

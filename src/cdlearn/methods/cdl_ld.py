@@ -1,8 +1,8 @@
 """CDL-LD (Tang and Jia 2025)."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from scipy.special import softmax
 from cdlearn._types import Array
 from cdlearn.errors import BackgroundWarning
 from cdlearn.methods import _checks as checks
+from cdlearn.methods._sparse import Matrix, compact
 from cdlearn.methods.base import DistributionEstimator
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -18,6 +19,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda z: np.maximum(z, 0),
     "exp": lambda z: np.exp(np.minimum(z, 30)),
 }
+_STACK_BYTES = 300e6
 _CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds have 0.04 to 0.1
 
 
@@ -95,25 +97,37 @@ class CDLLD(DistributionEstimator):
         alpha = self._evidence(X) + 1
         return alpha / alpha.sum(axis=1, keepdims=True)
 
-    def _evidence(self, X: Array) -> Array:
-        for layer, (weight, bias) in enumerate(zip(self.weights_, self.biases_, strict=True)):
-            X = (np.maximum(X, 0) if layer else X) @ weight.T + bias
-        return _ACTIVATIONS[self.activation](X)
+    def _evidence(self, X: Matrix) -> Array:
+        signal = self.weights_[0] @ X.T + self.biases_[0][:, None]
+        for weight, bias in zip(self.weights_[1:], self.biases_[1:], strict=True):
+            signal = weight @ np.maximum(signal, 0) + bias[:, None]
+        return _ACTIVATIONS[self.activation](np.ascontiguousarray(signal.T))
 
     def _fit(self, X: Array, D: Array) -> None:
-        self._train([self], [X], [D])
+        self._train([_Member(self, self._for_training(X), D)])
 
     @classmethod
-    def _fit_stack(cls, models: Sequence["CDLLD"], data: Sequence[tuple[Array, Array]]) -> None:
-        """Fit models that differ only in their seed, each on its own (X, D) of one shape, all at once."""
-        arrays = [model._training_arrays(X, D) for model, (X, D) in zip(models, data, strict=True)]
-        cls._train(models, [X for X, _ in arrays], [D for _, D in arrays])
+    def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
+        """Fit models that differ only in their seed, each on its own (X, D), as many at once as memory allows."""
+        stacks: dict[tuple[type, int], list[_Member]] = {}
+        for model, (X, D) in zip(models, data, strict=True):
+            X, D = model._training_arrays(X, D)
+            features = model._for_training(X)
+            stacks.setdefault((type(features), len(features)), []).append(_Member(model, features, D))
+            if sum(member.X.nbytes for stack in stacks.values() for member in stack) > _STACK_BYTES:
+                cls._train(stacks.pop(max(stacks, key=lambda kind: len(stacks[kind]))))
+        for stack in stacks.values():
+            cls._train(stack)
+
+    def _for_training(self, X: Array) -> Matrix:
+        return compact(X) if self.accelerator == "cpu" else X
 
     @staticmethod
-    def _train(models: Sequence["CDLLD"], features: list[Array], degrees: list[Array]) -> None:
+    def _train(stack: Sequence["_Member"]) -> None:
         from cdlearn.methods._evidence_network import EvidenceNetworks
         from cdlearn.methods._lightning import train
 
+        models, features, degrees = zip(*stack, strict=True)
         first = models[0]
         networks = EvidenceNetworks(
             features,
@@ -125,13 +139,15 @@ class CDLLD(DistributionEstimator):
             learning_rate=first.learning_rate,
             weight_decay=first.weight_decay,
             batch_size=first.batch_size,
+            epochs=first.epochs,
         )
-        train(networks, first.epochs, first.accelerator)
+        train(networks, networks.n_steps, first.accelerator)
         if not np.isfinite(networks.losses).all():
             raise FloatingPointError("CDLLD: the loss is not finite. Lower learning_rate or scale the features.")
+        weights, biases = networks.learned()
         for k, (model, X) in enumerate(zip(models, features, strict=True)):
-            model.weights_ = [weight[k].detach().cpu().numpy().copy() for weight in networks.weights]
-            model.biases_ = [bias[k, :, 0].detach().cpu().numpy().copy() for bias in networks.biases]
+            model.weights_ = [weight[k].copy() for weight in weights]
+            model.biases_ = [bias[k].copy() for bias in biases]
             model.loss_curve_ = np.array([losses[k] for losses in networks.losses])
             model._warn_if_constant(X)
 
@@ -139,7 +155,7 @@ class CDLLD(DistributionEstimator):
     biases_: list[Array]
     loss_curve_: Array
 
-    def _warn_if_constant(self, X: Array) -> None:
+    def _warn_if_constant(self, X: Matrix) -> None:
         mu = _concentration(self._evidence(X))[:, -1]
         if mu.std() < _CONSTANT_BELOW:
             warnings.warn(
@@ -148,6 +164,12 @@ class CDLLD(DistributionEstimator):
                 BackgroundWarning,
                 stacklevel=5,
             )
+
+
+class _Member(NamedTuple):
+    model: CDLLD
+    X: Matrix
+    D: Array
 
 
 def _concentration(evidence: Array) -> Array:

@@ -7,6 +7,7 @@ from numpy.linalg import norm
 
 from cdlearn._types import Array
 from cdlearn.methods._checks import NON_NEGATIVE, POSITIVE
+from cdlearn.methods._lbfgs import History
 from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem, Term, solve
 
 
@@ -54,10 +55,12 @@ class LDLLCLR(SoftmaxEstimator):
         S, Z, V = np.eye(n_labels), np.eye(n_labels), np.zeros((n_labels, n_labels))
         E, U = np.zeros_like(D), np.zeros_like(D)
         precondition = problem.preconditioner(self.ridge, rho * np.eye(n_labels))
+        history: History = []  # one round's problem in W is much like the last
         yield problem.kl(problem.predict(W)[1]) + self.low_rank * n_labels
         while True:
             goal, before = D - E + U, problem.predict(W)[0]
-            solve(problem.objective(self.ridge, constraint_term(goal, S, rho)), W, precondition, max_iter=50)
+            objective = problem.objective(self.ridge, constraint_term(goal, S, rho))
+            solve(objective, W, precondition, max_iter=50, history=history)
             P, log_p = problem.predict(W)
             S = best_mixing(P, goal, Z - V + self.correlation * Q / (2 * rho))
             unexplained = D - S.T @ P

@@ -7,6 +7,7 @@ import numpy as np
 from cdlearn._types import Array
 from cdlearn.methods._checks import NON_NEGATIVE
 from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem
+from cdlearn.methods._sparse import compact
 
 _LARGEST_STEP = 30.0  # some equations have no finite root
 _NEWTON_STEPS = 40
@@ -58,8 +59,8 @@ class ScalingEquations:
         self.unit = sizes.max() or 1.0
         self.sizes = sizes / self.unit
         # The products are bound by memory, and 32 bits suffice: P - D is formed before it is rounded.
-        self.signed = (X / self.unit).astype(np.float32)
-        self.magnitudes = np.abs(self.signed)
+        signed = (X / self.unit).astype(np.float32)
+        self.signed, self.magnitudes = compact(signed), compact(np.abs(signed))
         factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
         powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
         self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
