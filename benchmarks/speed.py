@@ -24,7 +24,20 @@ from cdlearn.methods.base import fit_scaling
 HERE = Path(__file__).parent
 DATASETS = ("sjaffe", "yeast_alpha", "sbu_3dfe", "movie")
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-METHODS = ("CDLLD", "AnchoredCDL", "SAIIS", "SABFGS", "LDLLC", "LDLLCLR", "LDLF", "LDLLDM", "DLDL", "LDLLRR", "AAKNN")
+AT_SCALE = [
+    ("CDLLD", {}),
+    ("AnchoredCDL", {"prior": 0.5}),
+    ("SAIIS", {}),
+    ("SABFGS", {}),
+    ("LDLLC", {}),
+    ("LDLLCLR", {}),
+    ("LDLLCLR", {"max_iter": 5}),  # left to itself, it takes more rounds on more rows
+    ("LDLF", {}),
+    ("LDLLDM", {}),
+    ("DLDL", {"binarise": "mass"}),  # all-ones labels need no work
+    ("LDLLRR", {}),
+    ("AAKNN", {}),
+]
 
 
 def pairings(n_rows, n_labels):
@@ -37,8 +50,8 @@ def pairings(n_rows, n_labels):
     return [
         ("SA-IIS", "standard", "SAIIS", {"max_iter": 50}, "SA_IIS", {}, {"max_iterations": 50}),
         ("LCLR", "none", "LDLLCLR", small, "LDL_LCLR", {}, {}),
-        ("LDLFs", "standard", "LDLF", {}, "LDLF", {}, {"epochs": 1000}),
-        ("LDLFs, peer at 100 epochs", "standard", "LDLF", {}, "LDLF", {}, {"epochs": 100}),
+        ("LDLFs", "standard", "LDLF", {"n_steps": 3000}, "LDLF", {}, {"epochs": 1000}),
+        ("LDLFs, a tenth as long", "standard", "LDLF", {"n_steps": 300}, "LDLF", {}, {"epochs": 100}),
         ("SA-BFGS", "standard", "SABFGS", {}, "SA_BFGS", {}, {}),
         ("LDLLC", "standard", "LDLLC", {"ridge": 1, "correlation": 0.01}, "LDLLC", {"alpha": 0.01, "beta": 2}, {}),
         ("LDL-LRR", "standard", "LDLLRR", {"ridge": 1, "ranking": 1e-3}, "LDL_LRR", ranking, {}),
@@ -103,20 +116,13 @@ def against_peer(folder, options):
             scaling: store(folder, f"{dataset}-{scaling}", data.X, data.D, scaling) for scaling in ("none", "standard")
         }
         for title, scaling, name, settings, *theirs in pairings(round(0.8 * len(data.X)), data.D.shape[1]):
+            sides = {
+                "ours": (sys.executable, "ours", name, settings | {"scaling": "none"}, {}),
+                "peer": (python, "peer", *theirs),
+            }
             yield (
                 {"method": title, "dataset": dataset, "scaling": scaling},
-                {
-                    "ours": (
-                        sys.executable,
-                        "ours",
-                        name,
-                        settings | {"scaling": "none"},
-                        {},
-                        files[scaling],
-                        options.cap,
-                    ),
-                    "peer": (python, "peer", *theirs, files[scaling], options.cap),
-                },
+                {key: (*side, files[scaling], options.cap) for key, side in sides.items()},
             )
 
 
@@ -140,10 +146,7 @@ def with_more_rows(folder, options):
         X, D = (0.7 * values[first] + 0.3 * values[second] for values in (faces.X, faces.D))
         files[key] = store(folder, key, X, D, "none")
     files["movie"] = store(folder, "movie-all", movie.X, movie.D, "none")
-    for name in METHODS:
-        settings = {"DLDL": {"binarise": "mass"}, "AnchoredCDL": {"prior": 0.5}}.get(
-            name, {}
-        )  # all-ones labels need no work
+    for name, settings in AT_SCALE:
         yield (
             {"method": name},
             {key: (sys.executable, "ours", name, settings, {}, file, 600) for key, file in files.items()},
@@ -154,8 +157,8 @@ def main():
     parts = {"peer": against_peer, "loop": against_loop, "rows": with_more_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--cap", type=int, default=15, help="seconds for one fit")
-    parser.add_argument("--jobs", type=int, default=2, help="measurements at once")
+    parser.add_argument("--cap", type=int, default=120, help="seconds for one fit")
+    parser.add_argument("--jobs", type=int, default=1, help="measurements at once; more disturb each other")
     parser.add_argument("--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:

@@ -1,6 +1,8 @@
 """Time one method on several files, and print the results as JSON. It also runs in the peer's environment."""
 
+import cProfile
 import json
+import pstats
 import re
 import signal
 import sys
@@ -98,6 +100,17 @@ def out_of_time(signal_number, frame):
     raise OutOfTime
 
 
+def profile(work):
+    """The four functions that take the most time themselves, each with its share."""
+    with cProfile.Profile() as profiler:
+        work()
+    report = pstats.Stats(profiler)
+    largest = sorted(report.stats.items(), key=lambda item: -item[1][2])[:4]
+    return "; ".join(
+        f"{name.strip('<>')} {seconds / report.total_tt:.0%}" for (*_, name), (_, _, seconds, *_) in largest
+    )
+
+
 def measure(side, name, settings, fit_settings, file, cap):
     make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[side]
     data = dict(np.load(file))
@@ -106,7 +119,7 @@ def measure(side, name, settings, fit_settings, file, cap):
     make(name, settings, dict.fromkeys(fit_settings, 2))(small, data["D"][:60])(small)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak memory so far
     fit, times = make(name, settings, fit_settings), []
-    while sum(times) < 1 and len(times) < 15:
+    while sum(times) < 3 and len(times) < 200:
         signal.alarm(cap)
         start = time.perf_counter()
         try:
@@ -123,7 +136,12 @@ def measure(side, name, settings, fit_settings, file, cap):
     d, p = (np.clip(values, np.finfo(float).eps, 1).astype(float) for values in (data["D_test"], P))
     kl = (d * np.log(d / p)).sum(axis=-1).mean(axis=-1)
     megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
-    return {"seconds": np.median(times), "timed_out": False, "kl": kl.mean(), "kl_sd": kl.std(), "peak_mb": megabytes}
+    result = {"seconds": np.median(times), "timed_out": False, "kl": kl.mean(), "kl_sd": kl.std(), "peak_mb": megabytes}
+    if side == "ours":
+        result["loss_curve_length"] = len(getattr(predict.__self__, "loss_curve_", []))
+    if side in ("ours", "stacked_seeds"):
+        result["profile"] = profile(lambda: fit(data["X"], data["D"])(data["X_test"]))
+    return result
 
 
 if __name__ == "__main__":
