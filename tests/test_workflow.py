@@ -237,6 +237,20 @@ def test_truncated_outputs_are_made_again(moved, undisturbed):
     pd.testing.assert_frame_equal(moved.scores(), undisturbed.scores())
 
 
+def test_only_whole_results_are_published(moved):
+    def publish():
+        command = [sys.executable, "-m", "cdlearn.tasks.publishing"]
+        return subprocess.run(command, cwd=moved.folder, capture_output=True, text=True)
+
+    scores, published = (moved.results / "scores.csv").read_bytes(), moved.folder / "results/published/tiny"
+    assert publish().returncode == 0
+    assert {path.name for path in published.iterdir()} >= {"report.html", "tables", "figures"}
+    os.truncate(moved.results / "scores.csv", 200)
+    refused = publish()
+    assert (refused.returncode, "its files have changed" in refused.stdout) == (1, True)
+    assert (published / "scores.csv").read_bytes() == scores
+
+
 def test_a_job_that_cannot_write_its_output_fails(moved):
     """A limit on file size stands in for a full disk."""
     argument = json.loads((moved.results / "receipts/fit/first/mine.json").read_text())["job"]

@@ -7,7 +7,7 @@ from matplotlib.image import imread
 from cdlearn.evaluation.protocol import HIDDEN_NOTE
 from cdlearn.evaluation.results import Results
 from cdlearn.evaluation.scoring import score, spearman
-from cdlearn.reporting.figure import BLUE, COLOURS, GREY, INK, Figure, panels
+from cdlearn.reporting.figure import BLUE, COLOURS, GREY, INK, Figure, panels, title_panel
 from cdlearn.reporting.names import Names, metric_title
 from cdlearn.reporting.sections import Items
 from cdlearn.reporting.table import Table
@@ -83,7 +83,7 @@ def scatter_figure(name: str, results: Results, datasets: list[str], methods: li
             correlation = np.mean([spearman(*split) for split in splits])
             summary = f"Spearman {correlation:z.2f}, mean error {np.abs(points[0] - points[1]).mean():.3f}"
             axes.set(xlim=limits, ylim=limits, xlabel="True background")
-            axes.set_title(f"{names.method(method)} on {names.dataset(dataset)}\n{summary}", fontsize=9)
+            title_panel(axes, f"{names.method(method)} on {names.dataset(dataset)}", summary)
     for axes in grid[:, 0]:
         axes.set_ylabel("Predicted background")
     caption = (
@@ -105,7 +105,7 @@ def anchor_curve(results: Results, names: Names) -> Items:
     summary = results.score(datasets, methods).groupby(["dataset", "metric", "method"])["value"].agg(["mean", "std"])
     canvas, grid = panels(len(metrics), len(datasets), 2.3 + 0.8 / len(datasets), 1.7, sharex=True)
     for dataset, column in zip(datasets, grid.T, strict=True):
-        column[0].set_title(names.dataset(dataset))
+        title_panel(column[0], names.dataset(dataset))
         column[-1].set_xlabel("Anchors")
         for axes, metric in zip(column, metrics, strict=True):
             curve = summary.loc[dataset, metric].loc[methods]

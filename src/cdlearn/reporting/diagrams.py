@@ -7,7 +7,7 @@ from matplotlib.figure import Figure as Canvas
 
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.ranks import TESTS, PostHoc
-from cdlearn.reporting.figure import BLUE, GREY, INK, RED, Figure, panels
+from cdlearn.reporting.figure import BLUE, GREY, INK, RED, Figure, panels, title_panel
 from cdlearn.reporting.names import Names, metric_title
 
 
@@ -79,12 +79,8 @@ def average_rank_figure(comparison: Comparison) -> Figure:
             color=[BLUE if m == comparison.control else "#BDBDBD" for m in averages.index],
         )
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
-        axes.set(
-            title=metric_title(metric),
-            xlabel="Average rank",
-            xlim=(0, 1.2 * k),
-            xticks=range(1, k + 1, 1 + k // 10),
-        )
+        title_panel(axes, metric_title(metric))
+        axes.set(xlabel="Average rank", xlim=(0, 1.2 * k), xticks=range(1, k + 1, 1 + k // 10))
     grid[0, 0].set_yticks(range(k), list(map(names.method, comparison.ranked)))
     grid[0, 0].invert_yaxis()
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."
@@ -113,7 +109,8 @@ def paired_figure(comparison: Comparison, metric: str) -> Figure:
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.hlines(range(len(shown)), rows["low"], rows["high"], colors=colours)
         axes.scatter(rows["difference"], range(len(shown)), s=14, c=colours)
-        axes.set(title=names.dataset(dataset), ylim=(len(shown) - 0.5, -0.5))
+        title_panel(axes, names.dataset(dataset))
+        axes.set(ylim=(len(shown) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=4)
     grid[0, 0].set_yticks(range(len(shown)), list(map(names.method, shown)))
     for axes in grid.flat[len(comparison.datasets) :]:

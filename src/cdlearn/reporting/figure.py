@@ -1,5 +1,6 @@
 """A figure with its caption, and the style that all share."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,6 +46,12 @@ def panels(rows: int, columns: int, width: float, height: float, **options: Any)
     """A canvas and its two-dimensional array of axes. The sizes are inches for each panel."""
     canvas = Canvas(figsize=(columns * width, rows * height), layout="constrained")
     return canvas, canvas.subplots(rows, columns, squeeze=False, **options)
+
+
+def title_panel(axes: Any, *lines: str) -> None:
+    """Wrap the title, or a long name would run into the next panel's."""
+    inches = axes.figure.get_figwidth() / axes.get_gridspec().ncols
+    axes.set_title("\n".join(textwrap.fill(line, int(13 * inches)) for line in lines), fontsize=9)
 
 
 def plain_log_ticks(axis: Any) -> None:
