@@ -5,6 +5,7 @@ first to converge in tens of iterations, the second to run under Lightning.
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,16 @@ from cdlearn._types import Array
 
 Objective = Callable[[Array], tuple[float, Array]]
 Preconditioner = Callable[[Array], Array]
-History = list[tuple[Array, Array, float]]  # recent steps, the changes in gradient, and their inner products
+
+
+class Secant(NamedTuple):
+    step: Array
+    change: Array  # of the gradient
+    curvature: float
+    scale: float  # makes the preconditioner agree with this curvature
+
+
+History = list[Secant]
 
 _MEMORY = 10
 _RELATIVE_DECREASE = 2e-9
@@ -40,7 +50,7 @@ def descend(
         change = new_gradient - gradient
         curvature = float(np.vdot(step, change))
         if curvature > 0:
-            history.append((step, change, curvature))
+            history.append(Secant(step, change, curvature, curvature / np.vdot(change, precondition(change))))
             del history[:-_MEMORY]
         W += step
         gradient = new_gradient
@@ -49,14 +59,13 @@ def descend(
 
 def _inverse_hessian_times(gradient: Array, history: History, precondition: Preconditioner) -> Array:
     q, weights = gradient.copy(), []
-    for step, change, curvature in reversed(history):
+    for step, change, curvature, _ in reversed(history):
         weights.append(np.vdot(step, q) / curvature)
         q -= weights[-1] * change
     q = precondition(q)
     if history:
-        _, change, curvature = history[-1]
-        q *= curvature / np.vdot(change, precondition(change))
-    for (step, change, curvature), weight in zip(history, reversed(weights), strict=True):
+        q *= history[-1].scale
+    for (step, change, curvature, _), weight in zip(history, reversed(weights), strict=True):
         q += (weight - np.vdot(change, q) / curvature) * step
     return q
 
