@@ -11,8 +11,11 @@ import subprocess
 import sys
 import tempfile
 import venv
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +27,7 @@ from cdlearn.methods.base import fit_scaling
 HERE = Path(__file__).parent
 DATASETS = ("sjaffe", "yeast_alpha", "sbu_3dfe", "movie")
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+MOST_TURNS, ENOUGH_SECONDS = 5, 45
 AT_SCALE = [
     ("CDLLD", {}),
     ("AnchoredCDL", {"prior": 0.5}),
@@ -78,52 +82,75 @@ def store(folder, name, X, D, scaling):
     return folder / f"{name}.npz"
 
 
-def measure(jobs):
-    """A job is an interpreter and the arguments of the worker's `measure`. These share the interpreter."""
-    done = subprocess.run(
-        [jobs[0][0], HERE / "worker.py", json.dumps([job[1:] for job in jobs], default=str)],
-        env=os.environ | ONE_THREAD | {"KERAS_BACKEND": "torch"},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise RuntimeError(f"{jobs[0][1:3]} failed:\n{done.stderr[-2000:]}")
-    results = json.loads(done.stdout.splitlines()[-1])
-    print(*jobs[0][1:3], [round(result["seconds"], 3) for result in results], flush=True)
-    return [result | {"settings": json.dumps(job[3] | job[4])} for job, result in zip(jobs, results, strict=True)]
+class Job(NamedTuple):
+    """An interpreter, then the arguments of the worker's `measure`."""
+
+    python: Path | str
+    side: str
+    name: str
+    settings: dict
+    fit_settings: dict
+    file: Path
+    cap: int
 
 
-def tabulate(comparisons, pool):
-    rows, by_method = [], {}
-    for row, sides in comparisons:
-        rows.append(row)
-        for side, job in sides.items():
-            by_method.setdefault(job[1:3], []).append((row, side, job))
-    groups = list(by_method.values())
-    for group, results in zip(groups, pool.map(measure, [[job for *_, job in group] for group in groups]), strict=True):
-        for (row, side, _), result in zip(group, results, strict=True):
-            row.update({f"{side}_{key}": value for key, value in result.items()})
-    table = pd.DataFrame(rows)
-    first, second = list(sides)[:2]
-    return table.assign(time_ratio=table[f"{second}_seconds"] / table[f"{first}_seconds"])
+def start_worker(python):
+    environment = os.environ | ONE_THREAD | {"KERAS_BACKEND": "torch"}
+    return Popen([python, HERE / "worker.py"], env=environment, stdin=PIPE, stdout=PIPE, text=True)
+
+
+def measure(worker, job, is_first):
+    print(json.dumps([*job[1:], is_first], default=str), file=worker.stdin, flush=True)
+    if not (answer := worker.stdout.readline()):
+        raise RuntimeError(f"{job.name} failed on {job.file.stem}; its traceback is above.")
+    return json.loads(answer)
+
+
+def take_turns(jobs, workers):
+    """A shared machine's speed drifts, so the sides alternate, and each gets its median."""
+    turns = {key: [] for key in jobs}
+    for turn in range(MOST_TURNS):
+        for key, job in jobs.items():
+            turns[key].append(measure(workers[job.side], job, is_first=turn == 0))
+        results = [result for side in turns.values() for result in side]
+        if sum(result["seconds"] for result in results) > ENOUGH_SECONDS or any(r["timed_out"] for r in results):
+            break
+    row = {"turns": turn + 1}
+    for key, job in jobs.items():
+        seconds = np.median([result["seconds"] for result in turns[key]])
+        facts = turns[key][0] | {"seconds": seconds, "settings": json.dumps(job.settings | job.fit_settings)}
+        facts["timed_out"] = turns[key][-1]["timed_out"]
+        row |= {f"{key}_{name}": value for name, value in facts.items()}
+    first, second, *_ = jobs
+    return row | {"time_ratio": row[f"{second}_seconds"] / row[f"{first}_seconds"]}
+
+
+def tabulate(comparisons):
+    """Each method gets fresh processes, so that its peak memory is its own."""
+    rows = []
+    for _, alike in groupby(comparisons, key=lambda comparison: comparison[0].get("method")):
+        alike = list(alike)
+        with ExitStack() as stack:
+            pythons = {job.side: job.python for job in alike[0][1].values()}
+            workers = {side: stack.enter_context(start_worker(python)) for side, python in pythons.items()}
+            for labels, jobs in alike:
+                rows.append(labels | take_turns(jobs, workers))
+                print(*labels.values(), f"{rows[-1]['time_ratio']:.1f}x", flush=True)
+    return pd.DataFrame(rows)
 
 
 def against_peer(folder, options):
-    python = peer_python(options.peer)
+    python, comparisons = peer_python(options.peer), []
     for dataset in DATASETS:
         data = datasets.load(dataset)
-        files = {
-            scaling: store(folder, f"{dataset}-{scaling}", data.X, data.D, scaling) for scaling in ("none", "standard")
-        }
+        files = {way: store(folder, f"{dataset}-{way}", data.X, data.D, way) for way in ("none", "standard")}
         for title, scaling, name, settings, *theirs in pairings(round(0.8 * len(data.X)), data.D.shape[1]):
-            sides = {
-                "ours": (sys.executable, "ours", name, settings | {"scaling": "none"}, {}),
-                "peer": (python, "peer", *theirs),
-            }
-            yield (
-                {"method": title, "dataset": dataset, "scaling": scaling},
-                {key: (*side, files[scaling], options.cap) for key, side in sides.items()},
+            ours = Job(sys.executable, "ours", name, settings | {"scaling": "none"}, {}, files[scaling], options.cap)
+            peer = Job(python, "peer", *theirs, files[scaling], options.cap)
+            comparisons.append(
+                ({"method": title, "dataset": dataset, "scaling": scaling}, {"ours": ours, "peer": peer})
             )
+    return sorted(comparisons, key=lambda comparison: comparison[0]["method"])
 
 
 def against_loop(folder, options):
@@ -133,7 +160,7 @@ def against_loop(folder, options):
         sides = {"ours": "stacked_seeds", "loop": "plain_loop"}
         yield (
             {"dataset": dataset},
-            {key: (sys.executable, side, "CDLLD", {}, {}, file, 600) for key, side in sides.items()},
+            {key: Job(sys.executable, side, "CDLLD", {}, {}, file, 600) for key, side in sides.items()},
         )
 
 
@@ -149,7 +176,7 @@ def with_more_rows(folder, options):
     for name, settings in AT_SCALE:
         yield (
             {"method": name},
-            {key: (sys.executable, "ours", name, settings, {}, file, 600) for key, file in files.items()},
+            {key: Job(sys.executable, "ours", name, settings, {}, file, 600) for key, file in files.items()},
         )
 
 
@@ -157,13 +184,12 @@ def main():
     parts = {"peer": against_peer, "loop": against_loop, "rows": with_more_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--cap", type=int, default=120, help="seconds for one fit")
-    parser.add_argument("--jobs", type=int, default=1, help="measurements at once; more disturb each other")
+    parser.add_argument("--cap", type=int, default=90, help="seconds for one fit")
     parser.add_argument("--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
+    with tempfile.TemporaryDirectory() as folder:
         for part in options.only:
-            table = tabulate(parts[part](Path(folder), options), pool)
+            table = tabulate(parts[part](Path(folder), options))
             write_text(HERE / "results" / f"{part}.csv", table.to_csv(index=False, float_format="%.5g"))
 
 

@@ -1,4 +1,4 @@
-"""Time one method on several files, and print the results as JSON. It also runs in the peer's environment."""
+"""Time fits: a line of JSON in, a line of JSON out. It also runs in the peer's environment."""
 
 import cProfile
 import json
@@ -105,21 +105,20 @@ def profile(work):
     with cProfile.Profile() as profiler:
         work()
     report = pstats.Stats(profiler)
-    largest = sorted(report.stats.items(), key=lambda item: -item[1][2])[:4]
-    return "; ".join(
-        f"{name.strip('<>')} {seconds / report.total_tt:.0%}" for (*_, name), (_, _, seconds, *_) in largest
-    )
+    own_seconds = [(entry[2], name) for (_, _, name), entry in report.stats.items()]
+    largest = sorted(own_seconds, reverse=True)[:4]
+    return "; ".join(f"{name.strip('<>')} {seconds / report.total_tt:.0%}" for seconds, name in largest)
 
 
-def measure(side, name, settings, fit_settings, file, cap):
+def measure(side, name, settings, fit_settings, file, cap, is_first):
     make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[side]
     data = dict(np.load(file))
-    # Imports and just-in-time compilation are paid here, off the clock.
-    small = data["X"][:60, -8:].copy()
-    make(name, settings, dict.fromkeys(fit_settings, 2))(small, data["D"][:60])(small)
+    if is_first:  # imports and just-in-time compilation are paid here, off the clock
+        small = data["X"][:60, -8:].copy()
+        make(name, settings, dict.fromkeys(fit_settings, 2))(small, data["D"][:60])(small)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak memory so far
     fit, times = make(name, settings, fit_settings), []
-    while sum(times) < 3 and len(times) < 200:
+    while sum(times) < 0.3:
         signal.alarm(cap)
         start = time.perf_counter()
         try:
@@ -139,7 +138,7 @@ def measure(side, name, settings, fit_settings, file, cap):
     result = {"seconds": np.median(times), "timed_out": False, "kl": kl.mean(), "kl_sd": kl.std(), "peak_mb": megabytes}
     if side == "ours":
         result["loss_curve_length"] = len(getattr(predict.__self__, "loss_curve_", []))
-    if side in ("ours", "stacked_seeds"):
+    if is_first and side in ("ours", "stacked_seeds"):
         result["profile"] = profile(lambda: fit(data["X"], data["D"])(data["X_test"]))
     return result
 
@@ -147,4 +146,6 @@ def measure(side, name, settings, fit_settings, file, cap):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, out_of_time)
-    print(json.dumps([measure(*job) for job in json.loads(sys.argv[1])]))
+    answers, sys.stdout = sys.stdout, sys.stderr  # the peer prints
+    for line in sys.stdin:
+        print(json.dumps(measure(*json.loads(line))), file=answers, flush=True)
