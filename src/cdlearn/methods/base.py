@@ -92,7 +92,10 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def _features(self, X: Any, reset: bool) -> Array:
         dense = X.toarray() if sparse.issparse(X) else X
-        return validate_data(self, dense, reset=reset, dtype=np.float64, order="C")
+        # scikit-learn's search for what else the input might be outlasts a small fit.
+        is_plain = type(dense) is np.ndarray and dense.dtype == np.float64 and dense.ndim == 2 and dense.size > 0
+        is_ready = is_plain and dense.flags.c_contiguous and np.isfinite(dense).all()
+        return validate_data(self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
