@@ -6,7 +6,7 @@ from scipy.spatial import distance
 from scipy.stats import entropy
 
 from cdlearn import InputError, metrics
-from cdlearn.evaluation.scoring import score
+from cdlearn.evaluation.scoring import score, spearman
 
 
 @pytest.mark.parametrize(
@@ -56,3 +56,11 @@ def test_a_constant_background_has_no_correlation():
 def test_bad_input(prediction):
     with pytest.raises(InputError):
         metrics.kl([[0.5, 0.5]], prediction)
+
+
+def test_rounding_errors_order_nothing():
+    true, errors = np.array([0.1, 0.2, 0.3, 0.4]), 1e-7 * np.arange(4)
+    assert spearman(true, 1 / 7 + errors) == 0
+    for sign in (1, -1):
+        assert spearman(true, np.array([0.2, 0.2, 0.2, 0.3]) + sign * errors) == pytest.approx(0.6**0.5)
+    assert spearman(true, 0.59 + 1000 * errors) == pytest.approx(1)

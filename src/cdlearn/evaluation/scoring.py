@@ -6,6 +6,8 @@ from scipy.stats import spearmanr
 from cdlearn._types import Array
 from cdlearn.metrics import DISTRIBUTION_METRICS
 
+_DECIMALS = 5
+
 
 def score(truth: Array, prediction: Array) -> dict[str, float]:
     """Both are concentration distributions, background last."""
@@ -16,7 +18,10 @@ def score(truth: Array, prediction: Array) -> dict[str, float]:
 
 
 def spearman(first: Array, second: Array) -> float:
-    """Rank correlation. A constant orders nothing, so it scores 0 rather than NaN."""
-    if min(np.ptp(first), np.ptp(second)) < 1e-12:
+    """Rank correlation of the values to five decimals. A constant orders nothing, so it scores 0 rather than NaN.
+
+    Finer differences may be rounding errors, whose order would differ from one processor to the next.
+    """
+    if min(np.ptp(first), np.ptp(second)) < 2 * 10.0**-_DECIMALS:
         return 0.0
-    return float(spearmanr(first, second).statistic)
+    return float(spearmanr(first.round(_DECIMALS), second.round(_DECIMALS)).statistic)
