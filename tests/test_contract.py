@@ -84,6 +84,7 @@ def test_a_model_does_not_keep_the_callers_arrays(model, toy):
 DEGENERATE = {
     "constant feature": lambda X, D: (np.c_[X, np.full(60, 0.1), np.zeros(60)], D),
     "only constant features": lambda X, D: (np.ones_like(X), D),
+    "many features, all zero": lambda X, D: (np.zeros((60, 120)), D),
     "zeros in D": lambda X, D: (X, np.c_[np.eye(3)[D.argmax(axis=1)], np.zeros(60)]),
     "two labels": lambda X, D: (X, np.c_[D[:, 0], 1 - D[:, 0]]),
     "fewer rows than features": lambda X, D: (np.cos(X[:4] @ np.arange(80).reshape(4, 20)), D[:4]),
