@@ -16,7 +16,7 @@ from cdlearn.evaluation.protocol import append_noisy_truth, truth
 from cdlearn.evaluation.results import Results
 from cdlearn.evaluation.scoring import score
 from cdlearn.metrics import HIGHER_IS_BETTER
-from cdlearn.reporting.figure import COLOURS, GREY, INK, Figure, panels, plain_log_ticks
+from cdlearn.reporting.figure import COLOURS, GREY, INK, Figure, panels, plain_log_ticks, title_panel
 from cdlearn.reporting.names import METRIC_TITLES, Names
 from cdlearn.reporting.printed import (
     DATASET_TITLES,
@@ -64,7 +64,8 @@ def _sweep_figure(results: Results, sweeps: dict[str, pd.DataFrame], names: Name
                 markersize=3,
                 label=f"Weight decay {decay:g}",
             )
-        axes.set(xscale="log", xlabel="Epochs", title=names.dataset(dataset), ylim=(0, 0.7))
+        title_panel(axes, names.dataset(dataset))
+        axes.set(xscale="log", xlabel="Epochs", ylim=(0, 0.7))
         plain_log_ticks(axes.xaxis)
     grid[0, 0].set_ylabel("Mean predicted background")
     canvas.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center")
