@@ -1,0 +1,212 @@
+"""What release b513ca3 offers and what it stored. Only public names are used, and no expectation here may loosen.
+
+fixtures/results_v1.tar.xz is a working folder in which that release ran `run`, `fit`, `predict` and `export` on
+30 made-up rows. Its pictures and .snakemake were left out.
+"""
+
+import inspect
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from scipy.io import loadmat
+
+import cdlearn
+
+SOFTMAX = "max_iter scaling fit_intercept"
+ESTIMATORS = {
+    "AnchoredCDL": "scale prior n_steps refine accelerator random_state",
+    "CDLLD": "hidden_layers activation targets init learning_rate weight_decay batch_size epochs scaling accelerator "
+    "random_state",
+    "SAIIS": f"tol {SOFTMAX}",
+    "LDLLC": f"correlation ridge {SOFTMAX}",
+    "LDLLCLR": f"ridge sparsity low_rank correlation rho {SOFTMAX}",
+    "LDLF": "n_trees depth n_units n_steps batch_size learning_rate scaling random_state",
+    "LDLLDM": f"ridge global_weight local_weight n_clusters random_state {SOFTMAX}",
+    "DLDL": f"smoothness flatness ridge binarise n_neighbors bandwidth {SOFTMAX}",
+    "SABFGS": f"ridge {SOFTMAX}",
+    "AAKNN": "n_neighbors scaling",
+    "LDLLRR": f"ridge ranking {SOFTMAX}",
+}
+METRICS = ["chebyshev", "clark", "kl", "cosine", "canberra", "intersection"]
+CALLABLES = {
+    **{f"{name}.fit": "self X D" for name in ESTIMATORS},
+    **{f"{name}.predict": "self X" for name in ESTIMATORS},
+    **{f"{name}.score": "self X y" for name in ESTIMATORS},
+    **{f"metrics.{name}": "truth prediction" for name in METRICS},
+    "AnchoredCDL.fit": "self X D background groups",
+    "AnchoredCDL.predict_concentration": "self X",
+    "AnchoredCDL.predict_evidence": "self X",
+    "AnchoredCDL.predict_interval": "self X level",
+    "CDLLD.predict_concentration": "self X",
+    "CDLLD.predict_evidence": "self X",
+    "datasets.load": "name folder",
+    "datasets.read": "file labels scale kind id group background features ignore sheet header_row decimal encoding",
+    "datasets.from_ratings": "X ratings scale",
+    "datasets.recover": "D scale decimals raters",
+    "datasets.Dataset": "X D background groups scale blank flagged test_rows label_names feature_names id_column notes",
+    "datasets.Recovery": "ratings",
+    "metrics.scorer": "name",
+    "save_model": "model path",
+    "load_model": "path",
+}
+LAYOUT = "--sheet --header-row --decimal --encoding"
+READING = f"--labels --scale --kind --id --group --background --features --ignore {LAYOUT}"
+VERBS = {
+    "inspect": f"--json {READING}",
+    "fit": f"--out --method --prior --seed {READING}",
+    "predict": f"--out --interval --id {LAYOUT}",
+    "recover": f"--scale --decimals --raters --tolerance --out --labels --id {LAYOUT}",
+    "run": "--cores --dry-run --slurm",
+    "compare": "--out --higher --lower --metric --control --references --test --alpha --drop-incomplete "
+    f"--test-fraction {LAYOUT}",
+    "export": "--out",
+    "track": "--help",
+}
+METHOD_IDS = (
+    "aa_knn,anchored_0,anchored_5,anchored_10,anchored_20,anchored_50,anchored_all,cdl_ld,dldl,lclr,ldl_ldm,ldl_lrr,"
+    "ldlf,ldllc,sa_bfgs,sa_iis,train_mean,uniform,untrained"
+)
+DATASET_IDS = (
+    "yeast_alpha,yeast_cdc,yeast_cold,yeast_diau,yeast_dtt,yeast_elu,yeast_heat,yeast_spo,sjaffe,sbu_3dfe,movie,"
+    "natural_scene,sja_c,sbu_c,worry_c,sja_c_released,yeast_alpha_released,sja_c_by_person,sbu_c_by_person,digits,"
+    "synthetic_faces,synthetic_survey,synthetic_odours"
+)
+EVERY_KEY = [
+    "name=every",
+    "title='Every key'",
+    "about=Text",
+    f"datasets=[{DATASET_IDS}]",
+    f"methods=[{METHOD_IDS}]",
+    "references=[]",
+    "add_datasets=[digits]",
+    "add_methods=[sa_bfgs]",
+    "seeds=1",
+    "test_fraction=0.25",
+    "strict=false",
+    "accelerator=auto",
+    "protocol={name:fair,anchors:3,append:scale,noise:0.1}",
+    f"statistics.metrics=[{','.join(METRICS)},background_mae,background_spearman]",
+    "statistics.test=wilcoxon_holm",
+    "statistics.control=ldllc",
+    "statistics.alpha=0.1",
+    "showcase={dataset:digits,methods:[ldllc],picture:null}",
+    "anchor_curve={datasets:[digits],methods:[anchored_0,anchored_5]}",
+    "sections=[printed,audit,recovery]",
+    "method.cdl_ld.epochs=200",
+    "+method.ldllc.fit_intercept=false",
+    "+method.mine={like:ldllc,title:Mine,sees:nothing,anchors:all,append:divide,ridge:{tune:[1,2]}}",
+    "+method.other={_target_:cdlearn.AnchoredCDL,scale:dataset,n_steps:{by_dataset:{digits:1,default:2}}}",
+    "+method.references={_target_:cdlearn.methods.references.Uniform}",
+    "+dataset.people={like:synthetic_faces,title:People,split:groups}",
+    "+dataset.mine={file:ratings.csv,labels:[a,b,c],scale:[1,5],kind:ratings,ignore:[z],header_row:1,decimal:'.',"
+    "encoding:utf-8,split:rows}",
+]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_settings(name):
+    assert set(ESTIMATORS[name].split()) <= set(getattr(cdlearn, name)().get_params())
+    assert name in cdlearn.__all__
+
+
+@pytest.mark.parametrize("path", CALLABLES)
+def test_arguments_keep_their_names_and_order(path):
+    found = cdlearn
+    for name in path.split("."):
+        found = getattr(found, name)
+    expected = CALLABLES[path].split()
+    assert list(inspect.signature(found).parameters)[: len(expected)] == expected
+
+
+def test_other_names():
+    assert issubclass(cdlearn.InputError, ValueError)
+    assert issubclass(cdlearn.BackgroundWarning, UserWarning)
+    found = cdlearn.datasets.recover([[0.2, 0.8]], (1, 5), decimals=0)
+    assert (found.ratings.tolist(), list(found.status), list(found.n_solutions)) == ([[1, 4]], ["unique"], [1])
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_options(cli, verb):
+    assert set(VERBS[verb].split()) <= set(re.findall(r"--[\w-]+", cli(verb, "--help")))
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "fixtures/results_v1.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
+def command(folder, *arguments):
+    done = subprocess.run([sys.executable, "-m", "cdlearn", *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.workflow
+def test_config_keys_and_ids(stored):
+    command(stored, "run", "--dry-run", *EVERY_KEY)
+    for experiment in ("paper", "fair", "audit", "demo"):
+        command(stored, "run", "--dry-run", f"experiment={experiment}", "add_datasets=[digits]")
+
+
+def test_a_stored_baseline_predicts_the_same(stored, cli):
+    cli("predict", "baseline.cdl", "ratings.csv", "--out", "again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("baseline.csv"))
+    cdlearn.save_model(cdlearn.load_model("baseline.cdl"), "copy.cdl")
+    cli("predict", "copy.cdl", "ratings.csv", "--out", "again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("baseline.csv"))
+
+
+def assert_same_export(folder):
+    paths = sorted((folder / "exported").glob("*/*.mat"))
+    assert len(paths) == 4
+    for path in paths:
+        again = loadmat(folder / "again" / path.relative_to(folder / "exported"))
+        for name in ("X_train", "D_train", "background_train", "X_test"):
+            np.testing.assert_array_equal(again[name], loadmat(path)[name])
+
+
+def test_stored_results_export_the_same(stored, cli):
+    cli("export", "stored", "--out", "again")
+    assert_same_export(stored)
+
+
+@pytest.mark.workflow
+def test_a_stored_mlflow_store_keeps_its_runs(stored):
+    client = MlflowClient(f"sqlite:///{stored}/mlflow.db")
+
+    def runs():
+        found = client.search_runs([client.get_experiment_by_name("stored").experiment_id])
+        assert len(found) == 9
+        return {run.info.run_name: run for run in found}
+
+    before = runs()
+    client.set_tag(before["rated/cdl_ld/1"].info.run_id, "note", "mine")
+    command(stored, "track")
+    after = runs()
+    assert after["rated/cdl_ld/1"].data.tags["note"] == "mine"
+    assert {name: run.data.metrics for name, run in after.items()} == {
+        name: run.data.metrics for name, run in before.items()
+    }
+    assert "report.html" in {item.path for item in client.list_artifacts(after["summary"].info.run_id)}
+
+
+@pytest.mark.workflow
+def test_a_stored_experiment_runs_again_with_the_same_outputs(stored):
+    results = stored / "results/stored"
+    tables = {path.name: pd.read_csv(path) for path in results.glob("tables/*.csv")}
+    scores = pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'")
+    command(stored, "run", "experiment=stored")
+    pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
+    del tables["running_time.csv"]
+    for name, table in tables.items():
+        pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name), table, obj=name)
+    expected = "report.html experiment.json splits predictions logs tables/results.md tables/results.tex"
+    expected += " tables/all_tables.tex figures/cd_kl.pdf figures/average_ranks.png figures/example.png"
+    assert [name for name in expected.split() if not (results / name).exists()] == []
