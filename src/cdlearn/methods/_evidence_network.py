@@ -1,5 +1,6 @@
 """CDL-LD's network and loss, as a LightningModule that trains a stack of independent networks."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -72,7 +73,7 @@ class EvidenceNetworks(LightningModule):
         self.n_rows = len(features[0])
         self.batch_size = min(batch_size, self.n_rows)
         self.epochs = epochs
-        self.epochs_per_step = -(-_BATCHES_PER_STEP // (self.n_rows // self.batch_size))
+        self.epochs_per_step = math.ceil(_BATCHES_PER_STEP / (self.n_rows // self.batch_size))
         self.activation = ACTIVATIONS[activation]
         self.adam: dict[str, Any] = {"lr": learning_rate, "weight_decay": weight_decay}
         self.generators = [np.random.default_rng(seed) for seed in seeds]
@@ -96,7 +97,7 @@ class EvidenceNetworks(LightningModule):
 
     @property
     def n_steps(self) -> int:
-        return -(-self.epochs // self.epochs_per_step)
+        return math.ceil(self.epochs / self.epochs_per_step)
 
     @torch.inference_mode()
     def training_step(self, step: int) -> None:

@@ -4,6 +4,7 @@ Ratings s with total T give p = s / T and mu = 1 - T / (c high). Only p is obser
 from the rating scale, from anchors, or from a prior.
 """
 
+import math
 from itertools import product
 
 import numpy as np
@@ -60,7 +61,7 @@ def _likely_totals(D: Array, scale: Scale) -> Array:
     That density is a mixture of Bernstein polynomials, fitted by EM to the distributions alone. It
     finds out whether ratings crowd the floor, the ceiling or neither, which no fixed rule can.
     """
-    totals, basis = _candidates(D[:: -(-len(D) // _EM_ROWS)], scale)
+    totals, basis = _candidates(D[:: math.ceil(len(D) / _EM_ROWS)], scale)
     # From a flat start, EM can miss a density that crowds the floor.
     fits = [_fit_density(totals, basis, start) for start in (np.ones(_BASIS), 0.3 ** np.arange(_BASIS))]
     weights = max(fits, key=lambda weights: logsumexp(_log_joint(totals, basis, weights)[0], axis=1).sum())

@@ -1,21 +1,41 @@
 """Kernel ridge regression with exact held-out predictions: leave one row out, or one group."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy.linalg import cholesky, get_lapack_funcs
 
 from cdlearn._types import Array
 
 
+class KernelShape(NamedTuple):
+    """The kernel is Gaussian + exponential + linear. Each field is a number, or a tensor while it is learned."""
+
+    smooth_height: Any
+    smooth_rate: Any
+    rough_height: Any
+    rough_rate: Any
+    linear_weight: Any
+    noise: Any
+
+
 def covariance(A: Array, B: Array, shape: Array) -> Array:
-    """Gaussian + exponential + linear. `shape` holds two heights and rates, then the linear weight."""
+    """Between the rows of A and those of B, without the noise."""
+    kernel = KernelShape(*shape)
     result = np.empty((len(A), len(B)))
-    lengths, block = np.einsum("ik,ik->i", B, B), max(32, 100_000 // len(B))
+    lengths = np.einsum("ik,ik->i", B, B)
+    block = max(32, 50_000 // len(B))
     for start in range(0, len(A), block):
-        rows = A[start : start + block]
-        products = rows @ B.T
-        squared = np.maximum(np.einsum("ik,ik->i", rows, rows)[:, None] + lengths - 2 * products, 1e-12)
-        smooth, rough = np.exp(-shape[1] * squared), np.exp(-shape[3] * np.sqrt(squared))
-        result[start : start + block] = shape[0] * smooth + shape[2] * rough + shape[4] * products
+        stop = start + block
+        end = min(stop, len(B)) if A is B else len(B)  # the rest of a symmetric matrix is its mirror image
+        rows = A[start:stop]
+        products = rows @ B[:end].T
+        squared = np.maximum(np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end] - 2 * products, 1e-12)
+        smooth = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
+        rough = kernel.rough_height * np.exp(-kernel.rough_rate * np.sqrt(squared))
+        result[start:stop, :end] = smooth + rough + kernel.linear_weight * products
+        if A is B:
+            result[:start, start:stop] = result[start:stop, :start].T
     return result
 
 

@@ -8,10 +8,10 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from cdlearn._types import Array
+from cdlearn.methods._kernel_ridge import KernelShape
 
 _BATCH_ROWS = 256
-# Gaussian height and rate, exponential height and rate, linear weight, noise.
-_START = (0.5, 1.0, 0.5, 0.6, 0.1, 0.2)
+_START = KernelShape(smooth_height=0.5, smooth_rate=1.0, rough_height=0.5, rough_rate=0.6, linear_weight=0.1, noise=0.2)
 _LEAST_NOISE = 1e-3
 
 
@@ -55,23 +55,22 @@ class KernelTraining(LightningModule):
 
     def training_step(self, step: int) -> Tensor:
         rows = torch.from_numpy(self.rng.permutation(len(self.features))[:_BATCH_ROWS]).to(self.device)
-        points, targets, shape = (
-            self.features[rows] * self.feature_weights(),
-            self.targets[rows],
-            self.shape(),
-        )
+        points = self.features[rows] * self.feature_weights()
+        shape = self.shape()
         products = points @ points.T
         squared = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clamp(min=1e-12)
-        covariance = covariance_from(products, squared, shape) + shape[5].expand(len(rows)).diag()
-        likelihood = GaussianNegativeLogLikelihood.apply(covariance, targets) / len(rows)
+        covariance = covariance_from(products, squared, shape) + KernelShape(*shape).noise.expand(len(rows)).diag()
+        likelihood = GaussianNegativeLogLikelihood.apply(covariance, self.targets[rows]) / len(rows)
         loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(self.features)
         self.losses.append(loss.item())
         return loss
 
 
 def covariance_from(products: Tensor, squared: Tensor, shape: Tensor) -> Tensor:
-    smooth = shape[0] * (-shape[1] * squared).exp()
-    return smooth + shape[2] * (-shape[3] * squared.sqrt()).exp() + shape[4] * products
+    kernel = KernelShape(*shape)
+    smooth = kernel.smooth_height * (-kernel.smooth_rate * squared).exp()
+    rough = kernel.rough_height * (-kernel.rough_rate * squared.sqrt()).exp()
+    return smooth + rough + kernel.linear_weight * products
 
 
 class GaussianNegativeLogLikelihood(torch.autograd.Function):

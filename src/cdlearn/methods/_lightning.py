@@ -1,6 +1,9 @@
 """The Lightning plumbing. Import it inside `fit`: Lightning takes seconds to load."""
 
 import logging
+import math
+import os
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,8 +30,25 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
         return
     # Not Lightning's own "auto", which may pick Apple's MPS: that has no 64-bit floats.
     on_gpu = accelerator != "cpu" and torch.cuda.is_available()
-    with _quiet():
-        deepcopy(_unused_trainer(on_gpu)).fit(module, train_dataloaders=range(steps))
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    with _quiet(), gradients_on():
+        trainer = deepcopy(_unused_trainer(on_gpu))
+        # Lightning would answer SIGTERM by exiting with status 0, and it has no setting for that.
+        vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
+        try:
+            trainer.fit(module, train_dataloaders=range(steps))
+        except SystemExit as stop:
+            if not isinstance(stop.__context__, KeyboardInterrupt):
+                raise
+            signal.signal(signal.SIGINT, on_interrupt)  # Lightning turns Ctrl-C into an exit, and then ignores it
+            raise stop.__context__ from None
+
+
+@contextmanager
+def gradients_on() -> Iterator[None]:
+    """Make and train modules inside this. The caller's `no_grad` or `inference_mode` is back afterwards."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
 
 
 @cache
@@ -39,6 +59,7 @@ def _unused_trainer(on_gpu: bool) -> Trainer:
         devices=1,
         max_epochs=1,
         barebones=True,
+        default_root_dir=os.devnull,  # under Slurm, it would resume from any hpc_ckpt_1.ckpt in the folder
         plugins=[LightningEnvironment()],  # or a Slurm allocation is taken for a distributed job
     )
 
@@ -46,7 +67,7 @@ def _unused_trainer(on_gpu: bool) -> Trainer:
 def run_rounds(rounds: Iterator[float], most: int) -> Array:
     """Let Lightning drive a solver that yields its loss after each round. Return the loss curve."""
     module = _Solver(islice(rounds, most))
-    train(module, -(-most // _ROUNDS_PER_STEP))
+    train(module, math.ceil(most / _ROUNDS_PER_STEP))
     return np.array(module.losses)
 
 

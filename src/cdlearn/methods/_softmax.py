@@ -15,9 +15,9 @@ from scipy.special import xlogy
 
 from cdlearn._types import Array
 from cdlearn.methods._checks import FLAG, SCALING, Rule, whole
+from cdlearn.methods._iterative import IterativeEstimator
 from cdlearn.methods._lbfgs import History, Objective, Preconditioner, descend
 from cdlearn.methods._sparse import compact
-from cdlearn.methods.base import DistributionEstimator
 
 # A further term of the loss: P in; its value and its derivative in P out.
 Term = Callable[[Array], tuple[float, Array]]
@@ -111,25 +111,22 @@ def solve(
     return deque(islice(descend(objective, W, precondition, history), max_iter + 1), maxlen=1)[0]
 
 
-class SoftmaxEstimator(DistributionEstimator):
+class SoftmaxEstimator(IterativeEstimator):
     """A method that learns W. Subclasses supply the rounds of their own optimiser."""
 
     _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
     fit_intercept: bool
-    max_iter: int
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         """Improve W in place. Yield the objective at the start and after each round."""
         raise NotImplementedError
 
-    def _fit(self, X: Array, D: Array) -> None:
-        from cdlearn.methods._lightning import run_rounds
-
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
         problem = SoftmaxProblem(X, D, self.fit_intercept)
         W = problem.zeros()
-        self.loss_curve_ = run_rounds(self._rounds(problem, W), self.max_iter + 1)
-        self.coef_ = W[:, : X.shape[1]].copy()
-        self.intercept_ = W[:, -1].copy() if self.fit_intercept else np.zeros(len(W))
+        self.coef_ = W[:, : X.shape[1]]
+        self.intercept_ = W[:, -1] if self.fit_intercept else np.zeros(len(W))
+        return self._rounds(problem, W)
 
     def _predict(self, X: Array) -> Array:
         return np.ascontiguousarray(softmax(self.coef_ @ X.T + self.intercept_[:, None])[0].T)

@@ -1,5 +1,6 @@
 """Fast products with features such as word counts, which are sparse but for their centring."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,7 +52,7 @@ def compact(X: Array) -> Matrix:
     """X as each feature's usual value (`right`) and the departures from it, if those are few. Otherwise X itself."""
     if X.shape[1] < _LEAST_FEATURES:
         return X
-    sample = X[:: -(-len(X) // _SAMPLED_ROWS)]
+    sample = X[:: math.ceil(len(X) / _SAMPLED_ROWS)]
     is_sparse = (sample != 0).mean() <= _MOST_DENSITY / 2
     usual = np.zeros_like(X[0]) if is_sparse else np.sort(sample, axis=0)[len(sample) // 2]
     if (sample != usual).mean() > _MOST_DENSITY:

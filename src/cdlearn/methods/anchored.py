@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn import metrics
+from cdlearn._divergence import kl
 from cdlearn._types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._imputation import impute_background
-from cdlearn.methods._kernel_ridge import covariance, fit_exact, fit_on_basis
+from cdlearn.methods._kernel_ridge import KernelShape, covariance, fit_exact, fit_on_basis
 from cdlearn.methods.base import DistributionEstimator, fit_scaling, with_background
 
 _BLOCK_ROWS = 3000  # more rows are divided among an ensemble, which keeps the cost linear
 _LANDMARKS = 100
+_FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)  # the least degree, as a share of its label's mean
+_PREDICTED_AT_ONCE = 256
 
 
 class AnchoredCDL(DistributionEstimator):
@@ -90,10 +92,7 @@ class AnchoredCDL(DistributionEstimator):
         held_out = self._fit_process(targets - self.mean_, group_numbers, rng)
         held_out = self._fit_refinement(held_out, targets - self.mean_, group_numbers, rng)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
-        self.floor_ = min(
-            (1e-3, 0.01, 0.03, 0.1, 0.2),
-            key=lambda floor: metrics.kl(targets, self._on_simplex(held_out, floor)),
-        )
+        self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(held_out, floor)))
         self.anchor_errors_ = np.sort(np.abs(self._on_simplex(held_out, self.floor_)[:, -1] - anchors)[known])
         return self
 
@@ -124,11 +123,7 @@ class AnchoredCDL(DistributionEstimator):
         return np.clip(self.predict_concentration(X)[:, -1:] + np.array([-margin, margin]), 0, 1)
 
     def _background_source(self, informed: bool) -> str:
-        for source, given in (
-            ("anchors", informed),
-            ("prior", self.prior),
-            ("scale", self.scale is not None),
-        ):
+        for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
             if given:
                 return source
         warnings.warn(
@@ -141,7 +136,7 @@ class AnchoredCDL(DistributionEstimator):
 
     def _learn_kernel(self, X: Array, targets: Array, rng: np.random.Generator) -> None:
         from cdlearn.methods._kernel_training import KernelTraining
-        from cdlearn.methods._lightning import train
+        from cdlearn.methods._lightning import gradients_on, train
 
         totals = X.sum(axis=1)
         self.histograms_ = bool(X.min() >= 0 and X.shape[1] > 1 and np.ptp(totals) <= 1e-3 * totals.mean())
@@ -150,8 +145,9 @@ class AnchoredCDL(DistributionEstimator):
         varies = np.ptp(roots, axis=0) > 0
         varies[0] |= not varies.any()
         standardised = ((roots - self.centre_) / spread)[:, varies]
-        training = KernelTraining(np.ascontiguousarray(standardised), spread[varies], targets, rng)
-        train(training, self.n_steps, self.accelerator)
+        with gradients_on():
+            training = KernelTraining(np.ascontiguousarray(standardised), spread[varies], targets, rng)
+            train(training, self.n_steps, self.accelerator)
         self.loss_curve_ = np.array(training.losses)
         self.shape_ = training.shape().detach().cpu().numpy()
         self.feature_weights_ = np.zeros(X.shape[1])
@@ -166,12 +162,13 @@ class AnchoredCDL(DistributionEstimator):
 
     def _fit_process(self, Y: Array, groups: Array | None, rng: np.random.Generator) -> Array:
         """Set the dual weights, and return each row's prediction from the rows that exclude it."""
-        blocks = np.array_split(rng.permutation(len(Y)), -(-len(Y) // _BLOCK_ROWS))
+        blocks = np.array_split(rng.permutation(len(Y)), math.ceil(len(Y) / _BLOCK_ROWS))
         self.dual_, held_out = np.empty_like(Y), np.empty_like(Y)
         # Batches are sparser than the whole set and ignore groups, so their noise level is only a start.
-        noises = self.shape_[5] * np.array([0.1, 1, 5, 25])
+        noises = KernelShape(*self.shape_).noise * np.array([0.1, 1, 5, 25])
         for rows in blocks:
-            K = covariance(self.points_[rows], self.points_[rows], self.shape_)
+            points = self.points_[rows]
+            K = covariance(points, points, self.shape_)
             least_error = np.inf
             for noise in noises:
                 dual, residuals = fit_exact(K, Y[rows], noise, None if groups is None else groups[rows])
@@ -209,7 +206,7 @@ class AnchoredCDL(DistributionEstimator):
         return masses / masses.sum(axis=1, keepdims=True)
 
     def _concentration(self, X: Array) -> Array:
-        parts = np.array_split(self._embed(X), -(-len(X) // 256))
+        parts = np.array_split(self._embed(X), math.ceil(len(X) / _PREDICTED_AT_ONCE))
         centred = np.vstack([covariance(part, self.points_, self.shape_) @ self.dual_ for part in parts])
         return self._on_simplex(centred + self._landmark_basis(centred) @ self.refinement_, self.floor_)
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdlearn import metrics
+from cdlearn._divergence import kl
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.methods._checks import Rule, check_distributions
@@ -56,7 +56,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Minus the mean KL divergence from the distributions y, so that higher is better."""
-        return -metrics.kl(y, self.predict(X))
+        return -kl(y, self.predict(X))
 
     def _fit(self, X: Array, D: Array) -> None:
         raise NotImplementedError

@@ -125,23 +125,24 @@ class CDLLD(DistributionEstimator):
     @staticmethod
     def _train(stack: Sequence["_Member"]) -> None:
         from cdlearn.methods._evidence_network import EvidenceNetworks
-        from cdlearn.methods._lightning import train
+        from cdlearn.methods._lightning import gradients_on, train
 
         models, features, degrees = zip(*stack, strict=True)
         first = models[0]
-        networks = EvidenceNetworks(
-            features,
-            [softmax(D, axis=1) if first.targets == "softmax" else D for D in degrees],
-            [model.random_state for model in models],
-            hidden_layers=first.hidden_layers,
-            activation=first.activation,
-            init=first.init,
-            learning_rate=first.learning_rate,
-            weight_decay=first.weight_decay,
-            batch_size=first.batch_size,
-            epochs=first.epochs,
-        )
-        train(networks, networks.n_steps, first.accelerator)
+        with gradients_on():
+            networks = EvidenceNetworks(
+                features,
+                [softmax(D, axis=1) if first.targets == "softmax" else D for D in degrees],
+                [model.random_state for model in models],
+                hidden_layers=first.hidden_layers,
+                activation=first.activation,
+                init=first.init,
+                learning_rate=first.learning_rate,
+                weight_decay=first.weight_decay,
+                batch_size=first.batch_size,
+                epochs=first.epochs,
+            )
+            train(networks, networks.n_steps, first.accelerator)
         if not np.isfinite(networks.losses).all():
             raise FloatingPointError("CDLLD: the loss is not finite. Lower learning_rate or scale the features.")
         weights, biases = networks.learned()

@@ -50,10 +50,10 @@ class DLDL(SoftmaxEstimator):
         self.scaling = scaling
         self.fit_intercept = fit_intercept
 
-    def _fit(self, X: Array, D: Array) -> None:
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
         Y = logical_labels(D, self.binarise)
         self.share_of_ones_ = float(Y.mean())
-        super()._fit(X, Y / Y.sum(axis=1, keepdims=True))
+        return super()._start(X, Y / Y.sum(axis=1, keepdims=True))
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         allowed = problem.D > 0

@@ -1,6 +1,8 @@
 """Label distribution learning forests (Shen, Zhao, Guo and Yuille 2017), the shallow variant."""
 
+import math
 from collections.abc import Iterator
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.methods._checks import POSITIVE, SCALING, SEED, Rule, whole
-from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods._iterative import IterativeEstimator
 
 _STEPS_PER_ROUND = 100
 _LEAF_UPDATES = 20
@@ -16,13 +18,15 @@ _FLOOR = 1e-30
 _BLOCK_ROWS = 256  # a block's routing stays in the processor's cache
 
 
-class LDLF(DistributionEstimator):
+class LDLF(IterativeEstimator):
     """Soft trees on one shared linear map of `n_units` outputs, with a distribution in every leaf.
 
     Each tree minimises its own cross-entropy. Rounds of 100 Adam steps on the map alternate with 20
     step-free updates of the leaves, until `n_steps` steps are done. A tree has 2^(depth - 1) leaves.
     """
 
+    _length_setting = "n_steps"
+    _steps_per_round = _STEPS_PER_ROUND
     _rules: ClassVar[dict[str, Rule]] = dict.fromkeys(["n_trees", "n_units", "n_steps", "batch_size"], whole(1)) | {
         "depth": whole(2),
         "learning_rate": POSITIVE,
@@ -56,23 +60,20 @@ class LDLF(DistributionEstimator):
         if self.n_units < (n_splits := 2 ** (self.depth - 1) - 1):
             raise InputError(f"LDLF: depth {self.depth} needs n_units of at least {n_splits}.")
 
-    def _fit(self, X: Array, D: Array) -> None:
-        from cdlearn.methods._lightning import run_rounds
-
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
         rng = np.random.default_rng(self.random_state)
         n_leaves, bound = 2 ** (self.depth - 1), np.sqrt(3 / X.shape[1])
         self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(np.float32)
         self.weights_[:, -1] = 0
         self.units_ = np.stack([rng.permutation(self.n_units)[: n_leaves - 1] for _ in range(self.n_trees)], 1)
         self.leaves_ = np.full((self.n_trees, D.shape[1], n_leaves), 1 / D.shape[1], dtype=np.float32)
-        rounds = self._rounds(_with_bias(X).astype(np.float32), np.ascontiguousarray(D.T, np.float32), rng)
-        self.loss_curve_ = run_rounds(rounds, 1 + -(-self.n_steps // _STEPS_PER_ROUND))
+        return self._rounds(_with_bias(X).astype(np.float32), np.ascontiguousarray(D.T, np.float32), rng)
 
     def _rounds(self, X: Array, D: Array, rng: np.random.Generator) -> Iterator[float]:
         forest = Forest(self.weights_, self.units_, self.leaves_)
         mean, square = np.zeros_like(self.weights_), np.zeros_like(self.weights_)
         yield forest.update_leaves(X, D, _LEAF_UPDATES)  # uniform leaves would give no gradient
-        for first in range(0, self.n_steps, _STEPS_PER_ROUND):
+        for first in count(0, _STEPS_PER_ROUND):
             batches = rng.integers(len(X), size=(min(_STEPS_PER_ROUND, self.n_steps - first), self.batch_size))
             for step, rows in enumerate(batches, first + 1):
                 gradient = forest.gradient(X[rows], D[:, rows])
@@ -126,11 +127,8 @@ class Forest:
         np.matmul(self.leaves.transpose(0, 2, 1), D / outputs, out=credit.transpose(1, 0, 2))
         credit *= reach
         for width in reversed(self.widths):
-            from_left, total, nodes = (
-                credit[:width],
-                credit[width : 2 * width],
-                left[width - 1 : 2 * width - 1],
-            )
+            from_left, total = credit[:width], credit[width : 2 * width]
+            nodes = left[width - 1 : 2 * width - 1]
             total += from_left
             nodes *= total
             nodes -= from_left  # `left` now holds the derivative at these nodes
@@ -142,11 +140,10 @@ class Forest:
     def update_leaves(self, X: Array, D: Array, repeats: int) -> float:
         """Apply the paper's update, which cannot raise the loss, and return the loss after it."""
         # Equal blocks, padded with rows of no weight: BLAS is twice as fast on a stack of small matrices.
-        n_blocks = -(-len(X) // _BLOCK_ROWS)
-        size = -(-len(X) // n_blocks)
-        targets = (
-            np.pad(D, ((0, 0), (0, n_blocks * size - len(X)))).reshape(len(D), n_blocks, size).swapaxes(0, 1).copy()
-        )
+        n_blocks = math.ceil(len(X) / _BLOCK_ROWS)
+        size = math.ceil(len(X) / n_blocks)
+        padded = np.pad(D, ((0, 0), (0, n_blocks * size - len(X))))
+        targets = padded.reshape(len(D), n_blocks, size).swapaxes(0, 1).copy()
         reaches = np.zeros((len(self.leaves), n_blocks, self.leaves.shape[2], size), dtype=X.dtype)
         for block, reach in enumerate(self.leaf_reach(X, size)):
             reaches[:, block, :, : reach.shape[2]] = reach

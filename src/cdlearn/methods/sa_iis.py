@@ -6,12 +6,12 @@ import numpy as np
 
 from cdlearn._types import Array
 from cdlearn.methods._checks import NON_NEGATIVE
-from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem
+from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem, softmax
 from cdlearn.methods._sparse import compact
 
 _LARGEST_STEP = 30.0  # some equations have no finite root
 _NEWTON_STEPS = 40
-_SERIES_ERROR = 1e-7
+_SERIES_ERROR = 1e-6
 _MOST_TERMS = 20
 
 
@@ -34,15 +34,17 @@ class SAIIS(SoftmaxEstimator):
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         equations = ScalingEquations(problem.X, problem.D)
-        previous = np.inf
+        previous, scores = np.inf, np.zeros_like(problem.D)
         while True:
-            P, log_p = problem.predict(W)
+            P, log_p = softmax(scores)
             loss = problem.kl(log_p)
             yield loss
             if abs(previous - loss) < self.tol:
                 return
             previous = loss
-            W += equations.solve(P)
+            step = equations.solve(P)
+            W += step
+            scores += equations.change_in_scores(step)
 
 
 class ScalingEquations:
@@ -64,7 +66,10 @@ class ScalingEquations:
         factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
         powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
         self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
-        self.reaches = (_SERIES_ERROR * factorials[2:]) ** (1 / np.arange(2, _MOST_TERMS + 1))
+        # A series of n terms serves up to the u at which the next term, averaged over rows, becomes too large.
+        lengths = np.arange(2, _MOST_TERMS + 1)
+        next_terms = (self.sizes ** lengths[:, None]).mean(axis=1) / factorials[2:]
+        self.reaches = (_SERIES_ERROR / np.maximum(next_terms, 1e-30)) ** (1 / lengths)
         self.expected_step = 0.5
 
     def solve(self, P: Array) -> Array:
@@ -76,6 +81,10 @@ class ScalingEquations:
                 u[label, beyond] = self._exact_roots(P[label], self.target[label, beyond], beyond)
         self.expected_step = np.abs(u).max()
         return u / self.unit
+
+    def change_in_scores(self, step: Array) -> Array:
+        """step X'. A step is small beside the weights, so 32 bits lose little."""
+        return (step * self.unit).astype(np.float32) @ self.signed.T
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
         coefficients = np.empty((n_terms, *self.target.shape))

@@ -1,0 +1,49 @@
+"""Methods that train in rounds, and can therefore be paused and continued."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar
+
+from cdlearn._types import Array
+from cdlearn.methods.base import DistributionEstimator
+
+
+class IterativeEstimator(DistributionEstimator):
+    _length_setting: ClassVar[str] = "max_iter"  # the setting that says how long to train
+    _steps_per_round: ClassVar[int] = 1
+
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
+        """Set the learned arrays to their start. Return the rounds, which improve them in place and yield the loss."""
+        raise NotImplementedError
+
+    def _count_rounds(self) -> int:
+        """The first round only yields the loss at the start."""
+        return 1 + math.ceil(getattr(self, self._length_setting) / self._steps_per_round)
+
+    def _fit(self, X: Array, D: Array) -> None:
+        from cdlearn.methods._lightning import run_rounds
+
+        self.loss_curve_ = run_rounds(self._start(X, D), self._count_rounds())
+
+
+class PausedFit:
+    """A trial fit for tuning, where a longer training carries on from a shorter one and gives the same model.
+
+    It does without Lightning, whose set-up outlasts most trials.
+    """
+
+    def __init__(self, model: IterativeEstimator, X: Array, D: Array) -> None:
+        self.model = model
+        self._rounds = model._start(*model._training_arrays(X, D))
+        self._rounds_done = 0
+
+    def can_reach(self, length: int) -> bool:
+        trained = getattr(self.model, self.model._length_setting)
+        return length >= trained and trained % self.model._steps_per_round == 0
+
+    def train_to(self, length: int) -> IterativeEstimator:
+        setattr(self.model, self.model._length_setting, length)
+        for _ in islice(self._rounds, self.model._count_rounds() - self._rounds_done):
+            self._rounds_done += 1
+        return self.model
