@@ -9,10 +9,10 @@ export MLFLOW_DISABLE_TELEMETRY := true
 .PHONY: run demo test setup ui publish benchmark
 
 run: setup
-	@$(BIN)/snakemake --cores all --config hydra="$$HYDRA"
+	@$(BIN)/snakemake --cores all --quiet host reason --config hydra="$$HYDRA"
 
 demo: setup
-	@$(BIN)/snakemake --cores all --config hydra="experiment=demo $$HYDRA"
+	@$(BIN)/snakemake --cores all --quiet host reason --config hydra="experiment=demo $$HYDRA"
 
 test: setup
 	$(BIN)/ruff check .
@@ -24,7 +24,7 @@ ui: setup
 	$(BIN)/mlflow ui --host 127.0.0.1
 
 publish: setup
-	@$(BIN)/python -m cdlearn.tasks.publishing
+	@$(BIN)/python -m cdlearn.tasks.publish
 
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py

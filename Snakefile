@@ -7,14 +7,19 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/data.smk"
-include: "workflow/rules/fit.smk"
-include: "workflow/rules/report.smk"
-include: "workflow/rules/track.smk"
+include: "workflow/rules/data.smk"  # fetch, construct, split
+include: "workflow/rules/train.smk"  # fit
+include: "workflow/rules/evaluate.smk"  # configure, score, rank
+include: "workflow/rules/report.smk"  # table, figure, report
+include: "workflow/rules/reproduction.smk"  # sweep
+include: "workflow/rules/track.smk"  # track_fits, track
 
 
 rule all:
     default_target: True
     localrule: True
     input:
-        plan.receipts(),
+        targets.results,
+        layout.tracked(),
+    message:
+        "Collecting the results"

@@ -1,6 +1,6 @@
 # Override anything here:  snakemake --cores all --config hydra="experiment=fair seeds=3"
 defaults:
-  - optional catalogue: found # every file in method/ and dataset/, as method.<id> and dataset.<id>
+  - optional catalogue: found # every file in method/, dataset/ and metric/, as method.<id> and so on
   - _self_
   - experiment: paper
 
@@ -13,6 +13,7 @@ methods: [] # ranked and tested
 references: [] # shown beside them, unranked
 add_datasets: []
 add_methods: []
+add_metrics: [] # for the main table and the diagrams: built in, or from metric/
 
 seeds: 10 # splits 0 to seeds - 1
 test_fraction: 0.2

@@ -1,10 +1,10 @@
 cores: all
 scheduler: greedy
 resources:
+  downloads: 2
   mlflow_writers: 1
 keep-going: true # one failing method does not stop the others
-quiet: [rules, progress, host] # cdlearn prints its own progress
+max-checksum-file-size: 10MB # a new copy of a raw file is then no change
 latency-wait: 2
-# cdlearn takes its own lock, which the system releases when a run is killed.
-nolock: true
+nolock: true # cdlearn takes its own lock, which the system releases when a run is killed
 rerun-incomplete: true

@@ -1,24 +1,31 @@
-"""Where an experiment's files lie, relative to the working folder."""
+"""Where files lie, relative to the working folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+RAW = Path("data/raw")
 RESULTS = Path("results")
+PUBLISHED = RESULTS / "published"
 LOCAL_STORE = Path("mlflow.db")  # where plain `mlflow ui` looks
 
 
-@dataclass(frozen=True)
+def exhibit_files(folder: Path, kind: str, name: str) -> list[Path]:
+    """A table or a figure, in each of its formats."""
+    suffixes = ("csv", "md", "tex") if kind == "table" else ("png", "pdf")
+    return [folder / f"{kind}s" / f"{name}.{suffix}" for suffix in suffixes]
+
+
 class Layout:
-    name: str
+    """The files of one experiment."""
 
-    @property
-    def root(self) -> Path:
-        return RESULTS / self.name
-
-    @property
-    def processed(self) -> Path:
-        """One folder an experiment, so that two can run at once."""
-        return Path("data/processed") / self.name
+    def __init__(self, name: str) -> None:
+        self.root = RESULTS / name
+        self.processed = Path("data/processed") / name  # a folder of its own, so that two experiments can run at once
+        self.settings = self.root / "settings.json"  # what the latest run asked for
+        self.experiment = self.root / "experiment.json"  # what the scores were made with
+        self.scores = self.root / "scores.csv"
+        self.ranks = self.root / "ranks.csv"
+        self.report = self.root / "report.html"
+        self.headline = self.root / "headline.txt"
 
     def dataset(self, dataset: str) -> Path:
         return self.processed / f"{dataset}.npz"
@@ -30,7 +37,12 @@ class Layout:
         return self.root / "predictions" / dataset / f"{method}.npz"
 
     def sweep(self, dataset: str) -> Path:
-        return self.root / "sweeps" / f"{dataset}.csv"
+        return self.root / "sweeps" / f"{dataset}.npz"
 
-    def tracked(self, dataset: str) -> Path:
-        return self.root / "receipts" / "track" / f"{dataset}.txt"
+    def fragment(self, kind: str, name: str) -> Path:
+        """A table or a figure with its caption, as a piece of the report."""
+        return self.root / "fragments" / f"{kind}s" / f"{name}.html"
+
+    def tracked(self, dataset: str | None = None) -> Path:
+        """Written once a data set's fits, or the summary, went to MLflow. It is empty unless that failed."""
+        return self.root / "tracking" / (f"fits/{dataset}.logged" if dataset else "summary.logged")

@@ -1,81 +1,89 @@
 """Distances and similarities between distributions. Each takes the truth first and averages over rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdlearn._divergence import TINY, kl, paired_rows
 from cdlearn._types import Array
 from cdlearn.errors import InputError, suggestion
 
 __all__ = ["canberra", "chebyshev", "clark", "cosine", "intersection", "kl", "scorer"]
 
-# The field's convention: degrees are clipped here before any division or logarithm.
-_TINY = np.finfo(float).eps
-
-
-def _rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> tuple[Array, Array]:
-    d, p = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (truth, prediction))
-    if d.shape != p.shape or d.ndim != 2 or d.size == 0:
-        raise InputError(f"Truth and prediction need one shape (rows, labels); got {d.shape} and {p.shape}.")
-    if not (np.isfinite(d).all() and np.isfinite(p).all()):
-        raise InputError("Truth or prediction holds NaN or infinity.")
-    return (d.clip(_TINY, 1), p.clip(_TINY, 1)) if clip else (d, p)
+_RANKED_DECIMALS = 5
 
 
 def chebyshev(truth: ArrayLike, prediction: ArrayLike) -> float:
     """max |d - p|. Lower is better."""
-    d, p = _rows(truth, prediction)
+    d, p = paired_rows(truth, prediction)
     return float(np.abs(d - p).max(axis=1).mean())
 
 
 def clark(truth: ArrayLike, prediction: ArrayLike) -> float:
     """sqrt(sum (d - p)^2 / (d + p)^2). Lower is better."""
-    d, p = _rows(truth, prediction, clip=True)
+    d, p = paired_rows(truth, prediction, clip=True)
     return float(np.linalg.norm((d - p) / (d + p), axis=1).mean())
-
-
-def kl(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sum d ln(d / p). Lower is better."""
-    d, p = _rows(truth, prediction, clip=True)
-    return float((d * np.log(d / p)).sum(axis=1).mean())
 
 
 def canberra(truth: ArrayLike, prediction: ArrayLike) -> float:
     """sum |d - p| / (d + p). Lower is better."""
-    d, p = _rows(truth, prediction, clip=True)
+    d, p = paired_rows(truth, prediction, clip=True)
     return float((np.abs(d - p) / (d + p)).sum(axis=1).mean())
 
 
 def cosine(truth: ArrayLike, prediction: ArrayLike) -> float:
     """d . p / (|d| |p|). Higher is better."""
-    d, p = _rows(truth, prediction)
+    d, p = paired_rows(truth, prediction)
     lengths = np.linalg.norm(d, axis=1) * np.linalg.norm(p, axis=1)
-    return float(((d * p).sum(axis=1) / np.maximum(lengths, _TINY)).mean())
+    return float(((d * p).sum(axis=1) / np.maximum(lengths, TINY)).mean())
 
 
 def intersection(truth: ArrayLike, prediction: ArrayLike) -> float:
     """sum min(d, p). Higher is better."""
-    d, p = _rows(truth, prediction)
+    d, p = paired_rows(truth, prediction)
     return float(np.minimum(d, p).sum(axis=1).mean())
 
 
-DISTRIBUTION_METRICS: dict[str, Callable[[ArrayLike, ArrayLike], float]] = {
-    metric.__name__: metric for metric in (chebyshev, clark, kl, cosine, canberra, intersection)
-}
+def background_mae(truth: Array, prediction: Array) -> float:
+    """The mean absolute error of the last column."""
+    return float(np.abs(truth[:, -1] - prediction[:, -1]).mean())
 
-HIGHER_IS_BETTER = {
-    "chebyshev": False,
-    "clark": False,
-    "kl": False,
-    "cosine": True,
-    "canberra": False,
-    "intersection": True,
-    "background_mae": False,
-    "background_spearman": True,
-    "fit_seconds": False,
+
+def background_spearman(truth: Array, prediction: Array) -> float:
+    """Rank correlation of the last columns, to five decimals. A constant orders nothing, so it scores 0, not NaN.
+
+    Finer differences may be rounding errors, whose order would differ from one processor to the next.
+    """
+    from scipy.stats import rankdata
+
+    columns = truth[:, -1], prediction[:, -1]
+    if min(map(np.ptp, columns)) < 2 * 10.0**-_RANKED_DECIMALS:
+        return 0.0
+    return float(np.corrcoef([rankdata(column.round(_RANKED_DECIMALS)) for column in columns])[0, 1])
+
+
+class Metric(NamedTuple):
+    function: Callable[[Array, Array], float]
+    title: str
+    higher_is_better: bool
+    needs_background: bool = False
+
+
+METRICS = {
+    "chebyshev": Metric(chebyshev, "Chebyshev", higher_is_better=False),
+    "clark": Metric(clark, "Clark", higher_is_better=False),
+    "kl": Metric(kl, "KL", higher_is_better=False),
+    "cosine": Metric(cosine, "Cosine", higher_is_better=True),
+    "canberra": Metric(canberra, "Canberra", higher_is_better=False),
+    "intersection": Metric(intersection, "Intersection", higher_is_better=True),
+    "background_mae": Metric(background_mae, "Background error", higher_is_better=False, needs_background=True),
+    "background_spearman": Metric(
+        background_spearman, "Background Spearman", higher_is_better=True, needs_background=True
+    ),
 }
+DISTRIBUTION_METRICS = {name: metric for name, metric in METRICS.items() if not metric.needs_background}
 
 
 def scorer(name: str) -> Any:
@@ -84,4 +92,4 @@ def scorer(name: str) -> Any:
 
     if name not in DISTRIBUTION_METRICS:
         raise InputError(f"Unknown metric '{name}'. {suggestion(name, DISTRIBUTION_METRICS)}")
-    return make_scorer(DISTRIBUTION_METRICS[name], greater_is_better=HIGHER_IS_BETTER[name])
+    return make_scorer(METRICS[name].function, greater_is_better=METRICS[name].higher_is_better)

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -11,36 +13,61 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
+from cdlearn._concentration import with_background
+from cdlearn._exports import exports
 from cdlearn._files import atomic
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.methods import references
 
 FORMAT_VERSION = 1
+_REFERENCES = ("TrainMean", "Uniform", "Untrained")  # stored names are part of the format: never remove one
 
-# Stored names are part of the format: never remove one.
-_PUBLIC = (
-    "AAKNN",
-    "AnchoredCDL",
-    "CDLLD",
-    "DLDL",
-    "LDLF",
-    "LDLLC",
-    "LDLLCLR",
-    "LDLLDM",
-    "LDLLRR",
-    "SABFGS",
-    "SAIIS",
-)
-_REFERENCES = ("TrainMean", "Uniform", "Untrained")
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted estimator, with all that applying it to a file needs."""
+
+    estimator: Any
+    feature_names: Sequence[str] = ()
+    label_names: Sequence[str] = ()
+    id_column: str | None = None
+    mean_background: float | None = None  # given to every row if the estimator predicts no background
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        estimator = load_model(path)
+        stored = vars(estimator)
+        features, labels = list(stored.get("feature_names_in_", ())), stored["label_names_"] or ()
+        return cls(estimator, features, labels, stored.get("id_column_"), stored.get("mean_background_"))
+
+    def write(self, path: Path) -> None:
+        """Format 1 lists the other fields among what the estimator learned."""
+        fields = {
+            "feature_names_in_": np.array(self.feature_names, dtype=object),
+            "label_names_": list(self.label_names),
+            "id_column_": self.id_column,
+            "mean_background_": self.mean_background,
+        }
+        _write(self.estimator, fields, path)
+
+    def concentration(self, X: Any) -> Array:
+        if hasattr(self.estimator, "predict_concentration"):
+            return self.estimator.predict_concentration(X)
+        D = self.estimator.predict(X)
+        return with_background(D, 1 / (D.shape[1] + 1) if self.mean_background is None else self.mean_background)
 
 
 def save_model(model: Any, path: str | Path) -> None:
     """Write a fitted cdlearn estimator, with its settings, scaling, and feature and label names."""
+    _write(model, {}, Path(path))
+
+
+def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
     check_storable(type(model))
     check_is_fitted(model)
     arrays: dict[str, Array] = {}
-    learned = {name: value for name, value in vars(model).items() if _is_learned(name)}
+    learned = {name: value for name, value in vars(model).items() if _is_learned(name)} | fields
     description = json.dumps(
         {
             "class": type(model).__name__,
@@ -55,7 +82,7 @@ def save_model(model: Any, path: str | Path) -> None:
         "model": description,
         "sha256": _checksum(description, arrays),
     }
-    with atomic(Path(path)) as scratch:
+    with atomic(path) as scratch:
         scratch.write_bytes(save(arrays, metadata))
 
 
@@ -77,7 +104,9 @@ def load_model(path: str | Path) -> Any:
         if _checksum(metadata["model"], arrays) != metadata["sha256"]:
             raise ValueError("its checksum does not match")
         stored = json.loads(metadata["model"])
-        model = _class(stored["class"])(**{name: _decode(value, arrays) for name, value in stored["settings"].items()})
+        if (kind := _method_class(stored["class"])) is None:
+            raise ValueError(f"unknown method '{stored['class']}'")
+        model = kind(**{name: _decode(value, arrays) for name, value in stored["settings"].items()})
         vars(model).update(
             {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
         )
@@ -89,14 +118,14 @@ def load_model(path: str | Path) -> Any:
 
 
 def check_storable(kind: type) -> None:
-    if kind.__name__ not in (*_PUBLIC, *_REFERENCES) or kind is not _class(kind.__name__):
+    if kind is not _method_class(kind.__name__):
         raise InputError(f"Only cdlearn's own methods can be saved without pickle, and {kind.__name__} is not one.")
 
 
-def _class(name: str) -> Any:
-    if name not in (*_PUBLIC, *_REFERENCES):
-        raise ValueError(f"unknown method '{name}'")
-    return getattr(cdlearn if name in _PUBLIC else references, name)
+def _method_class(name: str) -> Any:
+    if exports("cdlearn").get(name, "").startswith("cdlearn.methods."):
+        return getattr(cdlearn, name)
+    return getattr(references, name) if name in _REFERENCES else None
 
 
 def _is_learned(name: str) -> bool:

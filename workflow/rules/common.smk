@@ -1,27 +1,22 @@
-from cdlearn.pipeline.launch import Launch
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+from cdlearn._files import sha256
+from cdlearn.datasets.pins import pins
+from cdlearn.layout import RAW
+from cdlearn.tracking.store import tracking_uri
+from cdlearn.workflow.code_digest import code_digest, digest, target_modules
+from cdlearn.workflow.launch import Launch
 
 launch = Launch(config, workflow)
-plan = launch.plan
+experiment, layout, targets = launch.experiment, launch.layout, launch.targets
 
-RESULTS = plan.layout.root
-PROCESSED = plan.layout.processed
-
-# Every rule is this one call. Its argument holds the job's settings and a digest of its source code,
-# so Snakemake reruns exactly the jobs for which either has changed.
-RUN_JOB = "python -Pm cdlearn.pipeline {params.job:q} > {log:q} 2>&1"
-
-
-wildcard_constraints:
-    dataset=r"[\w-]+",
-    method=r"[\w-]+",
-
-
-def job(kind):
-    return lambda wildcards: plan.job(kind, *wildcards).argument()
-
-
-def needs(kind):
-    return lambda wildcards: plan.job(kind, *wildcards).inputs
+STEP = "python -Pm cdlearn.workflow"
+LOGS = layout.root / "logs"
+ENVIRONMENT = "../../environment.yml"
 
 
 onstart:
@@ -29,8 +24,132 @@ onstart:
 
 
 onsuccess:
-    launch.succeeded()
+    launch.succeed()
 
 
 onerror:
-    launch.failed()
+    launch.fail()
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names))
+
+
+wildcard_constraints:
+    dataset=one_of(experiment.datasets),
+    method=one_of(experiment.methods),
+
+
+# Each rule has its settings in `params`, with a digest of its code and of any file that is the user's.
+
+
+def code(step, *modules):
+    return code_digest(f"cdlearn.workflow.steps.{step}", *modules)
+
+
+def content(paths):
+    return digest(*(sha256(Path(path)).encode() for path in paths))
+
+
+def as_inputs(paths):
+    """Users' files. Their content decides, not their date. Snakemake would take braces for wildcards."""
+    return [ancient(str(path)) for path in paths if "{" not in str(path)]
+
+
+def options(**values):
+    """Options for a command line. Those without a value are left out."""
+    words = []
+    for key, value in values.items():
+        flag = f"--{key.replace('_', '-')}"
+        if value is True:
+            words.append(flag)
+        elif isinstance(value, dict) and value:
+            words += [flag, json.dumps(value, ensure_ascii=False)]
+        elif value is not False and value not in (None, {}):
+            words += [flag, str(value)]
+    return shlex.join(words)
+
+
+def named(function):
+    return f"{function.__module__}:{function.__qualname__}"
+
+
+def source(wildcards):
+    return experiment.datasets[wildcards.dataset]
+
+
+def method(wildcards):
+    return experiment.methods[wildcards.method]
+
+
+def construct_options(wildcards):
+    prepare = named(experiment.protocol.prepare)
+    return options(builder=source(wildcards).builder, reading=source(wildcards).reading, prepare=prepare)
+
+
+def construct_code(wildcards):
+    return code("construct", source(wildcards).builder.partition(":")[0], experiment.protocol.prepare.__module__)
+
+
+def split_options(wildcards):
+    return options(
+        splitter=named(experiment.protocol.split),
+        seeds=experiment.seeds,
+        test_fraction=experiment.test_fraction,
+        by=source(wildcards).split,
+    )
+
+
+def fit_options(wildcards):
+    folder = method(wildcards).predictions
+    return options(
+        method=method(wildcards).settings_on(wildcards.dataset),
+        predictions=folder and folder / wildcards.dataset,
+        view=named(experiment.protocol.training_view),
+        anchors=method(wildcards).protocol.anchors,
+        by_groups=source(wildcards).split == "groups",
+    )
+
+
+def fit_code(wildcards):
+    classes = target_modules(method(wildcards).settings_on(wildcards.dataset))
+    return code("fit", experiment.protocol.training_view.__module__, *classes)
+
+
+def predictions_made_elsewhere(wildcards):
+    return method(wildcards).prediction_files(wildcards.dataset, experiment.seeds)
+
+
+def cdl_ld(wildcards):
+    return experiment.methods["cdl_ld"].settings_on(wildcards.dataset)
+
+
+def gpus(settings):
+    """Only a cluster is asked for one. Elsewhere the resource is ignored."""
+    return int(settings.get("accelerator") in ("gpu", "cuda"))
+
+
+def scoring_code(step, *modules):
+    metrics = target_modules([metric.settings for metric in experiment.user_metrics])
+    return code(step, type(experiment.protocol).__module__, *metrics, *modules)
+
+
+def exhibit_names(kind):
+    return one_of(name for other, name in targets.exhibits if other == kind)
+
+
+def exhibit_inputs(kind):
+    return lambda wildcards: targets.inputs_of(targets.exhibits[kind, wildcards.name])
+
+
+def exhibit_code(kind):
+    return lambda wildcards: scoring_code("render", targets.exhibits[kind, wildcards.name].module)
+
+
+def picture(wildcards):
+    return [experiment.showcase.picture] if experiment.showcase.picture and wildcards.name == "example" else []
+
+
+def store():
+    """A local store records absolute paths. A server's address may hold a password, so it is not shown."""
+    return digest(tracking_uri().encode(), os.fsencode(Path.cwd()))

@@ -1,42 +1,67 @@
+rule fetch:
+    """Copy a public file from the mirror, or download it, and check its hash."""
+    localrule: True  # cluster nodes often have no internet
+    output:
+        update(RAW / "{file}"),  # or Snakemake would first delete it, and it may be the user's only copy
+    log:
+        LOGS / "fetch/{file}.log",
+    wildcard_constraints:
+        file=one_of(pins()),
+    params:
+        sha256=lambda wildcards: pins()[wildcards.file].sha256,
+    priority: 2
+    resources:
+        downloads=1,
+    conda:
+        ENVIRONMENT
+    message:
+        "Fetching {wildcards.file}"
+    shell:
+        "{STEP} fetch {output} > {log} 2>&1"
+
+
 rule construct:
     """Build a data set, with its background, from raw files."""
     input:
-        # The job's digest already pins their content, so a fresh copy must not trigger a refit.
-        ancient(needs("construct")),
+        launch.force_doubtful_outputs,
+        public=lambda wildcards: source(wildcards).public_files,
+        own=lambda wildcards: as_inputs(source(wildcards).user_files),
     output:
-        PROCESSED / "{dataset}.npz",
-        RESULTS / "receipts/construct/{dataset}.json",
+        layout.dataset("{dataset}"),
     log:
-        RESULTS / "logs/construct/{dataset}.log",
+        LOGS / "construct/{dataset}.log",
     params:
-        job=job("construct"),
-    threads: 1
+        options=construct_options,
+        content=lambda wildcards: content(source(wildcards).user_files),
+        code=construct_code,
+    priority: 2
     resources:
         mem_mb=4000,
         runtime=10,
     conda:
-        "../../environment.yml"
+        ENVIRONMENT
+    message:
+        "Constructing {wildcards.dataset}"
     shell:
-        RUN_JOB
+        "{STEP} construct {input.public} {params.options} --out {output} > {log} 2>&1"
 
 
 rule split:
     """Store the splits that all methods share."""
     localrule: True
     input:
-        needs("split"),
+        layout.dataset("{dataset}"),
     output:
-        RESULTS / "splits/{dataset}.csv",
-        RESULTS / "receipts/split/{dataset}.json",
+        layout.splits("{dataset}"),
     log:
-        RESULTS / "logs/split/{dataset}.log",
+        LOGS / "split/{dataset}.log",
     params:
-        job=job("split"),
-    threads: 1
-    resources:
-        mem_mb=2000,
-        runtime=5,
+        options=split_options,
+        code=code("split", experiment.protocol.split.__module__),
+    priority: 2
     conda:
-        "../../environment.yml"
+        ENVIRONMENT
+    message:
+        "Splitting {wildcards.dataset}"
     shell:
-        RUN_JOB
+        "{STEP} split {input} {params.options} --out {output} > {log} 2>&1"

@@ -1,32 +1,73 @@
-rule present:
-    """Rank, test, and write the tables, the figures and report.html."""
+# These take seconds, which is less than a cluster's queue, so they run on the submitting machine.
+
+
+rule table:
+    """Write one table as CSV, Markdown and LaTeX."""
+    localrule: True
     input:
-        needs("present"),
+        exhibit_inputs("table"),
     output:
-        report(
-            directory(RESULTS / "tables"),
-            patterns=["{name}.csv"],
-            caption="../report/table.rst",
-            category="Tables",
-        ),
-        report(
-            directory(RESULTS / "figures"),
-            patterns=["{name}.png"],
-            caption="../report/figure.rst",
-            category="Figures",
-        ),
-        report(RESULTS / "report.html", caption="../report/report.rst", category="Report"),
-        RESULTS / "headline.txt",
-        RESULTS / "receipts/present.json",
+        report(layout.root / "tables/{name}.csv", caption="../report/table.rst", category="Tables"),
+        layout.root / "tables/{name}.md",
+        layout.root / "tables/{name}.tex",
+        layout.fragment("table", "{name}"),
     log:
-        RESULTS / "logs/present.log",
+        LOGS / "table/{name}.log",
+    wildcard_constraints:
+        name=exhibit_names("table"),
     params:
-        job=job("present"),
-    threads: 1
-    resources:
-        mem_mb=2000,
-        runtime=15,
+        code=exhibit_code("table"),
     conda:
-        "../../environment.yml"
+        ENVIRONMENT
+    message:
+        "Writing the table {wildcards.name}"
     shell:
-        RUN_JOB
+        "{STEP} render table {wildcards.name} {layout.settings} > {log} 2>&1"
+
+
+rule figure:
+    """Draw one figure as PNG and PDF."""
+    localrule: True
+    input:
+        exhibit_inputs("figure"),
+        lambda wildcards: as_inputs(picture(wildcards)),
+    output:
+        report(layout.root / "figures/{name}.png", caption="../report/figure.rst", category="Figures"),
+        layout.root / "figures/{name}.pdf",
+        layout.fragment("figure", "{name}"),
+    log:
+        LOGS / "figure/{name}.log",
+    wildcard_constraints:
+        name=exhibit_names("figure"),
+    params:
+        content=lambda wildcards: content(picture(wildcards)),
+        code=exhibit_code("figure"),
+    conda:
+        ENVIRONMENT
+    message:
+        "Drawing the figure {wildcards.name}"
+    shell:
+        "{STEP} render figure {wildcards.name} {layout.settings} > {log} 2>&1"
+
+
+rule report:
+    """Put the tables and figures on one page."""
+    localrule: True
+    input:
+        targets.fragments,
+        targets.comparison,
+        settings=layout.settings,
+    output:
+        report(layout.report, caption="../report/report.rst", category="Report"),
+        targets.all_tables,
+        layout.headline,
+    log:
+        LOGS / "report.log",
+    params:
+        code=code("report"),
+    conda:
+        ENVIRONMENT
+    message:
+        "Writing the report"
+    shell:
+        "{STEP} report {input.settings} > {log} 2>&1"

@@ -1,47 +1,51 @@
 # MLflow has a single writer: these run on the submitting machine, one at a time.
+
+
+rule track_fits:
+    """Log an MLflow run for each fit on a data set, while other data sets are still training."""
+    localrule: True
+    input:
+        layout.dataset("{dataset}"),
+        layout.splits("{dataset}"),
+        lambda wildcards: targets.predictions[wildcards.dataset],
+        settings=layout.settings,
+    output:
+        layout.tracked("{dataset}"),
+    log:
+        LOGS / "track_fits/{dataset}.log",
+    params:
+        store=store(),
+        code=scoring_code("track_fits"),
+    priority: 1
+    resources:
+        mlflow_writers=1,
+    conda:
+        ENVIRONMENT
+    message:
+        "Logging the fits on {wildcards.dataset} to MLflow"
+    shell:
+        "{STEP} track_fits {wildcards.dataset} {input.settings} > {log} 2>&1"
+
+
 rule track:
-    """Log one MLflow run for each fit on a data set, while other data sets are still training."""
+    """Log the report, tables and figures as the artifacts of a summary run."""
     localrule: True
     input:
-        needs("track"),
+        targets.for_readers,
+        targets.tracked_fits,
+        settings=layout.settings,
     output:
-        RESULTS / "receipts/track/{dataset}.txt",
-        RESULTS / "receipts/track/{dataset}.json",
+        layout.tracked(),
     log:
-        RESULTS / "logs/track/{dataset}.log",
+        LOGS / "track.log",
     params:
-        job=job("track"),
-    threads: 1
-    priority: 1
+        store=store(),
+        code=code("track"),
     resources:
         mlflow_writers=1,
-        mem_mb=2000,
-        runtime=30,
     conda:
-        "../../environment.yml"
+        ENVIRONMENT
+    message:
+        "Logging the report to MLflow"
     shell:
-        RUN_JOB
-
-
-rule track_summary:
-    """Log the tables and figures as the artifacts of a summary run."""
-    localrule: True
-    input:
-        needs("track_summary"),
-    output:
-        RESULTS / "tracking.json",
-        RESULTS / "receipts/track_summary.json",
-    log:
-        RESULTS / "logs/track_summary.log",
-    params:
-        job=job("track_summary"),
-    threads: 1
-    priority: 1
-    resources:
-        mlflow_writers=1,
-        mem_mb=2000,
-        runtime=10,
-    conda:
-        "../../environment.yml"
-    shell:
-        RUN_JOB
+        "{STEP} track {input.settings} > {log} 2>&1"

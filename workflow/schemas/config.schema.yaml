@@ -3,7 +3,10 @@ description: The composed Hydra configuration. conf/config.yaml explains each ke
 type: object
 additionalProperties: false
 properties:
-  name: { $ref: "#/$defs/id", not: { const: published } }
+  name:
+    $ref: "#/$defs/id"
+    description: results/published is kept for `make publish`, so choose another name
+    not: { type: string, pattern: "(?i)^published$" }
   title: { type: string }
   about: { type: string }
   datasets: { $ref: "#/$defs/ids" }
@@ -11,6 +14,7 @@ properties:
   references: { $ref: "#/$defs/ids" }
   add_datasets: { $ref: "#/$defs/ids" }
   add_methods: { $ref: "#/$defs/ids" }
+  add_metrics: { $ref: "#/$defs/ids" }
   seeds: { type: integer, minimum: 1, maximum: 1000 }
   test_fraction: { $ref: "#/$defs/fraction" }
   strict: { type: boolean }
@@ -19,7 +23,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      name: { enum: [paper, fair] }
+      name: { type: string }
       anchors: { $ref: "#/$defs/anchors" }
       append: { enum: [divide, scale] }
       noise: { type: number, minimum: 0, maximum: 1 }
@@ -27,12 +31,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      metrics:
-        type: array
-        minItems: 1
-        uniqueItems: true
-        items:
-          enum: [chebyshev, clark, kl, cosine, canberra, intersection, background_mae, background_spearman]
+      metrics: { $ref: "#/$defs/ids", minItems: 1 }
       test: { enum: [bonferroni_dunn, nemenyi, wilcoxon_holm] }
       control: { $ref: "#/$defs/id" }
       alpha: { $ref: "#/$defs/fraction" }
@@ -67,6 +66,19 @@ properties:
         properties:
           tune: { type: array, minItems: 1 }
           by_dataset: { type: object, required: [default] }
+  metric:
+    type: object
+    propertyNames:
+      description: that id is taken by what every fit records
+      not: { enum: [fit_seconds, tuning_seconds, loss] }
+    additionalProperties:
+      description: Any other key is an argument of the function.
+      type: object
+      required: [_target_, higher_is_better]
+      properties:
+        _target_: { type: string }
+        title: { type: string }
+        higher_is_better: { type: boolean }
   dataset:
     type: object
     additionalProperties:
@@ -97,5 +109,5 @@ $defs:
   ids: { type: array, uniqueItems: true, items: { $ref: "#/$defs/id" } }
   fraction: { type: number, exclusiveMinimum: 0, exclusiveMaximum: 1 }
   anchors:
-    description: a whole number, or all
+    description: it must be a whole number, or all
     anyOf: [{ type: integer, minimum: 0 }, { const: all }]

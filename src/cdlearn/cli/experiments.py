@@ -4,12 +4,12 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cdlearn._files import workflow_home
-from cdlearn.cli import options as o
+from cdlearn.cli.options import LAYOUT, names, reading_options
 from cdlearn.errors import InputError
 from cdlearn.layout import RESULTS
 
@@ -19,22 +19,27 @@ def run(
         list[str] | None, Argument(metavar="[OVERRIDE]...", help="Such as experiment=demo seeds=3.")
     ] = None,
     cores: Annotated[str, Option(metavar="N", help="How many jobs run at once.")] = "all",
-    dry_run: Annotated[bool, Option("--dry-run", help="Only count the jobs that would run.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only list the jobs that would run, with their commands.")
+    ] = False,
     slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm.")] = False,
+    partition: Annotated[str | None, Option(metavar="NAME", help="With --slurm, the partition.")] = None,
+    account: Annotated[str | None, Option(metavar="NAME", help="With --slurm, the account.")] = None,
 ) -> None:
     """Run an experiment in the current folder, using its conf/ folder too if there is one."""
     profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
     command = [sys.executable, "-Pm", "snakemake", "--snakefile", str(workflow_home() / "Snakefile")]
-    command += [
-        "--workflow-profile",
-        str(profile),
-        "--jobs" if slurm and cores != "all" else "--cores",
-        cores,
-    ]
-    command += ["--dry-run"] * dry_run
+    command += ["--workflow-profile", str(profile), "--jobs" if slurm and cores != "all" else "--cores", cores]
+    command += ["--dry-run", "--printshellcmds"] if dry_run else ["--quiet", "host", "reason"]
+    site = {"slurm_partition": partition, "slurm_account": account}
+    if resources := [f"{key}={value!r}" for key, value in site.items() if value]:
+        if not slurm:
+            raise InputError("--partition and --account need --slurm.")
+        command += ["--default-resources", *resources]
     os.execv(sys.executable, [*command, "--config", f"hydra={json.dumps(overrides or [], ensure_ascii=False)}"])
 
 
+@reading_options(*LAYOUT)
 def compare(
     file: Annotated[Path, Argument(metavar="SCORES.csv", help="Long or wide, in any format that `inspect` reads.")],
     out: Annotated[Path, Option(metavar="DIR")],
@@ -53,29 +58,16 @@ def compare(
     drop_incomplete: Annotated[
         bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
     ] = False,
-    sheet: o.Sheet = None,
-    header_row: o.HeaderRow = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
+    **reading: Any,
 ) -> None:
     """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
     from cdlearn.datasets.readers.table import Hints
-    from cdlearn.tasks.comparing import Choices, compare_file
+    from cdlearn.tasks.compare import Choices, compare_file
 
     choices = Choices(
-        o.names(higher),
-        o.names(lower),
-        metric,
-        control,
-        o.names(references),
-        test,
-        alpha,
-        test_fraction,
-        drop_incomplete,
+        names(higher), names(lower), metric, control, names(references), test, alpha, test_fraction, drop_incomplete
     )
-    print(
-        compare_file(file, out, Hints(sheet=sheet, header_row=header_row, decimal=decimal, encoding=encoding), choices)
-    )
+    print(compare_file(file, out, Hints(**reading), choices))
 
 
 def export(
@@ -87,7 +79,7 @@ def export(
     Each holds X_train, D_train, background_train (NaN except for anchors) and X_test. Save the predictions
     as FOLDER/DATASET/seedN.csv, and name FOLDER under `predictions` in a method's YAML.
     """
-    from cdlearn.tasks.exporting import export_splits
+    from cdlearn.tasks.export import export_splits
 
     print(f"Wrote {export_splits(experiment, out)} splits to {out}.")
 
@@ -96,16 +88,18 @@ def track(
     experiments: Annotated[list[str] | None, Argument(metavar="[EXPERIMENT]...", help="By default, all.")] = None,
 ) -> None:
     """Restore MLflow's runs and artifacts from results/, without training."""
-    from cdlearn.evaluation.results import Results
-    from cdlearn.reporting import tracking
+    from cdlearn.experiment.results import Results
+    from cdlearn.tracking.runs import track_fits, track_summary
+    from cdlearn.tracking.store import where_to_look
+    from cdlearn.workflow.targets import Targets
 
-    names = experiments or sorted(path.parent.name for path in RESULTS.glob("*/experiment.json"))
-    if not names:
+    experiments = experiments or sorted(path.parent.name for path in RESULTS.glob("*/experiment.json"))
+    if not experiments:
         raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
-    for name in names:
-        results = Results.open(name)
-        for dataset in results.config["datasets"]:
-            tracking.track_fits(results, dataset)
-        tracking.track_summary(results)
+    for name in experiments:
+        results = Results.finished(name)
+        for dataset in results.experiment.datasets:
+            track_fits(results, dataset, results.scores)
+        track_summary(results.experiment, Targets(results.experiment).for_readers)
         print(f"Tracked {name}.", flush=True)
-    print(tracking.where_to_look())
+    print(where_to_look())

@@ -1,6 +1,8 @@
 """Options that several verbs share."""
 
 import csv
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,27 +11,46 @@ from typer import Argument, Option
 from cdlearn.errors import InputError
 
 File = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, xlsx, .mat, .npz, ARFF or Parquet.")]
-Labels = Annotated[str, Option(metavar="A,B", help="The label columns. FIRST:LAST names a run of them.")]
-Scale = Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="The rating scale.")]
-Kind = Annotated[str | None, Option(help="distributions, percentages, counts or ratings, if the guess is wrong.")]
-Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="Names each row.")]
-Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="Rows of one group, such as a person, are held out together.")
-]
-Background = Annotated[
-    str | None, Option(metavar="COLUMN", help="Known backgrounds, from 0 to 1; empty where unknown.")
-]
-Features = Annotated[Path | None, Option(metavar="FILE", help="A second file with the features, joined on the id.")]
-Ignore = Annotated[str, Option(metavar="A,B", help="Columns to leave out.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-HeaderRow = Annotated[int | None, Option(metavar="N", min=0, help="The row with the column names; 0 for none.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1251.")]
+Verb = Callable[..., None]
 
 
-def names(text: str) -> list[str]:
+def names(text: str | None) -> list[str]:
     """Split at commas, except within double quotes."""
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
+    return [name.strip() for name in next(csv.reader([text or ""], skipinitialspace=True), []) if name.strip()]
+
+
+# The keywords of `datasets.read`: the type of each, its placeholder and its help.
+READING: dict[str, tuple[Any, str, str]] = {
+    "labels": (str, "A,B", "The label columns. FIRST:LAST names a run of them."),
+    "scale": (tuple[float, float], "LOW HIGH", "The rating scale."),
+    "kind": (str, "NAME", "distributions, percentages, counts or ratings, if the guess is wrong."),
+    "id": (str, "COLUMN", "Names each row."),
+    "group": (str, "COLUMN", "Rows of one group, such as a person, are held out together."),
+    "background": (str, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."),
+    "features": (Path, "FILE", "A second file with the features, joined on the id."),
+    "ignore": (str, "A,B", "Columns to leave out."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "header_row": (int, "N", "The row with the column names; 0 for none."),
+    "decimal": (str, "MARK", "The decimal mark: . or ,"),
+    "encoding": (str, "NAME", "Of a text file, such as cp1251."),
+}
+LAYOUT = ("sheet", "header_row", "decimal", "encoding")
+
+
+def reading_options(*keys: str) -> Callable[[Verb], Verb]:
+    """Give a verb these options. It receives them in its `**reading`."""
+
+    def add_to(verb: Verb) -> Verb:
+        parameters = [own for own in signature(verb).parameters.values() if own.kind is not own.VAR_KEYWORD]
+        for key in keys:
+            kind, placeholder, text = READING[key]
+            option = Option(f"--{key.replace('_', '-')}", metavar=placeholder, help=text, min=0)
+            annotation: Any = Annotated[kind | None, option]
+            parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+        vars(verb)["__signature__"] = signature(verb).replace(parameters=parameters)
+        return verb
+
+    return add_to
 
 
 def refuse_overwriting(out: Path, *inputs: Any) -> None:

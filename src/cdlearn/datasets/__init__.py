@@ -1,9 +1,9 @@
 """Data sets: public, built in, made from ratings, or read from your own files."""
 
-from cdlearn.datasets.catalogue import load
-from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.own import read
-from cdlearn.datasets.ratings import from_ratings
-from cdlearn.datasets.recovery import Recovery, recover
+from functools import partial
 
-__all__ = ["Dataset", "Recovery", "from_ratings", "load", "read", "recover"]
+from cdlearn._exports import exports, load_export
+
+__all__ = sorted(exports(__name__))
+__getattr__ = partial(load_export, __name__)
+__dir__ = __all__.copy

@@ -1,14 +1,16 @@
 """Load a public or built-in data set by its id."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
-from cdlearn.datasets import builtin, public
 from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.download import obtain
+from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
-from cdlearn.sources import KNOWN_DATASETS, RAW_FOLDER, obtain
+from cdlearn.layout import RAW
 
 
-def load(name: str, *, folder: str | Path = RAW_FOLDER) -> Dataset:
+def load(name: str, *, folder: str | Path = RAW) -> Dataset:
     """The data set with this id, such as "sja_c".
 
     Its files come from `folder`, else from the folder named by CDLEARN_MIRROR, else from their pinned
@@ -17,5 +19,5 @@ def load(name: str, *, folder: str | Path = RAW_FOLDER) -> Dataset:
     if name not in KNOWN_DATASETS:
         raise InputError(f"Unknown data set '{name}'. {suggestion(name, KNOWN_DATASETS)}")
     entry = KNOWN_DATASETS[name]
-    build = getattr(public if entry.files else builtin, entry.builder)
-    return build(*(obtain(file, Path(folder)) for file in entry.files))
+    build = resolve_name(f"cdlearn.datasets.{entry.builder}")
+    return build(*(obtain(Path(folder, file)) for file in entry.files))

@@ -11,6 +11,8 @@ import numpy as np
 from cdlearn._files import atomic
 from cdlearn._types import Array, Scale
 
+_OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `label_hidden` say it
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -27,6 +29,7 @@ class Dataset:
     flagged : marks rows whose background is uncertain, or None.
     test_rows : marks the test rows of a file that came already split, or None.
     notes : what a user should know about how the set was read.
+    label_hidden : whether the background is really the last label, which an experiment hid.
     """
 
     X: Array
@@ -41,6 +44,7 @@ class Dataset:
     feature_names: tuple[str, ...] | None = None
     id_column: str | None = None
     notes: tuple[str, ...] = ()
+    label_hidden: bool = False
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
@@ -56,6 +60,8 @@ def read_dataset(path: Path) -> Dataset:
         values = dict(stored)
     for name, value in json.loads(str(values.pop("about"))).items():
         values[name] = tuple(value) if isinstance(value, list) else value
+    if "label_hidden" not in values and values["notes"][-1:] == (_OLD_HIDDEN_NOTE,):
+        values |= {"label_hidden": True, "notes": values["notes"][:-1]}
     return Dataset(**values)
 
 

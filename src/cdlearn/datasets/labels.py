@@ -6,7 +6,7 @@ import numpy as np
 
 from cdlearn._types import Array, Scale
 from cdlearn.datasets.ratings import off_scale
-from cdlearn.datasets.readers.table import Table
+from cdlearn.datasets.readers.table import FileTable
 from cdlearn.errors import InputError, listing
 
 KINDS = ("distributions", "percentages", "counts", "ratings")
@@ -18,7 +18,7 @@ _ROUNDING = 0.0301  # how far from its total a row of rounded shares may be
 class Labels:
     """Label columns, with their table so that a message can point at a cell."""
 
-    table: Table
+    table: FileTable
     columns: list[int]
     values: Array
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cdlearn._types import Array
 from cdlearn.datasets.labels import Labels, trailing_distribution
-from cdlearn.datasets.readers.table import Table, variable_key
+from cdlearn.datasets.readers.table import FileTable, variable_key
 from cdlearn.errors import InputError, listing
 
 
@@ -20,7 +20,7 @@ class Ids:
 class Roles:
     """Hands out a table's columns, each once."""
 
-    def __init__(self, table: Table, id: str | None, ignore: Sequence[str] = (), group: str | None = None) -> None:
+    def __init__(self, table: FileTable, id: str | None, ignore: Sequence[str] = (), group: str | None = None) -> None:
         self.table = table
         self.free = list(range(len(table.names)))
         self._take([column for name in ignore if self.ignored(name) for column in self._ignorable(name)])
@@ -61,7 +61,8 @@ class Roles:
         if column is None:
             return None
         values = self.table.numbers([column], allow_missing=True)[:, 0]
-        for row in np.flatnonzero((values < 0) | (values > 1))[:1]:
+        if (outside := (values < 0) | (values > 1)).any():
+            row = int(outside.argmax())
             raise InputError(
                 f"{self.table.where(row, column)}: a background lies between 0 and 1; got {values[row]:g}."
             )

@@ -1,59 +1,40 @@
-"""A complete table of scores, with the choices that ranking it needs."""
+"""A design with its scores and ranks."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import pandas as pd
 
+from cdlearn.evaluation.design import Design
 from cdlearn.evaluation.paired import paired_interval
 from cdlearn.evaluation.ranks import PostHoc, post_hoc, rank
 
 
-@dataclass
-class Comparison:
-    """`scores` has the columns dataset, method, seed, metric and value. References are shown but not ranked."""
+def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """The mean and standard deviation over seeds, and the mean's rank, of each data set, metric and method."""
+    summary = scores.groupby(["metric", "dataset", "method"], sort=False)["value"].agg(["mean", "std"])
+    ranks = {}
+    for metric in summary.index.unique("metric"):
+        means = summary["mean"].xs(metric).unstack().reindex(columns=design.ranked)
+        ranks[metric] = rank(means, design.higher_is_better.get(metric, False)).stack()
+    summary["rank"] = pd.concat(ranks).reindex(summary.index) if design.ranked else float("nan")
+    return summary.reset_index()[["dataset", "metric", "method", "mean", "std", "rank"]]
 
-    scores: pd.DataFrame
-    ranked: list[str]
-    references: list[str]
-    higher_is_better: dict[str, bool]  # for every metric to rank
-    main_metrics: list[str]
-    control: str
-    test: str = "bonferroni_dunn"
-    alpha: float = 0.05
-    test_fractions: dict[str, float] = field(default_factory=dict)  # by data set; 0 if all seeds share a split
-    method_titles: dict[str, str] = field(default_factory=dict)
-    dataset_titles: dict[str, str] = field(default_factory=dict)
 
-    @cached_property
-    def datasets(self) -> list[str]:
-        return list(self.scores["dataset"].unique())
-
-    @property
-    def methods(self) -> list[str]:
-        return [*self.ranked, *self.references]
-
-    @property
-    def metrics(self) -> list[str]:
-        return [
-            *self.main_metrics,
-            *(metric for metric in self.higher_is_better if metric not in self.main_metrics),
-        ]
-
-    @property
-    def can_test(self) -> bool:
-        return len(self.ranked) > 1 and len(self.datasets) > 1
-
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.scores.groupby(["metric", "dataset", "method"])["value"].agg(["mean", "std"])
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Design):
+    scores: pd.DataFrame  # dataset, method, seed, metric and value
+    summaries: pd.DataFrame  # from `summarise`
+    test_fractions: dict[str, float]  # by data set
+    note: str = ""  # what the methods were allowed to see
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
-        """Over seeds, with a row a data set and a column a method."""
-        return self._summary.loc[metric, statistic].unstack().reindex(index=self.datasets, columns=self.methods)
+        """With a row a data set and a column a method."""
+        rows = self.summaries[self.summaries["metric"] == metric]
+        table = rows.pivot(index="dataset", columns="method", values=statistic)
+        return table.reindex(index=self.datasets, columns=self.methods)
 
     def ranks(self, metric: str) -> pd.DataFrame:
-        return rank(self.summary(metric)[self.ranked], self.higher_is_better.get(metric, False))
+        return self.summary(metric, "rank")[self.ranked]
 
     def post_hoc(self, metric: str, test: str) -> PostHoc:
         means = self.summary(metric)[self.ranked]
@@ -67,11 +48,6 @@ class Comparison:
             for method in self.methods:
                 if method != self.control:
                     differences = (by_seed[method] - by_seed[self.control]).to_numpy()
-                    rows.append(
-                        (
-                            dataset,
-                            method,
-                            *paired_interval(differences, self.test_fractions[dataset], self.alpha),
-                        )
-                    )
+                    interval = paired_interval(differences, self.test_fractions[dataset], self.alpha)
+                    rows.append((dataset, method, *interval))
         return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])

@@ -10,8 +10,6 @@ from scipy import stats
 from cdlearn._types import Array
 from cdlearn.errors import InputError, suggestion
 
-TESTS = {"bonferroni_dunn": "Bonferroni-Dunn", "nemenyi": "Nemenyi", "wilcoxon_holm": "Wilcoxon-Holm"}
-
 
 def rank(means: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
     """Rank the methods (columns) within each data set (row). 1 is best, and ties share the mean rank."""
@@ -50,15 +48,7 @@ def friedman(average_ranks: Array, n_datasets: int, alpha: float = 0.05, tie_fac
     f_df = (k - 1, (k - 1) * (n - 1))
     chi, f = stats.chi2(k - 1), stats.f(*f_df)
     return Friedman(
-        n,
-        chi_square,
-        k - 1,
-        chi.isf(alpha),
-        chi.sf(chi_square),
-        f_statistic,
-        f_df,
-        f.isf(alpha),
-        f.sf(f_statistic),
+        n, chi_square, k - 1, chi.isf(alpha), chi.sf(chi_square), f_statistic, f_df, f.isf(alpha), f.sf(f_statistic)
     )
 
 
@@ -125,15 +115,8 @@ def rank_test(test: str, average_ranks: pd.Series, n_datasets: int, alpha: float
     p = stats.studentized_range.sf(z * np.sqrt(2), k, np.inf) if test == "nemenyi" else 2 * (k - 1) * stats.norm.sf(z)
     frame["adjusted_p"] = np.minimum(p, 1)
     frame["differs"] = frame["adjusted_p"] < alpha
-    return PostHoc(
-        test,
-        alpha,
-        n_datasets,
-        average_ranks,
-        frame,
-        critical_difference(test, k, n_datasets, alpha),
-        control,
-    )
+    width = critical_difference(test, k, n_datasets, alpha)
+    return PostHoc(test, alpha, n_datasets, average_ranks, frame, width, control)
 
 
 def wilcoxon_holm(means: pd.DataFrame, average_ranks: pd.Series, alpha: float) -> PostHoc:
@@ -164,11 +147,8 @@ def wilcoxon(first: Array, second: Array) -> tuple[float, float, float]:
     chances = np.ones(1)  # of each doubled sum of positive ranks
     for step in np.rint(2 * ranks[differences != 0]).astype(int):
         chances = (np.pad(chances, (0, step)) + np.pad(chances, (step, 0))) / 2
-    return (
-        above + zero / 2,
-        below + zero / 2,
-        min(1.0, 2 * float(chances[: round(2 * min(above, below)) + 1].sum())),
-    )
+    one_sided = float(chances[: round(2 * min(above, below)) + 1].sum())
+    return above + zero / 2, below + zero / 2, min(1.0, 2 * one_sided)
 
 
 def holm(p_values: Array) -> Array:

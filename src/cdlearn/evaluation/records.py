@@ -48,10 +48,7 @@ def write_fits(records: Sequence[FitRecord], path: Path) -> None:
 def read_fits(path: Path) -> list[FitRecord]:
     with np.load(path) as stored:
         return [
-            FitRecord(
-                **plain,
-                **{name: stored[f"{name}_{seed}"] for name in ("prediction", "loss_curve", "interval")},
-            )
+            FitRecord(**plain, **{name: stored[f"{name}_{seed}"] for name in ("prediction", "loss_curve", "interval")})
             for seed, plain in enumerate(json.loads(str(stored["about"])))
         ]
 

@@ -1,27 +1,47 @@
-"""Scores of one prediction."""
+"""Scores of one prediction, by our metrics and by users' own."""
 
-import numpy as np
-from scipy.stats import spearmanr
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hydra.utils import instantiate
 
 from cdlearn._types import Array
-from cdlearn.metrics import DISTRIBUTION_METRICS
+from cdlearn.errors import InputError
+from cdlearn.evaluation.recipe import Settings, locate
+from cdlearn.metrics import METRICS, Metric
 
-_DECIMALS = 5
+SCORE_COLUMNS = ["dataset", "method", "seed", "metric", "value"]
+SECONDS = "fit_seconds"  # stored beside the metrics
 
 
-def score(truth: Array, prediction: Array) -> dict[str, float]:
+def score(truth: Array, prediction: Array, metrics: Mapping[str, Metric] = METRICS) -> dict[str, float]:
     """Both are concentration distributions, background last."""
-    scores = {name: metric(truth, prediction) for name, metric in DISTRIBUTION_METRICS.items()}
-    scores["background_mae"] = float(np.abs(truth[:, -1] - prediction[:, -1]).mean())
-    scores["background_spearman"] = spearman(truth[:, -1], prediction[:, -1])
-    return scores
+    return {name: metric.function(truth, prediction) for name, metric in metrics.items()}
 
 
-def spearman(first: Array, second: Array) -> float:
-    """Rank correlation of the values to five decimals. A constant orders nothing, so it scores 0 rather than NaN.
+@dataclass(frozen=True)
+class UserMetric:
+    """The function that conf/metric/ID.yaml names. It is imported when it is first called."""
 
-    Finer differences may be rounding errors, whose order would differ from one processor to the next.
-    """
-    if min(np.ptp(first), np.ptp(second)) < 2 * 10.0**-_DECIMALS:
-        return 0.0
-    return float(spearmanr(first.round(_DECIMALS), second.round(_DECIMALS)).statistic)
+    id: str
+    settings: Settings
+
+    @cached_property
+    def _function(self) -> Callable[[Array, Array], Any]:
+        locate(self.settings["_target_"])
+        return instantiate(self.settings, _partial_=True, _convert_="all")
+
+    def __call__(self, truth: Array, prediction: Array) -> float:
+        try:
+            value = float(self._function(truth.copy(), prediction.copy()))
+        except Exception as error:
+            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            raise InputError(
+                f"The metric '{self.id}' must turn (truth, prediction) into one number. {cause}"
+            ) from error
+        if not math.isfinite(value):
+            raise InputError(f"The metric '{self.id}' gave {value}, which cannot be ranked.")
+        return value

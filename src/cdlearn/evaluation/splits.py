@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
 from cdlearn._types import Array
+from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import InputError
 
 
@@ -20,9 +20,23 @@ class Split(NamedTuple):
 
 def holdout(n_rows: int, seed: int, test_fraction: float = 0.2, groups: Array | None = None) -> Split:
     """Hold out a share of the rows or, with `groups`, of the groups."""
+    from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit  # slow, and the Snakefile imports this module
+
     n_units, unit = (n_rows, "rows") if groups is None else (len(np.unique(groups)), "groups")
     if np.ceil(n_units * test_fraction) >= n_units:
         raise InputError(f"{n_units} {unit} are too few to hold out {test_fraction:.0%} of them.")
     splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(1, test_size=test_fraction, random_state=seed)
     train, test = next(splitter.split(np.empty(n_rows), groups=groups))
     return Split(np.sort(train), np.sort(test))
+
+
+def repeated_holdout(data: Dataset, seeds: int, test_fraction: float, by: str | None) -> list[Split]:
+    """`by` is rows, groups or given. By default, a file that came split keeps its split."""
+    if by == "groups" and data.groups is None:
+        raise InputError("split is 'groups', but the data set has no group column.")
+    if by == "given" and data.test_rows is None:
+        raise InputError("split is 'given', but the data set has no split of its own.")
+    if by in (None, "given") and data.test_rows is not None:
+        return [Split.from_mask(data.test_rows)] * seeds
+    groups = data.groups if by == "groups" else None
+    return [holdout(len(data.X), seed, test_fraction, groups) for seed in range(seeds)]

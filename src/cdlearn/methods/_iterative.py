@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from cdlearn._types import Array
 from cdlearn.methods.base import DistributionEstimator
@@ -27,6 +28,14 @@ class IterativeEstimator(DistributionEstimator):
         self.loss_curve_ = run_rounds(self._start(X, D), self._count_rounds())
 
 
+@cache
+def warm_up_lightning() -> None:
+    """Pay for importing Lightning and for its first Trainer now, rather than in a fit that is timed."""
+    from cdlearn.methods._lightning import run_rounds
+
+    run_rounds(iter([0.0]), 1)
+
+
 class PausedFit:
     """A trial fit for tuning, where a longer training carries on from a shorter one and gives the same model.
 
@@ -37,13 +46,18 @@ class PausedFit:
         self.model = model
         self._rounds = model._start(*model._training_arrays(X, D))
         self._rounds_done = 0
+        self._train()
 
-    def can_reach(self, length: int) -> bool:
+    def carry_on(self, setting: str, value: Any) -> bool:
+        """Train on until the model is one with this setting, if that is possible. Return whether it was."""
         trained = getattr(self.model, self.model._length_setting)
-        return length >= trained and trained % self.model._steps_per_round == 0
+        ended_a_round = trained % self.model._steps_per_round == 0
+        if setting != self.model._length_setting or value < trained or not ended_a_round:
+            return False
+        self.model.set_params(**{setting: value})._check_settings()
+        self._train()
+        return True
 
-    def train_to(self, length: int) -> IterativeEstimator:
-        setattr(self.model, self.model._length_setting, length)
+    def _train(self) -> None:
         for _ in islice(self._rounds, self.model._count_rounds() - self._rounds_done):
             self._rounds_done += 1
-        return self.model

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
+from cdlearn._concentration import with_background
 from cdlearn._divergence import kl
 from cdlearn._types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._imputation import impute_background
 from cdlearn.methods._kernel_ridge import KernelShape, covariance, fit_exact, fit_on_basis
-from cdlearn.methods.base import DistributionEstimator, fit_scaling, with_background
+from cdlearn.methods.base import DistributionEstimator, fit_scaling
 
 _BLOCK_ROWS = 3000  # more rows are divided among an ensemble, which keeps the cost linear
 _LANDMARKS = 100

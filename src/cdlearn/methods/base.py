@@ -29,12 +29,6 @@ def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
     return offset, np.where(constant, 1.0, spread)
 
 
-def with_background(D: Array, background: Array | float) -> Array:
-    """The concentration distributions [D (1 - mu), mu]."""
-    mu = np.broadcast_to(background, len(D))[:, None]
-    return np.hstack([D * (1 - mu), mu])
-
-
 class DistributionEstimator(RegressorMixin, BaseEstimator):
     """Maps features to label distributions.
 

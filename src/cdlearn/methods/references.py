@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdlearn._concentration import mean_background, with_background
 from cdlearn._types import Array
 from cdlearn.methods._checks import check_background
-from cdlearn.methods.base import DistributionEstimator, with_background
+from cdlearn.methods.base import DistributionEstimator
 
 
 class _Constant(DistributionEstimator):
@@ -52,9 +53,3 @@ class TrainMean(_Constant):
 
     def _predict(self, X: Array) -> Array:
         return np.tile(self.mean_, (len(X), 1))
-
-
-def mean_background(background: Array, n_labels: int) -> float:
-    """The anchors' mean. With none, the background is taken for one label among c + 1."""
-    known = background[~np.isnan(background)]
-    return float(known.mean()) if known.size else 1 / (n_labels + 1)

@@ -4,15 +4,19 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from cdlearn._files import atomic
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-GREY, INK = "#8C8C8C", "#222222"
+LIGHT_GREY, GREY, INK = "#BDBDBD", "#8C8C8C", "#222222"
 COLOURS = (RED, BLUE, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 
 _STYLE: Any = {
@@ -29,10 +33,23 @@ _STYLE: Any = {
 
 @dataclass
 class Figure:
-    name: str
     title: str
     caption: str
     canvas: Canvas
+
+    def save(self, paths: list[Path], footnote: str) -> None:
+        if footnote:
+            self.canvas.text(0, -0.01, textwrap.fill(footnote, 110), fontsize=7, va="top")
+        # Lay it out once, for all formats: that is the slow part.
+        FigureCanvasAgg(self.canvas)
+        if engine := self.canvas.get_layout_engine():
+            engine.execute(self.canvas)
+            self.canvas.set_layout_engine(None)
+        box = self.canvas.get_tightbbox().padded(0.08)
+        for path in paths:
+            undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
+            with atomic(path) as scratch:
+                self.canvas.savefig(scratch, bbox_inches=box, metadata=undated)
 
 
 @contextmanager

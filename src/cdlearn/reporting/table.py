@@ -8,6 +8,8 @@ import pandas as pd
 
 from cdlearn.reporting import escaping
 
+_LATEX_PAGE_ROWS = 48
+
 
 class Best(str):
     """A cell that is set in bold."""
@@ -17,7 +19,6 @@ class Best(str):
 class Table:
     """`data` is the tidy form for programs. `header` and `rows` are the form for readers."""
 
-    name: str
     title: str
     caption: str
     data: pd.DataFrame
@@ -27,13 +28,7 @@ class Table:
 
     @classmethod
     def of(
-        cls,
-        name: str,
-        title: str,
-        caption: str,
-        data: pd.DataFrame,
-        titles: dict[str, str] | None = None,
-        digits: int = 4,
+        cls, title: str, caption: str, data: pd.DataFrame, titles: dict[str, str] | None = None, digits: int = 4
     ) -> "Table":
         """Show `data` as it is, with ids replaced by their titles."""
 
@@ -48,7 +43,7 @@ class Table:
         header = [{"Dataset": "Data set", "Kl": "KL", "P": "p"}.get(name, name) for name in header]
         rows = [list(map(show, row)) for row in data.astype(object).itertuples(index=False)]
         numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in data.dtypes]
-        return cls(name, title, caption, data, header, rows, [*numeric, True].index(True))
+        return cls(title, caption, data, header, rows, [*numeric, True].index(True))
 
     def blocks(self) -> list[list[list[str]]]:
         """Runs of rows that share their first cell, which is then shown once."""
@@ -77,15 +72,15 @@ class Table:
 
         pages: list[list[str]] = [[]]
         for block in self.blocks():
-            for start in range(0, len(block), 48):
-                lines = list(map(line, block[start : start + 48]))
-                if sum(text != r"\midrule" for text in pages[-1]) + len(lines) > 48:
+            for start in range(0, len(block), _LATEX_PAGE_ROWS):
+                lines = list(map(line, block[start : start + _LATEX_PAGE_ROWS]))
+                if sum(text != r"\midrule" for text in pages[-1]) + len(lines) > _LATEX_PAGE_ROWS:
                     pages.append([])
                 pages[-1] += [r"\midrule", *lines]
         columns = "".join(map(self._latex_column, range(len(self.header))))
         floats = []
-        for number_, page in enumerate(pages):
-            caption = f"{self.title} (continued)." if number_ else f"{self.title}. {self.caption}"
+        for page_number, page in enumerate(pages):
+            caption = f"{self.title} (continued)." if page_number else f"{self.title}. {self.caption}"
             floats += [
                 r"\begin{table}[htbp]",
                 r"\centering\footnotesize",

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cdlearn.datasets.readers import read_table
-from cdlearn.datasets.readers.table import Hints, Table, name_key, variable_key
+from cdlearn.datasets.readers.table import FileTable, Hints, name_key, variable_key
 from cdlearn.errors import InputError
-from cdlearn.evaluation.results import SCORE_COLUMNS
+from cdlearn.evaluation.scoring import SCORE_COLUMNS
 
 _ROLES = {
     "dataset": ("dataset", "datasets", "datasetname", "data", "task", "problem"),
@@ -46,7 +46,8 @@ def read_scores(file: Path, hints: Hints, known_metrics: Set[str]) -> pd.DataFra
         if role not in frame:
             frame[role] = default
     repeated = frame[frame.duplicated(SCORE_COLUMNS[:4])]
-    for cell in repeated.head(1).itertuples():
+    if not repeated.empty:
+        cell = next(repeated.itertuples())
         raise InputError(
             f"{file}, row {cell.row}: a second score for {cell.method} on {cell.dataset} ({cell.metric}). "
             "Number repeated runs in a column named seed."
@@ -54,7 +55,7 @@ def read_scores(file: Path, hints: Hints, known_metrics: Set[str]) -> pd.DataFra
     return frame[SCORE_COLUMNS]
 
 
-def _melt(table: Table, frame: pd.DataFrame, columns: list[int], known_metrics: Set[str]) -> pd.DataFrame:
+def _melt(table: FileTable, frame: pd.DataFrame, columns: list[int], known_metrics: Set[str]) -> pd.DataFrame:
     if not columns:
         raise InputError(f"{table.path}: found no column of scores.")
     role = "method" if "method" not in frame else "metric" if "metric" not in frame else "dataset"

@@ -1,14 +1,14 @@
-"""Read a file of any supported format into a `Table`. Nothing here unpickles."""
+"""Read a file of any supported format into a `FileTable`. Nothing here unpickles."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from cdlearn.datasets.readers import arff, arrays, excel, parquet, text
 from cdlearn.datasets.readers.limits import check_bytes
-from cdlearn.datasets.readers.table import Hints, Table
+from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.errors import InputError
 
-_READERS: dict[str, Callable[[Path, Hints], Table]] = {
+_READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
     ".csv": text.read,
     ".tsv": text.read,
     ".tab": text.read,
@@ -22,7 +22,7 @@ _READERS: dict[str, Callable[[Path, Hints], Table]] = {
 }
 
 
-def read_table(path: Path, hints: Hints) -> Table:
+def read_table(path: Path, hints: Hints) -> FileTable:
     if not path.is_file():
         raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'no such file'}.")
     suffix = path.suffix.lower()

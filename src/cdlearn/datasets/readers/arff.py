@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 
 from cdlearn.datasets.readers.limits import check_cells
-from cdlearn.datasets.readers.table import Hints, Table
+from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.datasets.readers.text import decode
 from cdlearn.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(.*)""", re.IGNORECASE)
 
 
-def read(path: Path, hints: Hints) -> Table:
+def read(path: Path, hints: Hints) -> FileTable:
     notes: list[str] = []
     numbered = enumerate(re.split(r"\r\n|\r|\n", decode(path, hints, notes)), start=1)
     lines = ((number, line.strip()) for number, line in numbered if line.strip()[:1] not in ("", "%"))
@@ -29,7 +29,7 @@ def read(path: Path, hints: Hints) -> Table:
         raise InputError(f"{path}: an ARFF file needs @attribute lines, then @data and rows.")
     check_cells(path, len(data) * len(names), len(names))
     rows = [_row(f"{path}, row {number}", line, defaults) for number, line in data]
-    return Table(path, names, list(zip(*rows, strict=True)), [number for number, _ in data], notes, ".")
+    return FileTable(path, names, list(zip(*rows, strict=True)), [number for number, _ in data], notes, ".")
 
 
 def _row(where: str, line: str, defaults: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from scipy import io, sparse
 
 from cdlearn._types import Array
 from cdlearn.datasets.readers.limits import check_cells, check_zip
-from cdlearn.datasets.readers.table import Hints, Table, variable_key
+from cdlearn.datasets.readers.table import FileTable, Hints, variable_key
 from cdlearn.errors import InputError, listing
 
 _FEATURE_KEYS = {"features", "feature", "fea", "x", "data", "inputs"}
@@ -23,7 +23,7 @@ _PARTS = {"train": "train|training|tr", "test": "test|testing|te|ts"}
 _NOT_NUMERIC = {"cell", "struct", "char", "object", "function", "opaque", "unknown"}
 
 
-def read_npz(path: Path, hints: Hints) -> Table:
+def read_npz(path: Path, hints: Hints) -> FileTable:
     check_zip(path)
     shapes = {}
     with ZipFile(path) as archive:
@@ -45,7 +45,7 @@ def read_npz(path: Path, hints: Hints) -> Table:
         return _to_table(path, dict(stored), hints)
 
 
-def read_matlab(path: Path, hints: Hints) -> Table:
+def read_matlab(path: Path, hints: Hints) -> FileTable:
     import h5py
 
     if not h5py.is_hdf5(path):
@@ -85,7 +85,7 @@ def _check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
     check_cells(path, sum(map(math.prod, shapes)))
 
 
-def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
+def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     spelling = {variable_key(name): name for name in arrays}
     ignored = set(map(variable_key, hints.ignore))
     variables, test_rows = _join_parts(
@@ -130,7 +130,7 @@ def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> Table:
         name = next((name for name in hints.names if variable_key(name) == key), key.removesuffix("s"))
         columns[name] = vector if vector.dtype.kind in "biuf" else vector.astype(str).tolist()
     rows = range(1, n_rows + 1)
-    return Table(
+    return FileTable(
         path,
         list(columns),
         list(columns.values()),

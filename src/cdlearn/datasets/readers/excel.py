@@ -8,11 +8,11 @@ from typing import Any
 from cdlearn.datasets.readers.grid import Row, filled_rows, to_table
 from cdlearn.datasets.readers.limits import check_zip
 from cdlearn.datasets.readers.numbers import looks_numeric
-from cdlearn.datasets.readers.table import Hints, Table, name_key
+from cdlearn.datasets.readers.table import FileTable, Hints, name_key
 from cdlearn.errors import InputError, listing
 
 
-def read(path: Path, hints: Hints) -> Table:
+def read(path: Path, hints: Hints) -> FileTable:
     from openpyxl import load_workbook
 
     check_zip(path)

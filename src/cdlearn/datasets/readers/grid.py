@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cdlearn.datasets.readers.limits import check_cells
 from cdlearn.datasets.readers.numbers import is_missing, looks_numeric, parse
-from cdlearn.datasets.readers.table import Hints, Table, cell_text, name_key
+from cdlearn.datasets.readers.table import FileTable, Hints, cell_text, name_key
 from cdlearn.errors import InputError
 
 _SEARCHED_ROWS = 100
@@ -34,7 +34,7 @@ def filled_rows(path: Path, numbered: Iterable[tuple[int, Sequence[Any]]]) -> li
     return rows
 
 
-def to_table(path: Path, rows: list[Row], hints: Hints, notes: list[str]) -> Table:
+def to_table(path: Path, rows: list[Row], hints: Hints, notes: list[str]) -> FileTable:
     if not rows:
         raise InputError(f"{path}: there are no data rows.")
     start, has_header = _find_start(path, rows, hints)
@@ -55,7 +55,7 @@ def to_table(path: Path, rows: list[Row], hints: Hints, notes: list[str]) -> Tab
             is_index = has_header and not names and name in ("", "Unnamed: 0")
             names.append("" if is_index else name or f"column{place + 1}")
             kept.append(cells)
-    table = Table(path, names, kept, [row.number for row in body], notes, hints.decimal)
+    table = FileTable(path, names, kept, [row.number for row in body], notes, hints.decimal)
     _refuse_units(table)
     _refuse_totals(table)
     return table
@@ -131,7 +131,7 @@ def _align(path: Path, header: list[str], body: list[Row]) -> list[str]:
     )
 
 
-def _refuse_units(table: Table) -> None:
+def _refuse_units(table: FileTable) -> None:
     if len(table) < 2:
         return
     tops = [cells[0] for cells in table.columns if looks_numeric(cells[1])]
@@ -139,7 +139,7 @@ def _refuse_units(table: Table) -> None:
         raise InputError(f"{table.where(0)}: this row has no numbers. If it holds units or comments, remove it.")
 
 
-def _refuse_totals(table: Table) -> None:
+def _refuse_totals(table: FileTable) -> None:
     if len(table) < 3:
         return
     named = any(_TOTAL.fullmatch(cell_text(cells[-1])) for cells in table.columns[:2])
@@ -147,7 +147,7 @@ def _refuse_totals(table: Table) -> None:
         raise InputError(f"{table.where(-1)}: this looks like a row of totals, not an item. Remove it.")
 
 
-def _last_row_is_sum(table: Table) -> bool:
+def _last_row_is_sum(table: FileTable) -> bool:
     agreeing = 0
     for cells in table.columns:
         values = [parse(cell, ".") for cell in cells]

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from cdlearn.datasets.readers.limits import check_bytes, check_cells
-from cdlearn.datasets.readers.table import Hints, Table
+from cdlearn.datasets.readers.table import FileTable, Hints
 
 
-def read(path: Path, hints: Hints) -> Table:
+def read(path: Path, hints: Hints) -> FileTable:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -18,7 +18,7 @@ def read(path: Path, hints: Hints) -> Table:
         check_bytes(path, sum(group.total_byte_size for group in groups), "unpacks to")
         stored = file.read()
     names = ["" if name == "__index_level_0__" else name.strip() for name in stored.column_names]
-    return Table(path, names, list(map(_cells, stored.columns)), range(1, len(stored) + 1), decimal=hints.decimal)
+    return FileTable(path, names, list(map(_cells, stored.columns)), range(1, len(stored) + 1), decimal=hints.decimal)
 
 
 def _cells(column: Any) -> Any:

@@ -38,7 +38,7 @@ def variable_key(name: str) -> str:
 
 
 @dataclass
-class Table:
+class FileTable:
     """Columns are numeric arrays, or sequences of cells as they were found. An unnamed index is named ""."""
 
     path: Path

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cdlearn.datasets.readers.grid import filled_rows, to_table
 from cdlearn.datasets.readers.limits import check_cells
-from cdlearn.datasets.readers.table import Hints, Table
+from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.errors import InputError
 
 _MARKS = (
@@ -35,7 +35,7 @@ _CODE_PAGES = (
 )
 
 
-def read(path: Path, hints: Hints) -> Table:
+def read(path: Path, hints: Hints) -> FileTable:
     notes: list[str] = []
     text = decode(path, hints, notes)
     text = re.sub(r"(?m)^```\w*(?=\r?$)", "", text) if text.startswith("```") else text  # pasted from Markdown

@@ -1,0 +1,22 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.public.matlab import plain
+from cdlearn.datasets.ratings import from_ratings
+
+_LABELS = ("happiness", "sadness", "surprise", "anger", "disgust", "fear")
+_POSERS = np.searchsorted([22, 45, 67, 87, 107, 128, 149, 171, 192], np.arange(213), side="right")
+
+
+def sjaffe(path: Path) -> Dataset:
+    return replace(plain(path), groups=_POSERS, label_names=_LABELS)
+
+
+def sja_c(path: Path) -> Dataset:
+    stored = loadmat(path)
+    data = from_ratings(stored["features"], stored["raw_data"] + 1, (1, 5))  # the file holds rating - 1
+    return replace(data, groups=_POSERS, label_names=_LABELS)

@@ -1,0 +1,57 @@
+"""Get checked predictions from any method: ours, any object with `fit` and `predict`, or files made elsewhere."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+from cdlearn.evaluation.views import TrainingView
+
+
+def fit(model: Any, view: TrainingView) -> None:
+    """Pass anchors and groups to a `fit` that names them. Copies, as foreign code may write to its input."""
+    accepted = inspect.signature(model.fit).parameters
+    extras = {"background": view.background.copy(), "groups": view.groups}
+    model.fit(view.X.copy(), view.D.copy(), **{name: value for name, value in extras.items() if name in accepted})
+
+
+def predict(model: Any, X: Array, n_labels: int) -> Array:
+    """Concentration distributions if the model has them, else label distributions."""
+    has_background = hasattr(model, "predict_concentration")
+    outputs = np.asarray(model.predict_concentration(X) if has_background else model.predict(X), dtype=float)
+    if outputs.shape != (expected := (len(X), n_labels + has_background)):
+        raise InputError(f"{type(model).__name__} predicted an array of shape {outputs.shape}, not {expected}.")
+    if not np.isfinite(outputs).all():
+        raise InputError(f"{type(model).__name__} predicted NaN or infinity.")
+    return onto_simplex(outputs)
+
+
+def onto_simplex(outputs: Array) -> Array:
+    """The nearest distribution to each row. A row that is one already stays as it is."""
+    descending = -np.sort(-outputs, axis=1)
+    shifts = (descending.cumsum(axis=1) - 1) / np.arange(1, outputs.shape[1] + 1)
+    projected = np.maximum(outputs - shifts.max(axis=1, keepdims=True), 0)
+    valid = (outputs >= 0).all(axis=1) & (np.abs(outputs.sum(axis=1) - 1) < 1e-9)
+    return np.where(valid[:, None], outputs, projected)
+
+
+def read_predictions(path: Path, n_rows: int, n_labels: int) -> Array:
+    """Plain numbers, as MATLAB's writematrix and NumPy's savetxt write them, under an optional header."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+        has_header = len(lines) == n_rows + 1 and re.search(r"[a-df-z]|^0,1(,\d+)*$", lines[0], re.IGNORECASE)
+        values = np.loadtxt([line.replace(",", " ") for line in (lines[1:] if has_header else lines)], ndmin=2)
+    except ValueError as error:
+        raise InputError(f"{path} must hold numbers separated by commas: {error}") from None
+    if values.shape not in ((n_rows, n_labels), (n_rows, n_labels + 1)):
+        raise InputError(
+            f"{path} has {values.shape[0]} rows and {values.shape[1]} columns, but the split has {n_rows} test rows "
+            f"and {n_labels} labels (a further column may hold the background)."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(f"{path} holds NaN or infinity.")
+    return onto_simplex(values)

@@ -1,0 +1,40 @@
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from cdlearn._types import Array
+from cdlearn.evaluation import splits, views
+from cdlearn.metrics import METRICS, Metric
+
+
+@dataclass(frozen=True)
+class Protocol(ABC):
+    """The rules of an experiment. Its fields are the `protocol` keys of conf/config.yaml."""
+
+    name: str
+    anchors: views.Anchors
+    append: str
+    noise: float
+
+    # The three steps before a prediction. They are plain functions, which the workflow names in its commands,
+    # so protocols that share them share their fits.
+    prepare = staticmethod(views.with_known_background)
+    split = staticmethod(splits.repeated_holdout)
+    training_view = staticmethod(views.training_view)
+
+    metrics: ClassVar[dict[str, Metric]] = METRICS
+    uses_anchor_mean: ClassVar[bool] = False  # whether `complete` does
+    reports_pairs: ClassVar[bool] = False  # whether the report gives paired differences beside the rank tests
+
+    @abstractmethod
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        """Give a background to a baseline's predictions for the test rows."""
+
+    @abstractmethod
+    def describe_completion(self) -> str:
+        """That background, in words for a table's cell."""
+
+    @abstractmethod
+    def caption(self, baselines: Sequence[str]) -> str:
+        """What test truth was seen, given the titles of the methods that predict no background."""

@@ -1,0 +1,58 @@
+"""Choose a method's settings on its training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from cdlearn._concentration import mean_background, with_background
+from cdlearn._divergence import kl
+from cdlearn.evaluation import adapter
+from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.splits import holdout
+from cdlearn.evaluation.views import TrainingView
+from cdlearn.methods._iterative import IterativeEstimator, PausedFit
+
+_FEWEST_ROWS = 10
+
+
+def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
+    """Choose by KL on a fifth of the training rows (or groups).
+
+    One setting is searched at a time, in the grid's order, and its values are tried in their order until
+    one is no better than the last. So list them from the most regularised to the least.
+    """
+    best = {name: values[0] for name, values in recipe.grid.items()}
+    if not best or len(view.X) < _FEWEST_ROWS:
+        return best
+    groups = view.groups if view.groups is not None and len(np.unique(view.groups)) > 1 else None
+    rows, held = holdout(len(view.X), seed, groups=groups)
+    inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale)
+    n_labels = view.D.shape[1]
+
+    def loss(model: Any) -> float:
+        target, prediction = view.D[held], adapter.predict(model, view.X[held], n_labels)
+        if prediction.shape != target.shape:  # it predicts a background: aim that at the anchors' mean
+            target = with_background(target, mean_background(view.background, n_labels))
+        return kl(target, prediction)
+
+    def attempt(settings: dict[str, Any]) -> tuple[float, PausedFit | None]:
+        model = recipe.build(seed, settings)
+        # A user's subclass may do anything in its own `fit`.
+        if isinstance(model, IterativeEstimator) and type(model).__module__.startswith("cdlearn."):
+            paused = PausedFit(model, inner.X, inner.D)
+            return loss(model), paused
+        adapter.fit(model, inner)
+        return loss(model), None
+
+    least, best_fit = attempt(best)
+    for name, values in recipe.grid.items():
+        for value in values[1:]:
+            if best_fit is not None and best_fit.carry_on(name, value):
+                fit: PausedFit | None = best_fit
+                found = loss(best_fit.model)
+            else:
+                found, fit = attempt(best | {name: value})
+            if found >= least:
+                break
+            best, least, best_fit = best | {name: value}, found, fit
+    return best

@@ -1,0 +1,1 @@
+"""An experiment: its typed records, how they are composed, and its stored results."""

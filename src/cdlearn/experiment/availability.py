@@ -1,0 +1,42 @@
+"""Settle what runs when some public files cannot be had. This only asks for them: the `fetch` rule gets them."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cdlearn.datasets.download import unavailable
+from cdlearn.errors import InputError, listing
+from cdlearn.experiment.compose import Config, compose, without_datasets
+from cdlearn.experiment.records import DatasetSource
+from cdlearn.layout import RAW
+
+SUPPLY_ADVICE = (
+    f"To supply the files, put them in {RAW}, or set CDLEARN_MIRROR to a folder that has them.\n"
+    "Their addresses are in datasets/sources.csv, inside the cdlearn package."
+)
+
+
+class Available(NamedTuple):
+    config: Config
+    overrides: list[str]  # these give the configuration again
+    missing: list[str]  # once the data sets with these ids are taken out
+
+
+def what_is_available(overrides: Sequence[str]) -> Available:
+    config = compose(overrides)
+    files = {name: DatasetSource.from_entry(entry).public_files for name, entry in config["dataset"].items()}
+    reasons = unavailable(sorted({path for paths in files.values() for path in paths}))
+    missing = [name for name, paths in files.items() if any(path.name in reasons for path in paths)]
+    if not missing:
+        return Available(config, list(overrides), [])
+    causes = "".join(f"  {reason}.\n" for reason in reasons.values())
+    message = f"Cannot get the data of {listing(missing)}:\n{causes}{SUPPLY_ADVICE}"
+    is_chosen = any(override.startswith(("experiment=", "name=", "datasets=")) for override in overrides)
+    none_left = len(missing) == len(files)
+    if config["strict"] or (is_chosen and none_left):
+        raise InputError(message)
+    if none_left:
+        print(f"{message}\nRunning the demo instead, into results/demo.\n", file=sys.stderr)
+        return what_is_available([*overrides, "experiment=demo"])
+    print(f"{message}\nGoing on without them.\n", file=sys.stderr)
+    return Available(without_datasets(config, missing), list(overrides), missing)

@@ -1,0 +1,117 @@
+"""Compose the Hydra configuration, check it, and cut it down to what the experiment uses."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
+
+from cdlearn.errors import InputError, suggestion
+from cdlearn.evaluation.protocols import protocol_class
+from cdlearn.experiment import entries
+
+Config = dict[str, Any]
+
+# Overriding one of these makes an experiment's description untrue.
+_DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "method", "protocol"}
+
+
+def compose(overrides: Sequence[str]) -> Config:
+    """The configuration in its stored form, for `Experiment.from_config`."""
+    with entries.plain_errors():
+        config = _ask_hydra(overrides)
+    keys = [override.split("=")[0] for override in overrides]
+    for kind in entries.KINDS:
+        # Defining one on the command line is enough to add it.
+        defined = [key.split(".")[1] for key in keys if key.startswith(f"+{kind}.") and key.count(".") == 1]
+        if defined and isinstance(config[f"add_{kind}s"], list):
+            config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
+    entries.validate(config)
+    _select_datasets_and_methods(config)
+    _select_metrics(config)
+    _check_control(config, is_chosen="statistics.control" in keys)
+    if (picture := config["showcase"]["picture"]) is not None and not Path(picture).is_file():
+        raise InputError(f"showcase.picture is {picture}, which does not exist.")
+    _describe_changes(config, dict(zip(overrides, keys, strict=True)))
+    return config | {"missing": []}
+
+
+def without_datasets(config: Config, missing: Collection[str]) -> Config:
+    """The same, less data sets that cannot be had. Their titles go under `missing`."""
+    kept = [name for name in config["datasets"] if name not in missing]
+    curve = config["anchor_curve"]
+    return config | {
+        "datasets": kept,
+        "dataset": {name: config["dataset"][name] for name in kept},
+        "anchor_curve": curve | {"datasets": [name for name in curve["datasets"] if name in kept]},
+        "missing": [config["dataset"][name]["title"] for name in missing],
+    }
+
+
+def _ask_hydra(overrides: Sequence[str]) -> Any:
+    found = {kind: entries.read_entries(kind) for kind in entries.KINDS}
+    ConfigStore.instance().store(group="catalogue", name="found", node=found, package="_global_")
+    bundled, *own = entries.conf_folders()
+    if own:
+        for path in own[0].glob("experiment/*.yaml"):
+            twin = bundled / "experiment" / path.name
+            if twin.exists() and twin.read_bytes() != path.read_bytes():
+                raise InputError(f"{path} has the name of a built-in experiment. Give it another.")
+        overrides = [*overrides, "hydra.searchpath=['file://conf']"]
+    with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
+        composed = hydra.compose("config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"])
+    return OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+
+
+def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *second]))
+
+
+def _select_datasets_and_methods(config: Config) -> None:
+    config["datasets"] = _union(config["datasets"], config.pop("add_datasets"))
+    config["methods"] = _union(config["methods"], config.pop("add_methods"))
+    config["references"] = [name for name in config["references"] if name not in config["methods"]]
+    shown = [*config["methods"], *config["references"]]
+    if not config["datasets"] or not shown:
+        raise InputError("The experiment needs at least one data set and one method.")
+    curve = config["anchor_curve"]
+    curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
+    in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
+    config["dataset"] = {name: entries.dataset_entry(name, config["dataset"]) for name in config["datasets"]}
+    config["method"] = {name: entries.method_entry(name, config["method"]) for name in in_use}
+
+
+def _select_metrics(config: Config) -> None:
+    """An added metric is a main one, with a column in the main table and a diagram."""
+    built_in, defined = protocol_class(config["protocol"]["name"]).metrics, config["metric"]
+    main = config["statistics"]["metrics"] = _union(config["statistics"]["metrics"], config.pop("add_metrics"))
+    for name in main:
+        if name in built_in and name in defined:
+            raise InputError(f"'{name}' is the id of a built-in metric. Give yours another.")
+        if name not in built_in and name not in defined:
+            raise InputError(f"Unknown metric '{name}'. {suggestion(name, [*built_in, *defined])}")
+    config["metric"] = {name: defined[name] for name in main if name in defined}
+
+
+def _check_control(config: Config, is_chosen: bool) -> None:
+    control, ranked = config["statistics"]["control"], config["methods"]
+    if ranked and control not in ranked:
+        if is_chosen:
+            raise InputError(f"statistics.control is not a ranked method. {suggestion(control, ranked)}")
+        config["statistics"]["control"] = ranked[0]
+
+
+def _describe_changes(config: Config, key_of: dict[str, str]) -> None:
+    """A built-in experiment's title and description hold only for its own data, methods and protocol."""
+    chosen = [override.split("=")[1] for override, key in key_of.items() if key == "experiment"]
+    base = chosen[-1] if chosen else "paper"
+    changes = [override for override, key in key_of.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED]
+    if not changes or not (entries.conf_folders()[0] / "experiment" / f"{base}.yaml").exists():
+        return
+    given = {key.lstrip("+") for key in key_of.values()}
+    if "title" not in given:
+        config["title"] = f"{config['title']} (modified)" if config["name"] == base else config["name"]
+    if "about" not in given:
+        config["about"] = f"The settings of the experiment '{base}', changed by {' '.join(changes)}."

@@ -1,0 +1,102 @@
+"""The files of conf/method, conf/dataset and conf/metric: ours, and those in the working folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.errors import HydraException, OverrideParseException
+from jsonschema import Draft202012Validator
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from cdlearn._files import workflow_home
+from cdlearn.datasets.known import KNOWN_DATASETS
+from cdlearn.errors import InputError, suggestion
+from cdlearn.evaluation.protocols import protocol_class
+from cdlearn.experiment.records import Entry, Method
+
+KINDS = ("method", "dataset", "metric")
+
+
+def conf_folders() -> list[Path]:
+    bundled, own = workflow_home() / "conf", Path.cwd() / "conf"
+    return [bundled, own] if own.is_dir() and own.resolve() != bundled else [bundled]
+
+
+def read_entries(kind: str) -> dict[str, Any]:
+    entries = {}
+    for path in (path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))):
+        entry = OmegaConf.load(path)
+        if not isinstance(entry, DictConfig):
+            raise InputError(f"{path} must hold lines of the form key: value.")
+        entries[path.stem] = OmegaConf.to_container(entry)
+    return entries
+
+
+def find_method(name: str) -> Method:
+    """A method by itself, outside any experiment. It sees every anchor unless it says otherwise."""
+    with plain_errors():
+        defaults = OmegaConf.load(workflow_home() / "conf/config.yaml")
+        config: Any = OmegaConf.merge(defaults, {"name": name, "method": read_entries("method")})
+        entries: Any = OmegaConf.to_container(config.method, resolve=True)
+    validate({"method": entries})
+    protocol = protocol_class("fair")(**{**config.protocol, "name": "fair", "anchors": "all"})
+    return Method.from_entry(method_entry(name, entries), protocol)
+
+
+def method_entry(name: str, entries: Entry) -> Entry:
+    entry = _inherit("method", name, entries)
+    if ("_target_" in entry) == ("predictions" in entry):
+        raise InputError(f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder).")
+    return entry
+
+
+def dataset_entry(name: str, entries: Entry) -> Entry:
+    known = {key: {"title": dataset.title, "known": key} for key, dataset in KNOWN_DATASETS.items()}
+    entry = _inherit("data set", name, {**known, **entries})
+    if ("file" in entry) == ("known" in entry):
+        raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
+    if "known" in entry and (extra := set(entry) - {"known", "title", "split"}):
+        raise InputError(f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect.")
+    for key in ("file", "features"):
+        if key in entry and not Path(entry[key]).is_file():
+            raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")
+    return entry
+
+
+def _inherit(kind: str, name: str, entries: Entry, seen: tuple[str, ...] = ()) -> dict[str, Any]:
+    if name not in entries:
+        raise InputError(f"Unknown {kind} '{name}'. {suggestion(name, entries)}")
+    if name in seen:
+        raise InputError(f"The {kind} '{name}' is `like` itself.")
+    entry = dict(entries[name])
+    parent = _inherit(kind, entry.pop("like"), entries, (*seen, name)) if "like" in entry else {}
+    return parent | {"title": name} | entry
+
+
+def validate(config: Entry) -> None:
+    text = (workflow_home() / "workflow/schemas/config.schema.yaml").read_text(encoding="utf-8")
+    error = next(Draft202012Validator(yaml.safe_load(text)).iter_errors(config), None)
+    if error is not None:
+        where = ".".join(map(str, error.absolute_path)) or "the top level"
+        schema: Any = error.schema
+        is_obscure = error.validator in ("pattern", "anyOf", "not")
+        cause = f"it is {error.instance!r}, but {schema['description']}" if is_obscure else error.message
+        raise InputError(f"The configuration is wrong at {where}: {cause}.")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Say in our own words what Hydra, OmegaConf or YAML refuse."""
+    try:
+        yield
+    except OverrideParseException as error:
+        raise InputError(
+            f"Cannot read the setting {error.override}. Write KEY=VALUE. Put a name that has accents or signs in "
+            """single quotes, and the whole setting in double quotes, as in "dataset.taste.labels=['süß',sauer]"."""
+        ) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        reason = str(error).split("Config search path")[0].split("See https://")[0].strip()
+        raise InputError(f"The configuration is wrong. {reason or error.__cause__}") from None

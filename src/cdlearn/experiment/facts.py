@@ -1,0 +1,76 @@
+"""What captions say about the fits. It is stored with the scores, so that a table need not open every prediction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cdlearn.evaluation.comparison import Comparison
+from cdlearn.experiment.results import Results, read_csv, read_json
+from cdlearn.layout import Layout
+
+_NEARLY_ALL_ONES = 0.99
+
+
+@dataclass(frozen=True)
+class Facts:
+    what_methods_saw: str
+    fitted_with: str
+    test_fractions: dict[str, float]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        fractions = {
+            name: float(np.mean([len(split.test) for split in results.splits(name)])) / len(results.data(name).X)
+            for name in results.design.datasets
+        }
+        return cls(_what_methods_saw(results), _fitted_with(results), fractions)
+
+    @classmethod
+    def stored(cls, layout: Layout) -> Self:
+        return cls(**read_json(layout.experiment)["facts"])
+
+
+def stored_comparison(results: Results) -> Comparison:
+    facts = Facts.stored(results.layout)
+    return Comparison(
+        **vars(results.design),
+        scores=results.scores,
+        summaries=read_csv(results.layout.ranks),
+        test_fractions=facts.test_fractions,
+        note=facts.what_methods_saw,
+    )
+
+
+def _what_methods_saw(results: Results) -> str:
+    design, protocol = results.design, results.experiment.protocol
+    baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
+    sentences = [protocol.caption([design.titles.method(method) for method in baselines])]
+    for name in design.methods:
+        method = results.experiment.methods[name]
+        if method.protocol.anchors not in (0, protocol.anchors):
+            sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds.")
+        if where := _where_uninformed(results, name):
+            sentences.append(
+                f"{method.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
+                "ones, which tells it almost nothing."
+            )
+    return " ".join(sentences).strip()
+
+
+def _where_uninformed(results: Results, method: str) -> str:
+    informed: list[str] = []
+    uninformed: list[str] = []
+    for dataset in results.design.datasets:
+        share = results.fits(dataset, method)[0].share_of_ones or 0
+        (uninformed if share > _NEARLY_ALL_ONES else informed).append(results.titles.dataset(dataset))
+    if len(uninformed) <= len(informed):
+        return ", ".join(uninformed)
+    return f"all sets but {', '.join(informed)}" if informed else "all sets"
+
+
+def _fitted_with(results: Results) -> str:
+    design = results.design
+    origins = [results.fits(dataset, method)[0].provenance for dataset in design.datasets for method in design.methods]
+    versions = {key: sorted({origin[key] for origin in origins}) for key in origins[0] if key != "data_sha256"}
+    return "; ".join(f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items())

@@ -1,0 +1,167 @@
+"""An experiment as frozen records. The composed configuration goes no further than `Experiment.from_config`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from cdlearn.datasets.known import KNOWN_DATASETS
+from cdlearn.errors import InputError
+from cdlearn.evaluation.design import METRIC_TITLES, Design, Titles
+from cdlearn.evaluation.protocols import Protocol, protocol_class
+from cdlearn.evaluation.recipe import Settings, substitute
+from cdlearn.evaluation.scoring import UserMetric
+from cdlearn.layout import RAW, Layout
+from cdlearn.metrics import Metric
+
+Entry = Mapping[str, Any]  # a part of the configuration
+
+
+def _without(entry: Entry, *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in keys}
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    sees: str
+    settings: Settings  # empty for predictions made elsewhere
+    predictions: Path | None
+    protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
+
+    @classmethod
+    def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
+        folder = Path(entry["predictions"]) if "predictions" in entry else None
+        return cls(
+            entry["title"],
+            entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
+            {} if folder else _without(entry, "title", "sees", "anchors", "append"),
+            folder,
+            replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry}),
+        )
+
+    def prediction_files(self, dataset: str, seeds: int) -> list[Path]:
+        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(seeds)] if self.predictions else []
+
+    def settings_on(self, dataset: str) -> Settings:
+        def choose(name: str, values: Any) -> Any:
+            if not isinstance(values, dict) or "default" not in values:
+                raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
+            return values.get(dataset, values["default"])
+
+        # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
+        searches = substitute(self.settings, "tune", lambda name, values: {"tune": values})
+        return substitute(searches, "by_dataset", choose)
+
+
+@dataclass(frozen=True)
+class DatasetSource:
+    title: str
+    split: str | None
+    known: str | None  # the id of a public or built-in set
+    reading: Settings  # otherwise, the arguments of `datasets.read`
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> Self:
+        return cls(entry["title"], entry.get("split"), entry.get("known"), _without(entry, "title", "split", "known"))
+
+    @property
+    def builder(self) -> str:
+        return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'user_files:read'}"
+
+    @property
+    def public_files(self) -> list[Path]:
+        return [RAW / file for file in KNOWN_DATASETS[self.known].files] if self.known else []
+
+    @property
+    def user_files(self) -> list[Path]:
+        return [Path(self.reading[key]) for key in ("file", "features") if key in self.reading]
+
+
+@dataclass(frozen=True)
+class Showcase:
+    dataset: str
+    methods: list[str]
+    picture: str | None
+
+
+@dataclass(frozen=True)
+class AnchorCurve:
+    datasets: list[str]
+    methods: list[str]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    about: str
+    datasets: Mapping[str, DatasetSource]
+    missing: list[str]  # the titles of data sets that could not be had
+    methods: Mapping[str, Method]  # the design's, and those of the anchor curve
+    metrics: Mapping[str, Metric]
+    protocol: Protocol
+    design: Design
+    seeds: int
+    test_fraction: float
+    showcase: Showcase
+    anchor_curve: AnchorCurve
+    sections: list[str]
+
+    @classmethod
+    def from_config(cls, config: Entry) -> Self:
+        """From what `compose` returns, which is also what results of format 1 store."""
+        protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
+        datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
+        methods = {name: Method.from_entry(entry, protocol) for name, entry in config["method"].items()}
+        metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
+        statistics = config["statistics"]
+        design = Design(
+            datasets=config["datasets"],
+            ranked=config["methods"],
+            references=config["references"],
+            higher_is_better={name: metric.higher_is_better for name, metric in metrics.items()},
+            main_metrics=statistics["metrics"],
+            control=statistics["control"],
+            test=statistics["test"],
+            alpha=statistics["alpha"],
+            reports_pairs=protocol.reports_pairs,
+            titles=Titles(
+                {name: method.title for name, method in methods.items()},
+                {name: source.title for name, source in datasets.items()},
+                METRIC_TITLES | {name: metric.title for name, metric in metrics.items()},
+            ),
+        )
+        wished = Showcase(**config["showcase"])
+        showcase = Showcase(
+            wished.dataset if wished.dataset in datasets else design.datasets[0],
+            [method for method in wished.methods if method in design.methods] or [design.methods[0]],
+            wished.picture,
+        )
+        plain = ("name", "title", "about", "missing", "seeds", "test_fraction", "sections")
+        return cls(
+            datasets=datasets,
+            methods=methods,
+            metrics=metrics,
+            protocol=protocol,
+            design=design,
+            showcase=showcase,
+            anchor_curve=AnchorCurve(**config["anchor_curve"]),
+            **{key: config[key] for key in plain},
+        )
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.name)
+
+    @property
+    def user_metrics(self) -> list[UserMetric]:
+        return [metric.function for metric in self.metrics.values() if isinstance(metric.function, UserMetric)]
+
+    def methods_on(self, dataset: str) -> list[str]:
+        return list(self.methods) if dataset in self.anchor_curve.datasets else self.design.methods
+
+
+def _metric(name: str, entry: Entry) -> Metric:
+    function = UserMetric(name, _without(entry, "title", "higher_is_better"))
+    return Metric(function, entry.get("title", name), entry["higher_is_better"])

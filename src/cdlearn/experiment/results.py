@@ -1,0 +1,101 @@
+"""Read an experiment's files. They are the truth: scores, reports and MLflow all derive from them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._types import Array
+from cdlearn.datasets.dataset import read_dataset
+from cdlearn.errors import InputError
+from cdlearn.evaluation.records import FitRecord, read_fits, read_splits
+from cdlearn.evaluation.scoring import SCORE_COLUMNS, SECONDS, score
+from cdlearn.evaluation.views import truth
+from cdlearn.experiment.records import Experiment
+from cdlearn.layout import Layout
+
+FORMAT_VERSION = 1
+
+
+class Outcome(NamedTuple):
+    """The test rows of one split whose background is known."""
+
+    rows: Array
+    truth: Array
+    prediction: Array
+    interval: Array
+    record: FitRecord
+
+
+def read_json(path: Path) -> Any:
+    """settings.json or experiment.json."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Run that experiment first, in this folder.")
+    try:
+        stored = json.loads(path.read_bytes())
+    except ValueError:
+        raise InputError(f"{path} is damaged. Run that experiment again.") from None
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer cdlearn. Upgrade to read it.")
+    return stored
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """scores.csv or ranks.csv. An id such as 007 or NA stays text."""
+    ids = dict.fromkeys(["dataset", "method", "metric"], str)
+    return pd.read_csv(path, dtype=ids, keep_default_na=False, na_values=[""], float_precision="round_trip")
+
+
+class Results:
+    """Each file is read when it is first needed."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.design = experiment.design
+        self.titles = experiment.design.titles
+        self.layout = layout = experiment.layout
+        self.data = cache(lambda dataset: read_dataset(layout.dataset(dataset)))
+        self.splits = cache(lambda dataset: read_splits(layout.splits(dataset)))
+        self.fits = cache(lambda dataset, method: read_fits(layout.predictions(dataset, method)))
+
+    @classmethod
+    def described_by(cls, path: Path) -> Self:
+        return cls(Experiment.from_config(read_json(path)["config"]))
+
+    @classmethod
+    def finished(cls, name: str) -> Self:
+        return cls.described_by(Layout(name).experiment)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return read_csv(self.layout.scores)
+
+    def predicts_background(self, dataset: str, method: str) -> bool:
+        return self.fits(dataset, method)[0].prediction.shape[1] > self.data(dataset).D.shape[1]
+
+    def outcomes(self, dataset: str, method: str) -> Iterator[Outcome]:
+        """One a seed, completed as the protocol says where the method predicts no background."""
+        protocol, true = self.experiment.methods[method].protocol, truth(self.data(dataset))
+        for seed, (split, record) in enumerate(zip(self.splits(dataset), self.fits(dataset, method), strict=True)):
+            known = ~np.isnan(true[split.test, -1])
+            rows, prediction = split.test[known], record.prediction[known]
+            if not self.predicts_background(dataset, method):
+                prediction = protocol.complete(prediction, true[rows, -1], record.anchor_mean, seed)
+            interval = record.interval[known] if record.interval.size else record.interval
+            yield Outcome(rows, true[rows], prediction, interval, record)
+
+    def score(self, datasets: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
+        rows = []
+        for dataset in datasets:
+            for method in methods:
+                for seed, outcome in enumerate(self.outcomes(dataset, method)):
+                    values = score(outcome.truth, outcome.prediction, self.experiment.metrics)
+                    if outcome.record.seconds is not None:
+                        values[SECONDS] = outcome.record.seconds
+                    # Ten digits: the last few depend on how the processor happens to batch its arithmetic.
+                    rows += [(dataset, method, seed, name, float(f"{value:.10g}")) for name, value in values.items()]
+        return pd.DataFrame(rows, columns=SCORE_COLUMNS)

@@ -1,1 +1,0 @@
-"""The workflow's logic. What the Snakefile imports from here loads neither NumPy nor pandas."""

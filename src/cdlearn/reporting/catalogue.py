@@ -1,0 +1,122 @@
+"""Every table and figure: its name, the function that makes it, and what that function reads.
+
+The Snakefile imports this to know its targets, so functions are named here and imported only when they are called.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from cdlearn.evaluation.design import TESTS, Design
+from cdlearn.experiment.records import Experiment
+from cdlearn.reporting.escaping import file_name
+
+
+class Reads(Enum):
+    """A function that reads RANKS is given a `Comparison`, and one that reads other files the `Results`."""
+
+    NOTHING = auto()
+    DATA = auto()
+    FITS = auto()
+    SWEEPS = auto()
+    RANKS = auto()
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    kind: str  # table or figure
+    name: str
+    function: str  # module:function, within cdlearn
+    reads: Reads = Reads.RANKS
+    arguments: tuple[str, ...] = ()
+    when: object = field(default=True, compare=False)  # it is left out unless this holds
+
+    @property
+    def module(self) -> str:
+        return f"cdlearn.{self.function.partition(':')[0]}"
+
+    def make(self, subject: object) -> Any:
+        function = resolve_name(f"cdlearn.{self.function}")
+        return function(*self.arguments) if self.reads is Reads.NOTHING else function(subject, *self.arguments)
+
+
+table, figure = partial(Exhibit, "table"), partial(Exhibit, "figure")
+Sections = dict[str, list[Exhibit]]
+
+
+def joined(*parts: Sections) -> Sections:
+    """Sections of one title are merged. Exhibits that do not apply, and sections left empty, are dropped."""
+    sections: Sections = {}
+    for part in parts:
+        for title, exhibits in part.items():
+            sections.setdefault(title, []).extend(exhibit for exhibit in exhibits if exhibit.when)
+    return {title: exhibits for title, exhibits in sections.items() if exhibits}
+
+
+def comparison_sections(design: Design) -> Sections:
+    """What any comparison gets, whether from an experiment or from a user's table of scores."""
+    stems = [f"cd_{file_name(metric)}" for metric in design.main_metrics]
+    diagrams = {
+        f"{stem}_{place}" if stems.count(stem) > 1 else stem: metric
+        for place, (stem, metric) in enumerate(zip(stems, design.main_metrics, strict=True), 1)
+    }
+    tests = sorted(TESTS, key=lambda test: test != design.test)
+    significance = [
+        table("friedman", "reporting.significance:friedman"),
+        *(figure(name, "reporting.diagrams:diagram", arguments=(metric,)) for name, metric in diagrams.items()),
+        *(table(test, "reporting.significance:post_hoc", arguments=(test,)) for test in tests),
+    ]
+    has_pairs = design.ranked and len(design.methods) > 1 and (design.reports_pairs or not design.can_test)
+    return {
+        "Ranks": [
+            table("average_ranks", "reporting.score_tables:average_ranks", when=design.ranked),
+            figure("average_ranks", "reporting.diagrams:average_ranks", when=design.ranked),
+        ],
+        "Scores": [
+            table("results", "reporting.score_tables:main_scores"),
+            table("more_results", "reporting.score_tables:other_scores", when=design.other_metrics),
+        ],
+        "Significance": significance if design.can_test else [],
+        "Paired differences": [
+            figure("paired_differences", "reporting.diagrams:paired_differences", when=has_pairs),
+            table("paired_differences", "reporting.significance:paired_differences", when=has_pairs),
+        ],
+    }
+
+
+def opening_sections() -> Sections:
+    return {"Protocol": [table("information", "reporting.setup_tables:information", Reads.FITS)]}
+
+
+def background_sections(experiment: Experiment) -> Sections:
+    has_curve = experiment.anchor_curve.datasets and experiment.anchor_curve.methods
+    has_others = len(experiment.datasets) > 1
+    has_anchors = any(method.protocol.anchors for method in experiment.methods.values())
+    sbu_c = experiment.datasets.get("sbu_c")
+    checks_sbu_c = "recovery" in experiment.sections and sbu_c and sbu_c.known == "sbu_c"
+    return {
+        "The background": [
+            figure("example", "reporting.backgrounds:example", Reads.FITS),
+            figure("background", "reporting.backgrounds:showcase_scatter", Reads.FITS),
+            figure("background_other_sets", "reporting.backgrounds:other_scatters", Reads.FITS, when=has_others),
+            figure("anchor_curve", "reporting.anchors:curve_figure", Reads.FITS, when=has_curve),
+            table("anchor_curve", "reporting.anchors:curve_table", Reads.FITS, when=has_curve),
+            table("interval_coverage", "reporting.anchors:coverage", Reads.FITS, when=has_anchors),
+            figure("sbu_c_intensity", "reporting.sbu_checks:intensity", Reads.DATA, when=checks_sbu_c),
+            table("sbu_c_unflagged", "reporting.sbu_checks:without_flagged_rows", Reads.FITS, when=checks_sbu_c),
+        ]
+    }
+
+
+def closing_sections(experiment: Experiment) -> Sections:
+    is_timed = any(experiment.methods[method].settings for method in experiment.design.methods)
+    return {
+        "Scores": [table("running_time", "reporting.score_tables:running_time", when=is_timed)],
+        "Data and settings": [
+            table("datasets", "reporting.setup_tables:datasets", Reads.DATA),
+            table("settings", "reporting.setup_tables:chosen_settings", Reads.FITS),
+            table("remarks", "reporting.setup_tables:remarks", Reads.FITS),
+        ],
+    }

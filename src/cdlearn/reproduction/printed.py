@@ -1,0 +1,40 @@
+"""The values that the paper prints. None was measured here."""
+
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from cdlearn.datasets.known import KNOWN_DATASETS
+from cdlearn.evaluation.design import Titles
+
+METRICS = ["chebyshev", "clark", "kl", "cosine"]
+N_RANKED_DATASETS = 12  # all its average ranks are twelfths
+TITLES = Titles(
+    methods={
+        "cdl_ld": "CDL-LD",
+        "ldllc": "LDLLC",
+        "sa_iis": "SA-IIS",
+        "lclr": "LCLR",
+        "ldlf": "LDLFs",
+        "ldl_ldm": "LDL-LDM",
+        "dldl": "DLDL",
+    },
+    datasets={name: dataset.title for name, dataset in KNOWN_DATASETS.items()},
+)
+
+
+@cache
+def printed(table: str) -> pd.DataFrame:
+    values = pd.read_csv(Path(__file__).with_suffix(".csv"), comment="#")
+    return values[values["table"] == table].drop(columns="table").dropna(axis=1, how="all").reset_index(drop=True)
+
+
+def printed_cells(table: str, datasets: list[str], methods: list[str]) -> pd.DataFrame:
+    cells = printed(table)
+    return cells[cells["dataset"].isin(datasets) & cells["method"].isin(methods)].copy()
+
+
+def printed_average_ranks() -> pd.DataFrame:
+    averages = printed("average_rank").pivot(index="metric", columns="method", values="printed")
+    return averages.loc[METRICS, list(TITLES.methods)]

@@ -1,0 +1,122 @@
+"""Rank and test a user's table of scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from cdlearn.datasets.readers.table import Hints, name_key
+from cdlearn.errors import InputError, listing, suggestion
+from cdlearn.evaluation.comparison import Comparison, summarise
+from cdlearn.evaluation.design import TESTS, Design
+from cdlearn.evaluation.scoring import SECONDS
+from cdlearn.metrics import METRICS
+from cdlearn.reporting import score_tables, significance
+from cdlearn.reporting.catalogue import comparison_sections, joined
+from cdlearn.reporting.fragment import incomplete, write_exhibit
+from cdlearn.reporting.page import write_page
+from cdlearn.tasks.score_files import UNNAMED_METRIC, read_scores
+
+_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {SECONDS: False}
+
+
+@dataclass(frozen=True)
+class Choices:
+    higher: list[str]
+    lower: list[str]
+    metric: str | None
+    control: str | None
+    references: list[str]
+    test: str
+    alpha: float
+    test_fraction: float
+    drop_incomplete: bool
+
+
+def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
+    """Write tables, figures and report.html, and return a summary."""
+    if choices.test not in TESTS:
+        raise InputError(f"Unknown test '{choices.test}'. {suggestion(choices.test, TESTS)}")
+    if not (0 < choices.alpha < 1 and 0 <= choices.test_fraction < 1):
+        raise InputError("--alpha and --test-fraction must lie between 0 and 1.")
+    known_metrics = {*_HIGHER_IS_BETTER, *map(name_key, [*choices.higher, *choices.lower])}
+    scores = _with_metric(read_scores(file, hints, known_metrics), choices)
+    directions = _directions(file, list(scores["metric"].unique()), choices)
+    methods = list(scores["method"].unique())
+    ranked = [method for method in methods if method not in choices.references]
+    for name, known in [*((name, methods) for name in choices.references), (choices.control, ranked)]:
+        if name is not None and name not in known:
+            raise InputError(f"{file} has no such method to use: '{name}'. {suggestion(name, known)}")
+    if len(ranked) < 2:
+        raise InputError(f"{file}: a comparison needs two methods or more; found {listing(ranked) or 'none'}.")
+    scores, dropped = _complete(file, scores, choices.drop_incomplete)
+    design = Design(
+        datasets=list(scores["dataset"].unique()),
+        ranked=ranked,
+        references=choices.references,
+        higher_is_better=directions,
+        main_metrics=list(directions),
+        control=choices.control or ranked[0],
+        test=choices.test,
+        alpha=choices.alpha,
+    )
+    fractions = dict.fromkeys(design.datasets, choices.test_fraction)
+    comparison = Comparison(
+        **vars(design), scores=scores, summaries=summarise(scores, design), test_fractions=fractions
+    )
+    about = f"{len(ranked)} methods on {len(design.datasets)} data sets, from {file.name}."
+    if not design.can_test:
+        about += " A Friedman test needs several data sets, so paired intervals are given instead."
+    sections, warning = joined(comparison_sections(design)), incomplete(dropped)
+    fragments = {item: write_exhibit(item, comparison, out, dropped) for items in sections.values() for item in items}
+    write_page(out, sections, fragments, title="Comparison of methods", about=about, warning=warning, footer="")
+    headline = (score_tables.average_ranks if design.can_test else significance.paired_differences)(comparison)
+    return "\n".join(filter(None, [about, warning, headline.text(), f"Open {out / 'report.html'}."]))
+
+
+def _with_metric(scores: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    named = [choices.metric] if choices.metric else [*choices.higher, *choices.lower]
+    if len(named) == 1 and (scores["metric"] == UNNAMED_METRIC).all():
+        return scores.assign(metric=named[0])
+    if choices.metric is None:
+        return scores
+    chosen = scores[scores["metric"].map(name_key) == name_key(choices.metric)]
+    if chosen.empty:
+        raise InputError(
+            f"No metric is named '{choices.metric}'. {suggestion(choices.metric, scores['metric'].unique())}"
+        )
+    return chosen
+
+
+def _directions(file: Path, metrics: list[str], choices: Choices) -> dict[str, bool]:
+    higher, lower = (set(map(name_key, names)) for names in (choices.higher, choices.lower))
+    if higher & lower:
+        raise InputError(f"{listing(higher & lower)} is named by both --higher and --lower.")
+    known = _HIGHER_IS_BETTER | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+    if unknown := [metric for metric in metrics if name_key(metric) not in known]:
+        raise InputError(
+            f"{file}: the direction of {listing(unknown)} is unknown. Say which way is better, with "
+            f"--higher {unknown[0]} or --lower {unknown[0]}."
+        )
+    return {metric: known[name_key(metric)] for metric in metrics}
+
+
+def _complete(file: Path, scores: pd.DataFrame, drop: bool) -> tuple[pd.DataFrame, list[str]]:
+    """Every method needs every metric on every seed that its data set has."""
+    expected = scores[["dataset", "seed"]].drop_duplicates()
+    for column in ("method", "metric"):
+        expected = expected.merge(scores[[column]].drop_duplicates(), how="cross")
+    cells = expected.merge(scores, how="left")
+    gaps = cells[cells["value"].isna()]
+    seeded = scores["seed"].nunique() > 1
+    places = [
+        f"{c.method} on {c.dataset} ({c.metric}{f', seed {c.seed}' if seeded else ''})" for c in gaps.itertuples()
+    ]
+    kept = scores[~scores["dataset"].isin(gaps["dataset"])]
+    if places and (not drop or kept.empty):
+        advice = "" if kept.empty else " Fill them in, or give --drop-incomplete to leave those data sets out."
+        raise InputError(f"{file}: {len(places)} scores are missing: {listing(places)}.{advice}")
+    return kept, [
+        f"{dataset} (no score for {listing(group['method'].unique())})"
+        for dataset, group in gaps.groupby("dataset", sort=False)
+    ]

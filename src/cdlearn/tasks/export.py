@@ -1,0 +1,39 @@
+"""Write an experiment's splits for methods that run elsewhere. No test truth is written."""
+
+from pathlib import Path
+
+from scipy.io import savemat
+
+from cdlearn import datasets
+from cdlearn._files import atomic
+from cdlearn.datasets.dataset import Dataset, content_hash
+from cdlearn.errors import InputError
+from cdlearn.experiment.results import Results
+
+
+def export_splits(name: str, out: Path) -> int:
+    """Return how many were written."""
+    results, count = Results.finished(name), 0
+    protocol = results.experiment.protocol
+    for dataset in results.experiment.datasets:
+        data = results.data(dataset) if results.layout.dataset(dataset).exists() else _rebuilt(results, dataset)
+        for seed, split in enumerate(results.splits(dataset)):
+            view = protocol.training_view(data, split, seed, protocol.anchors)
+            arrays = {"X_train": view.X, "D_train": view.D, "background_train": view.background}
+            with atomic(out / dataset / f"seed{seed}.mat") as scratch:
+                savemat(scratch, arrays | {"X_test": data.X[split.test]}, do_compression=True, oned_as="column")
+            count += 1
+    return count
+
+
+def _rebuilt(results: Results, dataset: str) -> Dataset:
+    """In memory only: a new file in data/processed would make every fit on it look out of date."""
+    source, problem = results.experiment.datasets[dataset], f"{results.layout.dataset(dataset)} is missing"
+    try:
+        built = datasets.load(source.known) if source.known else datasets.read(**source.reading)
+    except (InputError, OSError) as error:
+        raise InputError(f"{problem}, and cannot be built again until this is mended: {error}") from error
+    data = results.experiment.protocol.prepare(built)
+    if content_hash(data) != results.fits(dataset, results.design.methods[0])[0].provenance["data_sha256"]:
+        raise InputError(f"{problem}, and its source now gives other data. Run the experiment again.")
+    return data

@@ -1,0 +1,1 @@
+"""What the Snakefile needs: the steps that its rules run, and what happens around them."""

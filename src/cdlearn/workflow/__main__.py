@@ -1,0 +1,53 @@
+"""The command of every rule: python -m cdlearn.workflow STEP ...
+
+In a run, the step gets a process of its own, so that this one can say how it ended. This one starts once a job,
+so it imports little.
+"""
+
+import json
+import os
+import signal
+import socket
+import sys
+
+from cdlearn.workflow.variables import FORK_SERVER, RUN_PROCESS, STARTED
+
+
+def main(arguments: list[str]) -> int:
+    if STARTED not in os.environ:
+        from cdlearn.workflow.runner import run
+
+        return run(arguments)
+    status = _run_in_fork(arguments) if FORK_SERVER in os.environ else _run_in_child(arguments)
+    if status < 0:
+        print(f"Stopped: its process was ended by {signal.Signals(-status).name}.", file=sys.stderr)
+    elif status:
+        print(f"Stopped: its process exited with status {status}.", file=sys.stderr)
+    return int(status != 0)
+
+
+def _run_in_fork(arguments: list[str]) -> int:
+    with socket.socket(socket.AF_UNIX) as server:
+        server.connect(os.environ[FORK_SERVER])
+        socket.send_fds(server, [b"\n"], [sys.stdout.fileno(), sys.stderr.fileno()])
+        server.sendall(json.dumps([arguments, dict(os.environ)]).encode() + b"\n")
+        return int(server.makefile().readline() or sys.exit("Stopped: the fork server ended first."))
+
+
+def _run_in_child(arguments: list[str]) -> int:
+    import subprocess
+
+    from cdlearn.workflow.processes import is_alive, kill_with_children
+
+    program = "import sys; from cdlearn.workflow.runner import run; sys.exit(run(sys.argv[1:]))"
+    child = subprocess.Popen([sys.executable, "-Pc", program, *arguments])
+    while True:
+        try:
+            return child.wait(timeout=0.5)
+        except subprocess.TimeoutExpired:
+            if RUN_PROCESS in os.environ and not is_alive(int(os.environ[RUN_PROCESS])):
+                kill_with_children(child.pid)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

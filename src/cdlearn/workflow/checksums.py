@@ -1,0 +1,26 @@
+"""A checksum of each output, as its step left it. Snakemake itself does not notice an output that was changed later."""
+
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+# Beside Snakemake's record of params. If both are lost, no output counts as made with the present settings.
+_FOLDER = Path(".snakemake/checksums")
+
+
+def _checksum(path: Path) -> bytes:
+    return b"%08x" % zlib.crc32(path.read_bytes())
+
+
+def record(paths: Iterable[Path]) -> None:
+    for path in paths:
+        (_FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
+        (_FOLDER / path).write_bytes(_checksum(path))
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a step wrote this file, and it is still the same."""
+    try:
+        return (_FOLDER / path).read_bytes() == _checksum(path)
+    except OSError:
+        return False

@@ -1,0 +1,104 @@
+"""Digests of source code. Snakemake cannot see edits to imported modules, so each rule has one among its params."""
+
+import ast
+import hashlib
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from cdlearn._exports import exports
+
+_PACKAGE = Path(__file__).parents[1]
+_ASSET_SUFFIXES = (".csv", ".html")  # such a file beside one of our modules, with its name, belongs to it
+_OWN_FOLDERS = [folder for folder in sys.path if not folder.endswith("-packages")]  # before libraries add theirs
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    return digest(*(name.encode() + _content(path) for name, path in sorted(reached_from(*modules).items())))
+
+
+def reached_from(*modules: str) -> dict[str, Path]:
+    """These modules, and all that they import from cdlearn or from the user's own code."""
+    found: dict[str, Path] = {}
+    pending = list(modules)
+    while pending:
+        name = pending.pop()
+        if name not in found and (path := source_file(name)):
+            found[name] = path
+            pending += _imports(name, path)
+    return found
+
+
+def target_modules(settings: Any) -> Iterator[str]:
+    """The module of every `_target_` in these settings, however deeply nested."""
+    if isinstance(settings, Mapping):
+        if isinstance(target := settings.get("_target_"), str):
+            module, _, name = target.rpartition(".")
+            yield _home(module, name)
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for value in settings:
+            yield from target_modules(value)
+
+
+@cache
+def source_file(module: str) -> Path | None:
+    """Finds a module's file without importing it. Installed libraries and cdlearn's index do not count."""
+    top, *rest = module.split(".")
+    base = _own_package(top)
+    if base is None or module == "cdlearn":
+        return None
+    path = base.joinpath(*rest)
+    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if file.is_file()), None)
+
+
+@cache
+def _own_package(top: str) -> Path | None:
+    if top == "cdlearn":
+        return _PACKAGE
+    if not top or top in sys.stdlib_module_names:
+        return None
+    folders = [str(Path.cwd()), *_OWN_FOLDERS]
+    return next((Path(folder, top) for folder in folders if PathFinder.find_spec(top, [folder])), None)
+
+
+def _home(module: str, name: str) -> str:
+    """The module that `from module import name` really loads."""
+    if source_file(f"{module}.{name}"):
+        return f"{module}.{name}"
+    return exports(module).get(name, module) if module.partition(".")[0] == "cdlearn" else module
+
+
+@cache
+def _content(path: Path) -> bytes:
+    assets = [path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)]
+    return b"".join(file.read_bytes() for file in (path, *assets) if file.is_file())
+
+
+@cache
+def _imports(module: str, path: Path) -> list[str]:
+    try:
+        pending: list[Any] = list(ast.parse(path.read_bytes()).body)
+    except SyntaxError:
+        return []  # importing it will say so, with the line
+    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+    names = []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else []
+            parent = ".".join([*base, *filter(None, [node.module])])
+            names += [_home(parent, alias.name) for alias in node.names]
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            pending += getattr(node, block, [])
+    return names

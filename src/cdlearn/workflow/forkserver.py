@@ -1,0 +1,118 @@
+"""Run local jobs in forks of one process that has imported the heavy libraries already.
+
+Importing Lightning takes longer than most fits. Snakemake still starts one command a job, but that command hands
+its output streams to this server and waits. A fork imports the step and the user's code afresh.
+"""
+
+import gc
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from cdlearn.workflow.processes import kill_with_children
+from cdlearn.workflow.variables import FORK_SERVER
+
+_ALWAYS = ["pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils"]
+_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store"]
+_MATPLOTLIB = ["jinja2", "matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"]
+_BY_STEP = {"track_fits": _MLFLOW, "track": _MLFLOW, "render": _MATPLOTLIB}
+_ENVIRONMENT = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    # glibc would hand each large temporary array back to the system, and fault its pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
+
+
+def start(libraries: Sequence[str]) -> subprocess.Popen[bytes] | None:
+    """Start the server, which stops its jobs and ends when this process does. None where there can be no server."""
+    if sys.platform != "linux" or not hasattr(socket, "AF_UNIX"):  # other systems' libraries are not safe to fork
+        return None
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
+        address = str(Path(tempfile.mkdtemp(prefix="cdlearn-"), "jobs"))  # a folder that only this user can enter
+        listener.bind(address)
+        listener.listen(socket.SOMAXCONN)
+        command = [sys.executable, "-Pm", __name__, str(listener.fileno()), *libraries]
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=os.environ | _ENVIRONMENT
+        )
+        os.environ[FORK_SERVER] = address
+        return server
+    return None
+
+
+def _serve(listener: socket.socket, libraries: list[str]) -> None:
+    """Serve until standard input closes, which it does however Snakemake ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake answers Ctrl-C, and then ends
+    gc.disable()  # collecting while modules load costs a second, and unshares pages in every fork
+    jobs: dict[socket.socket, int] = {}
+    ready: list[object] = []
+    while sys.stdin not in ready:
+        for client, pid in list(jobs.items()):
+            if client in ready:  # it sends nothing after its request, so it has gone
+                kill_with_children(pid)
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                del jobs[client]
+                with client, suppress(OSError):
+                    client.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+        if listener in ready:
+            client = listener.accept()[0]
+            with suppress(ConnectionError, json.JSONDecodeError):  # it was stopped while it waited
+                jobs[client] = _fork(client, libraries, others=[listener, *jobs])
+        ready = select.select([listener, sys.stdin, *jobs], [], [], 0.01)[0]
+    for pid in jobs.values():
+        kill_with_children(pid)
+    shutil.rmtree(Path(listener.getsockname()).parent)
+
+
+def _fork(client: socket.socket, libraries: list[str], others: list[socket.socket]) -> int:
+    streams = socket.recv_fds(client, 1, 2)[1]
+    with client.makefile("rb") as request:
+        arguments, environment = json.loads(request.readline())
+    for module in ["cdlearn.workflow.runner", *_ALWAYS, *libraries, *_BY_STEP.get(arguments[0], [])]:
+        with suppress(ImportError):  # the job will meet the same error, and log it
+            import_module(module)
+    gc.freeze()
+    pid = os.fork()
+    if pid == 0:
+        for connection in (client, *others):
+            connection.close()
+        _work(streams, arguments, environment)
+    for stream in streams:
+        os.close(stream)
+    return pid
+
+
+def _work(streams: list[int], arguments: list[str], environment: dict[str, str]) -> NoReturn:
+    status = 1
+    try:
+        from cdlearn.workflow.runner import run
+
+        gc.enable()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.dup2(streams[0], sys.stdout.fileno())
+        os.dup2(streams[1], sys.stderr.fileno())
+        os.environ.clear()
+        os.environ.update(environment)
+        status = run(arguments)
+        sys.stdout.flush()
+    finally:
+        os._exit(status)  # unloading PyTorch takes over a second
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    os._exit(0)

@@ -1,0 +1,183 @@
+"""What happens around Snakemake's jobs: reading the settings, the first checks, the lock and the last words."""
+
+import atexit
+import base64
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cdlearn.errors import InputError
+from cdlearn.experiment.availability import Available, what_is_available
+from cdlearn.experiment.records import Experiment
+from cdlearn.layout import LOCAL_STORE
+from cdlearn.tracking.store import tracking_uri, where_to_look
+from cdlearn.workflow import checksums, forkserver
+from cdlearn.workflow.checks import check_code, check_settings
+from cdlearn.workflow.code_digest import reached_from, target_modules
+from cdlearn.workflow.targets import Targets
+from cdlearn.workflow.variables import RUN_PROCESS, STARTED
+
+
+class Launch:
+    """Made when the Snakefile is read, which changes nothing on disk. Snakemake's handlers call its methods."""
+
+    def __init__(self, snakemake_config: dict[str, Any], workflow: Any) -> None:
+        self._workflow = workflow
+        self._has_started = False
+        self._has_forced = False
+        self._server: subprocess.Popen[bytes] | None = None
+        # Jobs must find this Python even when its environment was not activated.
+        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        with _plain_exit():
+            self.request = self._read_request(snakemake_config)
+            self.experiment = Experiment.from_config(self.request.config)
+            self.targets = Targets(self.experiment)
+            self.layout = self.experiment.layout
+            check_settings(self.experiment)
+            if workflow.output_settings.dryrun:
+                check_code(self.experiment, product(self.experiment.datasets, self.experiment.methods))
+        atexit.register(self._end_if_nothing_was_due)
+
+    def _read_request(self, snakemake_config: dict[str, Any]) -> Available:
+        """Cluster nodes read the Snakefile again. They get the composed settings, in a form that needs no quoting."""
+        if "composed" in snakemake_config:
+            os.environ[STARTED], *request = json.loads(zlib.decompress(base64.b32decode(snakemake_config["composed"])))
+            return Available(*request)
+        if any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method):
+            raise InputError(
+                "--sdm conda is not supported: the Snakefile itself imports cdlearn, and jobs share its environment. "
+                "Create that from environment.yml, activate it, and run without --sdm conda."
+            )
+        os.environ[STARTED] = str(time.time())
+        request = what_is_available(_overrides(snakemake_config))
+        packed = base64.b32encode(zlib.compress(json.dumps([os.environ[STARTED], *request]).encode()))
+        self._workflow.config_settings.config_args = [f"composed={packed.decode()}"]
+        return request
+
+    def force_doubtful_outputs(self, wildcards: object) -> list[str]:
+        """An input function that names no input. It acts like --forcerun, but adds no target.
+
+        It forces outputs that were changed since their step wrote them, and logging that has not reached MLflow.
+        """
+        if self._workflow.is_main_process and not self._has_forced:
+            self._has_forced = True
+            tracked = {*self.targets.tracked_fits, self.layout.tracked()}
+            has_store = bool(tracking_uri()) or LOCAL_STORE.exists()
+            for path in filter(Path.exists, self.targets.outputs):
+                is_unlogged = path in tracked and (path.stat().st_size > 0 or not has_store)
+                if is_unlogged or not checksums.is_intact(path):
+                    self._workflow.dag.forcefiles.add(path.as_posix())
+        return []
+
+    def start(self) -> None:
+        self._has_started = True
+        due = list(self._workflow.dag.needrun_jobs())
+        with _plain_exit():
+            self._lock = _locked(self.layout.root)
+            if self._workflow.touch:
+                checksums.record(Path(file) for job in due for file in job.output if Path(file).exists())
+                return
+            for folder in (self.layout.root, self.layout.processed):
+                for leftover in folder.glob("**/.partial-*"):
+                    leftover.unlink()
+            fits = [(job.wildcards.dataset, job.wildcards.method) for job in due if job.name == "fit"]
+            if self._workflow.local_exec:
+                os.environ[RUN_PROCESS] = str(os.getpid())
+                modules = [m for _, method in fits for m in target_modules(self.experiment.methods[method].settings)]
+                uses_lightning = "cdlearn.methods._lightning" in reached_from(*modules)
+                self._server = forkserver.start(["pytorch_lightning"] if uses_lightning else [])
+            check_code(self.experiment, fits)
+
+    def succeed(self) -> None:
+        self._stop_server()
+        self._show_results()
+
+    def fail(self) -> None:
+        self._stop_server()
+        lines = [""]
+        for job in sorted(self._workflow.scheduler.failed, key=lambda job: job.log[0]):
+            subject = "".join(f", {key.replace('dataset', 'data set')} {value}" for key, value in job.wildcards.items())
+            lines.append(f"FAILED: {job.name}{subject}: {_cause(Path(job.log[0]))}\n  Log: {job.log[0]}")
+        lines.append(
+            f"The run is incomplete, so any scores or tables in {self.layout.root} may be from an earlier run. "
+            "Finished jobs are kept: run again to go on."
+        )
+        print("\n".join(lines), file=sys.stderr, flush=True)
+
+    def _stop_server(self) -> None:
+        if self._server is not None:
+            self._server.communicate()
+
+    def _end_if_nothing_was_due(self) -> None:
+        """Snakemake calls no handler then."""
+        workflow = self._workflow
+        if workflow.is_main_process and workflow.scheduler and not workflow.dryrun and not self._has_started:
+            self._show_results()
+
+    def _show_results(self) -> None:
+        layout, rules = self.layout, {job.name for job in self._workflow.dag.jobs}
+        if "report" in rules and layout.headline.exists():
+            print(f"\n{layout.headline.read_text(encoding='utf-8')}")
+            print(f"Results are in {layout.root}: open {layout.report}.", flush=True)
+        if "track" in rules and layout.tracked().exists():
+            problem = layout.tracked().read_text(encoding="utf-8")
+            print(
+                f"{problem} The results are complete, and the next run will log them." if problem else where_to_look()
+            )
+
+
+def _overrides(snakemake_config: dict[str, Any]) -> list[str]:
+    given = snakemake_config.get("hydra") or []
+    if set(snakemake_config) - {"hydra"} or not isinstance(given, str | list):
+        raise InputError(
+            'Give settings as one string, with no space after a colon: --config hydra="experiment=demo seeds=3"'
+        )
+    try:
+        return shlex.split(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise InputError(f"Cannot split the settings {given}: {error}.") from None
+
+
+def _locked(folder: Path) -> FileLock:
+    """The operating system's lock ends with its process, where Snakemake's outlives kill -9."""
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another run of '{folder.name}' is already running in this folder. Wait for it or stop it; "
+            "its lock goes away by itself."
+        ) from None
+    return lock
+
+
+def _cause(log: Path) -> str:
+    """What the step said went wrong, or else how its process ended."""
+    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    said, _, ending = text.rpartition("Stopped: ")
+    errors = re.split(r"^Error: ", said, flags=re.MULTILINE)
+    if len(errors) > 1 and "Traceback" in errors[-2]:
+        return errors[-1].strip()
+    return ending.strip() if "Stopped: " in text else "it was stopped from outside."
+
+
+@contextmanager
+def _plain_exit() -> Iterator[None]:
+    """Snakemake would wrap an exception in a traceback."""
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

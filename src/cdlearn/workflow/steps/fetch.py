@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from cdlearn.datasets.download import obtain
+from cdlearn.errors import InputError
+from cdlearn.experiment.availability import SUPPLY_ADVICE
+
+
+def run(file: Path) -> list[Path]:
+    """Copy a public file from the mirror, or download it, and check its hash."""
+    try:
+        return [obtain(file)]
+    except InputError as error:
+        raise InputError(f"{error}.\n{SUPPLY_ADVICE}\nTo go on without it, leave it out of `datasets`.") from error

@@ -1,0 +1,33 @@
+import textwrap
+from pathlib import Path
+
+from cdlearn._files import write_text
+from cdlearn.experiment.facts import Facts, stored_comparison
+from cdlearn.experiment.results import Results
+from cdlearn.reporting.fragment import incomplete
+from cdlearn.reporting.page import write_page
+from cdlearn.reporting.score_tables import headline
+from cdlearn.workflow import checksums
+from cdlearn.workflow.targets import Targets
+
+
+def run(settings: Path) -> list[Path]:
+    """Put the tables and figures on one page, report.html."""
+    results = Results.described_by(settings)
+    experiment, layout, targets = results.experiment, results.layout, Targets(results.experiment)
+    fragments = {item: layout.fragment(*key).read_text(encoding="utf-8") for key, item in targets.exhibits.items()}
+    facts, warning = Facts.stored(layout), incomplete(experiment.missing)
+    texts = {"title": experiment.title, "about": experiment.about, "footer": f"Fitted with {facts.fitted_with}."}
+    written = write_page(layout.root, targets.sections, fragments, warning=warning, **texts)
+    notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
+    _remove_outdated(targets)
+    return [*written, write_text(layout.headline, f"{headline(stored_comparison(results)).text()}{notes}\n")]
+
+
+def _remove_outdated(targets: Targets) -> None:
+    """Tables and figures of earlier settings would pass for current. Any that we did not write, as they are, stay."""
+    current = set(targets.outputs)
+    for pattern in ("tables/*", "figures/*", "fragments/*/*"):
+        for path in targets.layout.root.glob(pattern):
+            if path not in current and checksums.is_intact(path):
+                path.unlink()

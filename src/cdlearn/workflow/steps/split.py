@@ -1,0 +1,28 @@
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from cdlearn.datasets.dataset import read_dataset
+from cdlearn.errors import InputError
+from cdlearn.evaluation.records import write_splits
+
+
+def run(
+    dataset: Path,
+    splitter: Annotated[str, Option(help="The protocol's function that makes the splits.")],
+    seeds: Annotated[int, Option()],
+    test_fraction: Annotated[float, Option()],
+    out: Annotated[Path, Option()],
+    by: Annotated[str | None, Option(help="rows, groups or given.")] = None,
+) -> list[Path]:
+    """Store the splits that all methods share."""
+    data = read_dataset(dataset)
+    splits = resolve_name(splitter)(data, seeds, test_fraction, by)
+    for seed, split in enumerate(splits):
+        if data.background is not None and np.isnan(data.background[split.test]).all():
+            raise InputError(f"No test row of split {seed} has a known background, so nothing could be scored.")
+    write_splits(splits, len(data.X), out)
+    return [out]

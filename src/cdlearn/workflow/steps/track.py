@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from cdlearn._files import write_text
+from cdlearn.experiment.results import Results
+from cdlearn.tracking.runs import track_summary
+from cdlearn.tracking.store import TrackingError
+from cdlearn.workflow.targets import Targets
+
+
+def run(settings: Path) -> list[Path]:
+    """Log the report, tables and figures as the artifacts of a summary run."""
+    experiment = Results.described_by(settings).experiment
+    targets = Targets(experiment)
+    problem = max(path.read_text(encoding="utf-8") for path in targets.tracked_fits)
+    if not problem:
+        try:
+            track_summary(experiment, targets.for_readers)
+        except TrackingError as error:  # a store that is down must not fail the run
+            problem = str(error)
+    return [write_text(experiment.layout.tracked(), problem)]

@@ -1,0 +1,58 @@
+"""Which files an experiment has, and which of them each table or figure reads."""
+
+from pathlib import Path
+
+from cdlearn.experiment.records import Experiment
+from cdlearn.layout import exhibit_files
+from cdlearn.reporting import catalogue
+from cdlearn.reporting.catalogue import Exhibit, Reads
+from cdlearn.reproduction.catalogue import audit_sections, printed_sections, swept_datasets
+
+
+class Targets:
+    def __init__(self, experiment: Experiment) -> None:
+        self.layout = layout = experiment.layout
+        self.sections = catalogue.joined(
+            catalogue.opening_sections(),
+            audit_sections(experiment),
+            catalogue.comparison_sections(experiment.design),
+            catalogue.background_sections(experiment),
+            printed_sections(experiment),
+            catalogue.closing_sections(experiment),
+        )
+        self.exhibits = {(item.kind, item.name): item for items in self.sections.values() for item in items}
+        self.all_tables = layout.root / "tables/all_tables.tex"
+
+        datasets = list(experiment.datasets)
+        self.data = [path for name in datasets for path in (layout.dataset(name), layout.splits(name))]
+        self.predictions = {
+            name: [layout.predictions(name, method) for method in experiment.methods_on(name)] for name in datasets
+        }
+        self.fits = [path for paths in self.predictions.values() for path in paths]
+        self.sweeps = [layout.sweep(name) for name in swept_datasets(experiment)]
+        self.comparison = [layout.experiment, layout.scores, layout.ranks]
+        self.fragments = [layout.fragment(kind, name) for kind, name in self.exhibits]
+        exhibits = [path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)]
+        self.for_readers = [layout.report, layout.scores, layout.experiment, self.all_tables, *exhibits]
+        self.tracked_fits = [layout.tracked(name) for name in datasets]
+
+    def inputs_of(self, exhibit: Exhibit) -> list[Path]:
+        read = {
+            Reads.NOTHING: [],
+            Reads.DATA: self.data,
+            Reads.FITS: [*self.data, *self.fits],
+            Reads.SWEEPS: [*self.data, *self.sweeps],
+            Reads.RANKS: self.comparison,
+        }
+        return [self.layout.settings, *read[exhibit.reads]]
+
+    @property
+    def results(self) -> list[Path]:
+        """What a whole run leaves for people, and what it was computed from."""
+        return [*self.for_readers, self.layout.ranks, self.layout.headline, *self.fits, *self.sweeps]
+
+    @property
+    def outputs(self) -> list[Path]:
+        """All that the rules write, but for raw files and logs."""
+        steps = [self.layout.settings, *self.data, *self.fragments, *self.tracked_fits, self.layout.tracked()]
+        return [*self.results, *steps]

@@ -1,0 +1,68 @@
+# Not among the params, since the same settings can be spelt in many ways.
+OVERRIDES = shlex.join([*launch.request.overrides, *(f"--without={name}" for name in launch.request.missing)])
+
+
+rule configure:
+    """Store the composed settings. Fits do not read them: each has its own in its params."""
+    localrule: True
+    input:
+        launch.force_doubtful_outputs,
+    output:
+        layout.settings,
+    log:
+        LOGS / "configure.log",
+    params:
+        settings=digest(json.dumps(launch.request.config).encode()),
+    priority: 3
+    conda:
+        ENVIRONMENT
+    message:
+        "Storing the settings"
+    shell:
+        "{STEP} configure {OVERRIDES} --out {output} > {log} 2>&1"
+
+
+rule score:
+    """Score the stored predictions."""
+    input:
+        targets.data,
+        targets.fits,
+        settings=layout.settings,
+    output:
+        report(layout.scores, caption="../report/scores.rst", category="Scores"),
+        layout.experiment,
+    log:
+        LOGS / "score.log",
+    params:
+        code=scoring_code("score"),
+    priority: 2
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    conda:
+        ENVIRONMENT
+    message:
+        "Scoring the predictions"
+    shell:
+        "{STEP} score {input.settings} > {log} 2>&1"
+
+
+rule rank:
+    """Average the scores over seeds, and rank the methods on each data set."""
+    localrule: True
+    input:
+        layout.scores,
+        settings=layout.settings,
+    output:
+        layout.ranks,
+    log:
+        LOGS / "rank.log",
+    params:
+        code=code("rank"),
+    priority: 2
+    conda:
+        ENVIRONMENT
+    message:
+        "Ranking the methods"
+    shell:
+        "{STEP} rank {input.settings} > {log} 2>&1"

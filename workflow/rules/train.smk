@@ -1,0 +1,24 @@
+rule fit:
+    """Tune and train one method on every split of one data set, and store its predictions."""
+    input:
+        data=layout.dataset("{dataset}"),
+        splits=layout.splits("{dataset}"),
+        elsewhere=lambda wildcards: as_inputs(predictions_made_elsewhere(wildcards)),
+    output:
+        layout.predictions("{dataset}", "{method}"),
+    log:
+        LOGS / "fit/{dataset}/{method}.log",
+    params:
+        options=fit_options,
+        content=lambda wildcards: content(predictions_made_elsewhere(wildcards)),
+        code=fit_code,
+    resources:
+        mem_mb=4000,
+        runtime=120,
+        gpu=lambda wildcards: gpus(method(wildcards).settings_on(wildcards.dataset)),
+    conda:
+        ENVIRONMENT
+    message:
+        "Fitting {wildcards.method} on {wildcards.dataset}"
+    shell:
+        "{STEP} fit {input.data} {input.splits} {params.options} --out {output} > {log} 2>&1"
