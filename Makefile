@@ -29,18 +29,25 @@ publish: setup
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py
 
-# A virtual environment holds absolute paths, so it is rebuilt when the folder has moved.
+# A virtual environment holds absolute paths, so it is rebuilt when the folder has moved, or if it has no pip.
 # PyTorch comes first, so that whatever build the pin selects is the one that everything else finds.
 setup:
 	@state="$$(pwd -P) $$(cat pyproject.toml constraints.txt | cksum)"; \
 	if [ "$$(cat .venv/state 2>/dev/null)" != "$$state" ]; then \
 	  set -e; echo "Setting up .venv. The first time, this takes a few minutes."; \
-	  $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'; \
-	  if ! grep -qsF "$$(pwd -P)/.venv" .venv/pyvenv.cfg; then \
+	  $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11" or 0)'; \
+	  if ! { grep -qsF "$$(pwd -P)/.venv" .venv/pyvenv.cfg && $(BIN)/python -m pip --version; } >/dev/null 2>&1; then \
 	    $(PYTHON) -m venv --clear .venv; \
 	    echo "export MLFLOW_DISABLE_TELEMETRY=true" >> $(BIN)/activate; \
 	  fi; \
-	  $(BIN)/python -m pip install --quiet --constraint constraints.txt torch; \
-	  $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"; \
+	  pinned="$$(sed -n 's/==.*//p' constraints.txt | paste -sd, -)"; \
+	  install() { \
+	    $(BIN)/python -m pip install --quiet --constraint constraints.txt --only-binary "$$pinned" "$$@" || { \
+	      echo "The versions in constraints.txt cannot all be installed here. Trying the loose bounds of pyproject.toml,"; \
+	      echo "with which results may differ slightly from the published ones."; \
+	      $(BIN)/python -m pip install --quiet --prefer-binary "$$@"; }; \
+	  }; \
+	  install torch; \
+	  install --editable ".[dev]"; \
 	  echo "$$state" > .venv/state; \
 	fi

@@ -14,17 +14,20 @@ dependencies:
   - matplotlib-base
   - mlflow
   - numpy
+  - omegaconf
   - openpyxl
   - packaging<26 # Snakemake's bound
   - pandas
-  - pooch
+  - psutil
   - pyarrow
   - pytorch-cpu
   - pytorch-lightning
+  - requests
   - safetensors
   - scikit-learn
   - scipy
   - typer
+  - urllib3
   - pip:
       - snakemake[reports] # not on conda-forge
       - --editable .

@@ -1,12 +1,10 @@
 """Snakemake notes a job's code and data as they were when the run began, so a job must not use a later version."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from cdlearn.errors import InputError
-from cdlearn.workflow.code_digest import source_file
 from cdlearn.workflow.variables import STARTED
 
 
@@ -16,8 +14,3 @@ def refuse_if_edited(paths: Iterable[Path]) -> None:
         status = path.stat()
         if (status.st_ctime if os.name == "posix" else status.st_mtime) > float(os.environ[STARTED]):
             raise InputError(f"{path} was changed during the run, so this result is not kept. Run again.")
-
-
-def imported_files() -> list[Path]:
-    """The source files of cdlearn, and of the user, that this process has loaded."""
-    return [path for path in map(source_file, list(sys.modules)) if path]

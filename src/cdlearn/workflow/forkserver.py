@@ -24,9 +24,10 @@ from cdlearn.workflow.processes import kill_with_children
 from cdlearn.workflow.variables import FORK_SERVER
 
 _ALWAYS = ["pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils"]
+_ALWAYS += ["typer._adapters", "cdlearn.workflow.runner"]
 _MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store"]
-_MATPLOTLIB = ["jinja2", "matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"]
-_BY_STEP = {"track_fits": _MLFLOW, "track": _MLFLOW, "render": _MATPLOTLIB}
+_MATPLOTLIB = [f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")]
+_BY_STEP = {"track_fits": _MLFLOW, "track": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"]}
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -82,8 +83,8 @@ def _fork(client: socket.socket, libraries: list[str], others: list[socket.socke
     streams = socket.recv_fds(client, 1, 2)[1]
     with client.makefile("rb") as request:
         arguments, environment = json.loads(request.readline())
-    for module in ["cdlearn.workflow.runner", *_ALWAYS, *libraries, *_BY_STEP.get(arguments[0], [])]:
-        with suppress(ImportError):  # the job will meet the same error, and log it
+    for module in [*_ALWAYS, *libraries, *_BY_STEP.get(arguments[0], [])]:
+        with suppress(ImportError):  # a job that needs it will meet the same error, and log it
             import_module(module)
     gc.freeze()
     pid = os.fork()

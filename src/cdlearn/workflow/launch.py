@@ -2,6 +2,7 @@
 
 import atexit
 import base64
+import gc
 import json
 import os
 import re
@@ -34,6 +35,7 @@ class Launch:
     """Made when the Snakefile is read, which changes nothing on disk. Snakemake's handlers call its methods."""
 
     def __init__(self, snakemake_config: dict[str, Any], workflow: Any) -> None:
+        gc.freeze()  # or reading the source for its digests makes the collector walk all of Snakemake, many times
         self._workflow = workflow
         self._has_started = False
         self._has_forced = False
