@@ -6,7 +6,7 @@ import pandas as pd
 
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._files import write_text
-from cdlearn.evaluation.protocol import training_view, truth
+from cdlearn.evaluation.views import training_view, truth
 from cdlearn.evaluation.scoring import score
 from cdlearn.evaluation.splits import Split, holdout
 

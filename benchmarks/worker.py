@@ -44,13 +44,13 @@ def peer(name, settings, fit_settings):
 
 
 def stacked_seeds(name, settings, fit_settings):
-    from cdlearn import CDLLD
-    from cdlearn.evaluation.protocol import TrainingView
+    from cdlearn.evaluation.recipe import Recipe
     from cdlearn.evaluation.training import fit_all
+    from cdlearn.evaluation.views import TrainingView
 
     def fit(X, D):
         view = TrainingView(X, D, np.full(len(X), np.nan), None, None)
-        fits = list(fit_all(lambda seed: CDLLD(**RELEASED, random_state=seed), {}, lambda seed: view, range(N_SEEDS)))
+        fits = list(fit_all(Recipe({"_target_": "cdlearn.CDLLD", **RELEASED}), lambda seed: view, range(N_SEEDS)))
         return lambda X: np.stack([fit.model.predict(X) for fit in fits])
 
     return fit

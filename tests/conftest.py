@@ -16,7 +16,7 @@ from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
 from cdlearn.cli import main  # noqa: E402
-from cdlearn.sources import KNOWN_DATASETS  # noqa: E402
+from cdlearn.datasets.known import KNOWN_DATASETS  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

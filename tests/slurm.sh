@@ -41,6 +41,7 @@ SlurmdParameters=config_overrides
 MinJobAge=3600
 NodeName=$host NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=16000
 PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=chosen Nodes=ALL State=UP
 EOF
 
 # The executor drops SLURM_CONF from its jobs' environment, so these wrappers put it back.
@@ -49,6 +50,9 @@ for tool in sbatch scancel scontrol sinfo squeue srun; do
   printf '#!/bin/sh\nSLURM_CONF="%s" exec "%s" "$@"\n' "$SLURM_CONF" "$(command -v $tool)" > "$work/bin/$tool"
   chmod +x "$work/bin/$tool"
 done
+# This cluster has no accounting database, so it must look like one without sacct.
+printf '#!/bin/sh\ntest "$1" != sacct && command -v "$1"\n' > "$work/bin/which"
+chmod +x "$work/bin/which"
 export PATH="$work/bin:$PATH"
 
 mungekey --create --keyfile "$work/munge.key"
@@ -62,8 +66,11 @@ for daemon in slurmctld slurmd; do
 done
 timeout 60 bash -c 'until sinfo --noheader --format %t 2>/dev/null | grep -qx idle; do sleep 1; done'
 
-(cd "$work/cluster" && "$bin/cdlearn" run --slurm experiment=demo "$@")
-completed=$(squeue --noheader --states COMPLETED | wc -l)
+echo "not a checkpoint" > "$work/cluster/hpc_ckpt_1.ckpt"
+title='My $HOME `study`; "one"'
+(cd "$work/cluster" && "$bin/cdlearn" run --slurm --partition chosen experiment=demo "title='$title'" "$@")
+completed=$(squeue --noheader --states COMPLETED --partition chosen | wc -l)
+grep -qF 'My $HOME `study`;' "$work/cluster/results/demo/report.html"
 (cd "$work/local" && "$bin/cdlearn" run experiment=demo "$@")
 test "$completed" -gt 0
 diff <(grep -v fit_seconds "$work/cluster/results/demo/scores.csv") <(grep -v fit_seconds "$work/local/results/demo/scores.csv")

@@ -6,7 +6,7 @@ import torch
 from scipy.special import softmax
 
 from cdlearn import CDLLD, BackgroundWarning, InputError
-from cdlearn.evaluation import bound
+from cdlearn.reproduction import bound
 from cdlearn.methods import cdl_ld
 from cdlearn.methods._evidence_network import amse
 from cdlearn.methods.references import Untrained

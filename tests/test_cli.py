@@ -10,7 +10,7 @@ import pytest
 
 import cdlearn
 from cdlearn import storage
-from cdlearn.evaluation.protocol import truth
+from cdlearn.evaluation.views import truth
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RATED = ("faces.csv", "--labels", "joy,fear,=calm", "--scale", 1, 5)

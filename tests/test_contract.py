@@ -16,20 +16,19 @@ from sklearn.preprocessing import StandardScaler
 
 import cdlearn
 from cdlearn._files import workflow_home
-from cdlearn.pipeline.building import Recipe
-from cdlearn.pipeline.config import load_config
-from cdlearn.pipeline.plan import method_settings
+from cdlearn.evaluation.recipe import Recipe
+from cdlearn.experiment.entries import find_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 IDS = sorted(path.stem for path in (workflow_home() / "conf/method").glob("*.yaml"))
-ENTRIES = load_config(["experiment=demo", f"methods=[{','.join(IDS)}]"])["method"]
+METHODS = {name: find_method(name) for name in IDS}
 
 
 @pytest.fixture(params=IDS)
 def model(request):
-    recipe = Recipe(method_settings(ENTRIES[request.param], "default"))
+    recipe = Recipe(METHODS[request.param].settings_on("default"))
     recipe.check()
-    return recipe.build(0, **{name: values[len(values) // 3 - 1] for name, values in recipe.grid.items()})
+    return recipe.build(0, {name: values[len(values) // 3 - 1] for name, values in recipe.grid.items()})
 
 
 def assert_distributions(P, shape):
@@ -69,6 +68,14 @@ def test_global_state_and_inputs_are_left_alone(model, toy):
     before = state()
     model.fit(*toy).predict(toy[0])
     assert state() == before
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_fitting_with_gradients_off(model, toy, mode):
+    expected = clone(model).fit(*toy).predict(toy[0])
+    with mode():
+        np.testing.assert_array_equal(model.fit(*toy).predict(toy[0]), expected)
+        assert (torch.is_grad_enabled(), torch.is_inference_mode_enabled()) == (False, mode is torch.inference_mode)
 
 
 def test_a_model_does_not_keep_the_callers_arrays(model, toy):

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cdlearn import InputError, datasets, sources
-from cdlearn.evaluation.protocol import truth
+from cdlearn import InputError, datasets
+from cdlearn.evaluation.views import truth
 
-CONTENT = b"ratings" * 1000
 
 
 def test_the_slides_example():
@@ -66,52 +65,3 @@ def test_recovery_flags_multiples_and_refuses_chance():
     assert (found.ratings.tolist(), found.n_solutions[0], found.status[0]) == ([[1, 2]], 2, "ambiguous")
     with pytest.raises(InputError, match="by chance"):
         datasets.recover([[0.2, 0.3, 0.5]], (1, 5), decimals=2, tolerance=1e-3)
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(404 if self.path == "/absent" else 200)
-        self.send_header("Content-Length", str(len(CONTENT)))
-        self.end_headers()
-        self.wfile.write({"/short": CONTENT[:100], "/other": CONTENT[::-1]}.get(self.path, CONTENT))
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def served(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        digest = hashlib.sha256(CONTENT).hexdigest()
-        pinned = {
-            name: sources.Source(f"http://127.0.0.1:{server.server_port}/{name}", digest)
-            for name in ("good", "absent", "short", "other")
-        }
-        monkeypatch.setattr(sources, "pinned_sources", lambda: pinned)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield
-        server.shutdown()
-
-
-def test_download(served, tmp_path):
-    assert sources.obtain("good", tmp_path).read_bytes() == CONTENT
-    assert [path.name for path in tmp_path.iterdir()] == ["good"]
-
-
-@pytest.mark.parametrize(("name", "message"), [("absent", "404"), ("short", "cut short"), ("other", "SHA-256")])
-def test_a_failed_download_leaves_nothing(served, tmp_path, name, message):
-    with pytest.raises(InputError, match=message):
-        sources.obtain(name, tmp_path)
-    assert not list(tmp_path.iterdir())
-
-
-def test_raw_then_mirror_then_address(served, tmp_path, monkeypatch):
-    monkeypatch.setenv("CDLEARN_MIRROR", str(tmp_path))
-    (tmp_path / "absent").write_bytes(CONTENT)
-    (tmp_path / "good").write_bytes(b"a damaged mirror")
-    for name in ("absent", "good"):
-        assert sources.obtain(name, tmp_path / "raw").read_bytes() == CONTENT
-    (tmp_path / "raw/good").write_bytes(b"my edit")
-    with pytest.raises(InputError, match="move it away"):
-        sources.obtain("good", tmp_path / "raw")
-    assert (tmp_path / "raw/good").read_bytes() == b"my edit"

@@ -35,7 +35,10 @@ def test_own_method(tmp_path):
     progress = follow("own-method.md", tmp_path)
     ranks = pd.read_csv(tmp_path / "results/small/tables/average_ranks.csv")
     assert set(ranks["method"]) == {"cdl_ld", "aa_knn", "mine", "forest", "matlab"}
-    assert progress.count("fit synthetic_faces cdl_ld") == 1
+    assert "top_label" in set(ranks["metric"])
+    assert (tmp_path / "results/small/figures/cd_top_label.pdf").exists()
+    assert progress.count("Fitting mine on synthetic_faces") == 1
+    assert progress.count("Fitting cdl_ld on synthetic_faces") == 1
     assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
 
 

@@ -6,7 +6,7 @@ from scipy.spatial import distance
 from scipy.stats import entropy
 
 from cdlearn import InputError, metrics
-from cdlearn.evaluation.scoring import score, spearman
+from cdlearn.evaluation.scoring import score
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_the_truth_scores_best_in_the_declared_direction(seed):
     truth, other = np.random.default_rng(seed).dirichlet(np.ones(4), (2, 9))
     perfect, worse = score(truth, truth), score(truth, other)
     for name in perfect:
-        assert (perfect[name] > worse[name]) == metrics.HIGHER_IS_BETTER[name]
+        assert (perfect[name] > worse[name]) == metrics.METRICS[name].higher_is_better
 
 
 def test_zeros_are_finite():
@@ -56,6 +56,10 @@ def test_a_constant_background_has_no_correlation():
 def test_bad_input(prediction):
     with pytest.raises(InputError):
         metrics.kl([[0.5, 0.5]], prediction)
+
+
+def spearman(first, second):
+    return metrics.background_spearman(first[:, None], second[:, None])
 
 
 def test_rounding_errors_order_nothing():

@@ -8,16 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from cdlearn import CDLLD, SABFGS, AnchoredCDL, datasets
-from cdlearn.evaluation import protocol
+from cdlearn import LDLF, SAIIS, datasets
+from cdlearn.evaluation import views
+from cdlearn.evaluation.adapter import onto_simplex, predict
+from cdlearn.evaluation.protocols import protocol_class
+from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import holdout
-from cdlearn.evaluation.training import fit_one, predict, tune
+from cdlearn.evaluation.training import fit_one
+from cdlearn.evaluation.tuning import tune
+from cdlearn.methods._iterative import PausedFit
 
 
-def predictions(data, kind, anchors, grid=None, **settings):
+def predictions(data, kind, anchors, **settings):
     split = holdout(len(data.X), 0)
-    view = protocol.training_view(protocol.with_known_background(data), split, 0, anchors)
-    fit = fit_one(lambda seed, **chosen: kind(random_state=seed, **settings, **chosen), grid or {}, view, 0)
+    view = views.training_view(views.with_known_background(data), split, 0, anchors)
+    fit = fit_one(Recipe({"_target_": f"cdlearn.{kind}", **settings}), view, 0)
     return predict(fit.model, data.X[split.test], view.D.shape[1])
 
 
@@ -25,7 +30,7 @@ def predictions(data, kind, anchors, grid=None, **settings):
 def test_the_hidden_column_does_not_reach_cdl_ld(toy, targets):
     X, visible = toy
     results = [
-        predictions(datasets.Dataset(X, np.hstack([visible * (1 - hidden), hidden])), CDLLD, 0, targets=targets)
+        predictions(datasets.Dataset(X, np.hstack([visible * (1 - hidden), hidden])), "CDLLD", 0, targets=targets)
         for hidden in np.random.default_rng(0).uniform(0, 0.9, (2, 60, 1))
     ]
     np.testing.assert_allclose(*results, atol=1e-12)
@@ -33,11 +38,11 @@ def test_the_hidden_column_does_not_reach_cdl_ld(toy, targets):
 
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [(AnchoredCDL, {"scale": (1, 5), "n_steps": 5}), (CDLLD, {"grid": {"weight_decay": [1, 0.01]}})],
+    [("AnchoredCDL", {"scale": (1, 5), "n_steps": 5}), ("CDLLD", {"weight_decay": {"tune": [1, 0.01]}})],
 )
 def test_only_anchors_and_training_distributions_matter(kind, options):
     data, split = datasets.load("synthetic_faces"), holdout(300, 0)
-    anchors = split.train[~np.isnan(protocol.training_view(data, split, 0, 10).background)]
+    anchors = split.train[~np.isnan(views.training_view(data, split, 0, 10).background)]
     background, D = np.random.default_rng(0).uniform(size=300), data.D.copy()
     background[anchors], D[split.test] = data.background[anchors], 0.2
     expected = predictions(data, kind, 10, **options)
@@ -47,7 +52,7 @@ def test_only_anchors_and_training_distributions_matter(kind, options):
 
 def test_anchors_are_nested_and_blank_rows_are_not_trained_on():
     data, split = datasets.load("synthetic_odours"), holdout(300, 4)
-    few, more = (~np.isnan(protocol.training_view(data, split, 4, count).background) for count in (5, 20))
+    few, more = (~np.isnan(views.training_view(data, split, 4, count).background) for count in (5, 20))
     assert (few.sum(), more.sum(), (few & more).sum()) == (5, 20, 5)
     assert len(few) == 240 - data.blank[split.train].sum() < 240
 
@@ -63,11 +68,16 @@ def test_splits():
 
 def test_appending_the_background():
     D, g = np.tile([0.25, 0.75], (2000, 1)), np.full(2000, 0.5)
-    np.testing.assert_allclose(protocol.append_noisy_truth(D, g, 0, 0, "divide")[0], [1 / 6, 1 / 2, 1 / 3])
-    np.testing.assert_allclose(protocol.append_noisy_truth(D, g, 0, 0, "scale")[0], [1 / 8, 3 / 8, 1 / 2])
-    noisy = protocol.append_noisy_truth(D, g, 0, 0.2, "scale")[:, -1]
+
+    def completed(name, append, noise, truth=g):
+        return protocol_class(name)(name, 0, append, noise).complete(D, truth, anchor_mean=0.2, seed=0)
+
+    np.testing.assert_allclose(completed("paper", "divide", 0)[0], [1 / 6, 1 / 2, 1 / 3])
+    np.testing.assert_allclose(completed("paper", "scale", 0)[0], [1 / 8, 3 / 8, 1 / 2])
+    noisy = completed("paper", "scale", 0.2)[:, -1]
     assert (noisy.min(), noisy.mean(), noisy.max()) == pytest.approx((0.4, 0.5, 0.6), abs=0.005)
-    assert protocol.append_noisy_truth(D, g + 0.49, 0, 0.2, "scale").min() == 0
+    assert completed("paper", "scale", 0.2, g + 0.49).min() == 0
+    np.testing.assert_allclose(completed("fair", "divide", 0.2, g * np.nan)[0], [0.2, 0.6, 0.2])
 
 
 @given(st.lists(st.floats(-2, 2), min_size=2, max_size=5))
@@ -76,15 +86,39 @@ def test_projection_finds_the_nearest_distribution(row):
     best = minimize(
         lambda p: ((p - row) ** 2).sum(), start, bounds=[(0, 1)] * len(row), constraints=sums_to_one, tol=1e-12
     )
-    np.testing.assert_allclose(protocol.onto_simplex(np.array([row]))[0], best.x, atol=1e-5)
+    np.testing.assert_allclose(onto_simplex(np.array([row]))[0], best.x, atol=1e-5)
+
+
+def without_anchors(X, D):
+    return views.TrainingView(X, D, np.full(len(X), np.nan), None, None)
 
 
 def test_tuning_follows_the_data(toy):
     X, D = toy
+    recipe = Recipe({"_target_": "cdlearn.SABFGS", "ridge": {"tune": [1e3, 30, 0.1]}})
+    assert tune(recipe, without_anchors(X, D), 0)["ridge"] == 0.1
+    assert tune(recipe, without_anchors(np.random.default_rng(5).normal(size=(60, 45)), D), 0)["ridge"] > 1
 
-    def chosen(X):
-        view = protocol.TrainingView(X, D, np.full(60, np.nan), None, None)
-        return tune(lambda seed, **settings: SABFGS(**settings), {"ridge": [1e3, 30, 0.1]}, view, 0)["ridge"]
 
-    assert chosen(X) == 0.1
-    assert chosen(np.random.default_rng(5).normal(size=(60, 45))) > 1
+def test_tuning_inside_a_pipeline(toy):
+    ridge = {"_target_": "sklearn.linear_model.Ridge", "alpha": {"tune": [1e6, 1e3, 10]}}
+    steps = [["scale", {"_target_": "sklearn.preprocessing.StandardScaler"}], ["ridge", ridge]]
+    fit = fit_one(Recipe({"_target_": "sklearn.pipeline.Pipeline", "steps": steps}), without_anchors(*toy), 0)
+    assert fit.chosen == {"steps.1.1.alpha": 10}
+    assert getattr(fit.model, "estimators_", [fit.model])[0]["ridge"].alpha == 10
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "lengths"),
+    [(SAIIS(max_iter=3), "max_iter", [10, 60]), (LDLF(n_steps=100, random_state=0), "n_steps", [300, 350])],
+)
+def test_a_continued_fit_equals_a_fresh_one(toy, model, setting, lengths):
+    paused = PausedFit(model, *toy)
+    for length in lengths:
+        assert paused.carry_on(setting, length)
+        fresh = type(model)(**model.get_params()).fit(*toy)
+        assert getattr(fresh, setting) == length
+        np.testing.assert_array_equal(model.predict(toy[0]), fresh.predict(toy[0]))
+    assert not paused.carry_on(setting, 5)
+    assert not paused.carry_on("scaling", "common")
+    assert paused.carry_on(setting, 400) == (setting == "max_iter")  # LDLFs stopped in the middle of a round

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cdlearn import AAKNN, CDLLD, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, SAIIS, datasets, metrics
-from cdlearn.evaluation.protocol import truth
+from cdlearn.evaluation.views import truth
 
 SETS = ("sjaffe", "yeast_cold", "yeast_alpha", "sbu_3dfe")
 

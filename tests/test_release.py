@@ -177,6 +177,14 @@ def test_stored_results_export_the_same(stored, cli):
     assert_same_export(stored)
 
 
+def test_stored_results_export_without_their_processed_data(stored, cli):
+    shutil.rmtree(stored / "data")
+    cli("export", "stored", "--out", "again")
+    assert_same_export(stored)
+    pd.read_csv("ratings.csv").assign(x=0).to_csv("ratings.csv", index=False)
+    assert "now gives other data" in cli("export", "stored", "--out", "again", fails=True)
+
+
 @pytest.mark.workflow
 def test_a_stored_mlflow_store_keeps_its_runs(stored):
     client = MlflowClient(f"sqlite:///{stored}/mlflow.db")

@@ -1,9 +1,9 @@
 """Real Snakemake runs on tiny data, in a folder whose path has spaces."""
 
-import json
 import os
 import re
 import resource
+import shlex
 import shutil
 import signal
 import socket
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from mlflow import MlflowClient
 
@@ -34,8 +35,15 @@ class Mean:
     def fit(self, X, D):
         if os.environ.get("FAULT") == "raise":
             raise RuntimeError("it broke")
+        if os.environ.get("FAULT") == "segfault":
+            os.kill(os.getpid(), 11)
+        if os.environ.get("FAULT") == "exit":
+            os._exit(3)
+        if edited := os.environ.get("EDIT_AND_RESTORE"):
+            path = next(pathlib.Path().glob(edited))
+            path.write_bytes(path.read_bytes())
         if os.environ.get("FAULT") == "hang":
-            pathlib.Path("hanging").touch()
+            pathlib.Path(f"hanging-{os.getpid()}").touch()
             time.sleep(300)
         self.mean = D.mean(axis=0) ** self.power
         return self
@@ -56,6 +64,7 @@ FITS = {f"{dataset}/{method}" for dataset in ("first", "second") for method in (
 class Project:
     def __init__(self, folder):
         self.folder = folder
+        self.home = workflow_home()
 
     @classmethod
     def create(cls, folder):
@@ -76,7 +85,7 @@ class Project:
         return cls(folder)
 
     def start(self, *overrides, flags=(), before=None, **environment):
-        command = [sys.executable, "-m", "snakemake", *flags, "--snakefile", workflow_home() / "Snakefile"]
+        command = [sys.executable, "-m", "snakemake", *flags, "--snakefile", self.home / "Snakefile"]
         return subprocess.Popen(
             [*command, "--config", f"hydra={' '.join(['experiment=tiny', *overrides])}"],
             cwd=self.folder,
@@ -113,7 +122,16 @@ class Project:
 
 
 def fitted(output):
-    return {f"{dataset}/{method}" for dataset, method in re.findall(r"\d/\d+ fit (\S+) (\S+)", output)}
+    return {f"{dataset}/{method}" for method, dataset in re.findall(r"Job \d+: Fitting (\S+) on (\S+)", output)}
+
+
+def jobs(output):
+    return sorted(re.findall(r"Job \d+: (.*)", output))
+
+
+def snapshot(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file() and ".snakemake" not in path.parts]
+    return {path: path.stat().st_mtime_ns for path in paths}
 
 
 @pytest.fixture
@@ -161,6 +179,9 @@ def test_lint_and_early_checks(project):
     output = project.run("+method.mine.pwer=2", fails=True)
     assert "no setting 'pwer'. Did you mean 'power'?" in output
     assert "Traceback" not in output
+    assert "no setting 'pwer'" in project.run("+method.mine.pwer=2", flags=["-n"], fails=True)
+    assert "Cannot import absent.f" in project.run("+metric.m={_target_:absent.f,higher_is_better:true}", fails=True)
+    assert "--sdm conda is not supported" in project.run(flags=["--sdm", "conda"], fails=True)
     assert not (project.folder / "data").exists()
 
 
@@ -183,22 +204,197 @@ def test_more_seeds_leave_earlier_scores_unchanged(project):
     pd.testing.assert_frame_equal(project.scores().query("seed < 2").reset_index(drop=True), before, check_exact=True)
 
 
-@pytest.mark.parametrize(("fault", "message"), [("raise", "RuntimeError: it broke"), ("nan", "Mean predicted NaN")])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("raise", "RuntimeError: it broke"),
+        ("nan", "Mean predicted NaN"),
+        ("segfault", "its process was ended by SIGSEGV"),
+        ("exit", "its process exited with status 3"),
+    ],
+)
 def test_one_failing_method(project, fault, message):
     output = project.run(FAULT=fault, fails=True)
-    assert fitted(output) == {"first/aa_knn", "second/aa_knn"}
+    assert [path.name for path in project.results.glob("predictions/*/*")] == ["aa_knn.npz"] * 2
     assert f"data set first, method mine: {message}" in output
     assert "Log: results/tiny/logs/fit/first/mine.log" in output
     assert not (project.results / "scores.csv").exists()
-    assert not (project.results / "tables").exists()
+    assert not (project.results / "tables/results.csv").exists()
 
 
-def wait_for(condition, process):
-    deadline = time.monotonic() + 200
+def test_an_edit_during_the_run_is_never_taken_for_current(project):
+    output = project.score("datasets=[first]", EDIT_AND_RESTORE="mine.py", fails=True)
+    assert "mine.py was changed during the run" in output
+    assert fitted(project.score("datasets=[first]")) == {"first/mine"}
+
+
+def test_a_data_file_that_changed_after_the_start_is_refused(project):
+    command = commands(project.run(flags=["-np"]))["data/processed/tiny/first.npz"]
+    environment = os.environ | {"CDLEARN_STARTED": str(time.time() - 3600)}
+    done = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True)
+    assert (done.returncode, "$(data).csv was changed during the run" in done.stderr) == (1, True)
+
+
+def commands(output):
+    """By log or output, each as its words, without the redirection."""
+    lines = [shlex.split(line)[1:-3] for line in re.findall(r"python -Pm cdlearn.workflow .*", output)]
+    return {words[-1] if "--out" in words else " ".join(words): [sys.executable, *words] for words in lines}
+
+
+def test_looking_changes_nothing(project, moved):
+    before = snapshot(project.folder)
+    output = project.run("add_datasets=[sja_c]", flags=["-np"])
+    assert fitted(output) == FITS
+    assert len(commands(output)) == len(jobs(output)) - 1
+    assert max(len(shlex.join(words[1:])) for words in commands(output).values()) < 500
+    assert snapshot(project.folder) == before
+
+    before = snapshot(moved.folder)
+    for flags in (["-nc1"], ["--lt"], ["--unlock"], ["--summary"], ["--rulegraph"]):
+        moved.run("method.mine.power=2", flags=flags)
+    assert snapshot(moved.folder) == before
+    assert fitted(moved.run(flags=["-n"])) == set()
+
+
+def test_one_table_is_a_target_and_its_commands_can_be_typed(project, undisturbed):
+    target = "results/tiny/tables/average_ranks.csv"
+    output = project.run("datasets=[first]", flags=[target, "-np"])
+    assert {job.split()[0] for job in jobs(output)} == {"Storing", "Constructing", "Splitting", "Fitting", "Scoring", "Ranking", "Writing"}
+    for command in commands(output).values():
+        subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
+    assert {path.stem for path in project.results.glob("tables/*")} == {"average_ranks"}
+    pd.testing.assert_frame_equal(project.scores(), undisturbed.scores().query("dataset == 'first'"))
+    assert fitted(project.run(flags=["results/tiny/tables/datasets.csv", "-n"])) == set()
+
+
+def test_a_raw_file_is_a_target_and_is_never_lost(project, real):
+    real("sjaffe")
+    target = "data/raw/SJAFFE.mat"
+    assert jobs(project.run(flags=[target], CDLEARN_MIRROR=str(real.folder))) == ["Fetching SJAFFE.mat"]
+    project.run(flags=[target, "--force"])  # with no mirror and no network
+    assert (project.folder / target).read_bytes() == (real.folder / "SJAFFE.mat").read_bytes()
+
+
+def test_touch_forcerun_and_until(moved):
+    (moved.folder / "mine.py").write_text(OWN_METHOD + "# a comment")
+    with (moved.results / "tables/results.md").open("a") as table:
+        table.write("my remark")
+    assert fitted(moved.run(flags=["-n"])) == {"first/mine", "second/mine"}
+    moved.run(flags=["--touch"])
+    assert "Nothing to be done" in moved.run()
+    assert (moved.results / "tables/results.md").read_text(encoding="utf-8").endswith("my remark")
+    output = moved.run(flags=["--forcerun", "results/tiny/predictions/first/mine.npz", "--until", "score"])
+    assert jobs(output) == ["Fitting mine on first", "Scoring the predictions"]
+
+
+def test_results_of_unknown_origin_are_made_again(moved):
+    shutil.rmtree(moved.folder / ".snakemake")
+    assert fitted(moved.run("method.mine.power=2", flags=["-n"])) == FITS
+
+
+def test_an_own_metric_needs_no_training_and_users_files_stay(moved):
+    (moved.folder / "conf/metric").mkdir()
+    (moved.folder / "conf/metric/gap.yaml").write_text(
+        "_target_: gap.gap\ntitle: Gap & more\nhigher_is_better: false\nfactor: 2"
+    )
+    (moved.folder / "gap.py").write_text("def gap(a, b, factor):\n    return factor * abs(a - b).max(axis=1).mean()")
+    own_files = [moved.results / "tables/notes.tex", moved.results / "figures/mine.png"]
+    for path in own_files:
+        path.write_text("mine")
+    assert fitted(moved.run("add_metrics=[gap]", "statistics.metrics=[clark]")) == set()
+    scores = moved.scores().pivot(index=["dataset", "method", "seed"], columns="metric", values="value")
+    np.testing.assert_allclose(scores["gap"], 2 * scores["chebyshev"])
+    ranks = pd.read_csv(moved.results / "tables/average_ranks.csv").groupby("metric")["average_rank"].agg(list)
+    assert ranks["gap"] == ranks["chebyshev"]
+    assert "Gap &amp; more" in (moved.results / "report.html").read_text(encoding="utf-8")
+    assert moved.runs()[1]["first/mine/1"].data.metrics["gap"] == pytest.approx(scores.at[("first", "mine", 1), "gap"])
+    assert {path.stem for path in moved.results.glob("figures/cd_*")} == {"cd_clark", "cd_gap"}
+    assert [path.read_text() for path in own_files] == ["mine", "mine"]
+    (moved.folder / "gap.py").write_text("def gap(a, b, factor):\n    return 7")
+    assert fitted(moved.score("add_metrics=[gap]", "statistics.metrics=[clark]")) == set()
+    assert set(moved.scores().query("metric == 'gap'")["value"]) == {7}
+
+
+ADDITIONS = {
+    "src/cdlearn/metrics.py": """
+def one(truth, prediction):
+    return 1.0
+METRICS["one"] = Metric(one, "One", higher_is_better=True)
+""",
+    "src/cdlearn/methods/flat.py": """
+from cdlearn.methods.references import Uniform
+class Flat(Uniform):
+    pass
+""",
+    "src/cdlearn/__init__.pyi": "from cdlearn.methods.flat import Flat as Flat\n",
+    "conf/method/flat.yaml": "_target_: cdlearn.Flat",
+    "src/cdlearn/datasets/public/third.py": "from cdlearn.datasets.builtin import synthetic_survey as third",
+    "src/cdlearn/datasets/known.py": 'KNOWN_DATASETS["third"] = KnownDataset("Third", "public.third:third")',
+    "src/cdlearn/evaluation/protocols/oracle.py": """
+from cdlearn._concentration import with_background
+from cdlearn.evaluation.protocols import Protocol
+class Oracle(Protocol):
+    def complete(self, D, true_background, anchor_mean, seed):
+        return with_background(D, true_background)
+    def describe_completion(self):
+        return "the truth"
+    def caption(self, baselines):
+        return "An oracle helps."
+""",
+}
+
+
+def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path):
+    moved.home = tmp_path / "checkout"
+    for name in ("src", "conf", "workflow", "profiles"):
+        shutil.copytree(workflow_home() / name, moved.home / name)
+    for name in ("Snakefile", "environment.yml"):
+        shutil.copy(workflow_home() / name, moved.home)
+    for name, text in ADDITIONS.items():
+        with (moved.home / name).open("a") as source:
+            source.write(text)
+    catalogue = moved.home / "src/cdlearn/reporting/catalogue.py"
+    line = 'figure("again", "reporting.diagrams:average_ranks"),'
+    catalogue.write_text(catalogue.read_text().replace('"Ranks": [', f'"Ranks": [{line}'))
+    overrides = "add_methods=[flat]", "add_datasets=[third]", "protocol.name=oracle"
+    targets = ["results/tiny/figures/again.png", "results/tiny/tables/more_results.md"]
+    output = moved.run(*overrides, flags=targets, PYTHONPATH=str(moved.home / "src"))
+    assert fitted(output) == {"first/flat", "second/flat", "third/flat", "third/mine", "third/aa_knn"}
+    assert moved.scores().query("metric == 'background_mae' and method == 'mine'")["value"].max() == 0
+    table = (moved.results / "tables/more_results.md").read_text(encoding="utf-8")
+    assert ("One ↑" in table, "An oracle helps." in table) == (True, True)
+
+
+def wait_for(condition, process=None, seconds=200):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert process.poll() is None
+        assert process is None or process.poll() is None
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@pytest.fixture(params=["fork server", "no AF_UNIX"])
+def either_way(request, tmp_path):
+    """The environment of a run with the fork server, and of one on a system that cannot have it."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("import socket; del socket.AF_UNIX")
+    return {} if request.param == "fork server" else {"PYTHONPATH": str(tmp_path / "site")}
+
+
+def test_a_hanging_job_is_visible_and_ends_with_the_run(project, either_way):
+    process = project.start("datasets=[first]", "methods=[mine]", FAULT="hang", **either_way)
+    try:
+        wait_for(lambda: any(project.folder.glob("hanging-*")), process)
+        job = psutil.Process(int(next(project.folder.glob("hanging-*")).name.split("-")[1]))
+        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            wait_for(lambda: job.status() == psutil.STATUS_ZOMBIE, seconds=10)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert "Fitting mine on first" in process.communicate()[0]
+    assert "ended by SIGSEGV" in project.score("datasets=[first]", FAULT="segfault", fails=True, **either_way)
+    assert (project.results / "predictions/first/aa_knn.npz").exists()
 
 
 def test_killed_again_and_again(project, undisturbed):
@@ -216,9 +412,9 @@ def test_killed_again_and_again(project, undisturbed):
         assert "already running" in project.run(fails=True)
 
     kill_when("data/processed/tiny/*.npz")
-    kill_when("hanging", second_run_is_refused, FAULT="hang")
+    kill_when("hanging-*", second_run_is_refused, FAULT="hang")
     kill_when(".partial-*mlflow.db")
-    kill_when("results/tiny/tables/*.csv")
+    kill_when("results/tiny/tables/results.csv")
     finished = {path: path.stat().st_mtime_ns for path in project.results.glob("predictions/*/*.npz")}
     kill_when("mlartifacts/tiny/*/artifacts/*")
     assert fitted(project.run()) == set()
@@ -230,21 +426,30 @@ def test_killed_again_and_again(project, undisturbed):
     assert_artifacts(client, runs)
 
 
-def test_truncated_outputs_are_made_again(moved, undisturbed):
+def test_damaged_outputs_are_made_again_as_the_dry_run_says(moved, undisturbed):
+    (moved.results / "figures/cd_kl.pdf").unlink()
+    assert "Drawing the figure cd_kl" in jobs(moved.run(flags=["-n"]))
     for name in ("predictions/first/mine.npz", "scores.csv"):
         os.truncate(moved.results / name, 200)
-    assert fitted(moved.score()) == {"first/mine"}
+    planned, output = moved.run(flags=["-n"]), moved.run()
+    assert jobs(planned) == jobs(output)
+    assert fitted(output) == {"first/mine"}
     pd.testing.assert_frame_equal(moved.scores(), undisturbed.scores())
 
 
 def test_only_whole_results_are_published(moved):
     def publish():
-        command = [sys.executable, "-m", "cdlearn.tasks.publishing"]
+        command = [sys.executable, "-m", "cdlearn.tasks.publish"]
         return subprocess.run(command, cwd=moved.folder, capture_output=True, text=True)
 
     scores, published = (moved.results / "scores.csv").read_bytes(), moved.folder / "results/published/tiny"
+    (moved.results / "tables/mine.csv").write_text("private")
     assert publish().returncode == 0
-    assert {path.name for path in published.iterdir()} >= {"report.html", "tables", "figures"}
+    assert {path.name for path in published.glob("*")} == {"report.html", "scores.csv", "experiment.json", "tables", "figures"}
+    assert {path.suffix for path in published.glob("*/*")} == {".csv", ".png"}
+    assert not (published / "tables/mine.csv").exists()
+    moved.run("method.mine.power=2", flags=["results/tiny/predictions/first/mine.npz"])
+    assert "its report is older" in publish().stdout
     os.truncate(moved.results / "scores.csv", 200)
     refused = publish()
     assert (refused.returncode, "its files have changed" in refused.stdout) == (1, True)
@@ -253,18 +458,26 @@ def test_only_whole_results_are_published(moved):
 
 def test_a_job_that_cannot_write_its_output_fails(moved):
     """A limit on file size stands in for a full disk."""
-    argument = json.loads((moved.results / "receipts/fit/first/mine.json").read_text())["job"]
-    for path in ("predictions/first/mine.npz", "receipts/fit/first/mine.json"):
-        (moved.results / path).unlink()
+    command = commands(moved.run("method.mine.power=2", flags=["-np"]))["results/tiny/predictions/first/mine.npz"]
+    (moved.results / "predictions/first/mine.npz").unlink()
     done = subprocess.run(
-        [sys.executable, "-Bm", "cdlearn.pipeline", argument],
+        command,
         cwd=moved.folder,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
     )
     assert (done.returncode, b"File too large" in done.stderr) == (1, True)
     assert [path.name for path in moved.results.glob("predictions/first/*")] == ["aa_knn.npz"]
-    assert not (moved.results / "receipts/fit/first/mine.json").exists()
+
+
+def test_a_run_notices_that_the_store_was_deleted(undisturbed):
+    store = undisturbed.folder / "mlflow.db"
+    aside = store.rename(store.with_suffix(".aside"))
+    try:
+        assert {job.split()[0] for job in jobs(undisturbed.run(flags=["-n"]))} == {"Logging", "Collecting"}
+    finally:
+        aside.rename(store)
 
 
 @pytest.mark.parametrize("lost", [[], ["mlflow.db"]], ids=["moved", "store deleted"])

@@ -94,8 +94,8 @@ class Roles:
 
     def _take(self, columns: Sequence[int]) -> None:
         taken = set(columns)
-        for column in taken.difference(self.free):
-            raise InputError(f"{self.table.path}: column '{self.table.names[column]}' was given two roles.")
+        if twice := taken.difference(self.free):
+            raise InputError(f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles.")
         self.free = [column for column in self.free if column not in taken]
 
     def _take_named(self, name: str | None, role: str, required: bool) -> int | None:

@@ -1,0 +1,138 @@
+"""Composing an experiment, and which code its steps depend on."""
+
+import os
+from dataclasses import FrozenInstanceError
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import pytest
+
+from cdlearn import InputError
+from cdlearn._files import atomic, workflow_home, write_text
+from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.scoring import UserMetric
+from cdlearn.experiment.availability import what_is_available
+from cdlearn.experiment.compose import compose
+from cdlearn.experiment.records import Experiment
+from cdlearn.workflow.code_digest import reached_from, target_modules
+from cdlearn.workflow.targets import Targets
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def experiment(*overrides):
+    return Experiment.from_config(compose(overrides))
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (workflow_home() / "conf/experiment").glob("*.yaml")))
+def test_every_experiment_composes_and_builds(name):
+    found = experiment(f"experiment={name}")
+    assert found.name == name
+    for method in found.methods.values():
+        Recipe(method.settings_on(found.design.datasets[0])).check()
+    assert all(callable(resolve_name(f"cdlearn.{item.function}")) for item in Targets(found).exhibits.values())
+    with pytest.raises(FrozenInstanceError):
+        found.seeds = 3
+
+
+def test_paper_uses_the_released_recipe_and_an_override_always_wins():
+    paper = experiment()
+    assert (len(paper.datasets), len(paper.design.ranked), paper.seeds) == (12, 7, 10)
+    settings = [paper.methods["cdl_ld"].settings_on(name) for name in ("sja_c", "sjaffe")]
+    assert [(each["weight_decay"], each["targets"]) for each in settings] == [(1, "softmax"), (1e-5, "softmax")]
+    methods = experiment("method.cdl_ld.weight_decay=0.5", "method.ldllc.ridge=3").methods
+    assert (methods["cdl_ld"].settings["weight_decay"], methods["ldllc"].settings["ridge"]) == (0.5, 3)
+    searched = experiment("+method.cdl_ld.weight_decay.tune=[1,2]").methods["cdl_ld"]
+    assert Recipe(searched.settings_on("sja_c")).grid == {"weight_decay": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("sedes=3", "sedes"),
+        ("+sedes=3", "sedes"),
+        ("seeds=0", "at seeds"),
+        ("method.cdl_ld.weight_decy=1", "weight_decy"),
+        ("methods=[cdlld]", "Did you mean 'cdl_ld'"),
+        ("datasets=[sjac]", "Did you mean 'sja_c'"),
+        ("add_metrics=[klx]", "Did you mean 'kl'"),
+        ("protocol.name=fare", "Did you mean 'fair'"),
+        ("experiment=nope", "nope"),
+        ("name='../up'", "letters, digits"),
+        ("name=published", "kept for `make publish`, so choose another name"),
+        ("statistics.control=uniform", "not a ranked method"),
+        ("+dataset.mine={file:absent.csv}", "does not exist"),
+        ("+dataset.mine={file:a.csv,labels:[süß,sauer]}", "accents or signs in single quotes"),
+        ("+metric.mine={_target_:a.b}", "'higher_is_better' is a required"),
+        ("+metric.kl={_target_:a.b,higher_is_better:true}", "id of a built-in metric"),
+        ("+metric.loss={_target_:a.b,higher_is_better:true}", "id is taken"),
+    ],
+)
+def test_mistakes_are_refused(override, message):
+    with pytest.raises(InputError, match=message):
+        compose([override])
+
+
+def test_the_description_is_true_of_the_run():
+    mine = experiment("name=mine", "datasets=[digits]")
+    assert (mine.title, mine.about) == ("mine", "The settings of the experiment 'paper', changed by datasets=[digits].")
+    assert not any(name.startswith("printed") for _, name in Targets(mine).exhibits)
+    assert experiment("add_methods=[aa_knn]").title == "The paper's experiment (modified)"
+    assert experiment("datasets=[digits]", "title=Mine", "about=Digits").about == "Digits"
+    assert "twelve data sets" in experiment("seeds=3").about
+
+
+def test_a_users_metric_is_checked():
+    truth, prediction = np.array([[1.0, 0]]), np.array([[0.5, 0.5]])
+    assert experiment("add_metrics=[squared_error]").metrics["squared_error"].function(truth, prediction) == 0.25
+    with pytest.raises(InputError, match="'mine' must turn .* into one number"):
+        UserMetric("mine", {"_target_": "numpy.subtract"})(truth, prediction)
+    with pytest.raises(InputError, match="'mine' gave nan"):
+        UserMetric("mine", {"_target_": "numpy.vdot"})(truth, prediction * np.nan)
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("methods.ldllc", {"ldllc"}),
+        ("methods._evidence_network", {"cdl_ld"}),
+        ("methods._neighbours", {"aa_knn", "dldl"}),
+        *((module, set()) for module in ("metrics", "reporting.diagrams", "reporting.catalogue", "evaluation.ranks")),
+        *((module, set()) for module in ("datasets.known", "datasets.readers.text", "evaluation.protocols.paper")),
+    ],
+)
+def test_an_edit_refits_only_what_imports_it(module, expected):
+    steps = [f"cdlearn.workflow.steps.{step}" for step in ("construct", "split", "fit", "sweep")]
+    refitted = {
+        name
+        for name, method in experiment("experiment=demo").methods.items()
+        if f"cdlearn.{module}" in reached_from(*steps, "cdlearn.datasets.builtin", *target_modules(method.settings))
+    }
+    assert refitted == expected
+
+
+def test_offline(capsys):
+    config = what_is_available(["seeds=3"]).config
+    assert (config["name"], config["seeds"], config["missing"]) == ("demo", 3, [])
+    assert "CDLEARN_MIRROR" in capsys.readouterr().err
+    assert what_is_available(["datasets=[digits,sja_c]"]).config["missing"] == ["SJA_c"]
+    for overrides in (["strict=true"], ["experiment=fair"], ["datasets=[digits,sja_c]", "strict=true"]):
+        with pytest.raises(InputError, match="cannot be reached"):
+            what_is_available(overrides)
+    assert not list(Path().iterdir())
+
+
+def test_a_full_disk_leaves_the_old_file_whole(monkeypatch):
+    path = write_text(Path("scores.csv"), "whole")
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"), atomic(path) as scratch:
+        scratch.write_text("par")
+    assert [file.read_text() for file in Path().iterdir()] == ["whole"]
