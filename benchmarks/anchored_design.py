@@ -6,9 +6,9 @@ import pandas as pd
 
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._files import write_text
-from cdlearn.evaluation.views import training_view, truth
 from cdlearn.evaluation.scoring import score
 from cdlearn.evaluation.splits import Split, holdout
+from cdlearn.evaluation.views import training_view, truth
 
 VARIANTS = {
     "fixed kernel": {"n_steps": 0, "refine": False},

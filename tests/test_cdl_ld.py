@@ -6,10 +6,10 @@ import torch
 from scipy.special import softmax
 
 from cdlearn import CDLLD, BackgroundWarning, InputError
-from cdlearn.reproduction import bound
 from cdlearn.methods import cdl_ld
 from cdlearn.methods._evidence_network import amse
 from cdlearn.methods.references import Untrained
+from cdlearn.reproduction import bound
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 

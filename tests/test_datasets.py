@@ -1,7 +1,3 @@
-import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +5,6 @@ from hypothesis import strategies as st
 
 from cdlearn import InputError, datasets
 from cdlearn.evaluation.views import truth
-
 
 
 def test_the_slides_example():

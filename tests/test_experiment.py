@@ -89,7 +89,7 @@ def test_the_description_is_true_of_the_run():
 def test_a_users_metric_is_checked():
     truth, prediction = np.array([[1.0, 0]]), np.array([[0.5, 0.5]])
     assert experiment("add_metrics=[squared_error]").metrics["squared_error"].function(truth, prediction) == 0.25
-    with pytest.raises(InputError, match="'mine' must turn .* into one number"):
+    with pytest.raises(InputError, match=r"'mine' must turn .* into one number"):
         UserMetric("mine", {"_target_": "numpy.subtract"})(truth, prediction)
     with pytest.raises(InputError, match="'mine' gave nan"):
         UserMetric("mine", {"_target_": "numpy.vdot"})(truth, prediction * np.nan)

@@ -259,7 +259,15 @@ def test_looking_changes_nothing(project, moved):
 def test_one_table_is_a_target_and_its_commands_can_be_typed(project, undisturbed):
     target = "results/tiny/tables/average_ranks.csv"
     output = project.run("datasets=[first]", flags=[target, "-np"])
-    assert {job.split()[0] for job in jobs(output)} == {"Storing", "Constructing", "Splitting", "Fitting", "Scoring", "Ranking", "Writing"}
+    assert {job.split()[0] for job in jobs(output)} == {
+        "Storing",
+        "Constructing",
+        "Splitting",
+        "Fitting",
+        "Scoring",
+        "Ranking",
+        "Writing",
+    }
     for command in commands(output).values():
         subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
     assert {path.stem for path in project.results.glob("tables/*")} == {"average_ranks"}
@@ -445,7 +453,13 @@ def test_only_whole_results_are_published(moved):
     scores, published = (moved.results / "scores.csv").read_bytes(), moved.folder / "results/published/tiny"
     (moved.results / "tables/mine.csv").write_text("private")
     assert publish().returncode == 0
-    assert {path.name for path in published.glob("*")} == {"report.html", "scores.csv", "experiment.json", "tables", "figures"}
+    assert {path.name for path in published.glob("*")} == {
+        "report.html",
+        "scores.csv",
+        "experiment.json",
+        "tables",
+        "figures",
+    }
     assert {path.suffix for path in published.glob("*/*")} == {".csv", ".png"}
     assert not (published / "tables/mine.csv").exists()
     moved.run("method.mine.power=2", flags=["results/tiny/predictions/first/mine.npz"])

@@ -34,7 +34,6 @@ rule construct:
         options=construct_options,
         content=lambda wildcards: content(source(wildcards).user_files),
         code=construct_code,
-    priority: 2
     resources:
         mem_mb=4000,
         runtime=10,
@@ -58,7 +57,6 @@ rule split:
     params:
         options=split_options,
         code=code("split", experiment.protocol.split.__module__),
-    priority: 2
     conda:
         ENVIRONMENT
     message:

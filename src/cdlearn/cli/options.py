@@ -45,7 +45,7 @@ def reading_options(*keys: str) -> Callable[[Verb], Verb]:
         for key in keys:
             kind, placeholder, text = READING[key]
             option = Option(f"--{key.replace('_', '-')}", metavar=placeholder, help=text, min=0)
-            annotation: Any = Annotated[kind | None, option]
+            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
             parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
         vars(verb)["__signature__"] = signature(verb).replace(parameters=parameters)
         return verb

@@ -13,7 +13,12 @@ from requests.adapters import HTTPAdapter, Retry
 from cdlearn._files import atomic, sha256
 from cdlearn.datasets.pins import is_as_pinned, pins
 from cdlearn.errors import InputError
+from cdlearn.layout import RAW
 
+SUPPLY_ADVICE = (
+    f"To supply the files, put them in {RAW}, or set CDLEARN_MIRROR to a folder that has them.\n"
+    "Their addresses are in datasets/sources.csv, inside the cdlearn package."
+)
 _TIMEOUT_SECONDS = (4, 30)  # to connect, and between bytes
 _LONGEST_WAIT_SECONDS = 60
 _BUSY = (429, 502, 503, 504)

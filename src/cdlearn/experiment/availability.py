@@ -4,16 +4,10 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cdlearn.datasets.download import unavailable
+from cdlearn.datasets.download import SUPPLY_ADVICE, unavailable
 from cdlearn.errors import InputError, listing
 from cdlearn.experiment.compose import Config, compose, without_datasets
 from cdlearn.experiment.records import DatasetSource
-from cdlearn.layout import RAW
-
-SUPPLY_ADVICE = (
-    f"To supply the files, put them in {RAW}, or set CDLEARN_MIRROR to a folder that has them.\n"
-    "Their addresses are in datasets/sources.csv, inside the cdlearn package."
-)
 
 
 class Available(NamedTuple):

@@ -1,6 +1,7 @@
 """LDL-LDM (Wang and Geng 2023)."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -51,26 +52,32 @@ class LDLLDM(SoftmaxEstimator):
         return descend(problem.objective(ridge, term), W, problem.preconditioner(ridge, hessian))
 
     def _cluster(self, D: Array) -> Array:
-        from sklearn.cluster import KMeans
-
-        n_clusters = min(self.n_clusters, len(np.unique(D.round(9), axis=0)))
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        return KMeans(n_clusters, n_init=1, random_state=seed).fit_predict(D)
+        return _k_means(D.tobytes(), D.shape[1], self.n_clusters, seed)
+
+
+@lru_cache(maxsize=1)
+def _k_means(distributions: bytes, n_labels: int, n_clusters: int, seed: int) -> Array:
+    """Every trial in tuning asks for the same clusters, so the last are kept."""
+    from sklearn.cluster import KMeans
+
+    D = np.frombuffer(distributions).reshape(-1, n_labels)
+    return KMeans(min(n_clusters, len(np.unique(D.round(9), axis=0))), n_init=1, random_state=seed).fit_predict(D)
 
 
 def mixing_matrix(D: Array) -> Array:
     """Z, with zero diagonal and unit column sums, such that Z' D is close to D (labels by rows)."""
-    products = D @ D.T
-    n_labels = len(D)
+    products, n_labels = D @ D.T, len(D)
+    squares = products.diagonal()
+    is_other = ~np.eye(n_labels, dtype=bool)
+    # For each label, the Gram matrix of the other labels' differences from it.
+    grams = products - products[:, None, :] - products[:, :, None] + squares[:, None, None]
+    grams = grams[is_other[:, :, None] & is_other[:, None, :]].reshape(n_labels, n_labels - 1, n_labels - 1)
+    traces = grams.trace(axis1=1, axis2=2)
+    grams += 1e-3 * np.where(traces > 1e-12 * squares, traces, 1)[:, None, None] * np.eye(n_labels - 1)
+    weights = np.linalg.solve(grams, np.ones((n_labels, n_labels - 1, 1)))[:, :, 0]
     Z = np.zeros((n_labels, n_labels))
-    for label in range(n_labels):
-        others = np.arange(n_labels) != label
-        own = products[label]
-        gram = (products - own - own[:, None] + own[label])[others][:, others]
-        trace = np.trace(gram)
-        gram += 1e-3 * (trace if trace > 1e-12 * own[label] else 1) * np.eye(n_labels - 1)
-        weights = np.linalg.solve(gram, np.ones(n_labels - 1))
-        Z[others, label] = weights / weights.sum()
+    Z.T[is_other] = (weights / weights.sum(axis=1, keepdims=True)).ravel()
     return Z
 
 

@@ -6,6 +6,7 @@ from itertools import count
 from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from cdlearn._types import Array
 from cdlearn.errors import InputError
@@ -101,17 +102,19 @@ class Forest:
     def __init__(self, weights: Array, units: Array, leaves: Array) -> None:
         self.weights, self.units, self.leaves = weights, units, leaves
         self.widths = [2**level for level in range(len(units).bit_length())]
-        self.owners = np.equal.outer(np.arange(len(weights)), units.ravel()).astype(weights.dtype)
+        owners = (units.ravel(), np.arange(units.size))
+        self.owners = sparse.csr_array((np.ones(units.size, weights.dtype), owners), (len(weights), units.size))
 
     def route(self, X: Array) -> tuple[Array, Array]:
         """The chance of going left (splits, trees, rows) and of reaching a leaf (leaves, trees, rows)."""
-        left = (0.5 + 0.5 * np.tanh(0.5 * (self.weights @ X.T)))[self.units]
+        left = (0.5 + 0.5 * np.tanh(0.5 * (self.weights @ X.T))).take(self.units, axis=0)
         reach = np.empty((len(left) + 1, *left.shape[1:]), dtype=left.dtype)
         reach[0] = 1
         for width in self.widths:
-            to_left = reach[:width] * left[width - 1 : 2 * width - 1]
-            np.subtract(reach[:width], to_left, out=reach[width : 2 * width])
-            reach[:width] = to_left
+            to_left, to_right = reach[:width], reach[width : 2 * width]
+            to_right[:] = to_left
+            to_left *= left[width - 1 : 2 * width - 1]
+            to_right -= to_left
         return left, reach
 
     def leaf_reach(self, X: Array, size: int = _BLOCK_ROWS) -> Iterator[Array]:
@@ -149,8 +152,11 @@ class Forest:
             reaches[:, block, :, : reach.shape[2]] = reach
         loss = 0.0
         for leaves, reach in zip(self.leaves, reaches, strict=True):
+            by_row = np.ascontiguousarray(reach.swapaxes(1, 2))
             for _ in range(repeats):
-                mass = leaves * ((targets / (leaves @ reach + _FLOOR)) @ reach.swapaxes(1, 2)).sum(axis=0)
+                ratios = leaves @ reach
+                ratios += _FLOOR
+                mass = leaves * (np.divide(targets, ratios, out=ratios) @ by_row).sum(axis=0)
                 totals = mass.sum(axis=0)
                 np.divide(mass, totals, out=leaves, where=totals > _FLOOR)
                 np.maximum(leaves, 1e-12, out=leaves)  # subnormal numbers are many times slower

@@ -14,7 +14,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -37,7 +36,7 @@ _ENVIRONMENT = {
 }
 
 
-def start(libraries: Sequence[str]) -> subprocess.Popen[bytes] | None:
+def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
     """Start the server, which stops its jobs and ends when this process does. None where there can be no server."""
     if sys.platform != "linux" or not hasattr(socket, "AF_UNIX"):  # other systems' libraries are not safe to fork
         return None
@@ -45,7 +44,13 @@ def start(libraries: Sequence[str]) -> subprocess.Popen[bytes] | None:
         address = str(Path(tempfile.mkdtemp(prefix="cdlearn-"), "jobs"))  # a folder that only this user can enter
         listener.bind(address)
         listener.listen(socket.SOMAXCONN)
-        command = [sys.executable, "-Pm", __name__, str(listener.fileno()), *libraries]
+        command = [
+            sys.executable,
+            "-Pm",
+            __name__,
+            str(listener.fileno()),
+            *(["--lightning"] if with_lightning else []),
+        ]
         server = subprocess.Popen(
             command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=os.environ | _ENVIRONMENT
         )
@@ -54,10 +59,14 @@ def start(libraries: Sequence[str]) -> subprocess.Popen[bytes] | None:
     return None
 
 
-def _serve(listener: socket.socket, libraries: list[str]) -> None:
+def _serve(listener: socket.socket, with_lightning: bool) -> None:
     """Serve until standard input closes, which it does however Snakemake ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake answers Ctrl-C, and then ends
     gc.disable()  # collecting while modules load costs a second, and unshares pages in every fork
+    _preload(_ALWAYS)
+    if with_lightning:
+        with suppress(Exception):  # the jobs will meet the same error, and log it
+            import_module("cdlearn.methods._iterative").warm_up_lightning()
     jobs: dict[socket.socket, int] = {}
     ready: list[object] = []
     while sys.stdin not in ready:
@@ -72,21 +81,25 @@ def _serve(listener: socket.socket, libraries: list[str]) -> None:
         if listener in ready:
             client = listener.accept()[0]
             with suppress(ConnectionError, json.JSONDecodeError):  # it was stopped while it waited
-                jobs[client] = _fork(client, libraries, others=[listener, *jobs])
+                jobs[client] = _fork(client, others=[listener, *jobs])
         ready = select.select([listener, sys.stdin, *jobs], [], [], 0.01)[0]
     for pid in jobs.values():
         kill_with_children(pid)
     shutil.rmtree(Path(listener.getsockname()).parent)
 
 
-def _fork(client: socket.socket, libraries: list[str], others: list[socket.socket]) -> int:
-    streams = socket.recv_fds(client, 1, 2)[1]
-    with client.makefile("rb") as request:
-        arguments, environment = json.loads(request.readline())
-    for module in [*_ALWAYS, *libraries, *_BY_STEP.get(arguments[0], [])]:
+def _preload(modules: list[str]) -> None:
+    for module in modules:
         with suppress(ImportError):  # a job that needs it will meet the same error, and log it
             import_module(module)
     gc.freeze()
+
+
+def _fork(client: socket.socket, others: list[socket.socket]) -> int:
+    streams = socket.recv_fds(client, 1, 2)[1]
+    with client.makefile("rb") as request:
+        arguments, environment = json.loads(request.readline())
+    _preload(_BY_STEP.get(arguments[0], []))
     pid = os.fork()
     if pid == 0:
         for connection in (client, *others):
@@ -115,5 +128,5 @@ def _work(streams: list[int], arguments: list[str], environment: dict[str, str])
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    _serve(socket.socket(fileno=int(sys.argv[1])), "--lightning" in sys.argv)
     os._exit(0)

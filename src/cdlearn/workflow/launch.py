@@ -98,8 +98,7 @@ class Launch:
             if self._workflow.local_exec:
                 os.environ[RUN_PROCESS] = str(os.getpid())
                 modules = [m for _, method in fits for m in target_modules(self.experiment.methods[method].settings)]
-                uses_lightning = "cdlearn.methods._lightning" in reached_from(*modules)
-                self._server = forkserver.start(["pytorch_lightning"] if uses_lightning else [])
+                self._server = forkserver.start(with_lightning="cdlearn.methods._lightning" in reached_from(*modules))
             check_code(self.experiment, fits)
 
     def succeed(self) -> None:

@@ -21,7 +21,8 @@ def run(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in names:
         print(f"Error: name a step, and add --help for its options. The steps are {', '.join(names)}.", file=sys.stderr)
         return 2
-    before, loaded = time.process_time(), set(sys.modules)
+    before = time.process_time()
+    libraries = {name for name in sys.modules if not name.startswith("cdlearn.")}
     try:
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         app.command()(import_module(f"{steps.__name__}.{arguments[0]}").run)
@@ -29,7 +30,7 @@ def run(arguments: list[str]) -> int:
         command = typer.main.get_command(app)
         written = command(arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False)
         if STARTED in os.environ:
-            edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - loaded)))
+            edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
             checksums.record(written)
     except (Exception, SystemExit) as error:
         sys.stdout.flush()

@@ -1,8 +1,7 @@
 from pathlib import Path
 
-from cdlearn.datasets.download import obtain
+from cdlearn.datasets.download import SUPPLY_ADVICE, obtain
 from cdlearn.errors import InputError
-from cdlearn.experiment.availability import SUPPLY_ADVICE
 
 
 def run(file: Path) -> list[Path]:
