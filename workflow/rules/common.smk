@@ -14,7 +14,6 @@ from cdlearn.workflow.launch import Launch
 launch = Launch(config, workflow)
 experiment, layout, targets = launch.experiment, launch.layout, launch.targets
 
-STEP = "python -Pm cdlearn.workflow"
 LOGS = layout.root / "logs"
 ENVIRONMENT = "../../environment.yml"
 
@@ -72,6 +71,11 @@ def options(**values):
 
 def named(function):
     return f"{function.__module__}:{function.__qualname__}"
+
+
+def overrides(wildcards, output):
+    """Taking `output` keeps this from triggering a run: the same settings can be spelt in many ways."""
+    return shlex.join([*launch.request.overrides, *(f"--without={name}" for name in launch.request.missing)])
 
 
 def source(wildcards):

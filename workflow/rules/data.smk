@@ -17,7 +17,7 @@ rule fetch:
     message:
         "Fetching {wildcards.file}"
     shell:
-        "{STEP} fetch {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow fetch {output} > {log} 2>&1"
 
 
 rule construct:
@@ -42,7 +42,7 @@ rule construct:
     message:
         "Constructing {wildcards.dataset}"
     shell:
-        "{STEP} construct {input.public} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow construct {input.public} {params.options} --out {output} > {log} 2>&1"
 
 
 rule split:
@@ -62,4 +62,4 @@ rule split:
     message:
         "Splitting {wildcards.dataset}"
     shell:
-        "{STEP} split {input} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow split {input} {params.options} --out {output} > {log} 2>&1"

@@ -1,7 +1,3 @@
-# Not among the params, since the same settings can be spelt in many ways.
-OVERRIDES = shlex.join([*launch.request.overrides, *(f"--without={name}" for name in launch.request.missing)])
-
-
 rule configure:
     """Store the composed settings. Fits do not read them: each has its own in its params."""
     localrule: True
@@ -13,13 +9,14 @@ rule configure:
         LOGS / "configure.log",
     params:
         settings=digest(json.dumps(launch.request.config).encode()),
+        overrides=overrides,
     priority: 3
     conda:
         ENVIRONMENT
     message:
         "Storing the settings"
     shell:
-        "{STEP} configure {OVERRIDES} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow configure {params.overrides} --out {output} > {log} 2>&1"
 
 
 rule score:
@@ -44,7 +41,7 @@ rule score:
     message:
         "Scoring the predictions"
     shell:
-        "{STEP} score {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow score {input.settings} > {log} 2>&1"
 
 
 rule rank:
@@ -65,4 +62,4 @@ rule rank:
     message:
         "Ranking the methods"
     shell:
-        "{STEP} rank {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow rank {input.settings} > {log} 2>&1"

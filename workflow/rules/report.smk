@@ -6,6 +6,7 @@ rule table:
     localrule: True
     input:
         exhibit_inputs("table"),
+        settings=layout.settings,
     output:
         report(layout.root / "tables/{name}.csv", caption="../report/table.rst", category="Tables"),
         layout.root / "tables/{name}.md",
@@ -22,7 +23,7 @@ rule table:
     message:
         "Writing the table {wildcards.name}"
     shell:
-        "{STEP} render table {wildcards.name} {layout.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow render table {wildcards.name} {input.settings} > {log} 2>&1"
 
 
 rule figure:
@@ -31,6 +32,7 @@ rule figure:
     input:
         exhibit_inputs("figure"),
         lambda wildcards: as_inputs(picture(wildcards)),
+        settings=layout.settings,
     output:
         report(layout.root / "figures/{name}.png", caption="../report/figure.rst", category="Figures"),
         layout.root / "figures/{name}.pdf",
@@ -47,7 +49,7 @@ rule figure:
     message:
         "Drawing the figure {wildcards.name}"
     shell:
-        "{STEP} render figure {wildcards.name} {layout.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow render figure {wildcards.name} {input.settings} > {log} 2>&1"
 
 
 rule report:
@@ -70,4 +72,4 @@ rule report:
     message:
         "Writing the report"
     shell:
-        "{STEP} report {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow report {input.settings} > {log} 2>&1"

@@ -20,4 +20,4 @@ rule sweep:
     message:
         "Sweeping cdl_ld's epochs and weight decay on {wildcards.dataset}"
     shell:
-        "{STEP} sweep {input} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow sweep {input} {params.options} --out {output} > {log} 2>&1"

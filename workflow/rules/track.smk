@@ -24,7 +24,7 @@ rule track_fits:
     message:
         "Logging the fits on {wildcards.dataset} to MLflow"
     shell:
-        "{STEP} track_fits {wildcards.dataset} {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow track_fits {wildcards.dataset} {input.settings} > {log} 2>&1"
 
 
 rule track:
@@ -48,4 +48,4 @@ rule track:
     message:
         "Logging the report to MLflow"
     shell:
-        "{STEP} track {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow track {input.settings} > {log} 2>&1"

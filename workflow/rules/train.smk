@@ -21,4 +21,4 @@ rule fit:
     message:
         "Fitting {wildcards.method} on {wildcards.dataset}"
     shell:
-        "{STEP} fit {input.data} {input.splits} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow fit {input.data} {input.splits} {params.options} --out {output} > {log} 2>&1"

@@ -37,14 +37,14 @@ class Targets:
         self.tracked_fits = [layout.tracked(name) for name in datasets]
 
     def inputs_of(self, exhibit: Exhibit) -> list[Path]:
-        read = {
+        read: dict[Reads, list[Path]] = {
             Reads.NOTHING: [],
             Reads.DATA: self.data,
             Reads.FITS: [*self.data, *self.fits],
             Reads.SWEEPS: [*self.data, *self.sweeps],
             Reads.RANKS: self.comparison,
         }
-        return [self.layout.settings, *read[exhibit.reads]]
+        return read[exhibit.reads]
 
     @property
     def results(self) -> list[Path]:
