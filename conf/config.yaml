@@ -32,6 +32,15 @@ statistics:
   control: cdl_ld
   alpha: 0.05
 
+tables:
+  digits: null # decimals of a score; by default at least 4, and more for a row that needs them
+  datasets: [] # the rows and columns of the score and rank tables, in this order; by default all
+  methods: []
+  metrics: []
+  short_names: {} # by id, in tables and figures
+  latex_titles: {} # by id; written into the LaTeX as they are, for mathematics
+  bare: false # LaTeX files hold only the tabular
+
 showcase: # the figures of single predictions
   dataset: sja_c
   methods: [cdl_ld]

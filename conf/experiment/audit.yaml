@@ -5,7 +5,7 @@ defaults:
 name: audit
 title: What does CDL-LD's background depend on, and does the bound hold?
 about: >-
-  The released recipe on our splits and on the authors' two. On the authors' splits, seeds vary the
+  The released recipe on our splits and on two of the authors' three. On the authors' splits, seeds vary the
   training and not the rows. Their SJA_c file is misaligned, and serves only to compare with their program.
 
 datasets: [sja_c, yeast_alpha, sja_c_released, yeast_alpha_released]

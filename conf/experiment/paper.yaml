@@ -5,7 +5,8 @@ defaults:
 name: paper
 title: The paper's experiment
 about: >-
-  CDL-LD, as its authors released it, against six baselines under the paper's protocol.
+  CDL-LD, by the recipe that its authors released, against six baselines under the paper's protocol.
+  That recipe names a weight decay for three of these sets; for the other nine, 1e-5 is our guess.
   The paper ranks twelve data sets but shows eight. Yeast dtt, elu, heat and spo are our guess at the other four.
 
 datasets:

@@ -24,6 +24,9 @@ class Layout:
         self.experiment = self.root / "experiment.json"  # what the scores were made with
         self.scores = self.root / "scores.csv"
         self.ranks = self.root / "ranks.csv"
+        self.inferred_scores = self.root / "inferred_scores.csv"
+        self.inferred_cells = self.root / "inferred/cells.csv"
+        self.rank_variants = self.root / "inferred/rank_variants.csv"
         self.report = self.root / "report.html"
         self.headline = self.root / "headline.txt"
 
@@ -38,6 +41,9 @@ class Layout:
 
     def sweep(self, dataset: str) -> Path:
         return self.root / "sweeps" / f"{dataset}.npz"
+
+    def decay_search(self, dataset: str) -> Path:
+        return self.root / "inferred/decays" / f"{dataset}.npz"
 
     def fragment(self, kind: str, name: str) -> Path:
         """A table or a figure with its caption, as a piece of the report."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._divergence import TINY, kl, paired_rows
+from cdlearn._distances import chebyshev, clark, cosine, kl, paired_rows
 from cdlearn._types import Array
 from cdlearn.errors import InputError, suggestion
 
@@ -15,29 +15,10 @@ __all__ = ["canberra", "chebyshev", "clark", "cosine", "intersection", "kl", "sc
 _RANKED_DECIMALS = 5
 
 
-def chebyshev(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """max |d - p|. Lower is better."""
-    d, p = paired_rows(truth, prediction)
-    return float(np.abs(d - p).max(axis=1).mean())
-
-
-def clark(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sqrt(sum (d - p)^2 / (d + p)^2). Lower is better."""
-    d, p = paired_rows(truth, prediction, clip=True)
-    return float(np.linalg.norm((d - p) / (d + p), axis=1).mean())
-
-
 def canberra(truth: ArrayLike, prediction: ArrayLike) -> float:
     """sum |d - p| / (d + p). Lower is better."""
     d, p = paired_rows(truth, prediction, clip=True)
     return float((np.abs(d - p) / (d + p)).sum(axis=1).mean())
-
-
-def cosine(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """d . p / (|d| |p|). Higher is better."""
-    d, p = paired_rows(truth, prediction)
-    lengths = np.linalg.norm(d, axis=1) * np.linalg.norm(p, axis=1)
-    return float(((d * p).sum(axis=1) / np.maximum(lengths, TINY)).mean())
 
 
 def intersection(truth: ArrayLike, prediction: ArrayLike) -> float:

@@ -58,6 +58,7 @@ rule report:
     input:
         targets.fragments,
         targets.comparison,
+        targets.inferred,
         settings=layout.settings,
     output:
         report(layout.report, caption="../report/report.rst", category="Report"),

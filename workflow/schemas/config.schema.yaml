@@ -35,6 +35,17 @@ properties:
       test: { enum: [bonferroni_dunn, nemenyi, wilcoxon_holm] }
       control: { $ref: "#/$defs/id" }
       alpha: { $ref: "#/$defs/fraction" }
+  tables:
+    type: object
+    additionalProperties: false
+    properties:
+      digits: { type: [integer, "null"], minimum: 0, maximum: 12 }
+      datasets: { $ref: "#/$defs/ids" }
+      methods: { $ref: "#/$defs/ids" }
+      metrics: { $ref: "#/$defs/ids" }
+      short_names: { type: object, additionalProperties: { type: string } }
+      latex_titles: { type: object, additionalProperties: { type: string } }
+      bare: { type: boolean }
   showcase:
     type: object
     additionalProperties: false

@@ -26,9 +26,26 @@ class Titles:
     def metric(self, metric: str, higher_is_better: bool | None = None) -> str:
         return self.metrics.get(metric, metric) + {None: "", True: " ↑", False: " ↓"}[higher_is_better]
 
+    def renamed(self, names: dict[str, str]) -> "Titles":
+        groups = self.methods, self.datasets, self.metrics
+        return Titles(*({key: names.get(key, title) for key, title in group.items()} for group in groups))
+
     @property
     def all(self) -> dict[str, str]:
         return self.metrics | self.datasets | self.methods
+
+
+@dataclass(frozen=True)
+class TableStyle:
+    """The `tables` keys of conf/config.yaml."""
+
+    digits: int | None = None
+    datasets: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    metrics: list[str] = field(default_factory=list)
+    short_names: dict[str, str] = field(default_factory=dict)
+    latex_titles: dict[str, str] = field(default_factory=dict)
+    bare: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +60,7 @@ class Design:
     alpha: float
     reports_pairs: bool = False
     titles: Titles = field(default_factory=Titles)
+    style: TableStyle = field(default_factory=TableStyle)
 
     @property
     def methods(self) -> list[str]:
@@ -55,6 +73,11 @@ class Design:
     @property
     def metrics(self) -> list[str]:
         return [*self.main_metrics, *self.other_metrics]
+
+    @property
+    def lead_metric(self) -> str:
+        """For where there is room for one only."""
+        return "kl" if "kl" in self.main_metrics else self.main_metrics[0]
 
     @property
     def can_test(self) -> bool:

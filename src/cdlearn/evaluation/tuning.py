@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cdlearn._concentration import mean_background, with_background
-from cdlearn._divergence import kl
+from cdlearn._distances import kl
 from cdlearn.evaluation import adapter
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import holdout

@@ -31,6 +31,7 @@ def compose(overrides: Sequence[str]) -> Config:
     entries.validate(config)
     _select_datasets_and_methods(config)
     _select_metrics(config)
+    _check_table_ids(config)
     _check_control(config, is_chosen="statistics.control" in keys)
     if (picture := config["showcase"]["picture"]) is not None and not Path(picture).is_file():
         raise InputError(f"showcase.picture is {picture}, which does not exist.")
@@ -93,6 +94,19 @@ def _select_metrics(config: Config) -> None:
         if name not in built_in and name not in defined:
             raise InputError(f"Unknown metric '{name}'. {suggestion(name, [*built_in, *defined])}")
     config["metric"] = {name: defined[name] for name in main if name in defined}
+
+
+def _check_table_ids(config: Config) -> None:
+    known = {
+        "datasets": config["datasets"],
+        "methods": [*config["methods"], *config["references"]],
+        "metrics": [*protocol_class(config["protocol"]["name"]).metrics, *config["metric"]],
+    }
+    known["short_names"] = known["latex_titles"] = [name for names in known.values() for name in names]
+    for key, names in known.items():
+        if unknown := [name for name in config["tables"][key] if name not in names]:
+            advice = suggestion(unknown[0], names)
+            raise InputError(f"tables.{key} names '{unknown[0]}', which is not in this experiment. {advice}")
 
 
 def _check_control(config: Config, is_chosen: bool) -> None:

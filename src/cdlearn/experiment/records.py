@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.errors import InputError
-from cdlearn.evaluation.design import METRIC_TITLES, Design, Titles
+from cdlearn.evaluation.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.evaluation.protocols import Protocol, protocol_class
 from cdlearn.evaluation.recipe import Settings, substitute
 from cdlearn.evaluation.scoring import UserMetric
@@ -115,7 +115,7 @@ class Experiment:
         datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
         methods = {name: Method.from_entry(entry, protocol) for name, entry in config["method"].items()}
         metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
-        statistics = config["statistics"]
+        statistics, style = config["statistics"], TableStyle(**config.get("tables", {}))
         design = Design(
             datasets=config["datasets"],
             ranked=config["methods"],
@@ -130,7 +130,8 @@ class Experiment:
                 {name: method.title for name, method in methods.items()},
                 {name: source.title for name, source in datasets.items()},
                 METRIC_TITLES | {name: metric.title for name, metric in metrics.items()},
-            ),
+            ).renamed(style.short_names),
+            style=style,
         )
         wished = Showcase(**config["showcase"])
         showcase = Showcase(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,7 @@ class EvidenceNetworks(LightningModule):
     """
 
     targets: Tensor
+    decays: Tensor
 
     def __init__(
         self,
@@ -62,7 +63,7 @@ class EvidenceNetworks(LightningModule):
         activation: str,
         init: str,
         learning_rate: float,
-        weight_decay: float,
+        weight_decays: Sequence[float],
         batch_size: int,
         epochs: int,
     ) -> None:
@@ -75,7 +76,14 @@ class EvidenceNetworks(LightningModule):
         self.epochs = epochs
         self.epochs_per_step = math.ceil(_BATCHES_PER_STEP / (self.n_rows // self.batch_size))
         self.activation = ACTIVATIONS[activation]
-        self.adam: dict[str, Any] = {"lr": learning_rate, "weight_decay": weight_decay}
+        self.adam: dict[str, Any] = {"lr": learning_rate, "weight_decay": weight_decays[0]}
+        # Adam takes one decay for all, so unequal ones are added to the gradients, as it would add them.
+        self.decays_differ = len(set(weight_decays)) > 1
+        self.register_buffer(
+            "decays", torch.tensor(weight_decays, dtype=torch.float64)[:, None, None], persistent=False
+        )
+        if self.decays_differ:
+            self.adam["weight_decay"] = 0
         self.generators = [np.random.default_rng(seed) for seed in seeds]
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for inputs, outputs in pairwise([features[0].shape[1], *hidden_layers, targets[0].shape[1]]):
@@ -122,6 +130,9 @@ class EvidenceNetworks(LightningModule):
             weight.grad, bias.grad = inputs.gradients(upstream)
             upstream = (weight.mT @ upstream) * (inputs.rows.mT > 0)
         layers[0][0].grad, layers[0][1].grad = batch.gradients(upstream)
+        if self.decays_differ:
+            for parameter in chain(*layers):
+                parameter.grad = torch.addcmul(parameter.grad, parameter, self.decays)  # type: ignore[arg-type]
         return loss
 
     def _shuffled_batches(self) -> Tensor:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._concentration import with_background
-from cdlearn._divergence import kl
+from cdlearn._distances import kl
 from cdlearn._types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods import _checks as checks

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdlearn._divergence import kl
+from cdlearn._distances import kl
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.methods._checks import Rule, check_distributions

@@ -108,7 +108,7 @@ class CDLLD(DistributionEstimator):
 
     @classmethod
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
-        """Fit models that differ only in their seed, each on its own (X, D), as many at once as memory allows."""
+        """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
         stacks: dict[tuple[type, int], list[_Member]] = {}
         for model, (X, D) in zip(models, data, strict=True):
             X, D = model._training_arrays(X, D)
@@ -138,7 +138,7 @@ class CDLLD(DistributionEstimator):
                 activation=first.activation,
                 init=first.init,
                 learning_rate=first.learning_rate,
-                weight_decay=first.weight_decay,
+                weight_decays=[model.weight_decay for model in models],
                 batch_size=first.batch_size,
                 epochs=first.epochs,
             )

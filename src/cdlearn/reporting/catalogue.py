@@ -21,7 +21,9 @@ class Reads(Enum):
     DATA = auto()
     FITS = auto()
     SWEEPS = auto()
+    SCORES = auto()
     RANKS = auto()
+    INFERRED = auto()
 
 
 @dataclass(frozen=True)

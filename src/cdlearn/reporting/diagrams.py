@@ -87,7 +87,7 @@ def average_ranks(comparison: Comparison) -> Figure:
 
 
 def paired_differences(comparison: Comparison) -> Figure:
-    metric = "kl" if "kl" in comparison.main_metrics else comparison.main_metrics[0]
+    metric = comparison.lead_metric
     titles, differences = comparison.titles, comparison.paired(metric)
     # Far-off references would squeeze the differences that matter into a line.
     candidates = comparison.ranked if len(comparison.ranked) > 1 else comparison.methods

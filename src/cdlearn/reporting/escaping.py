@@ -42,6 +42,10 @@ def latex(text: str) -> str:
     return "".join(map(_latex_character, one_line(text)))
 
 
+def has_glyph(character: str) -> bool:
+    return "U+" not in _latex_character(character)
+
+
 def _latex_character(character: str) -> str:
     if character in _LATEX:
         return _LATEX[character]

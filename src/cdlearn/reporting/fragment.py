@@ -6,11 +6,14 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from cdlearn._files import write_text
+from cdlearn.evaluation.design import Design
 from cdlearn.layout import exhibit_files
 from cdlearn.reporting.catalogue import Exhibit
 from cdlearn.reporting.figure import styled
+from cdlearn.reporting.latex import latex
 from cdlearn.reporting.table import Best, Table
 
+_MEDIA_TYPES = {".csv": "text/csv", ".tex": "text/plain", ".pdf": "application/pdf", ".png": "image/png"}
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -25,9 +28,9 @@ def incomplete(missing: list[str]) -> str:
     return f"Incomplete: missing {', '.join(missing)}." if missing else ""
 
 
-def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, missing: list[str]) -> str:
+def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]) -> str:
     """Every file names the `missing` data sets. Returns the HTML, which a table without rows does not get."""
-    paths, picture = exhibit_files(folder, exhibit.kind, exhibit.name), None
+    paths = exhibit_files(folder, exhibit.kind, exhibit.name)
     with styled():
         item = exhibit.make(subject)
         item.caption = f"{item.caption} {incomplete(missing)}".strip()
@@ -35,11 +38,27 @@ def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, missing: list
             if missing:
                 data = item.data if len(item.data) else item.data.reindex([0])
                 item.data = data.assign(missing="; ".join(missing))
-            for path, text in zip(paths, (item.csv(), item.markdown(), item.latex()), strict=True):
+            marked = {
+                design.titles.all[name]: text
+                for name, text in design.style.latex_titles.items()
+                if name in design.titles.all
+            }
+            forms = item.csv(), item.markdown(), latex(item, exhibit.name, marked, design.style.bare)
+            for path, text in zip(paths, forms, strict=True):
                 write_text(path, text)
             if not item.rows:
                 return ""
         else:
             item.save(paths, footnote=incomplete(missing))
-            picture = base64.b64encode(paths[0].read_bytes()).decode()
-    return TEMPLATES.get_template("fragment.html").render(item=item, name=exhibit.name, picture=picture)
+    return TEMPLATES.get_template("fragment.html").render(
+        item=item,
+        kind=exhibit.kind,
+        anchor=f"{exhibit.kind}-{exhibit.name}",
+        picture=_embedded(paths[0]) if exhibit.kind == "figure" else None,
+        downloads={path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")},
+    )
+
+
+def _embedded(path: Path) -> str:
+    """As an address that holds the file itself, so that the page works wherever it is sent."""
+    return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"

@@ -1,5 +1,6 @@
 """Tables of scores and ranks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,11 @@ from cdlearn.evaluation.ranks import rank
 from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.reporting.table import Best, Table, number
 
+TIMING = (
+    "Seconds on one thread for the final fit with the chosen settings; the search for them is not counted. "
+    "Seeds of an untuned CDL-LD train as one model and share its time."
+)
+_MOST_DIGITS = 9
 _TIES = "Rank 1 is best, and equal means share their mean rank."
 
 
@@ -21,11 +27,11 @@ def ranked_cell(text: str, rank: float, best: float | None = None) -> str:
 
 
 def main_scores(comparison: Comparison) -> Table:
-    return _scores(comparison, "Results", comparison.main_metrics)
+    return scores(comparison, "Results", comparison.style.metrics or comparison.main_metrics)
 
 
 def other_scores(comparison: Comparison) -> Table:
-    return _scores(comparison, "Further metrics", comparison.other_metrics)
+    return scores(comparison, "Further metrics", comparison.other_metrics)
 
 
 def running_time(comparison: Comparison) -> Table:
@@ -34,48 +40,93 @@ def running_time(comparison: Comparison) -> Table:
         comparison,
         ranked=[method for method in comparison.ranked if method in timed],
         references=[method for method in comparison.references if method in timed],
-        note="Seconds on one thread for the final fit with the chosen settings; the search for them is not counted. "
-        "Seeds of an untuned CDL-LD train as one model and share its time.",
+        note=TIMING,
     )
-    return _scores(timed_only, "Running time", [SECONDS], digits=3)
+    return scores(timed_only, "Running time", [SECONDS], least_digits=3)
 
 
-def _scores(comparison: Comparison, title: str, metrics: Sequence[str], digits: int = 4) -> Table:
+def _shown(ids: Sequence[str], wished: Sequence[str]) -> list[str]:
+    """The wished ones, in their order. A wish that names nothing in this table does not empty it."""
+    return [name for name in wished if name in ids] or list(ids)
+
+
+def scores(
+    comparison: Comparison,
+    title: str,
+    metrics: Sequence[str],
+    least_digits: int = 4,
+    arrows: bool = True,
+    spreads: bool = True,
+) -> Table:
     """mean±std(rank), with the best ranked method in bold."""
-    titles, keys = comparison.titles, ["dataset", "metric", "method"]
-    order = pd.MultiIndex.from_product([comparison.datasets, metrics, comparison.methods], names=keys)
-    data = comparison.summaries.set_index(keys).reindex(order).reset_index()
-    rows = []
+    titles, style, keys = comparison.titles, comparison.style, ["dataset", "metric", "method"]
+    methods = _shown(comparison.methods, style.methods)
+    shown = [_shown(comparison.datasets, style.datasets), _shown(metrics, style.metrics), methods]
+    summaries = comparison.summaries.set_index(keys)
+    data = summaries.reindex(pd.MultiIndex.from_product(shown, names=keys)).reset_index()
+    best = summaries.groupby(["dataset", "metric"])["rank"].min()
+    rows, some_print_alike = [], False
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
-        row = [titles.dataset(dataset), titles.metric(metric, comparison.higher_is_better.get(metric, False))]
+        digits = _digits(cells, least_digits) if style.digits is None else style.digits
+        some_print_alike |= not _tells_apart(cells, digits)
+        direction = comparison.higher_is_better.get(metric, False) if arrows else None
+        row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
-            spread = "" if pd.isna(cell.std) else "±" + f"{cell.std:.{digits}f}".removeprefix("0")
-            row.append(ranked_cell(number(cell.mean, digits) + spread, cell.rank, cells["rank"].min()))
+            spread = f"±{cell.std:.{digits}f}".replace("±0.", "±.") if spreads and pd.notna(cell.std) else ""
+            row.append(ranked_cell(number(cell.mean, digits) + spread, cell.rank, best[dataset, metric]))
         rows.append(row)
     n_seeds = comparison.scores["seed"].nunique()
-    caption = f"Mean ± standard deviation over {n_seeds} seeds" if n_seeds > 1 else "Scores"
+    caption = f"Mean{' ± standard deviation' if spreads else ''} over {n_seeds} seeds" if n_seeds > 1 else "Scores"
     caption += f", with the rank in brackets and the best in bold. {_TIES}" if comparison.ranked else "."
-    if comparison.ranked and comparison.references:
+    if some_print_alike:
+        caption += " Ranks and bold come from the unrounded means, so cells that print alike can differ in them."
+    if comparison.ranked and not set(methods) <= set(comparison.ranked):
         caption += " Methods without a rank are references."
-    header = ["Data set", "Metric", *map(titles.method, comparison.methods)]
-    return Table(title, f"{caption} {comparison.note}", data, header, rows, 2)
+    caption += _hidden_note(comparison, methods)
+    return Table(
+        title, f"{caption} {comparison.note}", data, ["Data set", "Metric", *map(titles.method, methods)], rows, 2
+    )
+
+
+def _hidden_note(comparison: Comparison, shown: Sequence[str]) -> str:
+    hidden = [comparison.titles.method(method) for method in comparison.ranked if method not in shown]
+    return f" Ranked but not shown: {', '.join(hidden)}." if hidden else ""
+
+
+def _digits(cells: pd.DataFrame, least: int) -> int:
+    """Two significant digits of the smallest mean, and more where that parts means and is not just noise."""
+    sizes = cells["mean"].abs()
+    smallest = sizes[sizes > 10.0**-_MOST_DIGITS].min()
+    enough = least if pd.isna(smallest) else max(least, 1 - math.floor(math.log10(smallest)))
+    for digits in range(enough, _MOST_DIGITS + 1):
+        if _tells_apart(cells, digits):
+            return digits
+        if cells["std"].max() > 10.0**-digits:
+            break
+    return enough
+
+
+def _tells_apart(cells: pd.DataFrame, digits: int) -> bool:
+    distinct = cells.dropna(subset="rank").drop_duplicates("rank")["mean"]
+    return len({number(mean, digits) for mean in distinct}) == len(distinct)
 
 
 def average_ranks(comparison: Comparison) -> Table:
-    averages = pd.DataFrame({metric: comparison.ranks(metric).mean() for metric in comparison.metrics}).T
+    metrics = _shown(comparison.metrics, comparison.style.metrics)
+    methods = _shown(comparison.ranked, comparison.style.methods)
+    averages = pd.DataFrame({metric: comparison.ranks(metric).mean() for metric in metrics}).T
     caption = f"The mean rank over {len(comparison.datasets)} data sets, and in brackets its own rank. {_TIES}"
-    return table_of_averages("Average ranks", f"{caption} {comparison.note}", averages, comparison.titles)
+    caption += f"{_hidden_note(comparison, methods)} {comparison.note}"
+    return table_of_averages("Average ranks", caption, averages, comparison.titles, methods)
 
 
-def table_of_averages(title: str, caption: str, averages: pd.DataFrame, titles: Titles) -> Table:
+def table_of_averages(title: str, caption: str, averages: pd.DataFrame, titles: Titles, shown: list[str]) -> Table:
     rows = []
     for metric, places in rank(averages, higher_is_better=False).iterrows():
-        cells = [
-            ranked_cell(f"{averages.at[metric, method]:.2f}", place, places.min()) for method, place in places.items()
-        ]
+        cells = [ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places.min()) for method in shown]
         rows.append([titles.metric(metric), *cells])
-    data = averages.rename_axis(index="metric", columns="method").stack().reset_index(name="average_rank")
-    return Table(title, caption, data, ["Metric", *map(titles.method, averages.columns)], rows)
+    data = averages[shown].rename_axis(index="metric", columns="method").stack().reset_index(name="average_rank")
+    return Table(title, caption, data, ["Metric", *map(titles.method, shown)], rows)
 
 
 def headline(comparison: Comparison) -> Table:

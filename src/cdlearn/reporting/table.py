@@ -1,14 +1,12 @@
-"""A table, and how it is written as CSV, Markdown, LaTeX and plain text."""
+"""A table, and how it is written as CSV, Markdown and plain text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from cdlearn.reporting import escaping
-
-_LATEX_PAGE_ROWS = 48
 
 
 class Best(str):
@@ -60,46 +58,9 @@ class Table:
 
     def markdown(self) -> str:
         rule = [":--" if place < self.n_text_columns else "--:" for place in range(len(self.header))]
-        rows = [_cells(row, escaping.markdown, "**{}**") for block in self.blocks() for row in block]
-        lines = [f"| {' | '.join(row)} |" for row in (_cells(self.header, escaping.markdown, "{}"), rule, *rows)]
+        rows = [_markdown_cells(row) for block in self.blocks() for row in block]
+        lines = [f"| {' | '.join(row)} |" for row in (_markdown_cells(self.header), rule, *rows)]
         return "\n".join([f"### {escaping.markdown(self.title)}", "", *lines, "", escaping.markdown(self.caption), ""])
-
-    def latex(self) -> str:
-        """Needs booktabs and graphicx. A long table continues in further floats, and a wide one is shrunk."""
-
-        def line(row: Sequence[str]) -> str:
-            return " & ".join(_cells(row, escaping.latex, r"\textbf{{{}}}")) + r" \\"
-
-        pages: list[list[str]] = [[]]
-        for block in self.blocks():
-            for start in range(0, len(block), _LATEX_PAGE_ROWS):
-                lines = list(map(line, block[start : start + _LATEX_PAGE_ROWS]))
-                if sum(text != r"\midrule" for text in pages[-1]) + len(lines) > _LATEX_PAGE_ROWS:
-                    pages.append([])
-                pages[-1] += [r"\midrule", *lines]
-        columns = "".join(map(self._latex_column, range(len(self.header))))
-        floats = []
-        for page_number, page in enumerate(pages):
-            caption = f"{self.title} (continued)." if page_number else f"{self.title}. {self.caption}"
-            floats += [
-                r"\begin{table}[htbp]",
-                r"\centering\footnotesize",
-                rf"\caption{{{escaping.latex(caption)}}}\smallskip",
-                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                rf"\begin{{tabular}}{{{columns}}}",
-                r"\toprule",
-                line(self.header),
-                *page,
-                r"\bottomrule",
-                r"\end{tabular}}",
-                r"\end{table}",
-            ]
-        return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats, ""])
-
-    def _latex_column(self, place: int) -> str:
-        if place >= self.n_text_columns:
-            return "r"
-        return "p{7cm}" if any(len(row[place]) > 90 for row in self.rows) else "l"
 
     def text(self) -> str:
         rows = [list(map(escaping.one_line, row)) for row in (self.header, *self.rows)]
@@ -132,5 +93,5 @@ def spreadsheet_csv(data: pd.DataFrame) -> str:
     return safe.to_csv(index=False, float_format="%.12g", lineterminator="\n")
 
 
-def _cells(row: Sequence[str], escape: Callable[[str], str], bold: str) -> list[str]:
-    return [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
+def _markdown_cells(row: Sequence[str]) -> list[str]:
+    return [f"**{escaping.markdown(cell)}**" if isinstance(cell, Best) else escaping.markdown(cell) for cell in row]

@@ -9,8 +9,9 @@ from cdlearn.evaluation.design import Titles
 from cdlearn.reporting.figure import BLUE, GREY, RED, Figure, panels, plain_log_ticks
 from cdlearn.reporting.score_tables import ranked_cell
 from cdlearn.reporting.table import Table
-from cdlearn.reproduction.printed import METRICS, N_RANKED_DATASETS, TITLES, printed, printed_cells
+from cdlearn.reproduction.printed import METRICS, N_RANKED_DATASETS, printed, printed_cells
 from cdlearn.reproduction.printed_tables import printed_friedman
+from cdlearn.reproduction.titles import TITLES
 
 
 def scores(comparison: Comparison) -> Table:

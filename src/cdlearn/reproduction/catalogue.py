@@ -1,13 +1,72 @@
 """The tables and figures of `sections: [audit]` and `sections: [printed]`."""
 
+from dataclasses import replace
+
+from cdlearn.evaluation.design import Design
 from cdlearn.experiment.records import Experiment
-from cdlearn.reporting.catalogue import Reads, Sections, figure, table
-from cdlearn.reproduction.printed import METRICS, TITLES, printed_cells
+from cdlearn.reporting.catalogue import Exhibit, Reads, Sections, figure, table
+from cdlearn.reproduction.printed import METHODS, METRICS, UNSHOWN_DATASETS, printed, printed_cells
 
 
 def swept_datasets(experiment: Experiment) -> list[str]:
     is_swept = "audit" in experiment.sections and "cdl_ld" in experiment.methods
     return [name for name in experiment.datasets if is_swept and name in ("sja_c", "yeast_alpha")]
+
+
+def paper_design(experiment: Experiment) -> Design:
+    """The experiment's design, cut down to the paper's data sets, methods and metrics."""
+    design, theirs = experiment.design, [*printed("results")["dataset"].unique(), *UNSHOWN_DATASETS]
+    return replace(
+        design,
+        datasets=[name for name in theirs if name in design.datasets],
+        ranked=[method for method in METHODS if method in design.ranked],
+        references=[],
+        higher_is_better={metric: design.higher_is_better[metric] for metric in METRICS},
+        main_metrics=METRICS,
+        control="cdl_ld",
+    )
+
+
+def inferred_datasets(experiment: Experiment) -> list[str]:
+    """Those scored again under the inferred protocol. That needs the stated one, CDL-LD and a baseline of the paper."""
+    if "printed" not in experiment.sections or experiment.protocol.name != "paper":
+        return []
+    design = paper_design(experiment)
+    has_rows = len(design.ranked) > 1 and not printed_cells("results", design.datasets, design.ranked).empty
+    has_cdl_ld = "cdl_ld" in design.ranked and experiment.methods["cdl_ld"].settings.get("_target_") == "cdlearn.CDLLD"
+    is_theirs = all(experiment.datasets[name].known == name for name in design.datasets)
+    return design.datasets if has_rows and has_cdl_ld and is_theirs else []
+
+
+def regenerated_sections(experiment: Experiment) -> Sections:
+    if not inferred_datasets(experiment):
+        return {}
+    can_test = paper_design(experiment).can_test
+
+    def papers_tables(prefix: str, protocol: str, reads: Reads) -> list[Exhibit]:
+        return [
+            table(f"{prefix}_results", "reproduction.paper_tables:scores", reads, (protocol,)),
+            table(f"{prefix}_average_ranks", "reproduction.paper_tables:average_ranks", reads, (protocol,)),
+            table(f"{prefix}_running_time", "reproduction.paper_tables:running_time", reads, (protocol,)),
+            table(f"{prefix}_friedman", "reproduction.paper_tables:friedman", reads, (protocol,), when=can_test),
+        ]
+
+    diagram = "reproduction.paper_tables:inferred_diagram"
+    return {
+        "How far the printed numbers come out": [
+            figure("agreement", "reproduction.agreement:figure", Reads.INFERRED),
+            table("agreement", "reproduction.agreement:levels", Reads.INFERRED),
+            table("cdl_ld_ranks", "reproduction.agreement:rank_variants", Reads.INFERRED),
+            table("fitted_numbers", "reproduction.agreement:fitted_numbers", Reads.INFERRED),
+            table("unexplained_cells", "reproduction.agreement:unexplained", Reads.INFERRED),
+            table("agreement_cells", "reproduction.agreement:every_cell", Reads.INFERRED),
+        ],
+        "The paper's tables: stated protocol": papers_tables("paper", "stated", Reads.SCORES),
+        "The paper's tables: inferred protocol, fitted to the print": [
+            *papers_tables("inferred", "inferred", Reads.INFERRED),
+            *(figure(f"inferred_cd_{metric}", diagram, Reads.INFERRED, (metric,), when=can_test) for metric in METRICS),
+        ],
+    }
 
 
 def audit_sections(experiment: Experiment) -> Sections:
@@ -42,7 +101,7 @@ def printed_sections(experiment: Experiment) -> Sections:
     if "printed" not in experiment.sections or printed_cells("results", design.datasets, design.ranked).empty:
         return {}
     is_timed = not printed_cells("running_time", design.datasets, design.ranked).empty
-    ranks_alike = set(design.ranked) == set(TITLES.methods) and design.can_test
+    ranks_alike = set(design.ranked) == set(METHODS) and design.can_test
     return {
         "Printed against measured": [
             figure("printed_vs_measured", "reproduction.against_printed:scatter"),

@@ -5,23 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from cdlearn.datasets.known import KNOWN_DATASETS
-from cdlearn.evaluation.design import Titles
-
 METRICS = ["chebyshev", "clark", "kl", "cosine"]
+METHODS = {
+    "cdl_ld": "CDL-LD",
+    "ldllc": "LDLLC",
+    "sa_iis": "SA-IIS",
+    "lclr": "LCLR",
+    "ldlf": "LDLFs",
+    "ldl_ldm": "LDL-LDM",
+    "dldl": "DLDL",
+}
 N_RANKED_DATASETS = 12  # all its average ranks are twelfths
-TITLES = Titles(
-    methods={
-        "cdl_ld": "CDL-LD",
-        "ldllc": "LDLLC",
-        "sa_iis": "SA-IIS",
-        "lclr": "LCLR",
-        "ldlf": "LDLFs",
-        "ldl_ldm": "LDL-LDM",
-        "dldl": "DLDL",
-    },
-    datasets={name: dataset.title for name, dataset in KNOWN_DATASETS.items()},
-)
+UNSHOWN_DATASETS = ["yeast_dtt", "yeast_elu", "yeast_heat", "yeast_spo"]  # our guess at the four that it does not show
 
 
 @cache
@@ -35,6 +30,11 @@ def printed_cells(table: str, datasets: list[str], methods: list[str]) -> pd.Dat
     return cells[cells["dataset"].isin(datasets) & cells["method"].isin(methods)].copy()
 
 
+def printed_row(dataset: str, method: str) -> pd.Series | None:
+    cells = printed_cells("results", [dataset], [method])
+    return None if cells.empty else cells.set_index("metric")["printed"][METRICS]
+
+
 def printed_average_ranks() -> pd.DataFrame:
     averages = printed("average_rank").pivot(index="metric", columns="method", values="printed")
-    return averages.loc[METRICS, list(TITLES.methods)]
+    return averages.loc[METRICS, list(METHODS)]

@@ -9,7 +9,8 @@ from cdlearn.reporting.diagrams import critical_difference_diagram
 from cdlearn.reporting.figure import Figure
 from cdlearn.reporting.score_tables import ranked_cell, table_of_averages
 from cdlearn.reporting.table import Table
-from cdlearn.reproduction.printed import METRICS, N_RANKED_DATASETS, TITLES, printed, printed_average_ranks
+from cdlearn.reproduction.printed import METHODS, METRICS, N_RANKED_DATASETS, printed, printed_average_ranks
+from cdlearn.reproduction.titles import TITLES
 
 _SOURCE = "Printed in the slides of Tang and Jia (2025), not measured here."
 
@@ -34,7 +35,7 @@ def _redrawn(table: str, title: str, digits: int) -> Table:
 
 
 def average_ranks() -> Table:
-    table = table_of_averages("Printed average ranks", _SOURCE, printed_average_ranks(), TITLES)
+    table = table_of_averages("Printed average ranks", _SOURCE, printed_average_ranks(), TITLES, list(METHODS))
     table.data = table.data.rename(columns={"average_rank": "printed_average_rank"})
     return table
 

@@ -13,6 +13,7 @@ from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.metrics import METRICS
 from cdlearn.reporting import score_tables, significance
 from cdlearn.reporting.catalogue import comparison_sections, joined
+from cdlearn.reporting.findings import findings
 from cdlearn.reporting.fragment import incomplete, write_exhibit
 from cdlearn.reporting.page import write_page
 from cdlearn.tasks.score_files import UNNAMED_METRIC, read_scores
@@ -68,8 +69,19 @@ def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
     if not design.can_test:
         about += " A Friedman test needs several data sets, so paired intervals are given instead."
     sections, warning = joined(comparison_sections(design)), incomplete(dropped)
-    fragments = {item: write_exhibit(item, comparison, out, dropped) for items in sections.values() for item in items}
-    write_page(out, sections, fragments, title="Comparison of methods", about=about, warning=warning, footer="")
+    fragments = {
+        item: write_exhibit(item, comparison, out, design, dropped) for items in sections.values() for item in items
+    }
+    write_page(
+        out,
+        sections,
+        fragments,
+        findings(comparison),
+        title="Comparison of methods",
+        about=about,
+        warning=warning,
+        footer="",
+    )
     headline = (score_tables.average_ranks if design.can_test else significance.paired_differences)(comparison)
     return "\n".join(filter(None, [about, warning, headline.text(), f"Open {out / 'report.html'}."]))
 

@@ -23,7 +23,7 @@ def why_not(layout: Layout) -> str | None:
     targets = Targets(experiment)
     if not all(map(is_intact, targets.results)):
         return unfinished
-    sources = [layout.settings, layout.scores, *targets.data, *targets.fits, *targets.sweeps]
+    sources = [layout.settings, layout.scores, *targets.data, *targets.fits, *targets.sweeps, *targets.decay_searches]
     if any(path.stat().st_mtime > layout.report.stat().st_mtime for path in sources if path.exists()):
         return "its report is older than what it was made from"
     return None

@@ -94,7 +94,9 @@ class Launch:
             for folder in (self.layout.root, self.layout.processed):
                 for leftover in folder.glob("**/.partial-*"):
                     leftover.unlink()
-            fits = [(job.wildcards.dataset, job.wildcards.method) for job in due if job.name == "fit"]
+            # The paper's own training rules have no method among their wildcards: they train CDL-LD.
+            training = [job.wildcards for job in due if job.name in ("fit", "sweep", "search_decay")]
+            fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
             if self._workflow.local_exec:
                 os.environ[RUN_PROCESS] = str(os.getpid())
                 modules = [m for _, method in fits for m in target_modules(self.experiment.methods[method].settings)]

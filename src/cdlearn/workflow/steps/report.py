@@ -4,9 +4,11 @@ from pathlib import Path
 from cdlearn._files import write_text
 from cdlearn.experiment.facts import Facts, stored_comparison
 from cdlearn.experiment.results import Results
+from cdlearn.reporting.findings import findings
 from cdlearn.reporting.fragment import incomplete
 from cdlearn.reporting.page import write_page
 from cdlearn.reporting.score_tables import headline
+from cdlearn.reproduction import agreement
 from cdlearn.workflow import checksums
 from cdlearn.workflow.targets import Targets
 
@@ -17,11 +19,17 @@ def run(settings: Path) -> list[Path]:
     experiment, layout, targets = results.experiment, results.layout, Targets(results.experiment)
     fragments = {item: layout.fragment(*key).read_text(encoding="utf-8") for key, item in targets.exhibits.items()}
     facts, warning = Facts.stored(layout), incomplete(experiment.missing)
-    texts = {"title": experiment.title, "about": experiment.about, "footer": f"Fitted with {facts.fitted_with}."}
-    written = write_page(layout.root, targets.sections, fragments, warning=warning, **texts)
+    texts = {
+        "title": experiment.title,
+        "about": f"{experiment.about} {facts.what_methods_saw}",
+        "footer": f"Fitted with {facts.fitted_with}.",
+    }
+    comparison = stored_comparison(results)
+    found = [*(agreement.findings(results) if targets.inferred else []), *findings(comparison)]
+    written = write_page(layout.root, targets.sections, fragments, found, warning=warning, **texts)
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
     _remove_outdated(targets)
-    return [*written, write_text(layout.headline, f"{headline(stored_comparison(results)).text()}{notes}\n")]
+    return [*written, write_text(layout.headline, f"{headline(comparison).text()}{notes}\n")]
 
 
 def _remove_outdated(targets: Targets) -> None:

@@ -1,0 +1,83 @@
+"""Search CDL-LD's weight decay twice: to match the printed row, and honestly on training rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._distances import kl
+from cdlearn._files import atomic
+from cdlearn._types import Array
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.evaluation.recipe import Recipe, Settings
+from cdlearn.evaluation.splits import Split
+from cdlearn.evaluation.views import training_view, truth
+from cdlearn.reproduction.inferred import choose, four_scores
+
+TUNED_DECAYS = (0.0, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0)
+MATCHED_DECAYS = (*(float(f"{step}e{power}") for power in range(-6, 0) for step in (1, 1.5, 2, 3, 5, 7)), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class DecaySearch:
+    """Predictions are for the test rows, one array a seed."""
+
+    tuned_decays: list[float]  # for each seed
+    tuned: list[Array]
+    matched_decays: dict[str, float]  # by the metric held out; empty where the paper prints no row
+    matched: dict[float, list[Array]]
+
+    def write(self, path: Path) -> None:
+        arrays = [*self.tuned, *(prediction for predictions in self.matched.values() for prediction in predictions)]
+        with atomic(path) as scratch:
+            np.savez(scratch, *arrays, about=json.dumps([self.tuned_decays, self.matched_decays, list(self.matched)]))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            tuned_decays, matched_decays, decays = json.loads(str(stored["about"]))
+            arrays = (stored[f"arr_{number}"] for number in range(len(stored) - 1))
+            tuned, *matched = ([next(arrays) for _ in tuned_decays] for _ in range(1 + len(decays)))
+        return cls(tuned_decays, tuned, matched_decays, dict(zip(decays, matched, strict=True)))
+
+
+def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_row: pd.Series | None) -> DecaySearch:
+    """Tuning uses KL on each split's training rows, with their true backgrounds, which favours CDL-LD.
+
+    Matching uses the first split's test rows. Its choices are then fitted on every split.
+    """
+    true, seeds = truth(data), range(len(splits))
+    views = [training_view(data, split, seed, anchors=0) for seed, split in enumerate(splits)]
+    models: dict[tuple[float, int], Any] = {}
+
+    def fit(wanted: list[tuple[float, int]]) -> None:
+        new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in wanted if key not in models}
+        if stack := list(new.values()):
+            stack[0]._fit_stack(stack, ((views[seed].X, views[seed].D) for _, seed in new))
+        models.update(new)
+
+    def predicted(decay: float, seed: int, rows: Array) -> Array:
+        return models[decay, seed].predict_concentration(data.X[rows])
+
+    fine = MATCHED_DECAYS if printed_row is not None else ()
+    fit([(decay, seed) for seed in seeds for decay in TUNED_DECAYS] + [(decay, 0) for decay in fine])
+    tuned_decays = []
+    for seed, (train, _) in enumerate(splits):
+        losses = [kl(true[train], predicted(decay, seed, train)) for decay in TUNED_DECAYS]
+        tuned_decays.append(TUNED_DECAYS[np.argmin(losses)])
+    matched_decays = {}
+    if printed_row is not None:
+        test = splits[0].test
+        candidates = pd.DataFrame([four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine)
+        matched_decays = choose(candidates, printed_row)
+    fit([(decay, seed) for decay in matched_decays.values() for seed in seeds])
+    return DecaySearch(
+        tuned_decays,
+        [predicted(decay, seed, splits[seed].test) for seed, decay in enumerate(tuned_decays)],
+        matched_decays,
+        {decay: [predicted(decay, seed, splits[seed].test) for seed in seeds] for decay in matched_decays.values()},
+    )
