@@ -15,6 +15,7 @@ _NEARLY_ALL_ONES = 0.99
 @dataclass(frozen=True)
 class Facts:
     what_methods_saw: str
+    caveats: dict[str, str]  # the part of that which concerns one method
     fitted_with: str
     test_fractions: dict[str, float]
 
@@ -24,7 +25,11 @@ class Facts:
             name: float(np.mean([len(split.test) for split in results.splits(name)])) / len(results.data(name).X)
             for name in results.design.datasets
         }
-        return cls(_what_methods_saw(results), _fitted_with(results), fractions)
+        design = results.design
+        baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
+        caption = results.experiment.protocol.caption([design.titles.method(method) for method in baselines])
+        caveats = {method: _caveat(results, method) for method in design.methods}
+        return cls(" ".join(filter(None, [caption, *caveats.values()])), caveats, _fitted_with(results), fractions)
 
     @classmethod
     def stored(cls, layout: Layout) -> Self:
@@ -42,20 +47,16 @@ def stored_comparison(results: Results) -> Comparison:
     )
 
 
-def _what_methods_saw(results: Results) -> str:
-    design, protocol = results.design, results.experiment.protocol
-    baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
-    sentences = [protocol.caption([design.titles.method(method) for method in baselines])]
-    for name in design.methods:
-        method = results.experiment.methods[name]
-        if method.protocol.anchors not in (0, protocol.anchors):
-            sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds.")
-        if where := _where_uninformed(results, name):
-            sentences.append(
-                f"{method.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
-                "ones, which tells it almost nothing."
-            )
-    return " ".join(sentences).strip()
+def _caveat(results: Results, name: str) -> str:
+    method, sentences = results.experiment.methods[name], []
+    if method.protocol.anchors not in (0, results.experiment.protocol.anchors):
+        sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds.")
+    if where := _where_uninformed(results, name):
+        sentences.append(
+            f"{method.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
+            "ones, which tells it almost nothing."
+        )
+    return " ".join(sentences)
 
 
 def _where_uninformed(results: Results, method: str) -> str:

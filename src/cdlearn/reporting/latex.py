@@ -15,7 +15,7 @@ from cdlearn.reporting.table import Best, Table
 _TEXT_WIDTH = 487.0
 _COLUMN_WIDTH = 234.0
 _WIDEST_UNWRAPPED = 130.0
-_LINES_A_FLOAT = 50
+_MOST_BODY_HEIGHT = 490.0
 _WIDTHS_AT_7_POINTS = {
     **dict.fromkeys("0123456789_", 3.99),
     **dict.fromkeys("abdghknopquvxy", 4.35),
@@ -34,7 +34,7 @@ class _Type:
     padding: int  # on each side of a column
 
 
-_ROOMY, _TIGHT = _Type(8, 4), _Type(7, 2)
+_ROOMY, _SMALL, _TIGHT = _Type(8, 4), _Type(7, 4), _Type(7, 2)
 
 
 @cache
@@ -52,8 +52,10 @@ def latex(table: Table, label: str, marked: Mapping[str, str], bare: bool = Fals
         return "\n".join([*comments, *setter.tabular(everything, table.blocks(), _ROOMY), ""])
     lead, _, notes = table.caption.partition(". ")
     environment = "table" if setter.span(everything, _ROOMY) <= _COLUMN_WIDTH else "table*"
-    style = _ROOMY if setter.span(everything, _ROOMY) <= _TEXT_WIDTH else _TIGHT
-    parts = [(columns, page) for columns in setter.panels(style) for page in setter.pages()]
+    panels = setter.panels()
+    fitting = (style for style in (_ROOMY, _SMALL) if all(setter.span(panel, style) <= _TEXT_WIDTH for panel in panels))
+    style = next(fitting, _TIGHT)
+    parts = [(columns, page) for columns in panels for page in setter.pages(_MOST_BODY_HEIGHT / (style.size + 2))]
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for number, (columns, page) in enumerate(parts):
         caption = f"{table.title} (continued)." if number else f"{table.title}. {lead.removesuffix('.')}."
@@ -87,33 +89,33 @@ class _Setter:
         self.wrapped = [place for place in self.keys if self.widths[place] > _WIDEST_UNWRAPPED]
         if self.wrapped:
             fixed = [place for place in range(len(self.widths)) if place not in self.wrapped]
-            room = _TEXT_WIDTH - self.span(fixed, _TIGHT) - 2 * _TIGHT.padding * len(self.wrapped) - 5
+            room = _TEXT_WIDTH - self.span(fixed, _SMALL) - 2 * _SMALL.padding * len(self.wrapped) - 5
             for place in self.wrapped:
                 self.widths[place] = min(self.widths[place] + 5, max(room / len(self.wrapped), _WIDEST_UNWRAPPED / 1.5))
 
     def span(self, columns: Sequence[int], style: _Type) -> float:
         return sum(self.widths[place] for place in columns) * style.size / 7 + 2 * style.padding * (len(columns) - 1)
 
-    def panels(self, style: _Type) -> list[list[int]]:
+    def panels(self) -> list[list[int]]:
         """As few runs of columns as fit the page, of about equal length. Each repeats the text columns."""
         values = list(range(len(self.keys), len(self.widths)))
         panels = [self.keys]
         for count in range(1, len(values) + 1):
             size = math.ceil(len(values) / count)
             panels = [self.keys + values[start : start + size] for start in range(0, len(values), size)]
-            if all(self.span(panel, style) <= _TEXT_WIDTH for panel in panels):
+            if all(self.span(panel, _TIGHT) <= _TEXT_WIDTH for panel in panels):
                 break
         return panels
 
-    def pages(self) -> list[Blocks]:
+    def pages(self, most_lines: float) -> list[Blocks]:
         """A block of rows is kept on one page if it can be."""
         pages: list[Blocks] = [[]]
         used = 0.0
         for block in self.table.blocks():
             heights = [self._lines(row) for row in block]
-            starts_a_page = used > 0 and used + sum(heights) > _LINES_A_FLOAT
+            starts_a_page = used > 0 and used + sum(heights) > most_lines
             for number, (row, height) in enumerate(zip(block, heights, strict=True)):
-                if (number == 0 and starts_a_page) or (used > 0 and used + height > _LINES_A_FLOAT):
+                if (number == 0 and starts_a_page) or (used > 0 and used + height > most_lines):
                     pages.append([])
                     used, row = 0, [row[0] or block[0][0], *row[1:]]
                 if number == 0 or not pages[-1]:

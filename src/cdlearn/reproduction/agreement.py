@@ -56,7 +56,7 @@ def levels(results: Results) -> Table:
 
 
 def every_cell(results: Results) -> Table:
-    caption = f"Our value at each level of fitting. All but the first two columns of ours are {FITTED}"
+    caption = f"Our value at each level of fitting. The last three columns are {FITTED}"
     return Table.of("Every printed cell", caption, _cells(results).drop(columns="number_fitted_to_print"), TITLES.all)
 
 

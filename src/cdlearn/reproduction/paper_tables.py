@@ -32,7 +32,10 @@ def _comparison(results: Results, protocol: str) -> Comparison:
     scores = results.scores if protocol == "stated" else read_csv(results.layout.inferred_scores)
     scores = scores[scores["dataset"].isin(design.datasets) & scores["method"].isin(design.ranked)]
     design = replace(design, titles=design.titles.renamed(SHORT_NAMES | design.style.short_names))
-    note = facts.what_methods_saw if protocol == "stated" else FITTED
+    baselines = [design.titles.method(method) for method in design.ranked if method != "cdl_ld"]
+    stated = [results.experiment.protocol.caption(baselines), *(facts.caveats[method] for method in design.ranked)]
+    stated.append("The released program names CDL-LD's weight decay for SJA_c, Yeast alpha and Natural Scene only.")
+    note = " ".join(filter(None, stated)) if protocol == "stated" else FITTED
     summaries = summarise(scores, design)
     return Comparison(
         **vars(design), scores=scores, summaries=summaries, test_fractions=facts.test_fractions, note=note

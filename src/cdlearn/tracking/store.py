@@ -48,11 +48,7 @@ def open_experiment(name: str) -> Iterator[tuple[Any, str]]:
     with FileLock(RESULTS / ".mlflow.lock"):  # two processes that create one store collide
         try:
             if not uri and not LOCAL_STORE.exists():
-                # Leftovers of a creation that was cut short, and other experiments' notes that they are in the store.
-                for stale in [*Path().glob(f".partial-*-{LOCAL_STORE}*"), *RESULTS.glob("*/tracking/**/*.logged")]:
-                    stale.unlink()
-                with atomic(LOCAL_STORE) as scratch:  # MLflow cannot open a store that is half made
-                    MlflowClient(f"sqlite:///{scratch}")
+                _create_local_store(MlflowClient)
             client = MlflowClient(uri or f"sqlite:///{LOCAL_STORE}")
             yield client, _experiment_id(client, name, is_local=not uri)
         except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
@@ -60,6 +56,16 @@ def open_experiment(name: str) -> Iterator[tuple[Any, str]]:
             cause = "the server cannot be reached" if unreachable else str(error).strip().split("\n")[0][:300]
             message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {cause}."
             raise TrackingError(_without_password(message)) from error
+
+
+def _create_local_store(client_class: Any) -> None:
+    for leftover in Path().glob(f".partial-*-{LOCAL_STORE}*"):
+        leftover.unlink()
+    for note in RESULTS.glob("*/tracking/**/*.logged"):
+        if note.stat().st_size == 0:  # it says that the runs are in a store which is gone
+            note.unlink()
+    with atomic(LOCAL_STORE) as scratch:  # MLflow cannot open a store that is half made
+        client_class(f"sqlite:///{scratch}")
 
 
 def _without_password(text: str) -> str:

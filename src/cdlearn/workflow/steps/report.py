@@ -25,7 +25,12 @@ def run(settings: Path) -> list[Path]:
         "footer": f"Fitted with {facts.fitted_with}.",
     }
     comparison = stored_comparison(results)
-    found = [*(agreement.findings(results) if targets.inferred else []), *findings(comparison)]
+    found = findings(comparison)
+    if targets.inferred:
+        found = [
+            *agreement.findings(results),
+            f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
+        ]
     written = write_page(layout.root, targets.sections, fragments, found, warning=warning, **texts)
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
     _remove_outdated(targets)
