@@ -26,6 +26,7 @@ dependencies:
   - safetensors
   - scikit-learn
   - scipy
+  - sqlalchemy<2.1 # older MLflow fails with 2.1
   - typer
   - urllib3
   - pip:

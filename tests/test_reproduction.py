@@ -1,4 +1,4 @@
-"""The audit and the checks on SBU_c, run as experiments."""
+"""The audit, the checks on SBU_c and the paper's tables, run as experiments."""
 
 import os
 import subprocess
@@ -65,3 +65,26 @@ def test_the_recovery_section(tmp_path, real):
     page = (tmp_path / "results/fair/report.html").read_text(encoding="utf-8")
     assert "falls at 18 of 18 steps" in page
     assert "without the 279 rows" in page
+
+
+def test_the_papers_tables_under_both_protocols(tmp_path, real):
+    real("yeast_cold"), real("sja_c")
+    overrides = "datasets=[sja_c,yeast_cold]", "methods=[cdl_ld,ldllc,dldl,aa_knn]", "references=[]", "seeds=3"
+    settings = "+tables.short_names.dldl=DL", "+tables.latex_titles.ldllc='$L^2$C'"
+    table = run(tmp_path, *overrides, *settings, CDLEARN_MIRROR=str(real.folder))
+    results = tmp_path / "results/paper"
+    stated, fitted = (pd.read_csv(results / name) for name in ("scores.csv", "inferred_scores.csv"))
+    assert list(fitted) == list(stated)
+    for name, scores in (("paper_results", stated), ("inferred_results", fitted)):
+        means = scores.groupby(["dataset", "metric", "method"])["value"].mean()
+        shown = table(name).set_index(["dataset", "metric", "method"])["mean"]
+        assert len(shown) == 2 * 4 * 3
+        np.testing.assert_allclose(shown, means[shown.index])
+    cold = table("inferred_results").query("dataset == 'yeast_cold' and metric == 'clark'")["mean"]
+    assert list(cold) == pytest.approx([0.2073, 0.4062, 0.3719], rel=0.1)  # as printed
+    assert list(table("fitted_numbers").query("dataset == 'yeast_cold'")["number_fitted_to_print"]) == [0.01, 1, 1]
+    counts = table("agreement")["all"]
+    assert counts[0] < counts[1] < counts[3] == 24 - len(table("unexplained_cells"))
+    assert r"Set & Metric & CDL-LD & $L^2$C & DL \\" in (results / "tables/paper_results.tex").read_text()
+    for name in ("results", "average_ranks", "friedman"):
+        assert "FITTED TO THE PRINT" in (results / f"tables/inferred_{name}.tex").read_text()
