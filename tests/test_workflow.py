@@ -219,7 +219,7 @@ def test_one_failing_method(project, fault, message):
     assert f"data set first, method mine: {message}" in output
     assert "Log: results/tiny/logs/fit/first/mine.log" in output
     assert not (project.results / "scores.csv").exists()
-    assert not (project.results / "tables/results.csv").exists()
+    assert not (project.results / "tables").exists()
 
 
 def test_an_edit_during_the_run_is_never_taken_for_current(project):
@@ -257,6 +257,7 @@ def test_looking_changes_nothing(project, moved):
 
 
 def test_one_table_is_a_target_and_its_commands_can_be_typed(project, undisturbed):
+    assert fitted(project.run(flags=["results/tiny/tables/datasets.csv", "-n"])) == set()
     target = "results/tiny/tables/average_ranks.csv"
     output = project.run("datasets=[first]", flags=[target, "-np"])
     assert {job.split()[0] for job in jobs(output)} == {
@@ -272,7 +273,6 @@ def test_one_table_is_a_target_and_its_commands_can_be_typed(project, undisturbe
         subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
     assert {path.stem for path in project.results.glob("tables/*")} == {"average_ranks"}
     pd.testing.assert_frame_equal(project.scores(), undisturbed.scores().query("dataset == 'first'"))
-    assert fitted(project.run(flags=["results/tiny/tables/datasets.csv", "-n"])) == set()
 
 
 def test_a_raw_file_is_a_target_and_is_never_lost(project, real):

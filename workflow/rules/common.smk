@@ -143,7 +143,14 @@ def exhibit_names(kind):
 
 
 def exhibit_inputs(kind):
-    return lambda wildcards: targets.inputs_of(targets.exhibits[kind, wildcards.name])
+    """A whole run writes no table unless every fit succeeded, so there even those that use no fit wait for the scores."""
+
+    def inputs(wildcards):
+        is_whole_run = set(workflow.dag_settings.targets) <= {"all"}
+        gate = [layout.scores] if is_whole_run or layout.scores.exists() else []
+        return list(dict.fromkeys([*targets.inputs_of(targets.exhibits[kind, wildcards.name]), *gate]))
+
+    return inputs
 
 
 def exhibit_code(kind):
