@@ -85,9 +85,10 @@ def fitted_numbers(results: Results) -> Table:
 def rank_variants(results: Results) -> Table:
     caption = (
         "Only what is appended to the baselines, and CDL-LD's weight decay, change from row to row. The released "
-        f"program names a decay for three sets; the rest are our guess. Tuned is the best of {len(TUNED_DECAYS)} "
-        "decays by KL on each split's training rows with their true backgrounds, which favours CDL-LD. Only the row "
-        "that says so is fitted to the print, and uses the second KL formula."
+        "program names a decay for three sets; the rest are our guess. Tuned is a coarse and then a fine search from "
+        f"{TUNED_DECAYS[0]:g} to {TUNED_DECAYS[-1]:g}, by KL on each split's training rows with their true "
+        "backgrounds, which favours CDL-LD. Only the row that says so is fitted to the print, and uses the second "
+        "KL formula."
     )
     return Table.of("CDL-LD's average rank", caption, read_csv(results.layout.rank_variants), digits=2)
 

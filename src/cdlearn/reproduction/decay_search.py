@@ -18,7 +18,8 @@ from cdlearn.evaluation.splits import Split
 from cdlearn.evaluation.views import training_view, truth
 from cdlearn.reproduction.inferred import choose, four_scores
 
-TUNED_DECAYS = (0.0, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0)
+# Tuning tries the middle one of each three, and then the two beside the best.
+TUNED_DECAYS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
 MATCHED_DECAYS = (*(float(f"{step}e{power}") for power in range(-6, 0) for step in (1, 1.5, 2, 3, 5, 7)), 1.0)
 
 
@@ -63,18 +64,22 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
     def predicted(decay: float, seed: int, rows: Array) -> Array:
         return models[decay, seed].predict_concentration(data.X[rows])
 
+    def best_on_training_rows(decays: Sequence[float], seed: int) -> float:
+        train = splits[seed].train
+        return min(decays, key=lambda decay: kl(true[train], predicted(decay, seed, train)))
+
+    coarse = TUNED_DECAYS[1::3]
     fine = MATCHED_DECAYS if printed_row is not None else ()
-    fit([(decay, seed) for seed in seeds for decay in TUNED_DECAYS] + [(decay, 0) for decay in fine])
-    tuned_decays = []
-    for seed, (train, _) in enumerate(splits):
-        losses = [kl(true[train], predicted(decay, seed, train)) for decay in TUNED_DECAYS]
-        tuned_decays.append(TUNED_DECAYS[np.argmin(losses)])
+    fit([(decay, seed) for seed in seeds for decay in coarse] + [(decay, 0) for decay in fine])
+    places = [TUNED_DECAYS.index(best_on_training_rows(coarse, seed)) for seed in seeds]
+    nearby = [TUNED_DECAYS[place - 1 : place + 2] for place in places]
     matched_decays = {}
     if printed_row is not None:
         test = splits[0].test
         candidates = pd.DataFrame([four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine)
         matched_decays = choose(candidates, printed_row)
-    fit([(decay, seed) for decay in matched_decays.values() for seed in seeds])
+    fit([(decay, seed) for seed in seeds for decay in (*nearby[seed], *matched_decays.values())])
+    tuned_decays = [best_on_training_rows(nearby[seed], seed) for seed in seeds]
     return DecaySearch(
         tuned_decays,
         [predicted(decay, seed, splits[seed].test) for seed, decay in enumerate(tuned_decays)],
