@@ -21,7 +21,7 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 ui: setup
-	$(BIN)/mlflow ui --host 127.0.0.1
+	@$(BIN)/cdlearn ui
 
 publish: setup
 	@$(BIN)/python -m cdlearn.tasks.publish

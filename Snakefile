@@ -11,7 +11,7 @@ include: "workflow/rules/data.smk"  # fetch, construct, split
 include: "workflow/rules/train.smk"  # fit
 include: "workflow/rules/evaluate.smk"  # configure, score, rank
 include: "workflow/rules/report.smk"  # table, figure, report
-include: "workflow/rules/reproduction.smk"  # sweep, search_decay, infer
+include: "workflow/rules/reproduction.smk"  # search_decay, infer
 include: "workflow/rules/track.smk"  # track_fits, track
 
 

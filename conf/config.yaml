@@ -19,6 +19,8 @@ seeds: 10 # splits 0 to seeds - 1
 test_fraction: 0.2
 strict: false # whether a public data set that cannot be had is an error
 accelerator: cpu
+keep_models: first # which seeds' models go to results/<name>/models and MLflow: none, first or all
+sweep: null # such as {method: cdl_ld, setting: weight_decay, values: [0.001, 0.1]}
 
 protocol:
   name: paper # paper: a baseline is given the test row's noisy background. fair: the anchors' mean

@@ -106,7 +106,7 @@ def test_a_users_metric_is_checked():
     ],
 )
 def test_an_edit_refits_only_what_imports_it(module, expected):
-    steps = [f"cdlearn.workflow.steps.{step}" for step in ("construct", "split", "fit", "sweep")]
+    steps = [f"cdlearn.workflow.steps.{step}" for step in ("construct", "split", "fit")]
     refitted = {
         name
         for name, method in experiment("experiment=demo").methods.items()

@@ -385,7 +385,11 @@ def wait_for(condition, process=None, seconds=200):
 def either_way(request, tmp_path):
     """The environment of a run with the fork server, and of one on a system that cannot have it."""
     (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text("import psutil, socket; del socket.AF_UNIX")
+    (tmp_path / "site/sitecustomize.py").write_text(
+        "import functools, psutil, socket\n"
+        "socket.socketpair = functools.partial(socket.socketpair, socket.AF_UNIX)\n"  # such systems emulate it
+        "del socket.AF_UNIX"
+    )
     return {} if request.param == "fork server" else {"PYTHONPATH": str(tmp_path / "site")}
 
 

@@ -17,9 +17,9 @@ protocol:
 
 method:
   cdl_ld:
-    # Weakest first: from 0.1 up the network is all zeros, and a search would stop on that plateau.
-    weight_decay: { tune: [1.0e-5, 1.0e-4, 1.0e-3, 0.01, 0.1, 1.0] }
-    epochs: { tune: [20, 100, 300] }
+    # A weak decay pays only with long training, so a search of one at a time would miss it.
+    weight_decay: { tune: [1.0e-5, 1.0e-4, 1.0e-3, 0.01, 0.1, 1.0], jointly: true }
+    epochs: { tune: [20, 100, 300], jointly: true }
     scaling: { tune: [standard, common] }
 
 statistics:

@@ -12,6 +12,7 @@ from cdlearn.methods.ldl_ldm import LDLLDM as LDLLDM
 from cdlearn.methods.ldl_lrr import LDLLRR as LDLLRR
 from cdlearn.methods.ldlf import LDLF as LDLF
 from cdlearn.methods.ldllc import LDLLC as LDLLC
+from cdlearn.methods.network import Network as Network
 from cdlearn.methods.sa_bfgs import SABFGS as SABFGS
 from cdlearn.methods.sa_iis import SAIIS as SAIIS
 from cdlearn.storage import load_model as load_model

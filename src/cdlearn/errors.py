@@ -3,6 +3,12 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+SWEEP_ADVICE = (
+    "A setting takes one value, and Hydra's sweeps are not used here. To fit a method at several values, write "
+    '"+sweep={method:cdl_ld,setting:weight_decay,values:[0.001,0.1]}". A list goes in brackets, as in [a,b], '
+    "and text with a comma in quotes."
+)
+
 
 class InputError(ValueError):
     """Data, a file or a setting cannot be used. The message names the cause."""

@@ -1,17 +1,31 @@
 """Where files lie, relative to the working folder."""
 
+import re
 from pathlib import Path
 
 RAW = Path("data/raw")
 RESULTS = Path("results")
 PUBLISHED = RESULTS / "published"
 LOCAL_STORE = Path("mlflow.db")  # where plain `mlflow ui` looks
+OWNER = Path(".mlflow-owner.json")  # who this folder is to a tracking server
+
+
+def experiments_here() -> list[str]:
+    return sorted({path.parent.name for file in ("settings", "experiment") for path in RESULTS.glob(f"*/{file}.json")})
 
 
 def exhibit_files(folder: Path, kind: str, name: str) -> list[Path]:
     """A table or a figure, in each of its formats."""
     suffixes = ("csv", "md", "tex") if kind == "table" else ("png", "pdf")
     return [folder / f"{kind}s" / f"{name}.{suffix}" for suffix in suffixes]
+
+
+def model_of_seed(first: Path, seed: int) -> Path:
+    return first.with_suffix(f".seed{seed}.cdl") if seed else first
+
+
+def first_model(path: Path) -> Path:
+    return path.with_name(re.sub(r"\.seed\d+\.cdl$", ".cdl", path.name))
 
 
 class Layout:
@@ -29,6 +43,8 @@ class Layout:
         self.rank_variants = self.root / "inferred/rank_variants.csv"
         self.report = self.root / "report.html"
         self.headline = self.root / "headline.txt"
+        self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
+        self.format_1_scores = self.root / "tracking/format_1_scores.csv"  # they tell which older runs are ours
 
     def dataset(self, dataset: str) -> Path:
         return self.processed / f"{dataset}.npz"
@@ -39,8 +55,15 @@ class Layout:
     def predictions(self, dataset: str, method: str) -> Path:
         return self.root / "predictions" / dataset / f"{method}.npz"
 
-    def sweep(self, dataset: str) -> Path:
-        return self.root / "sweeps" / f"{dataset}.npz"
+    def model(self, dataset: str, method: str, seed: int = 0) -> Path:
+        return model_of_seed(self.root / "models" / dataset / f"{method}.cdl", seed)
+
+    def fit_log(self, dataset: str, method: str) -> Path:
+        return self.root / "logs/fit" / dataset / f"{method}.log"
+
+    def progress(self, dataset: str, method: str) -> Path:
+        """There while a fit runs, and after it has failed."""
+        return self.root / "tracking/progress" / dataset / f"{method}.json"
 
     def decay_search(self, dataset: str) -> Path:
         return self.root / "inferred/decays" / f"{dataset}.npz"

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -16,11 +17,15 @@ import cdlearn
 from cdlearn._concentration import with_background
 from cdlearn._exports import exports
 from cdlearn._files import atomic
+from cdlearn._importing import locate
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.methods import references
+from cdlearn.methods._modules import lightning_package
+from cdlearn.methods.network import Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it added networks. Other models are still written as format 1, which every release reads
+_OWN_MODULES = ("cdlearn.methods.mlp.MLP",)
 _REFERENCES = ("TrainMean", "Uniform", "Untrained")  # stored names are part of the format: never remove one
 
 
@@ -35,20 +40,21 @@ class SavedModel:
     mean_background: float | None = None  # given to every row if the estimator predicts no background
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        estimator = load_model(path)
+    def read(cls, path: Path, allow: type | str | None = None) -> Self:
+        estimator = load_model(path, allow)
         stored = vars(estimator)
         features, labels = list(stored.get("feature_names_in_", ())), stored["label_names_"] or ()
         return cls(estimator, features, labels, stored.get("id_column_"), stored.get("mean_background_"))
 
     def write(self, path: Path) -> None:
         """Format 1 lists the other fields among what the estimator learned."""
-        fields = {
-            "feature_names_in_": np.array(self.feature_names, dtype=object),
-            "label_names_": list(self.label_names),
+        fields: dict[str, Any] = {
+            "label_names_": list(self.label_names) or None,
             "id_column_": self.id_column,
             "mean_background_": self.mean_background,
         }
+        if len(self.feature_names):
+            fields["feature_names_in_"] = np.array(self.feature_names, dtype=object)
         _write(self.estimator, fields, path)
 
     def concentration(self, X: Any) -> Array:
@@ -56,6 +62,12 @@ class SavedModel:
             return self.estimator.predict_concentration(X)
         D = self.estimator.predict(X)
         return with_background(D, 1 / (D.shape[1] + 1) if self.mean_background is None else self.mean_background)
+
+
+def output_names(label_names: Sequence[str] | None, n_labels: int) -> list[str]:
+    """The columns of a prediction: the labels, and then the background."""
+    labels = label_names or [f"label{number + 1}" for number in range(n_labels)]
+    return [*(f"{name}_label" if name == "background" else name for name in labels), "background"]
 
 
 def save_model(model: Any, path: str | Path) -> None:
@@ -71,13 +83,13 @@ def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
     description = json.dumps(
         {
             "class": type(model).__name__,
-            "settings": {name: _encode(value, arrays) for name, value in model.get_params().items()},
+            "settings": {name: _encode(value, arrays) for name, value in model.get_params(deep=False).items()},
             "learned": {name: _encode(value, arrays) for name, value in learned.items()},
         }
     )
     metadata = {
         "format": "cdlearn-model",
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(FORMAT_VERSION if isinstance(model, Network) else 1),
         "written_by": cdlearn.__version__,
         "model": description,
         "sha256": _checksum(description, arrays),
@@ -86,40 +98,77 @@ def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
         scratch.write_bytes(save(arrays, metadata))
 
 
-def load_model(path: str | Path) -> Any:
-    """Read a model written by `save_model` or `cdlearn fit`."""
+def load_model(path: str | Path, allow: type | str | None = None) -> Any:
+    """Read a model written by `save_model`, `cdlearn fit` or an experiment.
+
+    A network of your own needs `allow`: its LightningModule class, or that class's dotted name. No other class that
+    a file names is ever imported.
+    """
+    with _reading(path):
+        name, settings, learned = _read(path)
+        if (kind := _method_class(name)) is None:
+            raise ValueError(f"unknown method '{name}'")
+        if kind is Network:
+            settings["module"] = _allowed_class(settings["module"], allow, path)
+        model = kind(**settings)
+    vars(model).update(learned)
+    return model
+
+
+def read_learned(path: Path) -> dict[str, Any]:
+    """What a model learned, its columns included, without making the model."""
+    with _reading(path):
+        return _read(path)[2]
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file.")
     try:
-        with safe_open(path, framework="numpy") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") != "cdlearn-model":
-                raise InputError(f"{path}: this is not a cdlearn model.")
-            if int(metadata["format_version"]) > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: the model has format version {metadata['format_version']}, which is newer than "
-                    f"this cdlearn reads ({FORMAT_VERSION}). Upgrade cdlearn."
-                )
-            arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-        if _checksum(metadata["model"], arrays) != metadata["sha256"]:
-            raise ValueError("its checksum does not match")
-        stored = json.loads(metadata["model"])
-        if (kind := _method_class(stored["class"])) is None:
-            raise ValueError(f"unknown method '{stored['class']}'")
-        model = kind(**{name: _decode(value, arrays) for name, value in stored["settings"].items()})
-        vars(model).update(
-            {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
-        )
+        yield
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the file is damaged, or is not a cdlearn model ({error}).") from error
-    return model
+
+
+def _read(path: str | Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """The name of the class, its settings and what it learned."""
+    with safe_open(path, framework="numpy") as file:
+        metadata = file.metadata() or {}
+        if metadata.get("format") != "cdlearn-model":
+            raise InputError(f"{path}: this is not a cdlearn model.")
+        if int(metadata["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: the model has format version {metadata['format_version']}, which is newer than "
+                f"this cdlearn reads ({FORMAT_VERSION}). Upgrade cdlearn."
+            )
+        arrays = {name: file.get_tensor(name) for name in list(file.keys())}
+    if _checksum(metadata["model"], arrays) != metadata["sha256"]:
+        raise ValueError("its checksum does not match")
+    stored = json.loads(metadata["model"])
+    settings = {name: _decode(value, arrays) for name, value in stored["settings"].items()}
+    learned = {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
+    return stored["class"], settings, learned
 
 
 def check_storable(kind: type) -> None:
     if kind is not _method_class(kind.__name__):
-        raise InputError(f"Only cdlearn's own methods can be saved without pickle, and {kind.__name__} is not one.")
+        raise InputError(
+            f"Only cdlearn's methods and LightningModules can be saved without pickle: {kind.__name__} is neither."
+        )
+
+
+def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any:
+    if isinstance(allow, type) and allow.__name__ == name.rpartition(".")[2]:  # its file may have been renamed
+        return allow
+    if name != allow and name not in _OWN_MODULES:
+        raise InputError(
+            f"{path} is a network of the class {name!r}. Importing a class runs its code, so say that you trust it: "
+            "give that name to `--allow`, or the class to `load_model(path, allow=...)`."
+        )
+    return locate(name)
 
 
 def _method_class(name: str) -> Any:
@@ -137,10 +186,16 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         if value.dtype.kind in "OU":
             return {"strings": value.tolist()}
         key = str(len(arrays))
-        arrays[key] = np.ascontiguousarray(value)
+        arrays[key] = np.asarray(value, order="C")
         return {"array": key}
     if isinstance(value, list | tuple):
         return {"tuple" if isinstance(value, tuple) else "list": [_encode(item, arrays) for item in value]}
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {"mapping": {key: _encode(item, arrays) for key, item in value.items()}}
+    if lightning_package(value):
+        return f"{value.__module__}.{value.__name__}"
+    if not isinstance(value, np.generic | str | int | float | None):
+        raise InputError(f"A setting holds a {type(value).__name__}, which cannot be saved without pickle.")
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -150,6 +205,8 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     ((kind, content),) = value.items()
     if kind == "array":
         return arrays[content]
+    if kind == "mapping":
+        return {key: _decode(item, arrays) for key, item in content.items()}
     if kind == "strings":
         return np.array(content, dtype=object)
     return (tuple if kind == "tuple" else list)(_decode(item, arrays) for item in content)

@@ -36,7 +36,7 @@ def one_of(names):
 
 wildcard_constraints:
     dataset=one_of(experiment.datasets),
-    method=one_of(experiment.methods),
+    method=one_of(targets.methods),
 
 
 # Each rule has its settings in `params`, with a digest of its code and of any file that is the user's.
@@ -83,7 +83,7 @@ def source(wildcards):
 
 
 def method(wildcards):
-    return experiment.methods[wildcards.method]
+    return targets.methods[wildcards.method]
 
 
 def construct_options(wildcards):
@@ -112,6 +112,9 @@ def fit_options(wildcards):
         view=named(experiment.protocol.training_view),
         anchors=method(wildcards).protocol.anchors,
         by_groups=source(wildcards).split == "groups",
+        model=layout.model(wildcards.dataset, wildcards.method),
+        keep=targets.models_kept[wildcards.method],
+        progress=layout.progress(wildcards.dataset, wildcards.method),
     )
 
 
@@ -159,6 +162,10 @@ def exhibit_code(kind):
 
 def picture(wildcards):
     return [experiment.showcase.picture] if experiment.showcase.picture and wildcards.name == "example" else []
+
+
+def tracked_predictions(wildcards):
+    return [layout.predictions(wildcards.dataset, name) for name in experiment.tracked_methods]
 
 
 def store():

@@ -2,12 +2,12 @@
 
 
 rule track_fits:
-    """Log an MLflow run for each fit on a data set, while other data sets are still training."""
+    """Log a run for each method on a data set and for each of its seeds, while other data sets are still training."""
     localrule: True
     input:
         layout.dataset("{dataset}"),
         layout.splits("{dataset}"),
-        lambda wildcards: targets.predictions[wildcards.dataset],
+        tracked_predictions,
         settings=layout.settings,
     output:
         layout.tracked("{dataset}"),

@@ -1,5 +1,5 @@
 rule fit:
-    """Tune and train one method on every split of one data set, and store its predictions."""
+    """Tune and train one method on every split of one data set, and store its predictions and models."""
     input:
         data=layout.dataset("{dataset}"),
         splits=layout.splits("{dataset}"),
@@ -7,7 +7,7 @@ rule fit:
     output:
         layout.predictions("{dataset}", "{method}"),
     log:
-        LOGS / "fit/{dataset}/{method}.log",
+        layout.fit_log("{dataset}", "{method}"),
     params:
         options=fit_options,
         content=lambda wildcards: content(predictions_made_elsewhere(wildcards)),

@@ -19,6 +19,18 @@ properties:
   test_fraction: { $ref: "#/$defs/fraction" }
   strict: { type: boolean }
   accelerator: { enum: [cpu, gpu, auto] }
+  keep_models: { enum: [none, first, all] }
+  sweep:
+    type: [object, "null"]
+    additionalProperties: false
+    required: [method, setting, values]
+    properties:
+      method: { $ref: "#/$defs/id" }
+      setting:
+        description: it must name an argument of the method, or anchors
+        type: string
+        pattern: ^[A-Za-z][\w.]*$
+      values: { type: array, minItems: 1, maxItems: 100, uniqueItems: true }
   protocol:
     type: object
     additionalProperties: false
@@ -76,6 +88,7 @@ properties:
       additionalProperties:
         properties:
           tune: { type: array, minItems: 1 }
+          jointly: { type: boolean }
           by_dataset: { type: object, required: [default] }
   metric:
     type: object

@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.recover]
-_VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track]
+_VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track, experiments.ui]
 for verb in _VERBS:
     app.command()(verb)
 

@@ -54,6 +54,9 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add limits for the background, such as 0.9.")
     ] = None,
+    allow: Annotated[
+        str | None, Option(metavar="CLASS", help="For a network of your own: let its class be imported.")
+    ] = None,
     **reading: Any,
 ) -> None:
     """Write a column for each label, then the background. Each row sums to 1."""
@@ -62,7 +65,7 @@ def predict(
 
     refuse_overwriting(out, file, model)
     id_column = reading.pop("id")
-    print(*predict_file(model, file, out, id_column, interval, Hints(**reading)), sep="\n")
+    print(*predict_file(model, file, out, id_column, interval, allow, Hints(**reading)), sep="\n")
 
 
 @reading_options("labels", "id", *LAYOUT)

@@ -10,8 +10,7 @@ from typer import Argument, Option
 
 from cdlearn._files import workflow_home
 from cdlearn.cli.options import LAYOUT, names, reading_options
-from cdlearn.errors import InputError
-from cdlearn.layout import RESULTS
+from cdlearn.errors import SWEEP_ADVICE, InputError
 
 
 def run(
@@ -25,8 +24,11 @@ def run(
     slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm.")] = False,
     partition: Annotated[str | None, Option(metavar="NAME", help="With --slurm, the partition.")] = None,
     account: Annotated[str | None, Option(metavar="NAME", help="With --slurm, the account.")] = None,
+    multirun: Annotated[bool, Option("--multirun", "-m", hidden=True)] = False,
 ) -> None:
     """Run an experiment in the current folder, using its conf/ folder too if there is one."""
+    if multirun:
+        raise InputError(SWEEP_ADVICE)
     profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
     command = [sys.executable, "-Pm", "snakemake", "--snakefile", str(workflow_home() / "Snakefile")]
     command += ["--workflow-profile", str(profile), "--jobs" if slurm and cores != "all" else "--cores", cores]
@@ -88,18 +90,14 @@ def track(
     experiments: Annotated[list[str] | None, Argument(metavar="[EXPERIMENT]...", help="By default, all.")] = None,
 ) -> None:
     """Restore MLflow's runs and artifacts from results/, without training."""
-    from cdlearn.experiment.results import Results
-    from cdlearn.tracking.runs import track_fits, track_summary
-    from cdlearn.tracking.store import where_to_look
-    from cdlearn.workflow.targets import Targets
+    from cdlearn.tasks.track import track_experiments
 
-    experiments = experiments or sorted(path.parent.name for path in RESULTS.glob("*/experiment.json"))
-    if not experiments:
-        raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
-    for name in experiments:
-        results = Results.finished(name)
-        for dataset in results.experiment.datasets:
-            track_fits(results, dataset, results.scores)
-        track_summary(results.experiment, Targets(results.experiment).for_readers)
-        print(f"Tracked {name}.", flush=True)
-    print(where_to_look())
+    for line in track_experiments(experiments or []):
+        print(line, flush=True)
+
+
+def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+    """Serve MLflow's pages for this folder on loopback, and print a link to each experiment's runs."""
+    from cdlearn.tasks.ui import serve
+
+    serve(port)

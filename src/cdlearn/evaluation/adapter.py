@@ -19,6 +19,10 @@ def fit(model: Any, view: TrainingView) -> None:
     model.fit(view.X.copy(), view.D.copy(), **{name: value for name, value in extras.items() if name in accepted})
 
 
+def reads_anchors(model: Any) -> bool:
+    return "background" in inspect.signature(model.fit).parameters and getattr(model, "with_background", True)
+
+
 def predict(model: Any, X: Array, n_labels: int) -> Array:
     """Concentration distributions if the model has them, else label distributions."""
     has_background = hasattr(model, "predict_concentration")

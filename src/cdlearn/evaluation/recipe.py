@@ -1,34 +1,24 @@
 """Turn a method's settings into a model."""
 
-import inspect
-import sys
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 
+from cdlearn._importing import locate
 from cdlearn._types import Scale
 from cdlearn.errors import InputError, suggestion
+from cdlearn.evaluation import constructors
+from cdlearn.methods._modules import lightning_package
 
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
 
 
-def locate(target: str) -> Any:
-    """The class or function that a `_target_` names. It may lie in the working folder."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)  # last, so that a file of the user's cannot shadow a library
-    try:
-        return get_object(target)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot import {target}: {error.__cause__ or error}") from error
-
-
 def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path: str = "") -> Any:
-    """Replace each {marker: options}, at any depth, by choose(its dotted path, options)."""
+    """Replace each {marker: options, ...}, at any depth, by choose(its dotted path, that mapping)."""
     if isinstance(value, Mapping):
         if marker in value:
-            return choose(path.lstrip("."), value[marker])
+            return choose(path.lstrip("."), value)
         return {key: substitute(item, marker, choose, f"{path}.{key}") for key, item in value.items()}
     if isinstance(value, list):
         return [substitute(item, marker, choose, f"{path}.{place}") for place, item in enumerate(value)]
@@ -40,27 +30,24 @@ class Recipe:
 
     def __init__(self, settings: Settings, scale: Scale | None = None) -> None:
         self._settings = {**settings, "scale": scale} if settings.get("scale") == "dataset" else settings
-        self.grid: dict[str, list[Any]] = {}
-        substitute(self._settings, "tune", self.grid.setdefault)
+        searches: dict[str, Settings] = {}
+        substitute(self._settings, "tune", searches.setdefault)
+        self.grid = {name: search["tune"] for name, search in searches.items()}
+        self.joint = [name for name, search in searches.items() if search.get("jointly")]
         for name, values in self.grid.items():
             if not (isinstance(values, list) and values):
                 raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
 
     def settings(self, chosen: Settings) -> dict[str, Any]:
         """A tuned setting that is not in `chosen` takes its first value."""
-        return substitute(self._settings, "tune", lambda name, values: chosen.get(name, values[0]))
+        return substitute(self._settings, "tune", lambda name, search: chosen.get(name, search["tune"][0]))
 
     def build(self, seed: int, chosen: Settings | None = None) -> Any:
-        arguments = self.settings(chosen or {})
-        target = arguments.pop("_target_")
+        target, arguments = self._arguments(seed, chosen or {})
         create = locate(target)
-        accepted = inspect.signature(create).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-            for key in arguments:
-                if not key.startswith("_") and key not in accepted:
-                    raise InputError(f"{target} has no setting '{key}'. {suggestion(key, accepted)}")
-        if "random_state" in accepted:
-            arguments.setdefault("random_state", seed)
+        if lightning_package(create):
+            return _network(create, arguments)
+        _refuse_unknown(target, create, arguments)
         # Hydra takes longer than a small fit, so it is called only where it has something to do.
         is_flat = not any(key.startswith("_") or isinstance(value, dict | list) for key, value in arguments.items())
         try:
@@ -68,8 +55,33 @@ class Recipe:
         except Exception as error:
             raise InputError(f"Cannot create {target}: {error.__cause__ or error}") from error
         if not (hasattr(model, "fit") and hasattr(model, "predict")):
-            raise InputError(f"{target} needs the methods fit(X, D) and predict(X).")
+            raise InputError(f"{target} needs the methods fit(X, D) and predict(X), or must be a LightningModule.")
         return _adapt_scikit_learn(model, seed) if type(model).__module__.startswith("sklearn.") else model
+
+    def used(self, model: Any, seed: int, chosen: Settings) -> tuple[dict[str, Any], list[str]]:
+        """The settings that this model was built with, defaults included, and the names of any that it swallowed."""
+        target, given = self._arguments(seed, chosen)
+        create = locate(target)
+        defaults, ours = constructors.plain_defaults(create), {}
+        if lightning_package(create):
+            ours = constructors.plain_defaults(type(model))
+            del ours["arguments"]
+            model = model.module_
+        swallowed = [
+            name
+            for name in given
+            if not (name in ours or name.startswith("_"))
+            and not (constructors.asks_for(create, name) or constructors.holds(model, name))
+        ]
+        settings = ours | defaults | {"_target_": target} | given | dict(chosen)
+        return {name: value for name, value in settings.items() if name not in swallowed}, swallowed
+
+    def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
+        arguments = self.settings(chosen)
+        create = locate(target := arguments.pop("_target_"))
+        if lightning_package(create) or constructors.asks_for(create, "random_state"):
+            arguments.setdefault("random_state", seed)
+        return target, arguments
 
     def check(self) -> None:
         """Build it with every value of the grid, so that a bad setting stops the run before any training."""
@@ -77,6 +89,24 @@ class Recipe:
             model = self.build(0, chosen)
             if hasattr(model, "_check_settings"):
                 model._check_settings()
+
+
+def _refuse_unknown(target: str, create: Any, names: Iterable[str], more: Iterable[str] = ()) -> None:
+    known = [*constructors.named_settings(create), *more]
+    for name in () if constructors.takes_any(create) else names:
+        if not name.startswith("_") and name not in known:
+            raise InputError(f"{target} has no setting '{name}'. {suggestion(name, known)}")
+
+
+def _network(module: type, settings: Settings) -> Any:
+    """One mapping holds the module's arguments and those of its training. A name that both have goes to both."""
+    from cdlearn.methods.network import Network
+
+    ours = set(constructors.named_settings(Network)) - {"module", "arguments"}
+    _refuse_unknown(module.__name__, module, settings, sorted(ours))
+    values = instantiate(dict(settings), _convert_="all")
+    arguments = {key: value for key, value in values.items() if key not in ours or constructors.asks_for(module, key)}
+    return Network(module, arguments, **{key: value for key, value in values.items() if key in ours})
 
 
 def _adapt_scikit_learn(model: Any, seed: int) -> Any:

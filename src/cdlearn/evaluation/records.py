@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,37 +10,46 @@ import numpy as np
 
 from cdlearn._files import atomic, write_text
 from cdlearn._types import Array
+from cdlearn.evaluation.curves import Curve
 from cdlearn.evaluation.splits import Split
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FitRecord:
-    """One method on one split: enough to compute any metric without training again."""
+    """One method on one split: enough to compute any metric without training again.
+
+    The defaults are those of predictions made elsewhere.
+    """
 
     prediction: Array  # for the test rows, with or without a background
-    loss_curve: Array
-    interval: Array  # the background's 90% limits, or empty
-    seconds: float | None  # None for predictions made elsewhere
-    tuning_seconds: float
-    settings: dict[str, Any]
-    tuned: list[str]
     anchor_mean: float
-    reads_anchors: bool
-    share_of_ones: float | None
-    remarks: list[str]
     provenance: dict[str, str]
+    settings: dict[str, Any] = field(default_factory=dict)
+    tuned: list[str] = field(default_factory=list)
+    loss_curve: Array = field(default_factory=lambda: np.empty(0))
+    interval: Array = field(default_factory=lambda: np.empty(0))  # the background's 90% limits
+    seconds: float | None = None
+    tuning_seconds: float = 0.0
+    reads_anchors: bool = True
+    share_of_ones: float | None = None
+    remarks: list[str] = field(default_factory=list)
+    # Results of format 1 lack the rest.
+    anchors: str | None = None  # how many were shown, or all
+    started: float | None = None  # in seconds since the epoch, tuning included
+    ended: float | None = None
+    curves: dict[str, Curve] = field(default_factory=dict)
+    model_sha256: str | None = None  # of its file in models/, if it was kept
 
 
 def write_fits(records: Sequence[FitRecord], path: Path) -> None:
     arrays: dict[str, Any] = {}
     plain: list[dict[str, Any]] = [{} for _ in records]
     for seed, record in enumerate(records):
-        for field in fields(record):
-            value = getattr(record, field.name)
+        for name, value in vars(record).items():
             if isinstance(value, np.ndarray):
-                arrays[f"{field.name}_{seed}"] = value
+                arrays[f"{name}_{seed}"] = value
             else:
-                plain[seed][field.name] = value
+                plain[seed][name] = value
     with atomic(path) as scratch:
         np.savez(scratch, about=json.dumps(plain), **arrays)
 

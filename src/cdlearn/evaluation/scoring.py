@@ -8,9 +8,10 @@ from typing import Any
 
 from hydra.utils import instantiate
 
+from cdlearn._importing import locate
 from cdlearn._types import Array
 from cdlearn.errors import InputError
-from cdlearn.evaluation.recipe import Settings, locate
+from cdlearn.evaluation.recipe import Settings
 from cdlearn.metrics import METRICS, Metric
 
 SCORE_COLUMNS = ["dataset", "method", "seed", "metric", "value"]

@@ -9,10 +9,14 @@ from typing import Any
 
 from cdlearn.errors import BackgroundWarning
 from cdlearn.evaluation import adapter
+from cdlearn.evaluation.curves import Trace
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.tuning import tune
 from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods._iterative import IterativeEstimator, warm_up_lightning
+from cdlearn.methods._progress import listening
+from cdlearn.methods._seeding import seeded
+from cdlearn.methods.base import DistributionEstimator
 
 
 @dataclass
@@ -22,28 +26,44 @@ class Fit:
     chosen: dict[str, Any] = field(default_factory=dict)
     tuning_seconds: float = 0.0
     remarks: list[str] = field(default_factory=list)
+    trace: Trace = field(default_factory=Trace)
 
 
-def fit_all(recipe: Recipe, views: Callable[[int], TrainingView], seeds: Sequence[int]) -> Iterator[Fit]:
-    """One fit a seed, in order. Models that can train side by side do, and share the time equally."""
+def fit_all(
+    recipe: Recipe, views: Callable[[int], TrainingView], seeds: Sequence[int], traces: dict[int, Trace] | None = None
+) -> Iterator[Fit]:
+    """One fit a seed, in order. Models that can train side by side do, and share the time equally.
+
+    Each fit's trace is put in `traces` as it starts, for whoever follows the training.
+    """
+    traces = {} if traces is None else traces
     if recipe.grid or not hasattr(recipe.build(seeds[0]), "_fit_stack"):
-        yield from (fit_one(recipe, views(seed), seed) for seed in seeds)
+        yield from (fit_one(recipe, views(seed), seed, traces.setdefault(seed, Trace())) for seed in seeds)
         return
     models = [recipe.build(seed) for seed in seeds]
-    with _observed() as observed:
+    trace_of = {id(model): traces.setdefault(seed, Trace()) for seed, model in zip(seeds, models, strict=True)}
+    with _observed() as observed, listening(lambda step, values, model: trace_of[id(model)].add(step, values)):
         models[0]._fit_stack(models, ((view.X, view.D) for view in map(views, seeds)))
-    yield from (replace(observed, model=model, seconds=observed.seconds / len(models)) for model in models)
+    for trace in trace_of.values():
+        trace.ended = time.time()
+    for model in models:
+        yield replace(observed, model=model, seconds=observed.seconds / len(models), trace=trace_of[id(model)])
 
 
-def fit_one(recipe: Recipe, view: TrainingView, seed: int) -> Fit:
-    with _observed() as tuning:
+def fit_one(recipe: Recipe, view: TrainingView, seed: int, trace: Trace | None = None) -> Fit:
+    trace = trace or Trace()
+    with _observed() as tuning, seeded(seed):
         chosen = tune(recipe, view, seed)
-    model = recipe.build(seed, chosen)
-    if isinstance(model, IterativeEstimator):
-        warm_up_lightning()
-    with _observed() as fit:
-        adapter.fit(model, view)
-    return replace(fit, model=model, chosen=chosen, tuning_seconds=tuning.seconds)
+    with seeded(seed):
+        model = trace.model = recipe.build(seed, chosen)
+        if isinstance(model, IterativeEstimator):
+            warm_up_lightning()
+        # A foreign class may train several of our models, whose curves would be mixed up.
+        is_ours = isinstance(model, DistributionEstimator)
+        with _observed() as fit, listening((lambda step, values, _: trace.add(step, values)) if is_ours else None):
+            adapter.fit(model, view)
+    trace.ended = time.time()
+    return replace(fit, model=model, chosen=chosen, tuning_seconds=tuning.seconds, trace=trace)
 
 
 @contextmanager

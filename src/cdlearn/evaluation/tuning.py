@@ -1,5 +1,7 @@
 """Choose a method's settings on its training rows."""
 
+from itertools import product
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,9 @@ _FEWEST_ROWS = 10
 def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
     """Choose by KL on a fifth of the training rows (or groups).
 
-    One setting is searched at a time, in the grid's order, and its values are tried in their order until
-    one is no better than the last. So list them from the most regularised to the least.
+    Settings that are marked `jointly` come first, in every combination. The others are searched one at a time,
+    in the grid's order, and their values are tried in order until one is no better than the last. So list them
+    from the most regularised to the least.
     """
     best = {name: values[0] for name, values in recipe.grid.items()}
     if not best or len(view.X) < _FEWEST_ROWS:
@@ -44,9 +47,11 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
         adapter.fit(model, inner)
         return loss(model), None
 
-    least, best_fit = attempt(best)
+    combinations = product(*(recipe.grid[name] for name in recipe.joint))
+    starts = (best | dict(zip(recipe.joint, values, strict=True)) for values in combinations)
+    least, best_fit, best = min(((*attempt(start), start) for start in starts), key=itemgetter(0))
     for name, values in recipe.grid.items():
-        for value in values[1:]:
+        for value in [] if name in recipe.joint else values[1:]:
             if best_fit is not None and best_fit.carry_on(name, value):
                 fit: PausedFit | None = best_fit
                 found = loss(best_fit.model)

@@ -30,6 +30,7 @@ def compose(overrides: Sequence[str]) -> Config:
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
     entries.validate(config)
     _select_datasets_and_methods(config)
+    _check_sweep(config)
     _select_metrics(config)
     _check_table_ids(config)
     _check_control(config, is_chosen="statistics.control" in keys)
@@ -80,8 +81,19 @@ def _select_datasets_and_methods(config: Config) -> None:
     curve = config["anchor_curve"]
     curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
     in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
+    in_use = _union(in_use, [config["sweep"]["method"]] if config["sweep"] else [])
     config["dataset"] = {name: entries.dataset_entry(name, config["dataset"]) for name in config["datasets"]}
     config["method"] = {name: entries.method_entry(name, config["method"]) for name in in_use}
+
+
+def _check_sweep(config: Config) -> None:
+    if not (sweep := config["sweep"]):
+        return
+    if "predictions" in config["method"][sweep["method"]]:
+        raise InputError(f"'{sweep['method']}' is a folder of predictions, so it cannot be swept.")
+    if sweep["setting"] == "anchors":
+        for value in sweep["values"]:
+            entries.validate({"protocol": {"anchors": value}})
 
 
 def _select_metrics(config: Config) -> None:

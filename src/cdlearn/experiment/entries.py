@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from cdlearn._files import workflow_home
 from cdlearn.datasets.known import KNOWN_DATASETS
-from cdlearn.errors import InputError, suggestion
+from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
 from cdlearn.evaluation.protocols import protocol_class
 from cdlearn.experiment.records import Entry, Method
 
@@ -98,5 +98,7 @@ def plain_errors() -> Iterator[None]:
             """single quotes, and the whole setting in double quotes, as in "dataset.taste.labels=['süß',sauer]"."""
         ) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if "multirun" in str(error):
+            raise InputError(SWEEP_ADVICE) from None
         reason = str(error).split("Config search path")[0].split("See https://")[0].strip()
         raise InputError(f"The configuration is wrong. {reason or error.__cause__}") from None

@@ -7,12 +7,12 @@ from importlib.metadata import version
 import cdlearn
 from cdlearn._files import workflow_home
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-lightning")
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-lightning")
 
 
 def provenance() -> dict[str, str]:
     versions = {"cdlearn": cdlearn.__version__, "python": platform.python_version()}
-    return {"git_commit": _commit(), **versions, **{library: version(library) for library in _LIBRARIES}}
+    return {"git_commit": _commit(), **versions, **{library: version(library) for library in LIBRARIES}}
 
 
 def _commit() -> str:

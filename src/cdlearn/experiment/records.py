@@ -11,6 +11,7 @@ from cdlearn.evaluation.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.evaluation.protocols import Protocol, protocol_class
 from cdlearn.evaluation.recipe import Settings, substitute
 from cdlearn.evaluation.scoring import UserMetric
+from cdlearn.experiment.sweeps import Sweep, with_values
 from cdlearn.layout import RAW, Layout
 from cdlearn.metrics import Metric
 
@@ -40,17 +41,23 @@ class Method:
             replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry}),
         )
 
+    def at(self, point: Settings) -> Self:
+        """The same, at one point of a sweep."""
+        protocol = replace(self.protocol, anchors=point.get("anchors", self.protocol.anchors))
+        return replace(self, settings=with_values(self.settings, _without(point, "anchors")), protocol=protocol)
+
     def prediction_files(self, dataset: str, seeds: int) -> list[Path]:
         return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(seeds)] if self.predictions else []
 
     def settings_on(self, dataset: str) -> Settings:
-        def choose(name: str, values: Any) -> Any:
+        def choose(name: str, marked: Entry) -> Any:
+            values = marked["by_dataset"]
             if not isinstance(values, dict) or "default" not in values:
                 raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
             return values.get(dataset, values["default"])
 
         # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
-        searches = substitute(self.settings, "tune", lambda name, values: {"tune": values})
+        searches = substitute(self.settings, "tune", lambda name, marked: _without(marked, "by_dataset"))
         return substitute(searches, "by_dataset", choose)
 
 
@@ -98,7 +105,7 @@ class Experiment:
     about: str
     datasets: Mapping[str, DatasetSource]
     missing: list[str]  # the titles of data sets that could not be had
-    methods: Mapping[str, Method]  # the design's, and those of the anchor curve
+    methods: Mapping[str, Method]  # the design's, and those of the anchor curve and the sweep
     metrics: Mapping[str, Metric]
     protocol: Protocol
     design: Design
@@ -107,6 +114,8 @@ class Experiment:
     showcase: Showcase
     anchor_curve: AnchorCurve
     sections: list[str]
+    sweep: Sweep | None
+    keep_models: str  # none, first or all
 
     @classmethod
     def from_config(cls, config: Entry) -> Self:
@@ -139,6 +148,9 @@ class Experiment:
             [method for method in wished.methods if method in design.methods] or [design.methods[0]],
             wished.picture,
         )
+        sweep = None
+        if asked := config.get("sweep"):
+            sweep = Sweep(asked["method"], design.datasets, [{asked["setting"]: value} for value in asked["values"]])
         plain = ("name", "title", "about", "missing", "seeds", "test_fraction", "sections")
         return cls(
             datasets=datasets,
@@ -148,6 +160,8 @@ class Experiment:
             design=design,
             showcase=showcase,
             anchor_curve=AnchorCurve(**config["anchor_curve"]),
+            sweep=sweep,
+            keep_models=config.get("keep_models", "none"),
             **{key: config[key] for key in plain},
         )
 
@@ -160,7 +174,12 @@ class Experiment:
         return [metric.function for metric in self.metrics.values() if isinstance(metric.function, UserMetric)]
 
     def methods_on(self, dataset: str) -> list[str]:
-        return list(self.methods) if dataset in self.anchor_curve.datasets else self.design.methods
+        curve = self.anchor_curve.methods if dataset in self.anchor_curve.datasets else []
+        return list(dict.fromkeys([*self.design.methods, *curve]))
+
+    @property
+    def tracked_methods(self) -> list[str]:
+        return [*self.design.methods, *(self.sweep.by_id if self.sweep else ())]
 
 
 def _metric(name: str, entry: Entry) -> Metric:

@@ -16,9 +16,10 @@ from cdlearn.evaluation.records import FitRecord, read_fits, read_splits
 from cdlearn.evaluation.scoring import SCORE_COLUMNS, SECONDS, score
 from cdlearn.evaluation.views import truth
 from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.sweeps import base_method
 from cdlearn.layout import Layout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Outcome(NamedTuple):
@@ -79,7 +80,7 @@ class Results:
 
     def outcomes(self, dataset: str, method: str) -> Iterator[Outcome]:
         """One a seed, completed as the protocol says where the method predicts no background."""
-        protocol, true = self.experiment.methods[method].protocol, truth(self.data(dataset))
+        protocol, true = self.experiment.methods[base_method(method)].protocol, truth(self.data(dataset))
         for seed, (split, record) in enumerate(zip(self.splits(dataset), self.fits(dataset, method), strict=True)):
             known = ~np.isnan(true[split.test, -1])
             rows, prediction = split.test[known], record.prediction[known]

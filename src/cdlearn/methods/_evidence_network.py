@@ -66,8 +66,11 @@ class EvidenceNetworks(LightningModule):
         weight_decays: Sequence[float],
         batch_size: int,
         epochs: int,
+        after_epoch: Callable[[int, Array, Array], None],
     ) -> None:
+        """`after_epoch` gets the epoch, and each network's mean loss and mean background on its batches."""
         super().__init__()
+        self.after_epoch = after_epoch
         self.automatic_optimization = False
         self.inputs = stacked_inputs(features)
         self.register_buffer("targets", torch.from_numpy(np.concatenate(targets)), persistent=False)
@@ -111,20 +114,26 @@ class EvidenceNetworks(LightningModule):
     def training_step(self, step: int) -> None:
         optimizer, layers = self.trainer.optimizers[0], list(zip(self.weights, self.biases, strict=True))
         for _ in range(min(self.epochs_per_step, self.epochs - len(self.losses))):
-            order, losses = self._shuffled_batches(), []
+            order, outcomes = self._shuffled_batches(), []
             for batch, target in zip(self.inputs.batches(order), self.targets[order].mT.contiguous(), strict=True):
-                losses.append(self._set_gradients(layers, batch, target))
+                outcomes.append(self._set_gradients(layers, batch, target))
                 optimizer.step()
+            losses, alphas = zip(*outcomes, strict=True)
+            backgrounds = self.targets.shape[1] / torch.stack(alphas).sum(dim=2)
             self.losses.append(torch.cat(losses, dim=1).mean(dim=(1, 2)).cpu().numpy())
+            self.after_epoch(len(self.losses) - 1, self.losses[-1], backgrounds.mean(dim=(0, 2)).cpu().numpy())
 
-    def _set_gradients(self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor) -> Tensor:
-        """Backpropagate the mean loss of each network's batch, and return the loss of each row."""
+    def _set_gradients(
+        self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Backpropagate the mean loss of each network's batch. Return each row's loss and Dirichlet parameters."""
         signal, hidden = batch.forward(*layers[0]), []
         for layer in layers[1:]:
             hidden.append(DenseBatch(signal.relu().mT))
             signal = hidden[-1].forward(*layer)
         evidence, slope = self.activation(signal)
-        loss, upstream = amse(evidence + 1, target)
+        alpha = evidence + 1
+        loss, upstream = amse(alpha, target)
         upstream.mul_(slope).div_(self.batch_size)
         for (weight, bias), inputs in zip(layers[:0:-1], reversed(hidden), strict=True):
             weight.grad, bias.grad = inputs.gradients(upstream)
@@ -133,7 +142,7 @@ class EvidenceNetworks(LightningModule):
         if self.decays_differ:
             for parameter in chain(*layers):
                 parameter.grad = torch.addcmul(parameter.grad, parameter, self.decays)  # type: ignore[arg-type]
-        return loss
+        return loss, alpha
 
     def _shuffled_batches(self) -> Tensor:
         """Row numbers, as (steps, networks, rows). The last short batch is dropped, as in the released program."""

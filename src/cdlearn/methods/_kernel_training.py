@@ -8,6 +8,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from cdlearn._types import Array
+from cdlearn.methods import _progress
 from cdlearn.methods._kernel_ridge import KernelShape
 
 _BATCH_ROWS = 256
@@ -63,6 +64,7 @@ class KernelTraining(LightningModule):
         likelihood = GaussianNegativeLogLikelihood.apply(covariance, self.targets[rows]) / len(rows)
         loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(self.features)
         self.losses.append(loss.item())
+        _progress.report(step, {"loss": self.losses[-1]})
         return loss
 
 

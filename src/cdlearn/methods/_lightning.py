@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,30 +19,39 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from cdlearn._types import Array
 from cdlearn.errors import InputError
+from cdlearn.methods import _progress
 
+_PACKAGES = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
 _ROUNDS_PER_STEP = 50  # a Lightning step costs more than a round of a small problem
 
 
 def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None:
     """Call the module's `training_step` up to `steps` times. The module holds its own data."""
+    device = device_for(accelerator)
+    if steps:
+        with quiet(), gradients_on():
+            fit_with(deepcopy(_unused_trainer(device)), module, range(steps))
+
+
+def device_for(accelerator: str) -> str:
+    """Not Lightning's own "auto", which may pick Apple's MPS: that has no 64-bit floats."""
     if accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
         raise InputError(f"accelerator is '{accelerator}', but this PyTorch finds no CUDA device. Use 'cpu'.")
-    if steps == 0:
-        return
-    # Not Lightning's own "auto", which may pick Apple's MPS: that has no 64-bit floats.
-    on_gpu = accelerator != "cpu" and torch.cuda.is_available()
+    return "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
+    """`Trainer.fit`, with signals left to mean what they meant."""
     on_interrupt = signal.getsignal(signal.SIGINT)
-    with _quiet(), gradients_on():
-        trainer = deepcopy(_unused_trainer(on_gpu))
-        # Lightning would answer SIGTERM by exiting with status 0, and it has no setting for that.
-        vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
-        try:
-            trainer.fit(module, train_dataloaders=range(steps))
-        except SystemExit as stop:
-            if not isinstance(stop.__context__, KeyboardInterrupt):
-                raise
-            signal.signal(signal.SIGINT, on_interrupt)  # Lightning turns Ctrl-C into an exit, and then ignores it
-            raise stop.__context__ from None
+    # Lightning would answer SIGTERM by exiting with status 0, and it has no setting for that.
+    vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
+    try:
+        trainer.fit(module, *loaders)
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)  # Lightning turns Ctrl-C into an exit, and then ignores it
+        raise stop.__context__ from None
 
 
 @contextmanager
@@ -52,10 +62,10 @@ def gradients_on() -> Iterator[None]:
 
 
 @cache
-def _unused_trainer(on_gpu: bool) -> Trainer:
+def _unused_trainer(device: str) -> Trainer:
     """To be copied: a new Trainer searches every installed package for callbacks, which outlasts a small fit."""
     return Trainer(
-        accelerator="cuda" if on_gpu else "cpu",
+        accelerator=device,
         devices=1,
         max_epochs=1,
         barebones=True,
@@ -89,20 +99,21 @@ class _Solver(LightningModule):
             if loss is None:
                 self.trainer.should_stop = True
                 return
+            _progress.report(len(self.losses), {"loss": loss})
             self.losses.append(float(loss))
             if not np.isfinite(loss):
                 raise FloatingPointError(f"The loss became {loss} in round {len(self.losses)}. Try scaling='standard'.")
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+def quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in _PACKAGES]
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:
             logger.setLevel(logging.ERROR)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", module="|".join(_PACKAGES))
             warnings.filterwarnings("ignore", message=r".*LeafSpec")
             yield
     finally:

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from cdlearn._types import Array
 from cdlearn.errors import BackgroundWarning
 from cdlearn.methods import _checks as checks
+from cdlearn.methods import _progress
 from cdlearn.methods._sparse import Matrix, compact
 from cdlearn.methods.base import DistributionEstimator
 
@@ -129,6 +130,11 @@ class CDLLD(DistributionEstimator):
 
         models, features, degrees = zip(*stack, strict=True)
         first = models[0]
+
+        def report(epoch: int, losses: Array, backgrounds: Array) -> None:
+            for model, loss, background in zip(models, losses, backgrounds, strict=True):
+                _progress.report(epoch, {"loss": loss, "mean_background": background}, model)
+
         with gradients_on():
             networks = EvidenceNetworks(
                 features,
@@ -141,6 +147,7 @@ class CDLLD(DistributionEstimator):
                 weight_decays=[model.weight_decay for model in models],
                 batch_size=first.batch_size,
                 epochs=first.epochs,
+                after_epoch=report,
             )
             train(networks, networks.n_steps, first.accelerator)
         if not np.isfinite(networks.losses).all():

@@ -20,7 +20,8 @@ class Reads(Enum):
     NOTHING = auto()
     DATA = auto()
     FITS = auto()
-    SWEEPS = auto()
+    SWEEP = auto()
+    AUDIT_SWEEPS = auto()
     SCORES = auto()
     RANKS = auto()
     INFERRED = auto()
@@ -88,8 +89,14 @@ def comparison_sections(design: Design) -> Sections:
     }
 
 
-def opening_sections() -> Sections:
-    return {"Protocol": [table("information", "reporting.setup_tables:information", Reads.FITS)]}
+def opening_sections(experiment: Experiment) -> Sections:
+    return {
+        "Sweep": [
+            figure("sweep", "reporting.sweep:figure", Reads.SWEEP, when=experiment.sweep),
+            table("sweep", "reporting.sweep:table", Reads.SWEEP, when=experiment.sweep),
+        ],
+        "Protocol": [table("information", "reporting.setup_tables:information", Reads.FITS)],
+    }
 
 
 def background_sections(experiment: Experiment) -> Sections:

@@ -13,7 +13,7 @@ _PREAMBLE = [
     r"\usepackage{booktabs,graphicx}",
 ]
 # The first of these that a report has stands under its findings.
-_MAIN_FIGURES = ("agreement", "background_sweep", "average_ranks", "background")
+_MAIN_FIGURES = ("sweep", "agreement", "background_sweep", "average_ranks", "background")
 
 
 def write_page(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, cross_val_predict
@@ -17,24 +18,34 @@ from cdlearn.experiment.results import Results
 from cdlearn.reporting.figure import COLOURS, GREY, INK, Figure, panels, plain_log_ticks, title_panel
 from cdlearn.reporting.table import Table
 from cdlearn.reproduction import bound
-from cdlearn.reproduction.catalogue import swept_datasets
+from cdlearn.reproduction.catalogue import audit_sweeps
 from cdlearn.reproduction.printed import METRICS, printed
-from cdlearn.reproduction.sweep import read_sweep
+from cdlearn.storage import load_model
 
 _UNTRAINED = 1 / (1 + np.log(2))
 
 
 def _sweeps(results: Results) -> dict[str, pd.DataFrame]:
-    sweeps = {}
-    for dataset in swept_datasets(results.experiment):
-        true, splits = truth(results.data(dataset)), results.splits(dataset)
-        sweeps[dataset] = pd.DataFrame(
-            run
-            | {"mean_background": prediction[:, -1].mean(), "background_sd": prediction[:, -1].std()}
-            | score(true[splits[run["seed"]].test], prediction)
-            for run, prediction in read_sweep(results.layout.sweep(dataset))
+    """For each data set, a row for each point and seed."""
+    return {
+        sweep.datasets[0]: pd.DataFrame(
+            {**point, "method": method, "seed": seed}
+            | {"mean_background": outcome.prediction[:, -1].mean(), "background_sd": outcome.prediction[:, -1].std()}
+            | score(outcome.truth, outcome.prediction)
+            for method, point in sweep.by_id.items()
+            for seed, outcome in enumerate(results.outcomes(sweep.datasets[0], method))
         )
-    return sweeps
+        for sweep in audit_sweeps(results.experiment)
+    }
+
+
+def _gap(results: Results, dataset: str, method: str, seed: int) -> float:
+    """Test loss minus training loss, on the targets that the model was trained on."""
+    data, model = results.data(dataset), load_model(results.layout.model(dataset, method, seed))
+    X = pd.DataFrame(data.X, columns=data.feature_names) if data.feature_names else data.X
+    targets = softmax(data.D, axis=1) if model.targets == "softmax" else data.D
+    losses, split = bound.expected_loss(model.predict_evidence(X) + 1, targets).total, results.splits(dataset)[seed]
+    return float(losses[split.test].mean() - losses[split.train].mean())
 
 
 def sweep_figure(results: Results) -> Figure:
@@ -133,13 +144,14 @@ def bound_and_gap(results: Results) -> Table:
     rows = []
     for dataset, sweep in _sweeps(results).items():
         D, n_rows = results.data(dataset).D, len(results.splits(dataset)[0].train)
+        gaps = [_gap(results, dataset, method, seed) for method, seed in sweep[["method", "seed"]].to_numpy()]
         claimed = bound.claimed_gap(D.shape[1])
         supremum = (1 + (D**2).sum(axis=1) - 2 * D.min(axis=1)).max()
         quantities = {
             "The paper's bound on the gap (equation 16)": claimed,
             "With its confidence term, at δ = 0.05 (equation 15)": claimed + bound.confidence_term(n_rows),
-            "Measured gap, mean over the sweep": sweep["gap"].mean(),
-            "Measured gap, largest in the sweep": sweep["gap"].max(),
+            "Measured gap, mean over the sweep": np.mean(gaps),
+            "Measured gap, largest in the sweep": max(gaps),
             "Loss of predicting no evidence at all": bound.expected_loss(np.ones_like(D), D).total.mean(),
             "Supremum of the loss on these targets, 1 + |y|² − 2 min y": supremum,
         }

@@ -1,16 +1,27 @@
 """The tables and figures of `sections: [audit]` and `sections: [printed]`."""
 
 from dataclasses import replace
+from itertools import product
 
 from cdlearn.evaluation.design import Design
 from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.sweeps import Sweep
 from cdlearn.reporting.catalogue import Exhibit, Reads, Sections, figure, table
 from cdlearn.reproduction.printed import METHODS, METRICS, UNSHOWN_DATASETS, printed, printed_cells
 
+_WEIGHT_DECAYS = (0.0, 1e-5, 1e-3, 0.1, 1.0)
+_EPOCHS = {"sja_c": (1, 5, 20, 100, 500, 2000), "yeast_alpha": (1, 5, 20, 100, 500)}
 
-def swept_datasets(experiment: Experiment) -> list[str]:
-    is_swept = "audit" in experiment.sections and "cdl_ld" in experiment.methods
-    return [name for name in experiment.datasets if is_swept and name in ("sja_c", "yeast_alpha")]
+
+def audit_sweeps(experiment: Experiment) -> list[Sweep]:
+    """CDL-LD over weight decays and epochs: a sweep for each data set."""
+    if "audit" not in experiment.sections or "cdl_ld" not in experiment.methods:
+        return []
+    return [
+        Sweep("cdl_ld", [name], [{"weight_decay": w, "epochs": n} for w, n in product(_WEIGHT_DECAYS, _EPOCHS[name])])
+        for name in experiment.datasets
+        if name in _EPOCHS
+    ]
 
 
 def paper_design(experiment: Experiment) -> Design:
@@ -72,12 +83,12 @@ def regenerated_sections(experiment: Experiment) -> Sections:
 def audit_sections(experiment: Experiment) -> Sections:
     if "audit" not in experiment.sections:
         return {}
-    swept = bool(swept_datasets(experiment))
+    swept = bool(audit_sweeps(experiment))
     has_both_files = {"sja_c", "sja_c_released"} <= set(experiment.datasets)
     return {
         "What sets the background": [
-            figure("background_sweep", "reproduction.audit:sweep_figure", Reads.SWEEPS, when=swept),
-            table("background_sweep", "reproduction.audit:sweep_table", Reads.SWEEPS, when=swept),
+            figure("background_sweep", "reproduction.audit:sweep_figure", Reads.AUDIT_SWEEPS, when=swept),
+            table("background_sweep", "reproduction.audit:sweep_table", Reads.AUDIT_SWEEPS, when=swept),
         ],
         "The released recipe": [
             table("released_recipe", "reproduction.audit:released_recipe"),
@@ -85,7 +96,7 @@ def audit_sections(experiment: Experiment) -> Sections:
             table("misalignment", "reproduction.audit:misalignment", Reads.DATA, when=has_both_files),
         ],
         "The generalisation bound": [
-            table("bound", "reproduction.audit:bound_and_gap", Reads.SWEEPS, when=swept),
+            table("bound", "reproduction.audit:bound_and_gap", Reads.AUDIT_SWEEPS, when=swept),
             table("bound_counter_examples", "reproduction.audit:counter_examples", Reads.NOTHING),
         ],
         "The printed statistics": [

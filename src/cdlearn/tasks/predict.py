@@ -11,14 +11,14 @@ from cdlearn.datasets.readers.table import Hints
 from cdlearn.datasets.roles import Roles
 from cdlearn.errors import InputError, listing
 from cdlearn.reporting.table import spreadsheet_csv
-from cdlearn.storage import SavedModel
+from cdlearn.storage import SavedModel, output_names
 
 
 def predict_file(
-    model_path: Path, file: Path, out: Path, id: str | None, level: float | None, hints: Hints
+    model_path: Path, file: Path, out: Path, id: str | None, level: float | None, allow: str | None, hints: Hints
 ) -> list[str]:
     """Write the predictions, and return lines for the user."""
-    saved = SavedModel.read(model_path)
+    saved = SavedModel.read(model_path, allow)
     model, features = saved.estimator, list(saved.feature_names)
     table = read_table(file, replace(hints, names=features))
     has_saved_id = saved.id_column and table.find(saved.id_column) is not None
@@ -33,9 +33,7 @@ def predict_file(
             raise InputError(
                 f"{file}: the model has {model.n_features_in_} unnamed features, but the file has {X.shape[1]}."
             )
-    labels = saved.label_names or [f"label{number + 1}" for number in range(model.n_labels_)]
-    labels = [f"{name}_label" if name == "background" else name for name in labels]
-    predictions = pd.DataFrame(saved.concentration(X), columns=[*labels, "background"])
+    predictions = pd.DataFrame(saved.concentration(X), columns=output_names(saved.label_names, model.n_labels_))
     if level is not None:
         if not hasattr(model, "predict_interval"):
             raise InputError(f"{type(model).__name__} gives no intervals. AnchoredCDL does.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cdlearn.experiment.records import Experiment
 from cdlearn.experiment.results import Results
-from cdlearn.layout import PUBLISHED, RESULTS, Layout
+from cdlearn.layout import PUBLISHED, RESULTS, Layout, experiments_here
 from cdlearn.workflow.checksums import is_intact
 from cdlearn.workflow.targets import Targets
 
@@ -23,7 +23,7 @@ def why_not(layout: Layout) -> str | None:
     targets = Targets(experiment)
     if not all(map(is_intact, targets.results)):
         return unfinished
-    sources = [layout.settings, layout.scores, *targets.data, *targets.fits, *targets.sweeps, *targets.decay_searches]
+    sources = [layout.settings, layout.scores, *targets.data, *targets.trained]
     if any(path.stat().st_mtime > layout.report.stat().st_mtime for path in sources if path.exists()):
         return "its report is older than what it was made from"
     return None
@@ -43,8 +43,8 @@ def publish(experiment: Experiment) -> Path:
 
 
 def main() -> int:
-    names = {path.parent.name for file in ("settings", "experiment") for path in RESULTS.glob(f"*/{file}.json")}
-    reasons = {name: why_not(Layout(name)) for name in sorted(names)}
+    names = experiments_here()
+    reasons = {name: why_not(Layout(name)) for name in names}
     for name, reason in reasons.items():
         if reason:
             print(f"Did not publish {RESULTS / name}: {reason}.")

@@ -1,107 +1,122 @@
-"""Mirror an experiment's results in MLflow: one run a fit, and a summary run with the tables and figures.
-
-Each run carries a digest of what it holds. An unchanged run is left alone; a changed or half-written one
-is moved to MLflow's bin and logged anew. So nothing is counted twice, and runs made by others are not touched.
-"""
+"""The runs that an experiment's files call for: one for each data set and method, one for each seed, and a summary."""
 
 import hashlib
 import json
 import re
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cdlearn._files import sha256
+from cdlearn.evaluation.curves import Curve, thinned
+from cdlearn.evaluation.progress import Progress
+from cdlearn.evaluation.records import FitRecord
 from cdlearn.experiment.records import Experiment
-from cdlearn.experiment.results import Results
-from cdlearn.tracking.store import open_experiment
+from cdlearn.experiment.results import Results, read_json
 
-_CURVE_POINTS = 32
-_DIGEST, _KIND = "cdlearn.digest", "cdlearn.kind"
+_CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of the time
 
 
-@dataclass
-class _Run:
+class Model(NamedTuple):
+    path: Path
+    sha256: str
+    n_outputs: int
+
+
+@dataclass(kw_only=True)
+class Run:
     name: str
-    tags: dict[str, str]
+    kind: str  # method, fit or summary
+    attempt: str  # it differs once the fit is made again, and is empty in results of format 1
+    started: float
+    seconds: float
+    status: str = "FINISHED"
     params: dict[str, str]
-    metrics: list[tuple[str, float, int]] = field(default_factory=list)
-    artifacts: dict[str, str] = field(default_factory=dict)  # path within the results, and its hash
+    tags: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    artifacts: dict[str, Path] = field(default_factory=dict)  # by their path within the run
+    model: Model | None = None
+    children: list["Run"] = field(default_factory=list)
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(vars(self), sort_keys=True).encode()).hexdigest()
+        content = vars(self) | {"children": None, "started": None}
+        return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def track_fits(results: Results, dataset: str, scores: pd.DataFrame) -> None:
-    runs = list(_fit_runs(results, dataset, scores[scores["dataset"] == dataset]))
-    with open_experiment(results.experiment.name) as (client, experiment_id):
-        _synchronise(client, experiment_id, "fit", runs, results.layout.root, [f"tags.dataset = '{dataset}'"])
+def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) -> Run:
+    """`scores` are this method's on this data set."""
+    table = scores.pivot(index="seed", columns="metric", values="value")
+    records = results.fits(dataset, method)
+    seeds = [_seed(results, dataset, method, seed, records[seed], values) for seed, values in table.T.to_dict().items()]
+    table = pd.DataFrame([run.scores for run in seeds])
+    settings = pd.DataFrame([run.params for run in seeds]).drop(columns=["seed", "random_state"], errors="ignore")
+    started = min(run.started for run in seeds)
+    return Run(
+        name=f"{dataset}/{method}",
+        kind="method",
+        attempt=seeds[0].attempt,
+        started=started,
+        seconds=round(max(run.started + run.seconds for run in seeds) - started, 3),
+        params={key: " | ".join(values.dropna().unique()) for key, values in settings.items()}
+        | {"seeds": str(len(seeds))},
+        tags={key: value for key, value in seeds[0].tags.items() if key != "seed"},
+        scores=table.mean().to_dict() | table.std().dropna().add_suffix("_std").to_dict(),
+        curves=_mean_curves(seeds),
+        model=seeds[0].model,
+        children=seeds,
+    )
 
 
-def track_summary(experiment: Experiment, files: Iterable[Path]) -> None:
-    """Log the files as artifacts. Fits on data sets that have left the experiment go to the bin."""
-    summary, root = _summary_run(experiment, files), experiment.layout.root
-    with open_experiment(experiment.name) as (client, experiment_id):
-        _synchronise(client, experiment_id, "fit", [], root, [f"tags.dataset != '{d}'" for d in experiment.datasets])
-        _synchronise(client, experiment_id, "summary", [summary], root, [])
+def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[Progress]) -> Run:
+    """Only long fits get a run before their job has finished."""
+    seeds = [
+        Run(
+            name=f"{dataset}/{method}/{fit.seed}",
+            kind="fit",
+            attempt=repr(fit.started),
+            started=fit.started,
+            seconds=fit.seconds,
+            status="FINISHED" if fit.has_ended else "RUNNING",
+            params=_identity(dataset, method, fit.seed),
+            tags=_identity(dataset, method, fit.seed),
+            curves=_named(fit.curves, experiment),
+        )
+        for fit in fits
+        if fit.is_long
+    ]
+    return Run(
+        name=f"{dataset}/{method}",
+        kind="method",
+        attempt=repr(fits[0].started),
+        started=fits[0].started,
+        seconds=fits[-1].started + fits[-1].seconds - fits[0].started,
+        status="RUNNING",
+        params=_identity(dataset, method),
+        tags=_identity(dataset, method),
+        children=seeds,
+    )
 
 
-def _synchronise(client: Any, experiment: str, kind: str, wanted: list[_Run], root: Path, filters: list[str]) -> None:
-    to_log = {run.digest: run for run in wanted}
-    for stored in list(_stored_runs(client, experiment, " AND ".join([f"tags.`{_KIND}` = '{kind}'", *filters]))):
-        digest, run_id = stored.data.tags.get(_DIGEST), stored.info.run_id
-        is_current = digest in to_log and stored.info.status == "FINISHED"
-        if is_current and (not to_log[digest].artifacts or client.list_artifacts(run_id)):
-            del to_log[digest]
-        else:
-            client.delete_run(run_id)
-    for digest, run in to_log.items():
-        _log(client, experiment, run, {_KIND: kind, _DIGEST: digest}, root)
+def failed(experiment: Experiment, dataset: str, method: str, fits: Sequence[Progress]) -> Run:
+    """A failed job keeps no seed's predictions, so the seeds that it had finished get no run."""
+    log = experiment.layout.fit_log(dataset, method)
+    fits = fits or [Progress(0, log.stat().st_mtime, 0, False, {})]
+    run = under_way(experiment, dataset, method, fits)
+    run.curves = _named(fits[-1].curves, experiment)
+    run.children = [child for child in run.children if child.status == "RUNNING"]
+    for each in (run, *run.children):
+        each.status, each.artifacts = "FAILED", {"log.txt": log}
+    return run
 
 
-def _stored_runs(client: Any, experiment: str, query: str) -> Iterator[Any]:
-    token = None
-    while True:
-        page = client.search_runs([experiment], query, max_results=1000, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
-
-
-def _log(client: Any, experiment: str, run: _Run, marks: dict[str, str], root: Path) -> None:
-    from mlflow.entities import Metric, Param
-
-    run_id = client.create_run(experiment, tags=run.tags | marks, run_name=run.name).info.run_id
-    now = int(time.time() * 1000)
-    params = [Param(re.sub(r"[^\w-]", "_", key)[:200], value[:5000]) for key, value in run.params.items()]
-    client.log_batch(run_id, [Metric(key, value, now, step) for key, value, step in run.metrics], params)
-    for path in map(Path, run.artifacts):
-        client.log_artifact(run_id, str(root / path), str(path.parent) if path.parent.name else None)
-    client.set_terminated(run_id)
-
-
-def _fit_runs(results: Results, dataset: str, scores: pd.DataFrame) -> Iterator[_Run]:
-    for (method, seed), values in scores.groupby(["method", "seed"], sort=False):
-        record = results.fits(dataset, method)[seed]
-        identity = {"dataset": dataset, "method": method, "seed": str(seed)}
-        tags = identity | record.provenance | {"mlflow.source.git.commit": record.provenance["git_commit"]}
-        params = {key.strip("_"): str(value) for key, value in record.settings.items()}
-        params |= identity | {"protocol": results.experiment.protocol.name}
-        metrics = [(metric, value, 0) for metric, value in zip(values["metric"], values["value"], strict=True)]
-        metrics.append(("tuning_seconds", record.tuning_seconds, 0))
-        curve = record.loss_curve
-        steps = np.unique(np.linspace(0, len(curve) - 1, min(len(curve), _CURVE_POINTS)).round())
-        metrics += [("loss", float(curve[step]), step) for step in map(int, steps)]
-        yield _Run(f"{dataset}/{method}/{seed}", tags, params, metrics)
-
-
-def _summary_run(experiment: Experiment, files: Iterable[Path]) -> _Run:
+def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
+    layout = experiment.layout
     params = {
         "datasets": experiment.design.datasets,
         "missing": experiment.missing,
@@ -111,5 +126,72 @@ def _summary_run(experiment: Experiment, files: Iterable[Path]) -> _Run:
         "test_fraction": experiment.test_fraction,
         "protocol": experiment.protocol.name,
     }
-    artifacts = {path.relative_to(experiment.layout.root).as_posix(): sha256(path) for path in files if path.is_file()}
-    return _Run("summary", {}, {key: str(value) for key, value in params.items()}, artifacts=artifacts)
+    artifacts = {path.relative_to(layout.root).as_posix(): path for path in files if path.is_file()}
+    content = hashlib.sha256("".join(map(sha256, artifacts.values())).encode()).hexdigest()
+    return Run(
+        name="summary",
+        kind="summary",
+        attempt="" if read_json(layout.experiment)["format_version"] == 1 else content,
+        started=max(path.stat().st_mtime for path in artifacts.values()),
+        seconds=0,
+        params=_params(params),
+        artifacts=artifacts,
+    )
+
+
+def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRecord, scores: dict[str, float]) -> Run:
+    experiment, identity = results.experiment, _identity(dataset, method, seed)
+    of_experiment = {"protocol": experiment.protocol.name, "test_fraction": experiment.test_fraction}
+    if record.anchors is not None:
+        of_experiment["anchors"] = record.anchors
+    ours = _params(identity | of_experiment)
+    settings = {f"setting_{key}" if key in ours else key: value for key, value in _params(record.settings).items()}
+    if record.started is not None and record.ended is not None:
+        started, seconds = record.started, record.ended - record.started
+    else:
+        seconds = (record.seconds or 0) + record.tuning_seconds
+        started = results.layout.predictions(dataset, method).stat().st_mtime - seconds
+    tags = identity | record.provenance | {"mlflow.source.git.commit": record.provenance["git_commit"]}
+    path = results.layout.model(dataset, method, seed)
+    is_kept = record.model_sha256 and path.exists() and sha256(path) == record.model_sha256
+    curves = {"loss": list(enumerate(record.loss_curve.tolist()))} | record.curves
+    return Run(
+        name=f"{dataset}/{method}/{seed}",
+        kind="fit",
+        attempt="" if record.started is None else repr(record.started),
+        started=started,
+        seconds=seconds,
+        params=settings | ours,
+        tags=tags | ({"remarks": " ".join(record.remarks)[:5000]} if record.remarks else {}),
+        scores=scores | {"tuning_seconds": record.tuning_seconds},
+        curves=_named({name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve}, experiment),
+        model=Model(path, str(record.model_sha256), record.prediction.shape[1]) if is_kept else None,
+    )
+
+
+def _mean_curves(seeds: Sequence[Run]) -> dict[str, Curve]:
+    """Of those that have the same steps for every seed."""
+    means = {}
+    for name, first in seeds[0].curves.items():
+        curves, steps = [run.curves.get(name, []) for run in seeds], [step for step, _ in first]
+        if all([step for step, _ in curve] == steps for curve in curves):
+            means[name] = list(zip(steps, np.mean(curves, axis=0)[:, 1].tolist(), strict=True))
+    return means
+
+
+def _identity(dataset: str, method: str, seed: int | None = None) -> dict[str, str]:
+    return {"dataset": dataset, "method": method} | ({} if seed is None else {"seed": str(seed)})
+
+
+def _params(values: Mapping[str, Any]) -> dict[str, str]:
+    return {re.sub(r"[^\w-]", "_", key.strip("_"))[:200]: str(value)[:5000] for key, value in values.items()}
+
+
+def _named(curves: Mapping[str, Curve], experiment: Experiment) -> dict[str, Curve]:
+    """Under names that MLflow accepts, and that no test score has."""
+    taken = {*experiment.metrics, "fit_seconds", "tuning_seconds"}
+    named = {}
+    for name, curve in curves.items():
+        key = "/".join(re.sub(r"[^\w -]", "_", part) or "_" for part in name[:200].split("/"))
+        named[f"logged/{key}" if key.removesuffix("_std") in taken else key] = curve
+    return named

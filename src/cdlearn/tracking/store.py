@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ from filelock import FileLock
 
 from cdlearn._files import atomic
 from cdlearn.errors import InputError
-from cdlearn.layout import LOCAL_STORE, RESULTS
+from cdlearn.layout import LOCAL_STORE, RESULTS, Layout
+from cdlearn.tracking import tags
+from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
 
 _ARTIFACTS = Path("mlartifacts")
+OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read when MLflow is imported
 
 
 class TrackingError(InputError):
@@ -22,40 +26,67 @@ class TrackingError(InputError):
 
 
 def tracking_uri() -> str:
-    """Empty for the local store."""
-    return os.environ.get("MLFLOW_TRACKING_URI", "")
+    """Empty for the local store, however that is spelt."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    is_local = uri.startswith("sqlite:///") and Path(uri.removeprefix("sqlite:///")).resolve() == LOCAL_STORE.resolve()
+    return "" if is_local else uri
 
 
-def where_to_look() -> str:
-    if tracking_uri():
-        return (
-            f"Runs are logged at {_without_password(tracking_uri())}. If any are gone, `cdlearn track` restores them."
-        )
-    return "Browse the runs with `mlflow ui`, from this folder. If any are gone, `cdlearn track` restores them."
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 @contextmanager
-def open_experiment(name: str) -> Iterator[tuple[Any, str]]:
-    """The client and the experiment's id, for one writer at a time."""
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read when MLflow is imported
-    os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+def connected() -> Iterator[Any]:
+    """MLflow's client. Whatever goes wrong inside the block is a `TrackingError`, and soon."""
+    os.environ.update(OFFLINE)
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits for minutes
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient
 
+    vars(import_module("mlflow.store.db.utils"))["MAX_RETRY_COUNT"] = 1  # ten take 100 s, and there is no setting
     uri = tracking_uri()
-    with FileLock(RESULTS / ".mlflow.lock"):  # two processes that create one store collide
-        try:
-            if not uri and not LOCAL_STORE.exists():
-                _create_local_store(MlflowClient)
-            client = MlflowClient(uri or f"sqlite:///{LOCAL_STORE}")
-            yield client, _experiment_id(client, name, is_local=not uri)
-        except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
-            unreachable = re.search(r"Max retries exceeded|timed out", str(error))
-            cause = "the server cannot be reached" if unreachable else str(error).strip().split("\n")[0][:300]
-            message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {cause}."
-            raise TrackingError(_without_password(message)) from error
+    try:
+        if not uri and not LOCAL_STORE.exists():
+            _create_local_store(MlflowClient)
+        yield MlflowClient(uri or f"sqlite:///{LOCAL_STORE.resolve()}")
+    except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
+        unreachable = re.search(r"Max retries exceeded|timed out", str(error))
+        cause = "the server cannot be reached" if unreachable else str(error).strip().split("\n")[0][:300]
+        message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {cause}."
+        raise TrackingError(without_password(message)) from error
+
+
+@contextmanager
+def open_experiment(name: str) -> Iterator[tuple[Any, Any]]:
+    """The client and the experiment, for one writer at a time."""
+    with FileLock(RESULTS / ".mlflow.lock"), connected() as client:  # two processes that create one store collide
+        yield client, _experiment(client, name, is_local=not tracking_uri())
+
+
+def has_lost_runs(layout: Layout) -> bool:
+    """Whether the store or the experiment was deleted since it was logged, or restored with its superseded runs."""
+    if not tracking_uri() and not LOCAL_STORE.exists():
+        return True
+    if not layout.tracked().exists():
+        return False
+    if not tracking_uri() and LOCAL_STORE.stat().st_mtime <= layout.tracked().stat().st_mtime:
+        return False  # asking takes seconds, and nobody has written to it
+    ours = f"tags.`{tags.OWNER}` = '{known_owner() if tracking_uri() else LOCAL_OWNER}'"
+    try:
+        with connected() as client:
+            found = client.get_experiment_by_name(layout.root.name)
+            if found is None or found.lifecycle_stage == "deleted":
+                return True
+            summaries, superseded = (
+                client.search_runs([found.experiment_id], f"{ours} AND tags.`{key}` = '{value}'", max_results=1)
+                for key, value in ((tags.KIND, "summary"), (tags.SUPERSEDED, "true"))
+            )
+            return bool(superseded) or not summaries
+    except TrackingError:
+        return False
 
 
 def _create_local_store(client_class: Any) -> None:
@@ -68,21 +99,18 @@ def _create_local_store(client_class: Any) -> None:
         client_class(f"sqlite:///{scratch}")
 
 
-def _without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def _experiment_id(client: Any, name: str, is_local: bool) -> str:
+def _experiment(client: Any, name: str, is_local: bool) -> Any:
     location = (_ARTIFACTS / name).resolve().as_uri() if is_local else None
     found = client.get_experiment_by_name(name)
     if found is None:
-        return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return client.get_experiment(client.create_experiment(name, location, kind))
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     old = found.artifact_location
     if location and old != location and old.endswith(f"/{_ARTIFACTS}/{name}"):
         _follow_moved_folder(found.experiment_id, old, location)
-    return found.experiment_id
+    return found
 
 
 def _follow_moved_folder(experiment_id: str, old: str, new: str) -> None:

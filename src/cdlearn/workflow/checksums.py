@@ -18,6 +18,18 @@ def record(paths: Iterable[Path]) -> None:
         (_FOLDER / path).write_bytes(_checksum(path))
 
 
+def recorded(folder: Path) -> list[Path]:
+    """The files that steps wrote in this folder, whether or not they are still there."""
+    return [folder / path.name for path in (_FOLDER / folder).glob("*")]
+
+
+def forget(path: Path) -> None:
+    """Remove an output and its record. If somebody has changed it, it is theirs, and stays."""
+    if is_intact(path):
+        path.unlink()
+    (_FOLDER / path).unlink(missing_ok=True)
+
+
 def is_intact(path: Path) -> bool:
     """Whether a step wrote this file, and it is still the same."""
     try:

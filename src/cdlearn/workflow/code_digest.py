@@ -37,6 +37,11 @@ def reached_from(*modules: str) -> dict[str, Path]:
     return found
 
 
+def imports_lightning(*modules: str) -> bool:
+    names = (name for module, path in reached_from(*modules).items() for name in _imports(module, path))
+    return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)
+
+
 def target_modules(settings: Any) -> Iterator[str]:
     """The module of every `_target_` in these settings, however deeply nested."""
     if isinstance(settings, Mapping):

@@ -24,7 +24,7 @@ from cdlearn.workflow.variables import FORK_SERVER
 
 _ALWAYS = ["pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils"]
 _ALWAYS += ["typer._adapters", "cdlearn.workflow.runner"]
-_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store"]
+_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc", "mlflow.models"]
 _MATPLOTLIB = [f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")]
 _BY_STEP = {"track_fits": _MLFLOW, "track": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"]}
 _ENVIRONMENT = {

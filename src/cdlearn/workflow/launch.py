@@ -5,7 +5,6 @@ import base64
 import gc
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -22,13 +21,17 @@ from filelock import FileLock, Timeout
 from cdlearn.errors import InputError
 from cdlearn.experiment.availability import Available, what_is_available
 from cdlearn.experiment.records import Experiment
-from cdlearn.layout import LOCAL_STORE
-from cdlearn.tracking.store import tracking_uri, where_to_look
+from cdlearn.layout import first_model
+from cdlearn.tracking.links import where_to_look
+from cdlearn.tracking.owner import keep_format_1_scores
+from cdlearn.tracking.store import has_lost_runs
 from cdlearn.workflow import checksums, forkserver
 from cdlearn.workflow.checks import check_code, check_settings
-from cdlearn.workflow.code_digest import reached_from, target_modules
+from cdlearn.workflow.code_digest import imports_lightning, target_modules
+from cdlearn.workflow.logs import cause_of_failure, note_outside_stop
 from cdlearn.workflow.targets import Targets
 from cdlearn.workflow.variables import RUN_PROCESS, STARTED
+from cdlearn.workflow.watcher import Watcher
 
 
 class Launch:
@@ -40,6 +43,7 @@ class Launch:
         self._has_started = False
         self._has_forced = False
         self._server: subprocess.Popen[bytes] | None = None
+        self._watcher: Watcher | None = None
         # Jobs must find this Python even when its environment was not activated.
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         with _plain_exit():
@@ -49,7 +53,9 @@ class Launch:
             self.layout = self.experiment.layout
             check_settings(self.experiment)
             if workflow.output_settings.dryrun:
-                check_code(self.experiment, product(self.experiment.datasets, self.experiment.methods))
+                check_code(
+                    self.experiment, self.targets.methods, product(self.experiment.datasets, self.targets.methods)
+                )
         atexit.register(self._end_if_nothing_was_due)
 
     def _read_request(self, snakemake_config: dict[str, Any]) -> Available:
@@ -76,48 +82,82 @@ class Launch:
         if self._workflow.is_main_process and not self._has_forced:
             self._has_forced = True
             tracked = {*self.targets.tracked_fits, self.layout.tracked()}
-            has_store = bool(tracking_uri()) or LOCAL_STORE.exists()
+            is_lost = has_lost_runs(self.layout)
             for path in filter(Path.exists, self.targets.outputs):
-                is_unlogged = path in tracked and (path.stat().st_size > 0 or not has_store)
+                is_unlogged = path in tracked and (path.stat().st_size > 0 or is_lost)
                 if is_unlogged or not checksums.is_intact(path):
                     self._workflow.dag.forcefiles.add(path.as_posix())
+            for model in map(first_model, self._damaged_models()):
+                self._workflow.dag.forcefiles.add(self.layout.predictions(model.parent.name, model.stem).as_posix())
         return []
+
+    def _damaged_models(self) -> list[Path]:
+        """They are no rule's output, as only a fit finds out whether its model can be saved."""
+        folders = [self.layout.model(dataset, "any").parent for dataset in self.experiment.datasets]
+        return [path for folder in folders for path in checksums.recorded(folder) if not checksums.is_intact(path)]
 
     def start(self) -> None:
         self._has_started = True
         due = list(self._workflow.dag.needrun_jobs())
         with _plain_exit():
             self._lock = _locked(self.layout.root)
+            keep_format_1_scores(self.layout)
             if self._workflow.touch:
                 checksums.record(Path(file) for job in due for file in job.output if Path(file).exists())
+                for model in self._damaged_models():
+                    checksums.forget(model)
                 return
             for folder in (self.layout.root, self.layout.processed):
                 for leftover in folder.glob("**/.partial-*"):
                     leftover.unlink()
-            # The paper's own training rules have no method among their wildcards: they train CDL-LD.
-            training = [job.wildcards for job in due if job.name in ("fit", "sweep", "search_decay")]
+            # The paper's own training rule has no method among its wildcards: it trains CDL-LD.
+            training = [job.wildcards for job in due if job.name in ("fit", "search_decay")]
             fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
             if self._workflow.local_exec:
                 os.environ[RUN_PROCESS] = str(os.getpid())
-                modules = [m for _, method in fits for m in target_modules(self.experiment.methods[method].settings)]
-                self._server = forkserver.start(with_lightning="cdlearn.methods._lightning" in reached_from(*modules))
-            check_code(self.experiment, fits)
+                modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].settings)]
+                self._server = forkserver.start(with_lightning=imports_lightning(*modules))
+            check_code(self.experiment, self.targets.methods, fits)
+            tracked = [(job.wildcards.dataset, job.wildcards.method) for job in due if self._is_tracked_fit(job)]
+            if tracked and any(job.name == "track_fits" for job in due):
+                self._watcher = Watcher(self.request.config, tracked)
+
+    def _is_tracked_fit(self, job: Any) -> bool:
+        return job.name == "fit" and job.wildcards.method in self.experiment.tracked_methods
 
     def succeed(self) -> None:
         self._stop_server()
+        if self._watcher:
+            self._watcher.finish({})
         self._show_results()
 
     def fail(self) -> None:
         self._stop_server()
         lines = [""]
         for job in sorted(self._workflow.scheduler.failed, key=lambda job: job.log[0]):
+            if not self._workflow.local_exec:
+                note_outside_stop(Path(job.log[0]))
             subject = "".join(f", {key.replace('dataset', 'data set')} {value}" for key, value in job.wildcards.items())
-            lines.append(f"FAILED: {job.name}{subject}: {_cause(Path(job.log[0]))}\n  Log: {job.log[0]}")
+            lines.append(f"FAILED: {job.name}{subject}: {cause_of_failure(Path(job.log[0]))}\n  Log: {job.log[0]}")
         lines.append(
             f"The run is incomplete, so any scores or tables in {self.layout.root} may be from an earlier run. "
             "Finished jobs are kept: run again to go on."
         )
         print("\n".join(lines), file=sys.stderr, flush=True)
+        if self._watcher:
+            self._watcher.finish(self._left_to_log())
+            if self.layout.link.exists():
+                print(where_to_look(self.layout), flush=True)
+
+    def _left_to_log(self) -> dict[str, list[str]]:
+        """For each data set with a failed fit, the methods that have failed or are up to date."""
+        failed = [job for job in self._workflow.scheduler.failed if self._is_tracked_fit(job)]
+        waiting = [job for job in self._workflow.dag.needrun_jobs() if job.name == "fit" and job not in failed]
+        stale = {(job.wildcards.dataset, job.wildcards.method) for job in waiting}
+        return {
+            dataset: [method for method in self.experiment.tracked_methods if (dataset, method) not in stale]
+            for dataset in {job.wildcards.dataset for job in failed}
+        }
 
     def _stop_server(self) -> None:
         if self._server is not None:
@@ -137,7 +177,9 @@ class Launch:
         if "track" in rules and layout.tracked().exists():
             problem = layout.tracked().read_text(encoding="utf-8")
             print(
-                f"{problem} The results are complete, and the next run will log them." if problem else where_to_look()
+                f"{problem} The results are complete, and the next run will log them."
+                if problem
+                else where_to_look(layout)
             )
 
 
@@ -164,16 +206,6 @@ def _locked(folder: Path) -> FileLock:
             "its lock goes away by itself."
         ) from None
     return lock
-
-
-def _cause(log: Path) -> str:
-    """What the step said went wrong, or else how its process ended."""
-    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    said, _, ending = text.rpartition("Stopped: ")
-    errors = re.split(r"^Error: ", said, flags=re.MULTILINE)
-    if len(errors) > 1 and "Traceback" in errors[-2]:
-        return errors[-1].strip()
-    return ending.strip() if "Stopped: " in text else "it was stopped from outside."
 
 
 @contextmanager

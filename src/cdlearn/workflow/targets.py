@@ -1,17 +1,19 @@
 """Which files an experiment has, and which of them each table or figure reads."""
 
+from itertools import product
 from pathlib import Path
 
 from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.sweeps import Sweep
 from cdlearn.layout import exhibit_files
 from cdlearn.reporting import catalogue
 from cdlearn.reporting.catalogue import Exhibit, Reads
 from cdlearn.reproduction.catalogue import (
     audit_sections,
+    audit_sweeps,
     inferred_datasets,
     printed_sections,
     regenerated_sections,
-    swept_datasets,
 )
 
 
@@ -20,7 +22,7 @@ class Targets:
         self.layout = layout = experiment.layout
         self.sections = catalogue.joined(
             regenerated_sections(experiment),
-            catalogue.opening_sections(),
+            catalogue.opening_sections(experiment),
             audit_sections(experiment),
             catalogue.comparison_sections(experiment.design),
             catalogue.background_sections(experiment),
@@ -32,11 +34,17 @@ class Targets:
 
         datasets = list(experiment.datasets)
         self.data = [path for name in datasets for path in (layout.dataset(name), layout.splits(name))]
-        self.predictions = {
-            name: [layout.predictions(name, method) for method in experiment.methods_on(name)] for name in datasets
+        self.fits = [layout.predictions(name, method) for name in datasets for method in experiment.methods_on(name)]
+        asked, audits = [experiment.sweep] if experiment.sweep else [], audit_sweeps(experiment)
+        self.sweep, self.audit_sweeps = self._predictions(asked), self._predictions(audits)
+        self.methods = dict(experiment.methods) | {
+            name: experiment.methods[sweep.method].at(point)
+            for sweep in (*asked, *audits)
+            for name, point in sweep.by_id.items()
         }
-        self.fits = [path for paths in self.predictions.values() for path in paths]
-        self.sweeps = [layout.sweep(name) for name in swept_datasets(experiment)]
+        kept = {"none": 0, "first": 1, "all": experiment.seeds}[experiment.keep_models]
+        self.models_kept = dict.fromkeys(self.methods, kept)
+        self.models_kept |= {name: experiment.seeds for sweep in audits for name in sweep.by_id}  # for the bound
         self.decay_searches = [layout.decay_search(name) for name in inferred_datasets(experiment)]
         self.inferred = (
             [layout.inferred_scores, layout.inferred_cells, layout.rank_variants] if self.decay_searches else []
@@ -49,12 +57,16 @@ class Targets:
             self.for_readers.append(layout.inferred_scores)
         self.tracked_fits = [layout.tracked(name) for name in datasets]
 
+    def _predictions(self, sweeps: list[Sweep]) -> list[Path]:
+        return [self.layout.predictions(*fit) for sweep in sweeps for fit in product(sweep.datasets, sweep.by_id)]
+
     def inputs_of(self, exhibit: Exhibit) -> list[Path]:
         read: dict[Reads, list[Path]] = {
             Reads.NOTHING: [],
             Reads.DATA: self.data,
             Reads.FITS: [*self.data, *self.fits],
-            Reads.SWEEPS: [*self.data, *self.sweeps],
+            Reads.SWEEP: [*self.data, *self.sweep],
+            Reads.AUDIT_SWEEPS: [*self.data, *self.audit_sweeps],
             Reads.SCORES: [self.layout.experiment, self.layout.scores],
             Reads.RANKS: self.comparison,
             Reads.INFERRED: [self.layout.experiment, *self.inferred],
@@ -62,10 +74,13 @@ class Targets:
         return read[exhibit.reads]
 
     @property
+    def trained(self) -> list[Path]:
+        return [*self.fits, *self.sweep, *self.audit_sweeps, *self.decay_searches]
+
+    @property
     def results(self) -> list[Path]:
         """What a whole run leaves for people, and what it was computed from."""
-        trained = [*self.fits, *self.sweeps, *self.decay_searches]
-        return [*self.for_readers, self.layout.ranks, self.layout.headline, *self.inferred, *trained]
+        return [*self.for_readers, self.layout.ranks, self.layout.headline, *self.inferred, *self.trained]
 
     @property
     def outputs(self) -> list[Path]:

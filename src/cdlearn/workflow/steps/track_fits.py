@@ -1,16 +1,27 @@
+import os
 from pathlib import Path
 
 from cdlearn._files import write_text
 from cdlearn.experiment.results import Results
-from cdlearn.tracking.runs import track_fits
+from cdlearn.layout import Layout
 from cdlearn.tracking.store import TrackingError
+from cdlearn.tracking.track import track_dataset
+from cdlearn.workflow.variables import STARTED
 
 
 def run(dataset: str, settings: Path) -> list[Path]:
-    """Log an MLflow run for each fit on one data set. It scores them itself, so as not to wait for the other sets."""
-    results, problem = Results.described_by(settings), ""
-    try:
-        track_fits(results, dataset, results.score([dataset], results.design.methods))
-    except TrackingError as error:  # a store that is down must not fail the run
-        problem = str(error)
+    """Log the MLflow runs of one data set. It scores the fits itself, so as not to wait for the other sets."""
+    results = Results.described_by(settings)
+    if not (problem := _problem_so_far(results.layout)):
+        try:
+            track_dataset(results, dataset, results.experiment.tracked_methods)
+        except TrackingError as error:  # a store that is down must not fail the run
+            problem = str(error)
     return [write_text(results.layout.tracked(dataset), problem)]
+
+
+def _problem_so_far(layout: Layout) -> str:
+    """Once the store has failed in this run, there is no waiting for it again with every data set."""
+    since = float(os.environ.get(STARTED, "inf"))
+    notes = [path for path in layout.tracked("any").parent.glob("*.logged") if path.stat().st_mtime > since]
+    return max((path.read_text(encoding="utf-8") for path in notes), default="")

@@ -1,0 +1,48 @@
+"""A sweep fits one method at several values of its settings. Each point is a method of its own, with its own id."""
+
+import json
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from cdlearn.evaluation.recipe import Settings
+
+
+@dataclass(frozen=True)
+class Sweep:
+    method: str
+    datasets: Sequence[str]
+    points: Sequence[Settings]  # by dotted names, such as trainer.max_epochs
+
+    @property
+    def by_id(self) -> dict[str, Settings]:
+        """Ids such as cdl_ld.epochs-20. No other method's id has a dot."""
+        return {".".join([self.method, *map(_part_of_id, point.items())]): point for point in self.points}
+
+
+def base_method(method: str) -> str:
+    return method.partition(".")[0]
+
+
+def with_values(settings: Settings, point: Settings) -> dict[str, Any]:
+    changed = deepcopy(dict(settings))
+    for name, value in point.items():
+        *path, last = name.split(".")
+        parent = changed
+        for key in path:
+            if not isinstance(parent.get(key), Mapping):
+                parent[key] = {}
+            parent = parent[key]
+        parent[last] = value
+    return changed
+
+
+def _part_of_id(setting: tuple[str, Any]) -> str:
+    name, value = setting
+    text = f"{name}-{value}"
+    if re.fullmatch(r"[A-Za-z0-9_.+-]{1,80}", text):
+        return text
+    return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '_', text)[:60]}{zlib.crc32(json.dumps(value).encode()):08x}"

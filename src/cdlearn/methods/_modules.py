@@ -1,0 +1,16 @@
+"""Tell what a class is, without importing Lightning."""
+
+from importlib import import_module
+from typing import Any
+
+
+def lightning_package(kind: object) -> Any:
+    """None if this is no LightningModule. Lightning is published under two names, whose classes do not mix."""
+    for base in getattr(kind, "__mro__", ()):
+        if base.__name__ == "LightningModule" and base.__module__.endswith(".core.module"):
+            return import_module(base.__module__.removesuffix(".core.module"))
+    return None
+
+
+def overrides(kind: type, hook: str) -> bool:
+    return getattr(kind, hook) is not getattr(lightning_package(kind).LightningModule, hook)

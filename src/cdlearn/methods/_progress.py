@@ -1,0 +1,24 @@
+"""Methods say here how their training goes, and need not know who listens."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[int, Mapping[str, float], object], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def report(step: int, values: Mapping[str, float], model: object = None) -> None:
+    """A point on each of some curves. `model` is needed only where several train at once."""
+    if listener := _listener.get():
+        listener(step, values, model)
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,62 @@
+"""A multilayer perceptron. It is an ordinary LightningModule, so copy it to start your own."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class MLP(LightningModule):
+    """With loss="kl" it predicts label distributions.
+
+    With loss="amse" it is the paper's evidence network, and predicts a background too.
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_labels: int,
+        hidden_layers: Sequence[int] = (64,),
+        loss: str = "kl",
+        dropout: float = 0.0,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 1e-4,
+    ) -> None:
+        super().__init__()
+        if loss not in ("kl", "amse"):
+            raise ValueError(f"loss must be 'kl' or 'amse'; got {loss!r}.")
+        self.loss = loss
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        widths = [n_features, *hidden_layers]
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            self.layers.extend([nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)])
+        self.layers.append(nn.Linear(widths[-1], n_labels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.loss == "kl":
+            return self.layers(x).softmax(dim=1)
+        evidence = functional.softplus(self.layers(x))
+        masses = functional.pad(evidence, (0, 1), value=evidence.shape[1])  # the background's mass is c
+        return masses / masses.sum(dim=1, keepdim=True)
+
+    def mean_loss(self, x: Tensor, d: Tensor) -> Tensor:
+        if self.loss == "kl":
+            return functional.kl_div(self.layers(x).log_softmax(dim=1), d, reduction="batchmean")
+        alpha = functional.softplus(self.layers(x)) + 1
+        strength = alpha.sum(dim=1, keepdim=True)
+        mean = alpha / strength
+        return ((d - mean) ** 2 + mean * (1 - mean) / (strength + 1)).sum(dim=1).mean()
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        return self.mean_loss(*batch)
+
+    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
+        self.log("val_loss", self.mean_loss(*batch))
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), lr=self.learning_rate, weight_decay=self.weight_decay)

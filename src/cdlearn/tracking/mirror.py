@@ -1,0 +1,150 @@
+"""Make MLflow hold the runs that are wanted, once each. Only runs with this folder's owner tag are ever changed.
+
+A run that still shows the same fit is added to, and so keeps its id. Any other goes to MLflow's bin, and hands the
+tags and notes that people gave it to the run that replaces it.
+"""
+
+import getpass
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from cdlearn.experiment.provenance import LIBRARIES
+from cdlearn.layout import Layout
+from cdlearn.tracking import models
+from cdlearn.tracking.runs import Run
+from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, OWNER, SUPERSEDED
+
+_PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
+_WRITTEN_BY_US = {"dataset", "method", "seed", "remarks", "data_sha256", "git_commit", "cdlearn", "python", *LIBRARIES}
+
+
+@dataclass(frozen=True)
+class Mirror:
+    client: Any
+    experiment_id: str
+    owner: str
+    layout: Layout
+
+    def search(self, tags: dict[str, str]) -> Iterator[Any]:
+        """Anybody's runs that have these tags, outside the bin."""
+        query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()), None
+        while True:
+            page = self.client.search_runs([self.experiment_id], query, max_results=1000, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def ours(self, tags: dict[str, str]) -> list[Any]:
+        return list(self.search({OWNER: self.owner} | tags))
+
+    def synchronise(self, scope: dict[str, str], wanted: Sequence[Run]) -> None:
+        """Afterwards, our runs with the tags of `scope` are the wanted ones and their children."""
+        stored = defaultdict(list)
+        for found in self.ours(scope):
+            stored[found.info.run_name].append(found)
+        for run in wanted:
+            parent = self._place(run, stored.pop(run.name, []), {})
+            for child in run.children:
+                self._place(child, stored.pop(child.name, []), {_PARENT: parent})
+        # Children go first: it is by its parents that a data set which has left the experiment is found.
+        for name in sorted(stored, reverse=True):
+            for found in stored[name]:
+                self.discard(found)
+
+    def discard(self, stored: Any) -> None:
+        self.client.set_tag(stored.info.run_id, SUPERSEDED, "true")  # restoring an experiment empties its bin
+        self.client.delete_run(stored.info.run_id)
+
+    def _place(self, run: Run, namesakes: list[Any], family: dict[str, str]) -> str:
+        current = [found for found in namesakes if SUPERSEDED not in found.data.tags]
+        same = next((found for found in current if _shows_same_fit(found, run)), None)
+        marks = {KIND: run.kind, OWNER: self.owner, ATTEMPT: run.attempt} | family
+        if same is None:
+            added = {key: value for found in current for key, value in found.data.tags.items() if _is_added(key)}
+            same = self._create(run, added | marks)
+        else:
+            self._update(same, run, marks)
+        for found in namesakes:
+            if found is not same:
+                self.discard(found)
+        return same.info.run_id
+
+    def _create(self, run: Run, marks: dict[str, str]) -> Any:
+        """Until its status is set, which is last, a run counts as half written."""
+        tags = {"mlflow.user": _user()} | marks | run.tags | {DIGEST: run.digest}
+        stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, run.name)
+        self._fill(stored, run)
+        return stored
+
+    def _update(self, stored: Any, run: Run, marks: dict[str, str]) -> None:
+        from mlflow.entities import RunTag
+
+        run_id, tags = stored.info.run_id, marks | run.tags | {DIGEST: run.digest}
+        is_whole = tags.items() <= stored.data.tags.items() and stored.info.status == run.status
+        if is_whole and (not (run.artifacts or run.model) or self.client.list_artifacts(run_id)):
+            return
+        self._fill(stored, run)
+        self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items() - stored.data.tags.items()])
+
+    def _fill(self, stored: Any, run: Run) -> None:
+        """Log whatever the stored run lacks."""
+        from mlflow.entities import Metric, Param
+
+        run_id, has = stored.info.run_id, stored.data
+        ended = stored.info.start_time + _milliseconds(run.seconds)
+        now = _milliseconds(time.time()) if run.status == "RUNNING" else ended
+        metrics = [Metric(name, value, now, 0) for name, value in run.scores.items() if name not in has.metrics]
+        for name, curve in run.curves.items():
+            history = self.client.get_metric_history(run_id, name) if name in has.metrics else []
+            last = max((point.step for point in history), default=-1)
+            metrics += [Metric(name, value, now, step) for step, value in curve if step > last]
+        self.client.log_batch(run_id, metrics, [Param(*pair) for pair in run.params.items() - has.params.items()])
+        if "data_sha256" in run.tags and not (stored.inputs and stored.inputs.dataset_inputs):
+            self.client.log_inputs(run_id, [self._input(run.tags["dataset"], run.tags["data_sha256"])])
+        for name, path in run.artifacts.items():
+            if (place := PurePosixPath(name)).name == path.name:
+                self.client.log_artifact(run_id, str(path), str(place.parent) if place.parent.name else None)
+            else:
+                self.client.log_text(run_id, path.read_text(encoding="utf-8", errors="replace"), name)
+        if run.model:
+            with models.packaged(run.model.path, run.model.n_outputs, run_id) as folder:
+                self.client.log_artifacts(run_id, folder, "model")
+        if run.status != "RUNNING":
+            self.client.set_terminated(run_id, run.status, ended)
+
+    def _input(self, dataset: str, sha256: str) -> Any:
+        from mlflow.entities import Dataset, DatasetInput
+
+        source = json.dumps({"uri": self.layout.dataset(dataset).as_posix()})
+        return DatasetInput(Dataset(dataset, sha256[:8], "local", source))
+
+
+def _shows_same_fit(stored: Any, run: Run) -> bool:
+    """MLflow cannot change a param, and would keep a changed score's old value beside the new."""
+    has = stored.data
+    return (
+        has.tags.get(ATTEMPT, "") == run.attempt
+        and all(has.params.get(key, value) == value for key, value in run.params.items())
+        and all(has.metrics.get(key, value) == value for key, value in run.scores.items())
+    )
+
+
+def _is_added(tag: str) -> bool:
+    """Whether a person set it, and not we or MLflow."""
+    return tag == _NOTE or not (tag.startswith(("cdlearn.", "mlflow.")) or tag in _WRITTEN_BY_US)
+
+
+def _user() -> str:
+    with suppress(KeyError, OSError):  # in a container, the user may have no name
+        return getpass.getuser()
+    return "unknown"
+
+
+def _milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

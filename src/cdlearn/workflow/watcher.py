@@ -1,0 +1,92 @@
+"""Show long fits in MLflow while they run, and log what a failed run leaves, since no rule runs after a failure.
+
+It is a process beside Snakemake, so fits neither import MLflow nor write to it, on a cluster either. Most runs have
+no long fit, so it imports MLflow only once there is one.
+"""
+
+import json
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from cdlearn.errors import InputError
+from cdlearn.evaluation.progress import read_progress
+from cdlearn.layout import Layout
+
+_SECONDS_BETWEEN_LOOKS = 2
+Fit = tuple[str, str]  # data set and method
+
+
+class Watcher:
+    def __init__(self, config: Mapping[str, Any], fits: Sequence[Fit]) -> None:
+        self._process = subprocess.Popen([sys.executable, "-Pm", __name__], stdin=subprocess.PIPE, text=True)
+        self._send([config, fits, time.time()])
+
+    def finish(self, left: Mapping[str, Sequence[str]]) -> None:
+        """`left` names, for each data set with a failed fit, the methods whose outcome is to be logged."""
+        self._send(left)
+        self._process.communicate()
+
+    def _send(self, message: object) -> None:
+        with suppress(BrokenPipeError):
+            print(json.dumps(message), file=self._process.stdin, flush=True)
+
+
+def _watch(config: dict[str, Any], fits: list[Fit], since: float, last_message: "queue.Queue[str]") -> None:
+    layout, shown, message = Layout(config["name"]), set(), None
+    while message is None:
+        with suppress(queue.Empty):
+            message = last_message.get(timeout=_SECONDS_BETWEEN_LOOKS)
+        shown |= {fit for fit in fits if _is_long(layout, fit, since)}
+        with suppress(InputError, OSError):  # the rule `track` will say so if the store is down
+            for fit in sorted(shown):
+                if not _show(config, fit):
+                    shown.remove(fit)
+                    fits.remove(fit)
+    if (left := json.loads(message or "{}")) or shown:
+        _log_the_end(config, left)
+
+
+def _is_long(layout: Layout, fit: Fit, since: float) -> bool:
+    return any(seed.is_long and seed.started > since for seed in read_progress(layout.progress(*fit)))
+
+
+def _show(config: dict[str, Any], fit: Fit) -> bool:
+    """Return whether it is still under way."""
+    from cdlearn.experiment.records import Experiment
+    from cdlearn.experiment.results import Results
+    from cdlearn.tracking.track import has_failed, track_fit_job
+
+    results = Results(Experiment.from_config(config))
+    is_under_way = results.layout.progress(*fit).exists() and not has_failed(results.layout, *fit)
+    track_fit_job(results, *fit)
+    return is_under_way
+
+
+def _log_the_end(config: dict[str, Any], left: Mapping[str, Sequence[str]]) -> None:
+    from cdlearn.experiment.records import Experiment
+    from cdlearn.experiment.results import Results
+    from cdlearn.tracking.track import mark_as_killed, track_dataset
+
+    results = Results(Experiment.from_config(config))
+    try:
+        for dataset, methods in left.items():
+            track_dataset(results, dataset, methods)
+        mark_as_killed(results.experiment)
+    except InputError as error:
+        if left:
+            print(error, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake answers Ctrl-C, and then closes our input
+    config, fits, since = json.loads(sys.stdin.readline())
+    messages: "queue.Queue[str]" = queue.Queue()
+    threading.Thread(target=lambda: messages.put(sys.stdin.readline()), daemon=True).start()
+    _watch(config, [(dataset, method) for dataset, method in fits], since, messages)
