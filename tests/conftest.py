@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "d
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from project import FITS, Project, fitted  # noqa: E402
 from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
@@ -76,3 +78,20 @@ def cli(tmp_path, monkeypatch, capsys):
         return str(stop.value.code) if fails else printed.out
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "my project")
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("first place") / "my project")
+    assert fitted(project.run()) == FITS
+    return project
+
+
+@pytest.fixture
+def moved(undisturbed, tmp_path):
+    return Project(shutil.copytree(undisturbed.folder, tmp_path / "moved here"))

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from cdlearn import CDLLD, BackgroundWarning, InputError
 from cdlearn.methods import cdl_ld
 from cdlearn.methods._evidence_network import amse
+from cdlearn.methods._progress import listening
 from cdlearn.methods.references import Untrained
 from cdlearn.reproduction import bound
 
@@ -131,3 +132,12 @@ def test_the_loss_always_favours_a_smaller_background():
     y = np.array([0.2, 0.32, 0.08, 0.14, 0.16, 0.1])
     losses = [bound.expected_loss(y * 6 / background, y).total for background in (0.4, 0.1, 0.01)]
     assert losses == pytest.approx([0.04975, 0.01305, 0.00132], abs=1e-5)
+
+
+def test_the_reported_background_is_that_of_the_weights_so_far(toy):
+    """With one batch an epoch, the third epoch's batch meets the weights that two epochs leave."""
+    reported = []
+    with listening(lambda step, values, model: reported.append(values["mean_background"])):
+        CDLLD(epochs=3, batch_size=60, random_state=0).fit(*toy)
+    after_two = CDLLD(epochs=2, batch_size=60, random_state=0).fit(*toy).predict_concentration(toy[0])
+    assert reported[2] == pytest.approx(after_two[:, -1].mean())

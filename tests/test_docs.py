@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from mlflow import MlflowClient
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,6 +41,22 @@ def test_own_method(tmp_path):
     assert progress.count("Fitting mine on synthetic_faces") == 1
     assert progress.count("Fitting cdl_ld on synthetic_faces") == 1
     assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
+
+
+@pytest.mark.workflow
+def test_own_network(tmp_path):
+    progress = follow("own-network.md", tmp_path)
+    assert progress.count("Fitting net on synthetic_faces") == 1
+    assert "My network" in (tmp_path / "results/nets/tables/results.md").read_text(encoding="utf-8")
+    sweep = pd.read_csv(tmp_path / "results/nets/tables/sweep.csv")
+    assert list(sweep["value"].unique()) == [2, 8, 64]
+    client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    (run,) = client.search_runs(["1"], "run_name = 'synthetic_faces/net/0'")
+    assert all(
+        len(client.get_metric_history(run.info.run_id, name)) > 10 for name in ("loss", "val_loss", "weight_norm")
+    )
+    labels = pd.read_csv(tmp_path / "predictions.csv").drop(columns="background")
+    pd.testing.assert_frame_equal(labels.div(labels.sum(axis=1), axis=0), pd.read_csv(tmp_path / "from_mlflow.csv"))
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

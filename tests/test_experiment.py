@@ -61,6 +61,11 @@ def test_paper_uses_the_released_recipe_and_an_override_always_wins():
         ("datasets=[sjac]", "Did you mean 'sja_c'"),
         ("add_metrics=[klx]", "Did you mean 'kl'"),
         ("protocol.name=fare", "Did you mean 'fair'"),
+        ("method.cdl_ld.epochs=1,2", r"write \"\+sweep="),
+        ("method.cdl_ld.epochs=range(1,5)", r"write \"\+sweep="),
+        ("+sweep={method:cdl_ld,values:[1]}", "'setting' is a required"),
+        ("+sweep={method:cdlld,setting:epochs,values:[1]}", "Did you mean 'cdl_ld'"),
+        ("+sweep={method:anchored_0,setting:anchors,values:[some]}", "a whole number, or all"),
         ("experiment=nope", "nope"),
         ("name='../up'", "letters, digits"),
         ("name=published", "kept for `make publish`, so choose another name"),
@@ -84,6 +89,19 @@ def test_the_description_is_true_of_the_run():
     assert experiment("add_methods=[aa_knn]").title == "The paper's experiment (modified)"
     assert experiment("datasets=[digits]", "title=Mine", "about=Digits").about == "Digits"
     assert "twelve data sets" in experiment("seeds=3").about
+
+
+def test_each_point_of_a_sweep_is_a_method():
+    def points(method, setting, values):
+        targets = Targets(experiment(f"+sweep={{method:{method},setting:{setting},values:{values}}}"))
+        return [point for name, point in targets.methods.items() if "." in name]
+
+    assert [m.settings["trainer"] for m in points("mlp", "trainer.max_epochs", [1, 2])] == [
+        {"max_epochs": n} for n in (1, 2)
+    ]
+    assert [m.settings["hidden_layers"] for m in points("mlp", "hidden_layers", [[], [8], [8, 8]])] == [[], [8], [8, 8]]
+    assert [m.protocol.anchors for m in points("anchored_0", "anchors", "[5,all]")] == [5, "all"]
+    assert list(Recipe(points("ldllc", "ridge", [1])[0].settings).grid) == ["scaling"]
 
 
 def test_a_users_metric_is_checked():

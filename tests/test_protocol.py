@@ -100,6 +100,26 @@ def test_tuning_follows_the_data(toy):
     assert tune(recipe, without_anchors(np.random.default_rng(5).normal(size=(60, 45)), D), 0)["ridge"] > 1
 
 
+class TwoValleys:
+    """Changing either setting alone makes it worse."""
+
+    def __init__(self, a, b):
+        self.share = {(0, 0): 0.4, (1, 1): 0.5}.get((a, b), 0.1)
+
+    def fit(self, X, D):
+        pass
+
+    def predict(self, X):
+        return np.tile([self.share, 1 - self.share], (len(X), 1))
+
+
+@pytest.mark.parametrize("jointly", [False, True])
+def test_a_joint_search_finds_what_one_at_a_time_misses(toy, jointly):
+    search = {"tune": [0, 1], "jointly": jointly}
+    recipe = Recipe({"_target_": f"{__name__}.TwoValleys", "a": search, "b": search})
+    assert tune(recipe, without_anchors(toy[0], np.full((60, 2), 0.5)), 0) == {"a": jointly, "b": jointly}
+
+
 def test_tuning_inside_a_pipeline(toy):
     ridge = {"_target_": "sklearn.linear_model.Ridge", "alpha": {"tune": [1e6, 1e3, 10]}}
     steps = [["scale", {"_target_": "sklearn.preprocessing.StandardScaler"}], ["ridge", ridge]]

@@ -7,8 +7,10 @@ fixtures/results_v1.tar.xz is a working folder in which that release ran `run`, 
 import inspect
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -191,14 +193,19 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored):
 
     def runs():
         found = client.search_runs([client.get_experiment_by_name("stored").experiment_id])
+        found = [run for run in found if run.data.tags["cdlearn.kind"] != "method"]  # the release had no parents
         assert len(found) == 9
         return {run.info.run_name: run for run in found}
 
     before = runs()
+    curve = client.get_metric_history(before["rated/cdl_ld/1"].info.run_id, "loss")
     client.set_tag(before["rated/cdl_ld/1"].info.run_id, "note", "mine")
     command(stored, "track")
     after = runs()
     assert after["rated/cdl_ld/1"].data.tags["note"] == "mine"
+    assert all(after[name].info.run_id == run.info.run_id for name, run in before.items())
+    assert client.get_metric_history(after["rated/cdl_ld/1"].info.run_id, "loss") == curve
+    assert client.get_parent_run(after["rated/cdl_ld/1"].info.run_id).info.run_name == "rated/cdl_ld"
     assert {name: run.data.metrics for name, run in after.items()} == {
         name: run.data.metrics for name, run in before.items()
     }
@@ -206,11 +213,21 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored):
 
 
 @pytest.mark.workflow
-def test_a_stored_experiment_runs_again_with_the_same_outputs(stored):
+@pytest.mark.parametrize("on_server", [False, True])
+def test_a_stored_experiment_runs_again_with_the_same_outputs(stored, monkeypatch, on_server):
     results = stored / "results/stored"
     tables = {path.name: pd.read_csv(path) for path in results.glob("tables/*.csv")}
     scores = pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'")
+    shared = f"sqlite:///{shutil.copy(stored / 'mlflow.db', stored / 'shared.db')}"
+    if on_server:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", shared)
+    client = MlflowClient(shared if on_server else f"sqlite:///{stored}/mlflow.db")
+    with closing(sqlite3.connect(stored / "shared.db")) as store, store:  # its artifacts are now in this folder
+        store.execute("UPDATE experiments SET artifact_location = ?", [place := f"{stored}/mlartifacts/stored"])
+        store.execute("UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'", [place])
     command(stored, "run", "experiment=stored")
+    names = [run.info.run_name for run in client.search_runs([client.get_experiment_by_name("stored").experiment_id])]
+    assert len(names) == len(set(names)) == 13
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
     del tables["running_time.csv"]
     for name, table in tables.items():

@@ -6,155 +6,21 @@ import resource
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from mlflow import MlflowClient
+from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for
 
 from cdlearn._files import workflow_home
 
 pytestmark = pytest.mark.workflow
-
-OWN_METHOD = """
-import os, pathlib, time
-import numpy as np
-
-class Mean:
-    def __init__(self, power=1.0):
-        self.power = power
-
-    def fit(self, X, D):
-        if os.environ.get("FAULT") == "raise":
-            raise RuntimeError("it broke")
-        if os.environ.get("FAULT") == "segfault":
-            os.kill(os.getpid(), 11)
-        if os.environ.get("FAULT") == "exit":
-            os._exit(3)
-        if edited := os.environ.get("EDIT_AND_RESTORE"):
-            path = next(pathlib.Path().glob(edited))
-            path.write_bytes(path.read_bytes())
-        if os.environ.get("FAULT") == "hang":
-            pathlib.Path(f"hanging-{os.getpid()}").touch()
-            time.sleep(300)
-        self.mean = D.mean(axis=0) ** self.power
-        return self
-
-    def predict(self, X):
-        return np.tile(self.mean, (len(X), 1)) * (np.nan if os.environ.get("FAULT") == "nan" else 1)
-"""
-EXPERIMENT = """# @package _global_
-name: tiny
-datasets: [first, second]
-methods: [mine, aa_knn]
-seeds: 2
-statistics: {metrics: [kl]}
-"""
-FITS = {f"{dataset}/{method}" for dataset in ("first", "second") for method in ("mine", "aa_knn")}
-
-
-class Project:
-    def __init__(self, folder):
-        self.folder = folder
-        self.home = workflow_home()
-
-    @classmethod
-    def create(cls, folder):
-        files = {
-            "mine.py": OWN_METHOD,
-            "conf/method/mine.yaml": "_target_: mine.Mean\npower: 1.0",
-            "conf/experiment/tiny.yaml": EXPERIMENT,
-        }
-        for seed, name in enumerate(("first", "second")):
-            table = pd.DataFrame(np.random.default_rng(seed).integers(1, 6, (30, 5)), columns=list("xyabc"))
-            files[f"{name} {{it's}} $(data).csv"] = table.to_csv(index=False)
-            files[f"conf/dataset/{name}.yaml"] = (
-                f'file: "{name} {{it\'s}} $(data).csv"\ntitle: R&D 50% {name}\nlabels: [a, b, c]\nscale: [1, 5]'
-            )
-        for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
-        return cls(folder)
-
-    def start(self, *overrides, flags=(), before=None, **environment):
-        command = [sys.executable, "-m", "snakemake", *flags, "--snakefile", self.home / "Snakefile"]
-        return subprocess.Popen(
-            [*command, "--config", f"hydra={' '.join(['experiment=tiny', *overrides])}"],
-            cwd=self.folder,
-            env=os.environ | environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-            preexec_fn=before,
-        )
-
-    def run(self, *overrides, fails=False, **options):
-        process = self.start(*overrides, **options)
-        output = process.communicate(timeout=300)[0]
-        assert bool(process.returncode) == fails, output
-        return output
-
-    def score(self, *overrides, **options):
-        """Stop short of the report and MLflow, which take most of the time."""
-        return self.run(*overrides, flags=["results/tiny/scores.csv"], **options)
-
-    @property
-    def results(self):
-        return self.folder / "results/tiny"
-
-    def scores(self):
-        return pd.read_csv(self.results / "scores.csv").query("metric != 'fit_seconds'").reset_index(drop=True)
-
-    def runs(self, uri=None, name="tiny"):
-        client = MlflowClient(uri or f"sqlite:///{self.folder}/mlflow.db")
-        runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
-        assert len({run.info.run_name for run in runs}) == len(runs)
-        return client, {run.info.run_name: run for run in runs}
-
-
-def fitted(output):
-    return {f"{dataset}/{method}" for method, dataset in re.findall(r"Job \d+: Fitting (\S+) on (\S+)", output)}
-
-
-def jobs(output):
-    return sorted(re.findall(r"Job \d+: (.*)", output))
-
-
-def snapshot(folder):
-    paths = [path for path in folder.rglob("*") if path.is_file() and ".snakemake" not in path.parts]
-    return {path: path.stat().st_mtime_ns for path in paths}
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "my project")
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("first place") / "my project")
-    assert fitted(project.run()) == FITS
-    return project
-
-
-@pytest.fixture
-def moved(undisturbed, tmp_path):
-    return Project(shutil.copytree(undisturbed.folder, tmp_path / "moved here"))
-
-
-def assert_artifacts(client, runs):
-    assert {"report.html", "tables", "figures"} <= {
-        item.path for item in client.list_artifacts(runs["summary"].info.run_id)
-    }
 
 
 def test_a_second_run_does_nothing(undisturbed):
@@ -164,7 +30,7 @@ def test_a_second_run_does_nothing(undisturbed):
     assert "Nothing to be done" in output
     assert "Results are in results/tiny" in output
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items())
-    assert len(undisturbed.runs()[1]) == len(runs) == 2 * len(FITS) + 1
+    assert len(undisturbed.runs()[1]) == len(runs) == 3 * len(FITS) + 1
     run = runs["first/mine/1"].data
     expected = undisturbed.scores().query("dataset == 'first' and method == 'mine' and seed == 1 and metric == 'kl'")
     assert (run.metrics["kl"], run.params["power"]) == (pytest.approx(expected["value"].item()), "1.0")
@@ -323,6 +189,20 @@ def test_an_own_metric_needs_no_training_and_users_files_stay(moved):
     assert set(moved.scores().query("metric == 'gap'")["value"]) == {7}
 
 
+def test_a_sweep_fits_only_its_new_points_on_the_stored_splits(moved):
+    output = moved.run("+sweep={method:mine,setting:power,values:[1.0,2]}")
+    assert fitted(output) == {f"{name}/mine.power-{power}" for name in ("first", "second") for power in (1.0, 2)}
+    table = pd.read_csv(moved.results / "tables/sweep.csv").set_index(["dataset", "value"])
+    ordinary = moved.scores().query("dataset == 'second' and method == 'mine' and metric == 'kl'")["value"]
+    assert list(table.loc[("second", 1), ["mean", "std"]]) == pytest.approx([ordinary.mean(), ordinary.std()])
+    assert table.at[("second", 2), "mean"] != table.at[("second", 1), "mean"]
+    assert set(moved.scores()["method"]) == {"mine", "aa_knn"}
+    assert moved.runs()[1]["first/mine.power-2/0"].data.params["power"] == "2"
+    output = moved.run("+sweep={method:mine,setting:power,values:[1.0,2,3]}", flags=["results/tiny/figures/sweep.png"])
+    assert fitted(output) == {"first/mine.power-3", "second/mine.power-3"}
+    assert "Did you mean 'power'" in moved.run("+sweep={method:mine,setting:pwer,values:[1]}", fails=True)
+
+
 ADDITIONS = {
     "src/cdlearn/metrics.py": """
 def one(truth, prediction):
@@ -371,14 +251,6 @@ def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path)
     assert moved.scores().query("metric == 'background_mae' and method == 'mine'")["value"].max() == 0
     table = (moved.results / "tables/more_results.md").read_text(encoding="utf-8")
     assert ("One ↑" in table, "An oracle helps." in table) == (True, True)
-
-
-def wait_for(condition, process=None, seconds=200):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert process is None or process.poll() is None
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture(params=["fork server", "no AF_UNIX"])
@@ -434,7 +306,7 @@ def test_killed_again_and_again(project, undisturbed):
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items())
     pd.testing.assert_frame_equal(project.scores(), undisturbed.scores(), check_exact=True)
     client, runs = project.runs()
-    assert [run.info.status for run in runs.values()] == ["FINISHED"] * 9
+    assert [run.info.status for run in runs.values()] == ["FINISHED"] * 13
     assert_artifacts(client, runs)
 
 
@@ -489,63 +361,11 @@ def test_a_job_that_cannot_write_its_output_fails(moved):
     assert [path.name for path in moved.results.glob("predictions/first/*")] == ["aa_knn.npz"]
 
 
-def test_a_run_notices_that_the_store_was_deleted(undisturbed):
-    store = undisturbed.folder / "mlflow.db"
-    aside = store.rename(store.with_suffix(".aside"))
-    try:
-        assert {job.split()[0] for job in jobs(undisturbed.run(flags=["-n"]))} == {"Logging", "Collecting"}
-    finally:
-        aside.rename(store)
-
-
-@pytest.mark.parametrize("lost", [[], ["mlflow.db"]], ids=["moved", "store deleted"])
-def test_tracking_is_restored_without_training(moved, lost):
-    for name in lost:
-        (moved.folder / name).unlink()
-    subprocess.run([sys.executable, "-m", "cdlearn", "track"], cwd=moved.folder, check=True)
-    client, runs = moved.runs()
-    assert len(runs) == 9
-    assert runs["summary"].info.artifact_uri.startswith(moved.folder.as_uri())
-    assert_artifacts(client, runs)
-
-
-@contextmanager
-def tracking_server(folder, port):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    server = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True)
-
-    def is_up():
-        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=2):
-            return True
-
-    try:
-        wait_for(is_up, server)
-        yield
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-
-
-def test_a_tracking_server_that_is_down_catches_up_later(moved, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    uri = f"http://127.0.0.1:{port}"
-    assert f"could not log to MLflow at {uri}: the server cannot be reached" in moved.run(MLFLOW_TRACKING_URI=uri)
-    with tracking_server(tmp_path, port):
-        assert fitted(moved.run(MLFLOW_TRACKING_URI=uri)) == set()
-        _, runs = moved.runs(uri)
-        assert len(runs) == 9
-        assert runs["summary"].info.status == "FINISHED"
-        assert list(tmp_path.glob("mlartifacts/**/report.html"))
-
-
 def test_two_experiments_at_once_and_a_missing_data_set(project):
     processes = [project.start(), project.start("name=other", "add_datasets=[sja_c]")]
     outputs = [process.communicate(timeout=300)[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
-    assert len(project.runs()[1]) == len(project.runs(name="other")[1]) == 9
+    assert len(project.runs()[1]) == len(project.runs(name="other")[1]) == 13
     for path in Path(project.folder, "results/other/tables").glob("[!.]*"):
         assert path.name == "all_tables.tex" or re.search(
             r"missing.*SJA\\?_c", path.read_text(encoding="utf-8"), re.DOTALL

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cdlearn._importing import locate
 from cdlearn.errors import BackgroundWarning
 from cdlearn.evaluation import adapter
 from cdlearn.evaluation.curves import Trace
@@ -52,6 +53,7 @@ def fit_all(
 
 def fit_one(recipe: Recipe, view: TrainingView, seed: int, trace: Trace | None = None) -> Fit:
     trace = trace or Trace()
+    locate(recipe.settings({})["_target_"])  # if it loads PyTorch, that is then seeded too
     with _observed() as tuning, seeded(seed):
         chosen = tune(recipe, view, seed)
     with seeded(seed):

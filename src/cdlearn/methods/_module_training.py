@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from importlib import import_module
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -68,6 +69,8 @@ def train_module(
     callbacks = [epochs, *deepcopy(settings.get("callbacks") or [])]
     if validates and stopping.patience is not None:
         callbacks.append(lightning.callbacks.EarlyStopping(**stopping._asdict()))
+    no_cluster = import_module(f"{lightning.__name__}.plugins.environments").LightningEnvironment()
+    plugins = [no_cluster, *settings.get("plugins", [])]
     defaults = {
         "max_epochs": -1 if "max_steps" in settings else 100,
         "log_every_n_steps": min(50, len(loaders[0])),
@@ -77,8 +80,7 @@ def train_module(
     }
     with quiet(), TemporaryDirectory() as scratch, epochs.bar:
         trainer = lightning.Trainer(
-            **{**defaults, **settings, "callbacks": callbacks}
-            | {"plugins": [lightning.plugins.environments.LightningEnvironment(), *settings.get("plugins", [])]},
+            **{**defaults, **settings, "callbacks": callbacks, "plugins": plugins},
             accelerator=device_for(accelerator),
             devices=1,
             logger=logger,

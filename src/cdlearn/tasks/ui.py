@@ -34,7 +34,9 @@ def serve(port: int) -> None:
     # Named outright, or MLflow would take an old ./mlruns for the store. In the environment, as it may hold a password.
     store = {"MLFLOW_BACKEND_STORE_URI": tracking_uri() or f"sqlite:///{LOCAL_STORE.resolve()}"}
     command = [sys.executable, "-Pm", "mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
-    environment = os.environ | OFFLINE | store | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = (
+        os.environ | OFFLINE | store | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
+    )
     print("Starting MLflow. Ctrl-C stops it.", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     mlflow = subprocess.Popen([*command, "--uvicorn-opts", "--log-level warning"], env=environment)

@@ -4,12 +4,10 @@ A run that still shows the same fit is added to, and so keeps its id. Any other 
 tags and notes that people gave it to the run that replaces it.
 """
 
-import getpass
 import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -17,6 +15,7 @@ from typing import Any
 from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.layout import Layout
 from cdlearn.tracking import models
+from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Run
 from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, OWNER, SUPERSEDED
 
@@ -77,7 +76,7 @@ class Mirror:
 
     def _create(self, run: Run, marks: dict[str, str]) -> Any:
         """Until its status is set, which is last, a run counts as half written."""
-        tags = {"mlflow.user": _user()} | marks | run.tags | {DIGEST: run.digest}
+        tags = {"mlflow.user": user()} | marks | run.tags | {DIGEST: run.digest}
         stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, run.name)
         self._fill(stored, run)
         return stored
@@ -138,12 +137,6 @@ def _shows_same_fit(stored: Any, run: Run) -> bool:
 def _is_added(tag: str) -> bool:
     """Whether a person set it, and not we or MLflow."""
     return tag == _NOTE or not (tag.startswith(("cdlearn.", "mlflow.")) or tag in _WRITTEN_BY_US)
-
-
-def _user() -> str:
-    with suppress(KeyError, OSError):  # in a container, the user may have no name
-        return getpass.getuser()
-    return "unknown"
 
 
 def _milliseconds(seconds: float) -> int:

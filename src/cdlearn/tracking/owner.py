@@ -1,5 +1,6 @@
 """Who a working folder is to MLflow. Experiment names are global to a server, so each run says whose it is."""
 
+import getpass
 import json
 import os
 import platform
@@ -18,6 +19,12 @@ def keep_format_1_scores(layout: Layout) -> None:
     with suppress(OSError, ValueError, KeyError):
         if json.loads(layout.experiment.read_bytes())["format_version"] == 1:
             write_text(layout.format_1_scores, layout.scores.read_text(encoding="utf-8"))
+
+
+def user() -> str:
+    with suppress(KeyError, OSError):  # in a container, the user may have no name
+        return getpass.getuser()
+    return "unknown"
 
 
 def known_owner() -> str | None:

@@ -56,6 +56,7 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
     seeds = [_seed(results, dataset, method, seed, records[seed], values) for seed, values in table.T.to_dict().items()]
     table = pd.DataFrame([run.scores for run in seeds])
     settings = pd.DataFrame([run.params for run in seeds]).drop(columns=["seed", "random_state"], errors="ignore")
+    summaries = pd.concat([table.mean(), table.std().dropna().add_suffix("_std")])
     started = min(run.started for run in seeds)
     return Run(
         name=f"{dataset}/{method}",
@@ -66,7 +67,7 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
         params={key: " | ".join(values.dropna().unique()) for key, values in settings.items()}
         | {"seeds": str(len(seeds))},
         tags={key: value for key, value in seeds[0].tags.items() if key != "seed"},
-        scores=table.mean().to_dict() | table.std().dropna().add_suffix("_std").to_dict(),
+        scores={name: float(f"{value:.10g}") for name, value in summaries.items()},
         curves=_mean_curves(seeds),
         model=seeds[0].model,
         children=seeds,

@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,8 @@ def connected() -> Iterator[Any]:
     try:
         if not uri and not LOCAL_STORE.exists():
             _create_local_store(MlflowClient)
+        if not uri:
+            _reuse_journal()
         yield MlflowClient(uri or f"sqlite:///{LOCAL_STORE.resolve()}")
     except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
         unreachable = re.search(r"Max retries exceeded|timed out", str(error))
@@ -99,6 +102,14 @@ def _create_local_store(client_class: Any) -> None:
         client_class(f"sqlite:///{scratch}")
 
 
+@cache
+def _reuse_journal() -> None:
+    """SQLite would make and remove its journal six times a run, which takes a quarter of the time of logging."""
+    from sqlalchemy import Engine, event
+
+    event.listen(Engine, "connect", lambda connection, _: connection.execute("PRAGMA journal_mode = TRUNCATE"))
+
+
 def _experiment(client: Any, name: str, is_local: bool) -> Any:
     location = (_ARTIFACTS / name).resolve().as_uri() if is_local else None
     found = client.get_experiment_by_name(name)
@@ -114,7 +125,7 @@ def _experiment(client: Any, name: str, is_local: bool) -> Any:
 
 
 def _follow_moved_folder(experiment_id: str, old: str, new: str) -> None:
-    """The only use of SQL. MLflow stores absolute paths, and its client cannot change them.
+    """The only SQL on its tables. MLflow stores absolute paths, and its client cannot change them.
 
     Logging everything anew would lose the runs' ids, and the notes and artifacts that people added.
     """

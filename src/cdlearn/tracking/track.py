@@ -82,5 +82,5 @@ def _outcome(results: Results, dataset: str, method: str, scores: pd.DataFrame |
 def _mirror(experiment: Experiment) -> Iterator[Mirror]:
     with open_experiment(experiment.name) as (client, stored):
         mirror = Mirror(client, stored.experiment_id, owner() if tracking_uri() else LOCAL_OWNER, experiment.layout)
-        save_views(mirror, experiment, stored.tags)
+        save_views(mirror, experiment, stored)
         yield mirror

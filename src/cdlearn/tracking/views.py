@@ -1,6 +1,7 @@
 """Saved views of MLflow's table of runs. It loads only a hundred, so each view asks for few, and shows the scores."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from cdlearn._files import write_text
@@ -8,32 +9,54 @@ from cdlearn.experiment.records import Experiment
 from cdlearn.tracking import tags
 from cdlearn.tracking.links import runs_page
 from cdlearn.tracking.mirror import Mirror
-from cdlearn.tracking.owner import LOCAL_OWNER
+from cdlearn.tracking.owner import LOCAL_OWNER, user
 
 _DESCRIPTION = "mlflow.note.content"
-_HEADING = "All methods on one data set:"
+_OPENING = "All methods on "
 
 
-def save_views(mirror: Mirror, experiment: Experiment, stored_tags: dict[str, str]) -> None:
-    design = experiment.design
-    columns = [
-        f"metrics.`{metric}`" for metric in dict.fromkeys([*design.main_metrics, "background_mae", "fit_seconds"])
-    ]
-    parents = f"tags.`{tags.KIND}` = 'method' AND tags.`{tags.OWNER}` = '{mirror.owner}'"
-    shown: dict[str, Any] = {"selectedColumns": ["attributes.`Dataset`", *columns], "runsHiddenMode": "SHOW_ALL"}
-    order = {
-        "orderByKey": f"metrics.`{design.lead_metric}`",
-        "orderByAsc": not design.higher_is_better[design.lead_metric],
-    }
-    views = {mirror.owner: shown | {"searchFilter": parents}} | {
-        f"{mirror.owner}-{name}": shown | order | {"searchFilter": f"{parents} AND tags.dataset = '{name}'"}
-        for name in design.datasets
-    }
-    wanted = {f"mlflow.sharedViewState.{key}": json.dumps(view) for key, view in views.items()}
+def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
+    """`stored` is MLflow's record of the experiment."""
+    whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
+    wanted = {}
     # On a server the description is everybody's, and anywhere a person may have written one.
-    if mirror.owner == LOCAL_OWNER and stored_tags.get(_DESCRIPTION, _HEADING).startswith(_HEADING):
-        links = [f"[{name}]({runs_page(mirror.experiment_id, f'{mirror.owner}-{name}')})" for name in design.datasets]
-        wanted[_DESCRIPTION] = f"{_HEADING} {', '.join(links)}"
-    for key, value in wanted.items() - stored_tags.items():
+    if mirror.owner == LOCAL_OWNER and stored.tags.get(_DESCRIPTION, _OPENING).startswith(_OPENING):
+        wanted[_DESCRIPTION] = _description(mirror, experiment)
+    for place, (key, title, view) in enumerate(_views(experiment, mirror.owner)):
+        # The menu lists the newest first. Older versions of MLflow read the view itself, and not `state`.
+        named = {"name": title + whose, "createdAt": (stored.creation_time or 0) - place, "state": json.dumps(view)}
+        wanted[f"mlflow.sharedViewState.{key}"] = json.dumps(named | view)
+    for key, value in wanted.items() - stored.tags.items():
         mirror.client.set_experiment_tag(mirror.experiment_id, key, value)
     write_text(experiment.layout.link, runs_page(mirror.experiment_id, mirror.owner))
+
+
+def _description(mirror: Mirror, experiment: Experiment) -> str:
+    def link(text: str, view: str, more: str = "") -> str:
+        return f"[{text}]({runs_page(mirror.experiment_id, mirror.owner + view)}{more})"
+
+    datasets = ", ".join(link(name, f"-{name}") for name in experiment.datasets)
+    curves = link("CDL-LD's background by epoch", ".curves", "&compareRunsMode=CHART")
+    return f"{_OPENING}{datasets}. {curves}. {link('The report', '.summary')}."
+
+
+def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    design = experiment.design
+    metrics = dict.fromkeys([*design.main_metrics, "background_mae", "fit_seconds"])
+    shown = {"selectedColumns": [f"metrics.`{metric}`" for metric in metrics], "runsHiddenMode": "SHOW_ALL"}
+    lead = design.lead_metric
+    best_first = {"orderByKey": f"metrics.`{lead}`", "orderByAsc": not design.higher_is_better[lead]}
+
+    def ours(kind: str) -> str:
+        return f"tags.`{tags.KIND}` = '{kind}' AND tags.`{tags.OWNER}` = '{owner}'"
+
+    yield owner, "All data sets", shown | {"searchFilter": ours("method")}
+    for name in design.datasets:
+        on_this_set = {"searchFilter": f"tags.dataset = '{name}' AND {ours('method')}"}
+        yield f"{owner}-{name}", design.titles.dataset(name)[:100], shown | best_first | on_this_set
+    curves = {
+        "searchFilter": f"metrics.mean_background > 0 AND {ours('method')}",
+        "chartsSearchFilter": "mean_background",
+    }
+    yield f"{owner}.curves", "Mean background by epoch (as charts)", shown | curves
+    yield f"{owner}.summary", "Report, tables and figures", {"searchFilter": ours("summary")}

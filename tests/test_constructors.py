@@ -1,0 +1,69 @@
+"""Foreign classes are seeded, and the settings on record are the ones that they used."""
+
+import random
+
+import numpy as np
+import pytest
+
+from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.training import fit_one
+from cdlearn.evaluation.views import TrainingView
+
+
+class Base:
+    def __init__(self, random_state=None):
+        self.rng = np.random.default_rng(random_state)
+
+    def fit(self, X, D):
+        self.drawn = self.rng.random()
+
+    def predict(self, X):
+        return np.full((len(X), 3), 1 / 3)
+
+
+class Forwards(Base):
+    def __init__(self, k=5, **kwargs):
+        super().__init__(**kwargs)
+
+
+class LooksUp(Base):
+    def __init__(self, **kwargs):
+        self.rng, self.depth = np.random.default_rng(kwargs.get("random_state")), kwargs.get("levels")
+
+
+class Swallows(Base):
+    def __init__(self, k=5, **kwargs):
+        pass
+
+    def fit(self, X, D):
+        self.drawn = np.random.rand() + random.random()  # noqa: NPY002
+
+
+class KeepsForLater(Swallows):
+    def __init__(self, **kwargs):
+        self.options = kwargs
+
+
+def recipe(kind, **settings):
+    return Recipe({"_target_": f"{__name__}.{kind.__name__}", **settings})
+
+
+@pytest.mark.parametrize("kind", [Forwards, LooksUp, Swallows, KeepsForLater])
+def test_the_seed_decides(kind, toy):
+    view = TrainingView(*toy, np.full(60, np.nan), None, None)
+    first, again, other = (fit_one(recipe(kind), view, seed).model.drawn for seed in (0, 0, 1))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "used", "swallowed"),
+    [
+        (Forwards, {}, {"k": 5, "random_state": 3}, []),
+        (LooksUp, {"levels": 2, "level": 1}, {"levels": 2, "random_state": 3}, ["level"]),
+        (Swallows, {"kk": 2}, {"k": 5}, ["kk"]),
+        (KeepsForLater, {"C": 2}, {"C": 2}, []),
+    ],
+)
+def test_what_was_used(kind, given, used, swallowed):
+    found = recipe(kind, **given)
+    assert found.used(found.build(3), 3, {}) == ({"_target_": f"{__name__}.{kind.__name__}", **used}, swallowed)
