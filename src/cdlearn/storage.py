@@ -166,7 +166,7 @@ def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any
     if name != allow and name not in _OWN_MODULES:
         raise InputError(
             f"{path} is a network of the class {name!r}. Importing a class runs its code, so say that you trust it: "
-            "give that name to `--allow`, or the class to `load_model(path, allow=...)`."
+            "give that name to `--allow`, to `load_model` as `allow`, or to MLflow as `model_config={'allow': ...}`."
         )
     return locate(name)
 

@@ -28,7 +28,8 @@ def packaged(path: Path, n_outputs: int, run_id: str) -> Iterator[str]:
     unnamed = TensorSpec(np.dtype(float), (-1, learned["n_features_in_"]))
     outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
     model = Model("model", run_id, signature=ModelSignature(Schema(inputs or [unnamed]), Schema(outputs[:n_outputs])))
-    pyfunc.add_to_model(model, loader_module=__name__, data=_FILE)
+    # MLflow passes on only the keys of `model_config` that are declared here.
+    pyfunc.add_to_model(model, loader_module=__name__, data=_FILE, model_config={"allow": None})
     with TemporaryDirectory() as folder:
         shutil.copyfile(path, Path(folder, _FILE))
         model.save(Path(folder, "MLmodel"))
