@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - charset-normalizer
   - filelock
   - h5py
   - hydra-core

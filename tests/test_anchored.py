@@ -6,8 +6,8 @@ import torch
 from scipy.stats import spearmanr
 
 from cdlearn import AnchoredCDL, BackgroundWarning, InputError, datasets
-from cdlearn.methods import anchored
-from cdlearn.methods._imputation import impute_background
+from cdlearn.methods import _process
+from cdlearn.methods._imputation import Imputer
 from cdlearn.methods._kernel_ridge import covariance, fit_exact, fit_on_basis
 from cdlearn.methods._kernel_training import GaussianNegativeLogLikelihood, covariance_from
 
@@ -63,7 +63,7 @@ def test_a_prior_or_one_anchor_sets_the_level(toy, settings, anchors, source):
 @pytest.mark.parametrize("skew", [(0.4, 3), (3, 0.4)], ids=["crowded floor", "crowded ceiling"])
 def test_the_scale_alone_finds_where_ratings_crowd(skew):
     data = datasets.from_ratings(np.zeros((400, 1)), 1 + 4 * np.random.default_rng(0).beta(*skew, (400, 6)), (1, 5))
-    imputed = impute_background(data.X, data.D, np.full(400, np.nan), (1, 5), None)
+    imputed = Imputer(data.X, data.D, data.blank, (1, 5), None)(np.full(400, np.nan))
     assert np.abs(imputed - data.background).mean() < 0.07
     implied = data.D * (1 - imputed[:, None]) * 30
     assert 1 - 1e-9 <= implied.min() <= implied.max() <= 5 + 1e-9
@@ -108,7 +108,7 @@ def test_the_trained_kernel_is_the_one_that_predicts_and_its_gradient_is_right(t
 
 
 def test_large_data_is_divided_and_never_square(monkeypatch):
-    monkeypatch.setattr(anchored, "_BLOCK_ROWS", 300)
+    monkeypatch.setattr(_process, "_BLOCK_ROWS", 300)
     train, test = rated(3000), rated(300, seed=1)
     model = AnchoredCDL(n_steps=5, random_state=0).fit(test.X, test.D, test.background)  # loads the libraries
     tracemalloc.start()

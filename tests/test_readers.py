@@ -128,8 +128,6 @@ FAULTS = {
     "row 4, column 'id': the id 'a' is a duplicate of row 2": CLEAN.replace("c,", "a,"),
     "row 3: there are 6 values but 5": CLEAN.replace("-2.5", "-2,5"),
     "row 3: a quotation mark is never closed": CLEAN.replace("b,", '"b,'),
-    "row 5: this looks like a row of totals": CLEAN + "Total,1,1,1,1\n",
-    "row 2: this row has no numbers": CLEAN.replace("\na", "\nname,cm,g,pts,pts\na"),
     "two columns are named 'joy'": CLEAN.replace("weight", "joy"),
     "no column is named 'joy'. Did you mean 'joys'": CLEAN.replace("joy", "joys"),
     "'1,234' could be 1234 or 1.234. Choose with --decimal": "x;joy;anger\n1,234;1;2\n5;2;3\n",

@@ -1,22 +1,45 @@
 """The metrics that training steps use. They stand apart from `metrics`, so that an edit there refits nothing."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cdlearn._types import Array
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, listing
 
 # The field's convention: degrees are clipped here before any division or logarithm.
 _TINY = np.finfo(float).eps
 
 
 def paired_rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> tuple[Array, Array]:
-    d, p = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (truth, prediction))
+    d, p = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (truth, _in_order_of(truth, prediction)))
     if d.shape != p.shape or d.ndim != 2 or d.size == 0:
         raise InputError(f"Truth and prediction need one shape (rows, labels); got {d.shape} and {p.shape}.")
     if not (np.isfinite(d).all() and np.isfinite(p).all()):
         raise InputError("Truth or prediction holds NaN or infinity.")
-    return (d.clip(_TINY, 1), p.clip(_TINY, 1)) if clip else (d, p)
+    if not clip:
+        return d, p
+    for name, side in (("truth", d), ("prediction", p)):
+        # A regression may overshoot 1 a little. Percentages or ratings would be clipped into nonsense.
+        if side.max() > 1 and (off := (side.max(axis=1) > 1) & (side.sum(axis=1) > 1.5)).any():
+            raise InputError(
+                f"Row {off.argmax()} of the {name} sums to {side[off][0].sum():g}, but this metric compares "
+                "distributions. Divide each row by its sum."
+            )
+    return d.clip(_TINY, 1), p.clip(_TINY, 1)
+
+
+def _in_order_of(truth: Any, prediction: Any) -> Any:
+    """Where both name their labels, as DataFrames and Series do, the names pair them. Otherwise their places do."""
+    if not (hasattr(truth, "axes") and hasattr(prediction, "axes")):
+        return prediction
+    wanted, given = ([str(name) for name in side.axes[-1]] for side in (truth, prediction))
+    if all(name == other or name not in given for name, other in zip(wanted, given, strict=False)):
+        return prediction
+    if sorted(wanted) != sorted(set(given)):
+        raise InputError(f"The truth has the labels {listing(wanted)}, but the prediction has {listing(given)}.")
+    return np.asarray(prediction)[..., [given.index(name) for name in wanted]]
 
 
 def chebyshev(truth: ArrayLike, prediction: ArrayLike) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsInt
 
 SWEEP_ADVICE = (
     "A setting takes one value, and Hydra's sweeps are not used here. To fit a method at several values, write "
@@ -24,6 +25,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     if len(shown) > most:
         return ", ".join(shown[:most]) + f" and {len(shown) - most} more"
     return ", ".join(shown)
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    """1 row, 2 rows."""
+    return f"{int(count):,} {noun}{'' if int(count) == 1 else 's'}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,17 +14,20 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
-from cdlearn._concentration import with_background
+from cdlearn._concentration import as_ratings, with_background
 from cdlearn._exports import exports
 from cdlearn._files import atomic
 from cdlearn._importing import locate
-from cdlearn._types import Array
+from cdlearn._types import Array, Scale
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.filling import training_means
 from cdlearn.errors import InputError
 from cdlearn.methods import references
 from cdlearn.methods._modules import lightning_package
 from cdlearn.methods.network import Network
 
-FORMAT_VERSION = 2  # it added networks. Other models are still written as format 1, which every release reads
+FORMAT_VERSION = 2
+_STORED_FIELDS = ("id_column", "mean_background", "scale", "whole", "categories", "feature_means", "fills_gaps")
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP",)
 _REFERENCES = ("TrainMean", "Uniform", "Untrained")  # stored names are part of the format: never remove one
 
@@ -38,21 +41,41 @@ class SavedModel:
     label_names: Sequence[str] = ()
     id_column: str | None = None
     mean_background: float | None = None  # given to every row if the estimator predicts no background
+    scale: Scale | None = None
+    whole: float | None = None
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    feature_means: Array | None = None  # of the training rows, for gaps and for new categories
+    fills_gaps: bool = False  # without being asked
+
+    @classmethod
+    def of(cls, estimator: Any, data: Dataset, train: Array, mean_background: float) -> Self:
+        """For an estimator that was fitted on these rows."""
+        return cls(
+            estimator,
+            data.feature_names or (),
+            data.label_names or (),
+            data.id_column,
+            mean_background,
+            data.scale,
+            data.whole,
+            data.categories or {},
+            training_means(data, train),
+            fills_gaps=data.gaps is not None,
+        )
 
     @classmethod
     def read(cls, path: Path, allow: type | str | None = None) -> Self:
         estimator = load_model(path, allow)
         stored = vars(estimator)
         features, labels = list(stored.get("feature_names_in_", ())), stored["label_names_"] or ()
-        return cls(estimator, features, labels, stored.get("id_column_"), stored.get("mean_background_"))
+        others = {name: stored[f"{name}_"] for name in _STORED_FIELDS if stored.get(f"{name}_") is not None}
+        others.setdefault("scale", getattr(estimator, "scale", None))
+        return cls(estimator, features, labels, **others)
 
     def write(self, path: Path) -> None:
-        """Format 1 lists the other fields among what the estimator learned."""
-        fields: dict[str, Any] = {
-            "label_names_": list(self.label_names) or None,
-            "id_column_": self.id_column,
-            "mean_background_": self.mean_background,
-        }
+        """The format lists the other fields among what the estimator learned."""
+        fields = {f"{name}_": getattr(self, name) for name in _STORED_FIELDS}
+        fields["label_names_"] = list(self.label_names) or None
         if len(self.feature_names):
             fields["feature_names_in_"] = np.array(self.feature_names, dtype=object)
         _write(self.estimator, fields, path)
@@ -63,11 +86,17 @@ class SavedModel:
         D = self.estimator.predict(X)
         return with_background(D, 1 / (D.shape[1] + 1) if self.mean_background is None else self.mean_background)
 
+    @property
+    def has_units(self) -> bool:
+        return bool(self.scale or self.whole)
 
-def output_names(label_names: Sequence[str] | None, n_labels: int) -> list[str]:
-    """The columns of a prediction: the labels, and then the background."""
-    labels = label_names or [f"label{number + 1}" for number in range(n_labels)]
-    return [*(f"{name}_label" if name == "background" else name for name in labels), "background"]
+    def in_units(self, labels: Array) -> Array:
+        """From the labels' part of concentration distributions to ratings, or to parts of the whole."""
+        if self.scale:
+            return as_ratings(labels, self.scale)
+        if self.whole:
+            return labels * self.whole
+        raise InputError("This model knows no rating scale, so it gives no ratings. Fit it with --scale or --whole.")
 
 
 def save_model(model: Any, path: str | Path) -> None:
@@ -89,7 +118,7 @@ def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
     )
     metadata = {
         "format": "cdlearn-model",
-        "format_version": str(FORMAT_VERSION if isinstance(model, Network) else 1),
+        "format_version": str(FORMAT_VERSION),
         "written_by": cdlearn.__version__,
         "model": description,
         "sha256": _checksum(description, arrays),
@@ -151,6 +180,13 @@ def _read(path: str | Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
     settings = {name: _decode(value, arrays) for name, value in stored["settings"].items()}
     learned = {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
     return stored["class"], settings, learned
+
+
+def is_model_file(path: Path) -> bool:
+    """Even a damaged one, or one of a later format."""
+    with path.open("rb") as file:
+        start = file.read(2**26)
+    return start[8:9] == b"{" and b'"cdlearn-model"' in start[: 8 + int.from_bytes(start[:8], "little")]
 
 
 def check_storable(kind: type) -> None:

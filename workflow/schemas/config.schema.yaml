@@ -117,7 +117,7 @@ properties:
         labels: { type: [array, string] }
         ignore: { type: [array, string] }
         scale: { type: array, items: { type: number }, minItems: 2, maxItems: 2 }
-        kind: { enum: [distributions, percentages, counts, ratings] }
+        kind: { enum: [distributions, percentages, counts, ratings, mixed] }
         id: { type: string }
         group: { type: string }
         background: { type: string }
@@ -125,6 +125,11 @@ properties:
         header_row: { type: integer, minimum: 0 }
         decimal: { enum: [".", ","] }
         encoding: { type: string }
+        rater: { type: string }
+        long: { type: array, minItems: 2, maxItems: 2 }
+        missing: { enum: [drop, impute] }
+        categorical: { type: [array, string] }
+        whole: { type: [number, string] }
 $defs:
   id:
     description: ids become file names, so they hold letters, digits, _ and - only; put free text in `title`

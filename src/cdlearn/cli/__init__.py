@@ -31,6 +31,8 @@ def main() -> None:
         app(prog_name="cdlearn")
     except (InputError, OSError, FloatingPointError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: the memory ran out. Free some, or use fewer rows or columns.")
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cdlearn import datasets
-from cdlearn._files import write_text
-from cdlearn.cli.options import LAYOUT, READING, File, names, reading_options, refuse_overwriting
+from cdlearn.cli.options import LAYOUT, READING, File, names, reading_options
 from cdlearn.errors import InputError
 
 
-def _read(file: Path, labels: str | None, ignore: str | None, **reading: Any) -> "datasets.Dataset":
-    return datasets.read(file, labels=names(labels), ignore=names(ignore), **reading)
+def _read(file: Path, **reading: Any) -> "datasets.Dataset":
+    lists: dict[str, Any] = {key: names(reading[key]) for key in ("labels", "ignore", "categorical")}
+    return datasets.read(file, **reading | lists)
 
 
 @reading_options(*READING)
@@ -36,36 +36,37 @@ def fit(
     method: Annotated[str, Option(metavar="ID", help="A method of conf/method.")] = "anchored_all",
     prior: Annotated[float | None, Option(help="The mean background, for data with no anchors.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    report: Annotated[Path | None, Option(metavar="OUT.html", help="Write a page on how good the model is.")] = None,
     **reading: Any,
 ) -> None:
     """Report scores on held-out rows, then fit on all rows and save the model."""
-    from cdlearn.tasks.fit import fit_and_save
+    from cdlearn.tasks.fit import fit_and_save, free_paths
 
-    refuse_overwriting(out, file, reading["features"])
-    for line in fit_and_save(_read(file, **reading), method, prior, seed, out):
+    out, report = free_paths(out, report, [file, reading["features"]])
+    for line in fit_and_save(_read(file, **reading), method, prior, seed, out, report):
         print(line, flush=True)
 
 
-@reading_options("id", *LAYOUT)
+@reading_options("id", "missing", *LAYOUT)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="Saved by `cdlearn fit`.")],
     file: File,
-    out: Annotated[Path, Option(metavar="OUT.csv")],
+    out: Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")],
+    units: Annotated[str, Option(metavar="shares|ratings", help="ratings gives the labels on their scale.")] = "shares",
     interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add limits for the background, such as 0.9.")
+        float | None, Option(metavar="LEVEL", help="Such as 0.9: add limits for the background, and for ratings.")
     ] = None,
     allow: Annotated[
         str | None, Option(metavar="CLASS", help="For a network of your own: let its class be imported.")
     ] = None,
     **reading: Any,
 ) -> None:
-    """Write a column for each label, then the background. Each row sums to 1."""
+    """Write a column for each label, then the background. As shares, each row sums to 1."""
     from cdlearn.datasets.readers.table import Hints
-    from cdlearn.tasks.predict import predict_file
+    from cdlearn.tasks.predict import Request, predict_file
 
-    refuse_overwriting(out, file, model)
-    id_column = reading.pop("id")
-    print(*predict_file(model, file, out, id_column, interval, allow, Hints(**reading)), sep="\n")
+    asked = Request(reading.pop("id"), reading.pop("missing"), units, interval)
+    print(*predict_file(model, file, out, allow, Hints(**reading), asked), sep="\n")
 
 
 @reading_options("labels", "id", *LAYOUT)
@@ -84,6 +85,8 @@ def recover(
 ) -> None:
     """Recover absolute ratings from normalised ones. Each row is unique, ambiguous or unsolved."""
     from cdlearn.datasets.readers.table import Hints
+    from cdlearn.reporting.table import spreadsheet_csv
+    from cdlearn.tasks.outputs import free_table_path, write_table
     from cdlearn.tasks.recover import recover_file
 
     counts = None
@@ -93,12 +96,11 @@ def recover(
         counts = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1)
     elif decimals is None:
         decimals = 2
-    if out is not None:
-        refuse_overwriting(out, file)
+    path = out and free_table_path(out, [file], lambda old: {"status", "solutions"} <= set(old.names), "ratings")
     labels, id_column = names(reading.pop("labels")), reading.pop("id")
     table, summary = recover_file(file, Hints(labels, **reading), id_column, scale, decimals, counts, tolerance)
-    if out is None:
-        sys.stdout.write(table)
+    if out and path:
+        write_table(table, path, out)
     else:
-        write_text(out, table)
+        sys.stdout.write(spreadsheet_csv(table))
     print(summary, file=sys.stdout if out else sys.stderr)

@@ -43,7 +43,10 @@ def run(
 
 @reading_options(*LAYOUT)
 def compare(
-    file: Annotated[Path, Argument(metavar="SCORES.csv", help="Long or wide, in any format that `inspect` reads.")],
+    files: Annotated[
+        list[Path],
+        Argument(metavar="SCORES...", help="Long or wide, in any format that `inspect` reads; or one a method."),
+    ],
     out: Annotated[Path, Option(metavar="DIR")],
     higher: Annotated[str, Option(metavar="A,B", help="Metrics for which higher is better.")] = "",
     lower: Annotated[str, Option(metavar="A,B", help="Metrics for which lower is better.")] = "",
@@ -60,16 +63,17 @@ def compare(
     drop_incomplete: Annotated[
         bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
     ] = False,
+    ignore: Annotated[str, Option(metavar="A,B", help="Columns or rows to leave out.")] = "",
     **reading: Any,
 ) -> None:
     """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
     from cdlearn.datasets.readers.table import Hints
-    from cdlearn.tasks.compare import Choices, compare_file
+    from cdlearn.tasks.compare import Choices, compare_files
 
     choices = Choices(
         names(higher), names(lower), metric, control, names(references), test, alpha, test_fraction, drop_incomplete
     )
-    print(compare_file(file, out, Hints(**reading), choices))
+    print(compare_files(files, out, Hints(ignore=names(ignore), **reading), choices))
 
 
 def export(
@@ -78,8 +82,9 @@ def export(
 ) -> None:
     """Write an experiment's splits for use elsewhere, as DIR/DATASET/seedN.mat.
 
-    Each holds X_train, D_train, background_train (NaN except for anchors) and X_test. Save the predictions
-    as FOLDER/DATASET/seedN.csv, and name FOLDER under `predictions` in a method's YAML.
+    Each holds X_train, D_train, background_train (NaN except for anchors) and X_test; and X_all_zero, if some
+    training rows have a background of 1. Save the predictions as FOLDER/DATASET/seedN.csv, and name FOLDER under
+    `predictions` in a method's YAML.
     """
     from cdlearn.tasks.export import export_splits
 

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cdlearn.errors import InputError
-
 File = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, xlsx, .mat, .npz, ARFF or Parquet.")]
 Verb = Callable[..., None]
 
@@ -23,11 +21,16 @@ def names(text: str | None) -> list[str]:
 READING: dict[str, tuple[Any, str, str]] = {
     "labels": (str, "A,B", "The label columns. FIRST:LAST names a run of them."),
     "scale": (tuple[float, float], "LOW HIGH", "The rating scale."),
-    "kind": (str, "NAME", "distributions, percentages, counts or ratings, if the guess is wrong."),
-    "id": (str, "COLUMN", "Names each row."),
+    "kind": (str, "NAME", "distributions, percentages, counts, ratings, or mixed: some rows of ratings among shares."),
+    "id": (str, "COLUMN", "Names each item. A,B if that takes several columns."),
+    "rater": (str, "COLUMN", "Names the rater, where an item has a row for each. They are averaged."),
+    "long": (tuple[str, str], "LABEL_COLUMN VALUE_COLUMN", "Where each answer has a row of its own."),
+    "whole": (str, "TOTAL", "The labels are parts of this number, or column. The background is the remainder."),
     "group": (str, "COLUMN", "Rows of one group, such as a person, are held out together."),
     "background": (str, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."),
     "features": (Path, "FILE", "A second file with the features, joined on the id."),
+    "categorical": (str, "A,B", "Columns of categories to use as features."),
+    "missing": (str, "drop|impute", "Leave out rows with gaps, or fill gaps in features."),
     "ignore": (str, "A,B", "Columns to leave out."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "header_row": (int, "N", "The row with the column names; 0 for none."),
@@ -51,10 +54,3 @@ def reading_options(*keys: str) -> Callable[[Verb], Verb]:
         return verb
 
     return add_to
-
-
-def refuse_overwriting(out: Path, *inputs: Any) -> None:
-    if out.is_dir():
-        raise InputError(f"--out is {out}, which is a folder. Name a file.")
-    if out.exists() and any(path is not None and path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"--out is {out}, which is also an input. Choose another name.")

@@ -2,19 +2,24 @@
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cdlearn._files import atomic
 from cdlearn._types import Array, Scale
+from cdlearn.errors import counted, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `label_hidden` say it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Features with label distributions.
 
@@ -30,6 +35,11 @@ class Dataset:
     test_rows : marks the test rows of a file that came already split, or None.
     notes : what a user should know about how the set was read.
     label_hidden : whether the background is really the last label, which an experiment hid.
+    ids : (rows,), the name of each item, or None.
+    whole : if the labels are parts of a whole, its size. The background is the remainder.
+    gaps : marks the cells of X that were missing and hold their column's mean, or None.
+    categories : the levels of each column that became one feature a level, or None.
+    agreement : (labels,), the reliability of the mean over raters, or None.
     """
 
     X: Array
@@ -45,6 +55,26 @@ class Dataset:
     id_column: str | None = None
     notes: tuple[str, ...] = ()
     label_hidden: bool = False
+    ids: Array | None = None
+    whole: float | None = None
+    gaps: Array | None = None
+    categories: Mapping[str, Sequence[str]] | None = None
+    agreement: Array | None = None
+
+    def __repr__(self) -> str:
+        facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
+        facts[-1] += f" ({listing(self.label_names, 6)})" if self.label_names else ""
+        facts += ["scale {:g} to {:g}".format(*self.scale)] if self.scale else []
+        facts.append(counted(0 if self.background is None else np.isfinite(self.background).sum(), "anchor"))
+        facts += [] if self.groups is None else [counted(len(np.unique(self.groups)), "group")]
+        return f"<Dataset: {', '.join(facts)}>"
+
+    def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+        """X and D with their column names, indexed by id."""
+        import pandas as pd
+
+        index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)
+        return pd.DataFrame(self.X, index, self.feature_names), pd.DataFrame(self.D, index, self.label_names)
 
 
 def write_dataset(data: Dataset, path: Path) -> None:

@@ -1,5 +1,7 @@
 """The paper's construction of a concentration distribution from ratings, for any scale."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,8 +28,16 @@ def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
         )
     scores = scores.clip(low, high)
     D, blank = normalise(scores)
-    background = np.clip(1 - scores.sum(axis=1) / (scores.shape[1] * high), 0, 1)
-    return Dataset(features, D, background, scale=(low, high), blank=blank)
+    names = {"feature_names": _column_names(X), "label_names": _column_names(ratings)}
+    return Dataset(features, D, background_of(scores, (low, high)), scale=(low, high), blank=blank, **names)
+
+
+def _column_names(table: ArrayLike) -> Any:
+    return tuple(map(str, getattr(table, "columns", ()))) or None
+
+
+def background_of(ratings: Array, scale: Scale) -> Array:
+    return np.clip(1 - ratings.sum(axis=1) / (ratings.shape[1] * scale[1]), 0, 1)
 
 
 def normalise(amounts: Array) -> tuple[Array, Array]:

@@ -5,18 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from cdlearn._types import Scale
+from cdlearn._types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.ratings import check_scale, from_ratings, normalise
+from cdlearn.datasets.doubts import doubts
+from cdlearn.datasets.features import Features
+from cdlearn.datasets.filling import known_means
+from cdlearn.datasets.gaps import Gaps, complete_rows
+from cdlearn.datasets.joining import join, shared_id
+from cdlearn.datasets.labels import Meaning
+from cdlearn.datasets.raters import average_by_item
 from cdlearn.datasets.readers import read_table
 from cdlearn.datasets.readers.table import Hints
-from cdlearn.datasets.roles import Roles, join
+from cdlearn.datasets.roles import Roles, id_names
 from cdlearn.errors import listing
 
 
 def read(
-    file: str | Path,
+    file: str | Path | pd.DataFrame,
     *,
     labels: Sequence[str] = (),
     scale: Scale | None = None,
@@ -24,69 +31,111 @@ def read(
     id: str | None = None,
     group: str | None = None,
     background: str | None = None,
-    features: str | Path | None = None,
+    features: str | Path | pd.DataFrame | None = None,
     ignore: Sequence[str] = (),
     sheet: str | None = None,
     header_row: int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    rater: str | None = None,
+    long: Sequence[str] | None = None,
+    missing: str | None = None,
+    categorical: Sequence[str] = (),
+    whole: float | str | None = None,
 ) -> Dataset:
-    """Read a data set from CSV, TSV, xlsx, .mat, .npz, ARFF or Parquet.
+    """Read a data set from a DataFrame, or from CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.
 
     The arguments are the options of `cdlearn inspect`. Numeric columns without another role are the
-    features, unless `features` names a second file. The result's `notes` say what was assumed.
+    features, unless `features` is a second table. The result's `notes` say what was assumed.
     """
-    labels, ignore = (as_names(names) for names in (labels, ignore))
-    scale = None if scale is None else check_scale(scale)
-    expected = [*expected_names(labels), *filter(None, (id, background, None if features else group))]
-    hints = Hints(expected, ignore, sheet, header_row, decimal, encoding)
-    main = Roles(read_table(Path(file), hints), id, ignore, group)
+    labels, ignore, categorical = (as_names(names) for names in (labels, ignore, categorical))
+    long = None if long is None else as_names(long)
+    meaning = Meaning.of(kind, scale, whole)
+    not_ids = [group or "group", *categorical]
+    named = [*id_names(id), rater, background, meaning.whole_column, group if features is None else None]
+    texts = [*filter(None, [id, rater]), *id_names(id), *not_ids, *(long or ())[:1]]
+    expected = [*(long or expected_names(labels)), *filter(None, named)]
+    hints = Hints(expected, ignore, sheet, header_row, decimal, encoding, texts)
+    main = Roles(read_table(file, hints), ignore)
     other = None
     if features is not None:
-        other = Roles(
-            read_table(Path(features), replace(hints, names=[id] if id else [], header_row=None)), id, ignore, group
-        )
-    sources = [main] if other is None else [main, other]
-    for name in ignore:
-        if not any(source.ignored(name) for source in sources):
-            main.table.column(name)  # raises, naming the columns there are
+        own_hints = replace(hints, names=id_names(id), header_row=None, features_only=True)
+        other = Roles(read_table(features, own_hints), ignore)
+    _refuse_unknown(main, other, ignore, categorical)
 
-    chosen = main.take_labels(labels) if labels or main.table.label_columns else None
-    known = main.take_background(background)
-    order = slice(None) if other is None else join(main, other)
+    items = None
+    if rater is not None or long is not None:
+        needed = [*not_ids, background or "background", *filter(None, [meaning.whole_column])]
+        items = average_by_item(main, id, rater, long, labels, needed, meaning.percent)
+        main, labels = Roles(items.table), items.label_names
+    main.take_ids(id, not_ids)
+    chosen = main.take_labels(labels, meaning.percent) if labels or main.table.label_columns else None
+    known = main.take_background(background, meaning.most_background)
+    wholes = None if meaning.whole_column is None else main.take_numbers(meaning.whole_column)
     groups = main.take_texts(group, "group", required=other is None)
-    if other is not None and groups is None and (theirs := other.take_texts(group, "group", required=True)) is not None:
-        groups = theirs[order]
-    chosen = chosen or main.guess_labels(all_of_them=other is not None)
-    X, feature_names = sources[-1].take_features()
-    if other is not None:
+    levels = main.take_categories(categorical)
+    chosen = chosen or main.guess_labels(other is not None, meaning.percent)
+
+    if other is None:
+        rows = np.arange(len(main.table))
+        parts: list[tuple[Features, Array | None]] = [(main.take_features(levels), None)]
+    else:
+        other.take_ids(shared_id(main.ids, id, other.table), not_ids)
+        order = join(main, other, drop=missing is not None)
+        rows = np.flatnonzero(order >= 0)
+        if groups is None and (theirs := other.take_texts(group, "group", required=True)) is not None:
+            groups = theirs[order]
+        their_levels = other.take_categories([name for name in categorical if main.table.find(name) is None])
+        parts = [(other.take_features(their_levels), order[rows])]
+        parts += [(Features(main.table, [], levels), rows)] if levels else []
         main.note_left_out(main.free, "the features come from the other file")
 
-    kind = chosen.check(kind, scale, known)
-    data = from_ratings(X[order], chosen.values, scale) if scale and kind == "ratings" else None
-    D, blank = (data.D, data.blank) if data else normalise(chosen.values)
-    notes = [f"The labels were read as {kind}.", *(note for source in sources for note in source.table.notes)]
-    if kind == "counts":
-        notes.append("Each row was divided by its sum. If these are ratings, give --scale to learn their intensity.")
-    if blank is not None and blank.any():
-        rows = listing(main.table.row_numbers[row] for row in np.flatnonzero(blank).tolist())
+    chosen = chosen.take(rows)
+    blocks = [part.values() if order is None else part.values()[order] for part, order in parts]
+    gaps = [Gaps(np.isnan(chosen.values), chosen.table, chosen.columns)] + [
+        Gaps(np.isnan(block), part.table, part.columns, order, can_be_filled=True)
+        for (part, order), block in zip(parts, blocks, strict=True)
+    ]
+    kept = complete_rows(gaps, missing)
+    X = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+    X, rows, chosen = X if kept.all() else X[kept], rows[kept], chosen.take(np.flatnonzero(kept))
+    empty = np.isnan(X) if missing == "impute" else None
+    if empty is not None:
+        X = np.where(empty, known_means(X, empty), X)
+
+    def of_rows(values: Array | Sequence[str] | None) -> Array | None:
+        return None if values is None else np.asarray(values)[rows]
+
+    data = meaning.dataset(X, chosen, of_rows(known), of_rows(wholes), items.answers if items else None)
+    names = [name for part, _ in parts for name in part.names]
+    notes = [*data.notes, *main.table.notes, *(other.table.notes if other else ())]
+    notes += doubts(X, names, has_ids=main.ids is not None and main.table.find("") is None)
+    if data.blank is not None and data.blank.any():
         notes.append(
-            f"{blank.sum()} rows are all zero: they have background 1 and no distribution, so they are not "
-            f"trained on (rows {rows})."
+            f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a background of 1 "
+            f"(rows {listing(chosen.table.row_numbers[data.blank])})."
         )
-    return Dataset(
-        X[order],
-        D,
-        background=data.background if data and known is None else known,
-        groups=groups,
-        scale=scale,
-        blank=blank,
-        test_rows=main.table.test_rows,
-        label_names=tuple(main.table.names[column] for column in chosen.columns),
-        feature_names=feature_names,
+    return replace(
+        data,
+        groups=of_rows(groups),
+        test_rows=chosen.table.test_rows,
+        label_names=tuple(chosen.names),
+        feature_names=tuple(names),
         id_column=main.ids.name if main.ids else None,
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys(notes)),
+        ids=of_rows(main.ids.values if main.ids else None),
+        gaps=empty,
+        categories={part.table.names[c]: list(found) for part, _ in parts for c, found in part.levels.items()} or None,
+        agreement=items.agreement if items else None,
     )
+
+
+def _refuse_unknown(main: Roles, other: Roles | None, ignore: Sequence[str], categorical: Sequence[str]) -> None:
+    sources = [main] if other is None else [main, other]
+    unknown = [name for name in ignore if not any(source.can_ignore(name) for source in sources)]
+    unknown += [name for name in categorical if all(source.table.find(name) is None for source in sources)]
+    if unknown:
+        main.table.column(unknown[0])  # raises, naming the columns there are
 
 
 def as_names(names: str | Sequence[object]) -> list[str]:

@@ -14,6 +14,7 @@ from cdlearn.evaluation.views import TrainingView
 
 def fit(model: Any, view: TrainingView) -> None:
     """Pass anchors and groups to a `fit` that names them. Copies, as foreign code may write to its input."""
+    view = view.with_blank_rows() if reads_anchors(model) else view
     accepted = inspect.signature(model.fit).parameters
     extras = {"background": view.background.copy(), "groups": view.groups}
     model.fit(view.X.copy(), view.D.copy(), **{name: value for name, value in extras.items() if name in accepted})

@@ -100,6 +100,12 @@ class PostHoc:
                 furthest = end
         return bars
 
+    def unjoined(self) -> list[tuple[str, str]]:
+        """Pairs that do not differ, yet share no bar. Wilcoxon's test does not follow the order of the ranks."""
+        alike, bars = self.pairs[~self.pairs["differs"]], [set(bar) for bar in self.bars()]
+        pairs = [] if self.control else zip(alike["first"], alike["second"], strict=True)
+        return [pair for pair in pairs if not any(bar.issuperset(pair) for bar in bars)]
+
 
 def rank_test(test: str, average_ranks: pd.Series, n_datasets: int, alpha: float, control: str | None) -> PostHoc:
     """Nemenyi for all pairs, or Bonferroni-Dunn against `control`. Both are two-sided."""
@@ -140,8 +146,9 @@ def wilcoxon(first: Array, second: Array) -> tuple[float, float, float]:
 
     p is exact over all sign flips, ties or not. SciPy enumerates those one by one, which takes seconds.
     """
-    size = max(np.abs(first).max(), np.abs(second).max(), 1e-300)
-    differences = np.round((first - second) / size, 12)
+    both = np.abs([first, second])
+    size = both.max(where=np.isfinite(both), initial=1e-300)
+    differences = np.round(np.subtract(first, second, out=np.zeros(len(first)), where=first != second) / size, 12)
     ranks = stats.rankdata(np.abs(differences))
     above, below, zero = (ranks[side].sum() for side in (differences > 0, differences < 0, differences == 0))
     chances = np.ones(1)  # of each doubled sum of positive ranks

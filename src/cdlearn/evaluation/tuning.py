@@ -1,12 +1,12 @@
 """Choose a method's settings on its training rows."""
 
+from collections.abc import Iterator
 from itertools import product
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from cdlearn._concentration import mean_background, with_background
+from cdlearn._concentration import usual_background, with_background
 from cdlearn._distances import kl
 from cdlearn.evaluation import adapter
 from cdlearn.evaluation.recipe import Recipe
@@ -29,13 +29,13 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
         return best
     groups = view.groups if view.groups is not None and len(np.unique(view.groups)) > 1 else None
     rows, held = holdout(len(view.X), seed, groups=groups)
-    inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale)
+    inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X)
     n_labels = view.D.shape[1]
 
     def loss(model: Any) -> float:
         target, prediction = view.D[held], adapter.predict(model, view.X[held], n_labels)
         if prediction.shape != target.shape:  # it predicts a background: aim that at the anchors' mean
-            target = with_background(target, mean_background(view.background, n_labels))
+            target = with_background(target, usual_background(view.background, n_labels))
         return kl(target, prediction)
 
     def attempt(settings: dict[str, Any]) -> tuple[float, PausedFit | None]:
@@ -48,8 +48,14 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
         return loss(model), None
 
     combinations = product(*(recipe.grid[name] for name in recipe.joint))
-    starts = (best | dict(zip(recipe.joint, values, strict=True)) for values in combinations)
-    least, best_fit, best = min(((*attempt(start), start) for start in starts), key=itemgetter(0))
+    starts = [best | dict(zip(recipe.joint, values, strict=True)) for values in combinations]
+    if len(starts) > 1 and hasattr(recipe.build(seed), "_fit_stack"):
+        outcomes: Iterator[tuple[float, PausedFit | None]] = (
+            (loss(model), None) for model in _fit_side_by_side(recipe, starts, inner, seed)
+        )
+    else:
+        outcomes = map(attempt, starts)
+    (least, best_fit), best = min(zip(outcomes, starts, strict=True), key=lambda pair: pair[0][0])
     for name, values in recipe.grid.items():
         for value in [] if name in recipe.joint else values[1:]:
             if best_fit is not None and best_fit.carry_on(name, value):
@@ -61,3 +67,13 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
                 break
             best, least, best_fit = best | {name: value}, found, fit
     return best
+
+
+def _fit_side_by_side(recipe: Recipe, choices: list[dict[str, Any]], view: TrainingView, seed: int) -> list[Any]:
+    """Models that differ only in their weight decay train as one stack."""
+    models, stacks = [recipe.build(seed, choice) for choice in choices], dict[str, list[Any]]()
+    for choice, model in zip(choices, models, strict=True):
+        stacks.setdefault(repr(choice | {"weight_decay": None}), []).append(model)
+    for stack in stacks.values():
+        stack[0]._fit_stack(stack, [(view.X, view.D)] * len(stack))
+    return models

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from cdlearn._concentration import with_background
+from cdlearn._concentration import mean_background, with_background
 from cdlearn._types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.filling import filled_from
 from cdlearn.datasets.ratings import normalise
 from cdlearn.errors import InputError
 from cdlearn.evaluation.splits import Split
@@ -26,6 +27,26 @@ class TrainingView:
     background: Array
     groups: Array | None
     scale: Scale | None
+    blank_X: Array | None = None  # the rows whose ratings are all zero. They have no distribution, so they stand apart
+    blank_groups: Array | None = None
+
+    def with_blank_rows(self) -> "TrainingView":
+        """For methods that take anchors: those rows too, with a uniform D and a background of 1."""
+        if self.blank_X is None:
+            return self
+        count, n_labels = len(self.blank_X), self.D.shape[1]
+        return TrainingView(
+            np.vstack([self.X, self.blank_X]),
+            np.vstack([self.D, np.full((count, n_labels), 1 / n_labels)]),
+            np.r_[self.background, np.ones(count)],
+            None if self.groups is None else np.r_[self.groups, self.blank_groups],
+            self.scale,
+        )
+
+    def mean_background(self) -> float:
+        """The constant for a method that predicts no background."""
+        ones = np.ones(0 if self.blank_X is None else len(self.blank_X))
+        return mean_background(np.r_[self.background, ones], self.D.shape[1])
 
 
 def with_known_background(data: Dataset) -> Dataset:
@@ -40,7 +61,14 @@ def with_known_background(data: Dataset) -> Dataset:
         blank, background = blank | data.blank, np.where(data.blank, 1.0, background)
     names = data.label_names and data.label_names[:-1]
     return replace(
-        data, D=visible, background=background, blank=blank, scale=None, label_names=names, label_hidden=True
+        data,
+        D=visible,
+        background=background,
+        blank=blank,
+        scale=None,
+        label_names=names,
+        label_hidden=True,
+        agreement=None,
     )
 
 
@@ -50,12 +78,21 @@ def truth(data: Dataset) -> Array:
 
 
 def training_view(data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False) -> TrainingView:
-    """Rows with no distribution are left out. For one seed, a larger set of anchors holds every smaller one."""
+    """For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them."""
     assert data.background is not None
-    rows = split.train if data.blank is None else split.train[~data.blank[split.train]]
+    is_blank = np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
+    rows, blank_rows = split.train[~is_blank], split.train[is_blank]
     background = data.background[rows].copy()
     if anchors != "all":
         order = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
         background[order[~np.isnan(background[order])][anchors:]] = np.nan
-    groups = data.groups[rows] if by_groups and data.groups is not None else None
-    return TrainingView(data.X[rows], data.D[rows], background, groups, data.scale)
+    X, groups = filled_from(data, split.train).X, data.groups if by_groups else None
+    view = TrainingView(X[rows], data.D[rows], background, None if groups is None else groups[rows], data.scale)
+    if not blank_rows.size:
+        return view
+    return replace(view, blank_X=X[blank_rows], blank_groups=None if groups is None else groups[blank_rows])
+
+
+def features_to_predict(data: Dataset, split: Split) -> Array:
+    """Those of the test rows, with any gaps filled from the training rows."""
+    return filled_from(data, split.train).X[split.test]

@@ -5,7 +5,7 @@ from the rating scale, from anchors, or from a prior.
 """
 
 import math
-from itertools import product
+from functools import cached_property
 
 import numpy as np
 from scipy.special import comb, entr, logsumexp, softmax
@@ -22,23 +22,65 @@ _EM_ROWS = 1000
 _COMPONENTS = 30
 
 
-def impute_background(X: Array, D: Array, anchors: Array, scale: Scale | None, prior: float | None) -> Array:
-    """A background for every row. `anchors` holds the known ones, which are kept, and NaN."""
-    known = ~np.isnan(anchors)
-    if known.all():
-        return anchors
-    if scale is None:
-        least, most = np.zeros(len(D)), np.ones(len(D))
-        rules = np.full((len(D), 1), 1 / (D.shape[1] + 1))
-    else:
-        rules = 1 - np.column_stack([_likely_totals(D, scale), *total_bounds(D, scale)]) / (D.shape[1] * scale[1])
-        most, least = rules[:, 1], rules[:, 2]
-    teaching = known & (anchors < 1)  # a row that is all background has no distribution to learn from
-    if teaching.any():
-        guess = _learn_from_anchors(X, D, rules, teaching, anchors[teaching])
-    else:
-        guess = rules[:, 0] if prior is None else rules[:, 0] + prior - rules[:, 0].mean()
-    return np.where(known, anchors, np.clip(guess, least, most).clip(0, 1))
+class Imputer:
+    """What the features, the distributions and the scale say, ready to be corrected by any set of anchors."""
+
+    def __init__(self, X: Array, D: Array, is_blank: Array, scale: Scale | None, prior: float | None) -> None:
+        self.rows = np.flatnonzero(~is_blank)  # a row that is all background has no distribution to learn from
+        self.X, self.D = (X[self.rows], D[self.rows]) if is_blank.any() else (X, D)
+        self.scale = scale
+        self.prior = prior
+
+    def __call__(self, anchors: Array) -> Array:
+        """A background for every row. `anchors` holds the known ones, which are kept, and NaN."""
+        given, result = anchors[self.rows], anchors.copy()
+        known = ~np.isnan(given)
+        if known.all():
+            return result
+        rules = self._rules
+        if known.any():
+            guess = self._learn_from_anchors(known, given[known])
+        else:
+            guess = rules[:, 0] if self.prior is None else rules[:, 0] + self.prior - rules[:, 0].mean()
+        bounded = guess if self.scale is None else np.clip(guess, rules[:, 2], rules[:, 1])
+        result[self.rows] = np.where(known, given, bounded.clip(0, 1))
+        return result
+
+    @cached_property
+    def _rules(self) -> Array:
+        """Rules of thumb, a column each. A scale gives the likely background, the greatest and the least."""
+        D, scale = self.D, self.scale
+        if scale is None:
+            return np.full((len(D), 1), 1 / (D.shape[1] + 1))
+        return 1 - np.column_stack([_likely_totals(D, scale), *total_bounds(D, scale)]) / (D.shape[1] * scale[1])
+
+    @cached_property
+    def _clues(self) -> tuple[Array, Array]:
+        """From p, and from the features."""
+        X, D = self.X, self.D
+        shape = np.column_stack([D, D.min(axis=1), D.max(axis=1), entr(D).sum(axis=1)])
+        offset, spread = fit_scaling(X, "standard")
+        left, singular, _ = randomized_svd((X - offset) / spread, min(_COMPONENTS, *X.shape), random_state=0)
+        from_p = np.hstack([self._rules, 0.02 * shape / np.maximum(shape.std(axis=0), 1e-9)])
+        return from_p, left * singular / np.sqrt(X.size)
+
+    def _learn_from_anchors(self, rows: Array, values: Array) -> Array:
+        """Correct a rule of thumb by a linear function of the rules, the shape of p and the features.
+
+        Ten anchors are too few to cross-validate which rule to start from and how much to trust the
+        features, so all choices are averaged, weighted by their Bayesian evidence.
+        """
+        from_p, components = self._clues
+        guesses, log_evidence = [], []
+        for trust in (0, 0.1, 0.5):
+            clues = np.hstack([from_p, trust * components])
+            clues -= clues[rows].mean(axis=0)
+            for number, rule in enumerate(self._rules.T):
+                errors = values - rule[rows]
+                weights, evidence = _averaged_ridge(clues[rows], errors - errors.mean())
+                guesses.append(rule + errors.mean() + clues @ weights)
+                log_evidence.append(evidence + (np.log(10) if number == 0 else 0))  # the bounds are long shots
+        return softmax(log_evidence) @ np.array(guesses)
 
 
 def total_bounds(D: Array, scale: Scale) -> tuple[Array, Array]:
@@ -96,37 +138,15 @@ def _log_joint(totals: Array, basis: Array, weights: Array) -> tuple[Array, Arra
     return np.log(density).sum(axis=2) + jacobian, density
 
 
-def _learn_from_anchors(X: Array, D: Array, rules: Array, rows: Array, values: Array) -> Array:
-    """Correct a rule of thumb by a linear function of the rules, the shape of p and the features.
-
-    Ten anchors are too few to cross-validate which rule to start from and how much to trust the
-    features, so all choices are averaged, weighted by their Bayesian evidence.
-    """
-    shape = np.column_stack([D, D.min(axis=1), D.max(axis=1), entr(D).sum(axis=1)])
-    from_p = np.hstack([rules, 0.02 * shape / np.maximum(shape.std(axis=0), 1e-9)])
-    offset, spread = fit_scaling(X, "standard")
-    left, singular, _ = randomized_svd((X - offset) / spread, min(_COMPONENTS, *X.shape), random_state=0)
-    components = left * singular / np.sqrt(X.size)
-    guesses, log_evidence = [], []
-    for trust, (number, rule) in product((0, 0.1, 0.5), enumerate(rules.T)):
-        clues = np.hstack([from_p, trust * components])
-        clues -= clues[rows].mean(axis=0)
-        errors = values - rule[rows]
-        weights, evidence = _averaged_ridge(clues[rows], errors - errors.mean())
-        guesses.append(rule + errors.mean() + clues @ weights)
-        log_evidence.append(evidence + (np.log(10) if number == 0 else 0))  # the bounds are long shots
-    return softmax(log_evidence) @ np.array(guesses)
-
-
 def _averaged_ridge(A: Array, y: Array) -> tuple[Array, float]:
     """Regression weights for centred data, averaged over noise levels and prior widths, and the log evidence."""
     left, singular, right = np.linalg.svd(A, full_matrices=False)
     projected = left.T @ y
     unreachable = y @ y - projected @ projected
-    solutions, log_evidence = [], []
-    for noise, width in product(np.geomspace(1e-3, 0.5, 20), (0.02, 0.06, 0.2, 0.6, 1.5)):
-        variance = noise**2 + (width * singular) ** 2
-        log_determinant = np.log(variance).sum() + 2 * (len(y) - 1 - len(singular)) * np.log(noise)
-        log_evidence.append(-(log_determinant + (projected**2 / variance).sum() + unreachable / noise**2) / 2)
-        solutions.append(width**2 * singular * projected / variance)
-    return softmax(log_evidence) @ np.array(solutions) @ right, float(logsumexp(log_evidence))
+    noise, width = (
+        grid.reshape(-1, 1) for grid in np.meshgrid(np.geomspace(1e-3, 0.5, 20), (0.02, 0.06, 0.2, 0.6, 1.5))
+    )
+    variance = noise**2 + (width * singular) ** 2
+    beyond = 2 * (len(y) - 1 - len(singular)) * np.log(noise) + unreachable / noise**2
+    log_evidence = -((np.log(variance) + projected**2 / variance).sum(axis=1) + beyond[:, 0]) / 2
+    return softmax(log_evidence) @ (width**2 * singular * projected / variance) @ right, float(logsumexp(log_evidence))

@@ -1,5 +1,6 @@
 """Kernel ridge regression with exact held-out predictions: leave one row out, or one group."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,10 +51,9 @@ def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[A
     if groups is None:
         return dual, dual / np.einsum("ij,ij->i", root, root)[:, None]
     held_out = np.empty_like(dual)
-    for group in np.unique(groups):
-        rows = groups == group
+    for rows in _by_size(groups):
         own = root[rows]
-        held_out[rows] = np.linalg.solve(own @ own.T, dual[rows])
+        held_out[rows] = np.linalg.solve(own @ own.swapaxes(1, 2), dual[rows])
     return dual, held_out
 
 
@@ -65,10 +65,33 @@ def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> 
     if groups is None:
         return weights, residuals / (1 - np.einsum("ik,ki->i", basis, projection))[:, None]
     held_out = np.empty_like(Y)
-    for group in np.unique(groups):
-        rows = groups == group
-        own, lever = basis[rows], projection[:, rows]
-        # The small form of (I - own lever)^-1: a group may have very many rows.
-        refit = np.linalg.solve(np.eye(len(lever)) - lever @ own, lever @ residuals[rows])
-        held_out[rows] = residuals[rows] + own @ refit
+    for rows in _by_size(groups):
+        own, lever = basis[rows], projection.T[rows].swapaxes(1, 2)
+        if rows.shape[1] <= basis.shape[1]:
+            held_out[rows] = np.linalg.solve(np.eye(rows.shape[1]) - own @ lever, residuals[rows])
+        else:  # the same inverse in its other form, which is smaller for a large group
+            refit = np.linalg.solve(np.eye(basis.shape[1]) - lever @ own, lever @ residuals[rows])
+            held_out[rows] = residuals[rows] + own @ refit
     return weights, held_out
+
+
+def _by_size(groups: Array) -> Iterator[Array]:
+    """The rows (groups, size) of all groups of one size, so that they can be solved for at once."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    return (order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes))
+
+
+def nearest_distances(A: Array, B: Array, excluded: Array | None = None) -> Array:
+    """The squared distance from each row of A to the nearest of B, leaving out the marked pairs."""
+    partial = np.einsum("ik,ik->i", B, B) - 2 * (A @ B.T)
+    least = partial.min(axis=1, where=True if excluded is None else ~excluded, initial=np.inf)
+    return np.maximum(np.where(np.isfinite(least), least, partial.max(axis=1)) + np.einsum("ik,ik->i", A, A), 0)
+
+
+def novelty(squared: Array, shape: Array, noise: float) -> Array:
+    """How far a target is expected to differ from that of a point at this squared distance, up to a factor."""
+    kernel = KernelShape(*shape)
+    smooth = kernel.smooth_height * -np.expm1(-kernel.smooth_rate * squared)
+    rough = kernel.rough_height * -np.expm1(-kernel.rough_rate * np.sqrt(squared))
+    return np.sqrt(noise + smooth + rough + kernel.linear_weight * squared / 2)

@@ -14,6 +14,7 @@ from cdlearn.methods._kernel_ridge import KernelShape
 _BATCH_ROWS = 256
 _START = KernelShape(smooth_height=0.5, smooth_rate=1.0, rough_height=0.5, rough_rate=0.6, linear_weight=0.1, noise=0.2)
 _LEAST_NOISE = 1e-3
+_SPREAD_RATIO = 1000  # beyond it, one step in the power would hand all the weight to a single feature
 
 
 class KernelTraining(LightningModule):
@@ -29,7 +30,9 @@ class KernelTraining(LightningModule):
 
     def __init__(self, features: Array, spread: Array, targets: Array, rng: np.random.Generator) -> None:
         super().__init__()
-        log_spread = np.log(spread) - np.log(spread).mean()
+        middle = np.median(spread)
+        log_spread = np.log(spread.clip(middle / _SPREAD_RATIO, middle * _SPREAD_RATIO))
+        log_spread -= log_spread.mean()
         standardised = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-6)
         standardised /= max(standardised.std(), 1e-6)
         for name, values in {"features": features, "targets": standardised, "log_spread": log_spread}.items():

@@ -1,27 +1,26 @@
 """AnchoredCDL: concentration distributions whose background rests on real information."""
 
-import math
 import warnings
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._concentration import with_background
+from cdlearn._concentration import as_ratings, with_background
 from cdlearn._distances import kl
 from cdlearn._types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.methods import _calibration as calibration
 from cdlearn.methods import _checks as checks
-from cdlearn.methods._imputation import impute_background
-from cdlearn.methods._kernel_ridge import KernelShape, covariance, fit_exact, fit_on_basis
+from cdlearn.methods._imputation import Imputer
+from cdlearn.methods._kernel_ridge import fit_on_basis, novelty
+from cdlearn.methods._process import Process, Regions
 from cdlearn.methods.base import DistributionEstimator, fit_scaling
 
-_BLOCK_ROWS = 3000  # more rows are divided among an ensemble, which keeps the cost linear
 _LANDMARKS = 100
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)  # the least degree, as a share of its label's mean
-_PREDICTED_AT_ONCE = 256
 
 
 class AnchoredCDL(DistributionEstimator):
@@ -76,52 +75,109 @@ class AnchoredCDL(DistributionEstimator):
     ) -> Self:
         """Learn from features X and distributions D.
 
-        `background` has one value a row, NaN where unknown. With `groups` (say, the person in each
-        picture), tuning and intervals aim at groups that were not seen.
+        `background` has one value a row, NaN where unknown, and 1 where all ratings are zero. With `groups`
+        (say, the person in each picture), tuning and intervals aim at groups that were not seen.
         """
         features, degrees = self._training_arrays(X, D)
         anchors = checks.check_background(background, len(features))
         group_numbers = checks.check_groups(groups, len(features))
-        known = ~np.isnan(anchors)
-        self.n_anchors_ = int(known.sum())
+        self._check_against_scale(anchors)
+        self.n_anchors_ = int((~np.isnan(anchors)).sum())
         self.background_source_ = self._background_source(informed=bool((anchors < 1).any()))
-        targets = with_background(degrees, impute_background(features, degrees, anchors, self.scale, self.prior))
+        impute = Imputer(features, degrees, anchors == 1, self.scale, self.prior)
+        imputed = impute(anchors)
+        targets = with_background(degrees, imputed)
         self.mean_ = targets.mean(axis=0)
+
+        # An anchor shapes the imputed backgrounds of all rows. Its own error is honest only once that is undone.
+        self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
+        calibrates = self.n_calibrating_ >= calibration.FEWEST_ANCHORS
+        folds = calibration.anchor_folds(anchors, group_numbers) if calibrates and np.isnan(anchors).any() else []
+        everyone = np.arange(len(anchors))
+        changes = [impute(np.where(np.isin(everyone, fold), np.nan, anchors)) - imputed for fold in folds]
 
         rng = np.random.default_rng(self.random_state)
         self._learn_kernel(features, targets, rng)
-        held_out = self._fit_process(targets - self.mean_, group_numbers, rng)
-        held_out = self._fit_refinement(held_out, targets - self.mean_, group_numbers, rng)
+        centred = targets - self.mean_
+        first, shifts, blocks = self._fit_process(centred, degrees, folds, changes, group_numbers, rng)
+        held_out = self._fit_refinement(first, centred, group_numbers, rng)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
         self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(held_out, floor)))
-        self.anchor_errors_ = np.sort(np.abs(self._on_simplex(held_out, self.floor_)[:, -1] - anchors)[known])
+        if calibrates:
+            errors = self._on_simplex(held_out + shifts, self.floor_) - targets
+            rows = self._uncertainty(self.points_, first, self._process.held_out_distances(blocks, group_numbers))
+            self.calibration_ = calibration.calibrate(rows, errors, anchors, group_numbers)._asdict()
         return self
 
-    def predict_concentration(self, X: ArrayLike) -> Array:
+    def predict_concentration(self, X: ArrayLike) -> Any:
         """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
-        return self._concentration(self._scaled(X))
+        return self._output(self._concentration(self._scaled(X)), X)
 
-    def predict_evidence(self, X: ArrayLike) -> Array:
+    def predict_evidence(self, X: ArrayLike) -> Any:
         """The evidence e for which b = e / S and mu = c / S, with S = sum(e) + c, as in CDL-LD."""
-        concentration = self.predict_concentration(X)
-        return self.n_labels_ * concentration[:, :-1] / concentration[:, -1:]
+        concentration = self._concentration(self._scaled(X))
+        return self._output(self.n_labels_ * concentration[:, :-1] / concentration[:, -1:], X)
 
-    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Array:
+    def predict_ratings(self, X: ArrayLike) -> Any:
+        """Ratings (rows, labels) on the model's `scale`, and never off it."""
+        ratings = as_ratings(self._concentration(self._scaled(X))[:, :-1], self._rating_scale())
+        self._warn_if_far(X)
+        return self._output(ratings, X)
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Any:
         """Lower and upper limits (rows, 2) that hold the true background for a share `level` of rows.
 
         They come from the anchors' held-out errors, and need 2 / (1 - level) anchors: 20 for 90%.
         """
-        check_is_fitted(self, "anchor_errors_")
+        return self._output(self.concentration_limits(X, level)[:, :, -1].T, X, ["background_low", "background_high"])
+
+    def predict_rating_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
+        """The same for each rating: the lower limits (rows, labels), and the upper ones."""
+        low, high = as_ratings(self.concentration_limits(X, level, of_labels=True)[:, :, :-1], self._rating_scale())
+        self._warn_if_far(X)
+        return self._output(low, X), self._output(high, X)
+
+    def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
+        """The lower and the upper limits of [b, mu], of shape (2, rows, labels + 1)."""
+        check_is_fitted(self, "floor_")
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1; got {level!r}.")
-        needed = math.ceil(2 / (1 - level) - 1e-9)
-        if self.n_anchors_ < needed:
+        needed, held = calibration.anchors_needed(level), getattr(self, "n_calibrating_", self.n_anchors_)
+        if held < needed:
             raise InputError(
-                f"A {level:.0%} interval needs at least {needed} anchors to calibrate it; "
-                f"this model has {self.n_anchors_}."
+                f"A {level:.0%} interval needs at least {needed} anchors to calibrate it; this model has {held}"
+                f"{', apart from all-zero rows' if held < self.n_anchors_ else ''}."
             )
-        margin = self.anchor_errors_[math.ceil((self.n_anchors_ + 1) * level - 1e-9) - 1]
-        return np.clip(self.predict_concentration(X)[:, -1:] + np.array([-margin, margin]), 0, 1)
+        points = self._embed(self._scaled(X))
+        first = self._process.predict(points, self.dual_)
+        if hasattr(self, "anchor_errors_"):  # a model of format 1 has one width, for the background alone
+            if of_labels:
+                raise InputError("This model was saved before labels had intervals. Fit it again to get them.")
+            margin = calibration.quantiles(self.anchor_errors_[:, None], np.ones(held), 1, level)
+        else:
+            calibrated = calibration.Calibration(**self.calibration_)
+            _warn_if_few(calibrated.n_groups)
+            margin = calibrated.margins(self._uncertainty(points, first, self._process.distances(points)), level)
+        predicted = self._refined(first)
+        return np.clip([predicted - margin, predicted + margin], 0, 1)
+
+    def _rating_scale(self) -> Scale:
+        if self.scale is None:
+            raise InputError("Ratings need their scale: fit AnchoredCDL(scale=(low, high)).")
+        return self.scale
+
+    def _check_against_scale(self, anchors: Array) -> None:
+        if self.scale is None:
+            return
+        most = 1 - self.scale[0] / self.scale[1]
+        limit = "ratings from {:g} to {:g} leave a background of at most {:.3g}".format(*self.scale, most)
+        if (above := anchors > most + 0.01).any():  # the slack allows for rounding
+            raise InputError(f"The background of row {above.argmax()} is {anchors[above][0]:g}, but {limit}.")
+        if self.prior is not None and self.prior > most + 1e-9:
+            raise InputError(f"The prior is {self.prior:g}, but {limit}.")
+
+    def _uncertainty(self, points: Array, first: Array, distances: Array) -> calibration.Rows:
+        return calibration.Rows(points, self._landmark_basis(first), novelty(distances, self.shape_, self.noise_))
 
     def _background_source(self, informed: bool) -> str:
         for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
@@ -161,24 +217,43 @@ class AnchoredCDL(DistributionEstimator):
     def _embed(self, X: Array) -> Array:
         return (self._hellinger(X) - self.centre_) * self.feature_weights_
 
-    def _fit_process(self, Y: Array, groups: Array | None, rng: np.random.Generator) -> Array:
-        """Set the dual weights, and return each row's prediction from the rows that exclude it."""
-        blocks = np.array_split(rng.permutation(len(Y)), math.ceil(len(Y) / _BLOCK_ROWS))
-        self.dual_, held_out = np.empty_like(Y), np.empty_like(Y)
-        # Batches are sparser than the whole set and ignore groups, so their noise level is only a start.
-        noises = KernelShape(*self.shape_).noise * np.array([0.1, 1, 5, 25])
-        for rows in blocks:
-            points = self.points_[rows]
-            K = covariance(points, points, self.shape_)
-            least_error = np.inf
-            for noise in noises:
-                dual, residuals = fit_exact(K, Y[rows], noise, None if groups is None else groups[rows])
-                if (error := self._error(residuals)) >= least_error:
-                    break
-                least_error, self.noise_ = error, float(noise)
-                self.dual_[rows], held_out[rows] = dual / len(blocks), Y[rows] - residuals
-            noises = np.array([self.noise_])
-        return held_out
+    @property
+    def _process(self) -> Process:
+        """A model of format 1 has one region."""
+        regions = getattr(self, "regions_", (np.empty(0), np.empty(0), np.empty(0)))
+        return Process(self.points_, self.shape_, Regions(*regions))
+
+    def _fit_process(
+        self,
+        Y: Array,
+        D: Array,
+        folds: list[Array],
+        changes: list[Array],
+        groups: Array | None,
+        rng: np.random.Generator,
+    ) -> tuple[Array, Array, list[Array]]:
+        """Set the dual weights. Return each row's prediction from the rows that exclude it, its shift, and the blocks.
+
+        Without a fold of anchors, the imputed backgrounds would differ by that fold's `changes`. A prediction is
+        linear in the targets, so regressing on those changes gives the shift in the fold's own predictions.
+        """
+        width = Y.shape[1]
+
+        def targets(rows: Array) -> Array:
+            per_unit = np.column_stack([-D[rows], np.ones(len(rows))])  # the change in [b, mu] for one in mu
+            return np.hstack([Y[rows], *(change[rows, None] * per_unit for change in changes)])
+
+        self.regions_ = list(Regions.cut(self.points_))
+        self.dual_, held_out, shifts, blocks = np.empty_like(Y), np.empty_like(Y), np.zeros_like(Y), []
+        for rows, dual, predicted, noise in self._process.fit(
+            targets, lambda r: self._error(r[:, :width]), groups, rng
+        ):
+            self.dual_[rows], held_out[rows], self.noise_ = dual[:, :width], predicted[:, :width], noise
+            for fold, shift in zip(folds, np.hsplit(predicted, 1 + len(folds))[1:], strict=True):
+                inside = np.isin(rows, fold)
+                shifts[rows[inside]] = shift[inside]
+            blocks.append(rows)
+        return held_out, shifts, blocks
 
     def _fit_refinement(self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator) -> Array:
         """Regress the held-out errors on the held-out predictions, if that lowers the held-out error.
@@ -206,11 +281,22 @@ class AnchoredCDL(DistributionEstimator):
         masses = np.maximum(centred + self.mean_, floor * self.mean_ + 1e-12)
         return masses / masses.sum(axis=1, keepdims=True)
 
+    def _refined(self, first: Array) -> Array:
+        return self._on_simplex(first + self._landmark_basis(first) @ self.refinement_, self.floor_)
+
     def _concentration(self, X: Array) -> Array:
-        parts = np.array_split(self._embed(X), math.ceil(len(X) / _PREDICTED_AT_ONCE))
-        centred = np.vstack([covariance(part, self.points_, self.shape_) @ self.dual_ for part in parts])
-        return self._on_simplex(centred + self._landmark_basis(centred) @ self.refinement_, self.floor_)
+        return self._refined(self._process.predict(self._embed(X), self.dual_))
 
     def _predict(self, X: Array) -> Array:
         labels = self._concentration(X)[:, :-1]
         return labels / labels.sum(axis=1, keepdims=True)
+
+
+def _warn_if_few(n_groups: int) -> None:
+    if 0 < n_groups < calibration.FEWEST_GROUPS:
+        warnings.warn(
+            f"The intervals rest on only {n_groups} groups, so for a new group they may cover much less than they "
+            f"say. They need about {calibration.FEWEST_GROUPS} groups.",
+            BackgroundWarning,
+            stacklevel=4,
+        )

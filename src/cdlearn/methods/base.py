@@ -1,5 +1,7 @@
 """The scikit-learn interface that every method shares."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,9 +10,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cdlearn._concentration import output_names
 from cdlearn._distances import kl
+from cdlearn._feature_sizes import dead_features, far_cells, feature_range
 from cdlearn._types import Array
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.methods._checks import Rule, check_distributions
 
 
@@ -44,13 +48,42 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         self._fit(*self._training_arrays(X, D))
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike) -> Any:
         """Label distributions, of shape (rows, labels)."""
-        return self._predict(self._scaled(X))
+        return self._output(self._predict(self._scaled(X)), X)
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Minus the mean KL divergence from the distributions y, so that higher is better."""
-        return -kl(y, self.predict(X))
+        predicted = self._predict(self._scaled(X))
+        return -kl(y, self._frame(predicted, X) if self.label_names_ and hasattr(y, "columns") else predicted)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With "pandas", predictions are DataFrames with the labels' names and X's index. "default" undoes that."""
+        if transform not in (None, "default", "pandas"):
+            raise InputError(f"transform must be 'default' or 'pandas'; got {transform!r}.")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # the name under which `clone` keeps it
+        return self
+
+    def _output(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
+        wants_frame = getattr(self, "_sklearn_output_config", {}).get("transform") == "pandas"
+        return self._frame(values, X, columns) if wants_frame else values
+
+    def _frame(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
+        import pandas as pd
+
+        names = columns or output_names(self.label_names_, self.n_labels_)[: values.shape[1]]
+        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
+
+    def _warn_if_far(self, X: ArrayLike) -> None:
+        if hasattr(self, "feature_range_"):  # models of format 1 do not have it
+            rows = np.flatnonzero(far_cells(self._features(X, reset=False), self.feature_range_).any(axis=1))
+            if rows.size:
+                warnings.warn(
+                    f"Features lie far outside the training range in {counted(rows.size, 'row')}, whose ratings are "
+                    f"guesses: {listing(rows)}.",
+                    stacklevel=3,
+                )
 
     def _fit(self, X: Array, D: Array) -> None:
         raise NotImplementedError
@@ -70,12 +103,19 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         degrees = check_distributions(D, len(features))
         self.n_labels_ = degrees.shape[1]
         self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
+        self.feature_range_ = feature_range(features)
+        self.dead_features_ = np.flatnonzero(dead_features(self.feature_range_))
+        features = self._alive(features)
         self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
         return self._rescale(features), degrees
 
     def _scaled(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "offset_")
-        return self._rescale(self._features(X, reset=False))
+        return self._rescale(self._alive(self._features(X, reset=False)))
+
+    def _alive(self, features: Array) -> Array:
+        dead = getattr(self, "dead_features_", ())
+        return np.ascontiguousarray(np.delete(features, dead, axis=1)) if len(dead) else features
 
     def _rescale(self, features: Array) -> Array:
         if not self.offset_.any() and (self.divisor_ == 1).all():

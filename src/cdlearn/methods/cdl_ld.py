@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,13 +86,13 @@ class CDLLD(DistributionEstimator):
         self.accelerator = accelerator
         self.random_state = random_state
 
-    def predict_evidence(self, X: ArrayLike) -> Array:
+    def predict_evidence(self, X: ArrayLike) -> Any:
         """The evidence e, of shape (rows, labels)."""
-        return self._evidence(self._scaled(X))
+        return self._output(self._evidence(self._scaled(X)), X)
 
-    def predict_concentration(self, X: ArrayLike) -> Array:
+    def predict_concentration(self, X: ArrayLike) -> Any:
         """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
-        return _concentration(self.predict_evidence(X))
+        return self._output(_concentration(self._evidence(self._scaled(X))), X)
 
     def _predict(self, X: Array) -> Array:
         alpha = self._evidence(X) + 1
@@ -110,11 +110,11 @@ class CDLLD(DistributionEstimator):
     @classmethod
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
         """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
-        stacks: dict[tuple[type, int], list[_Member]] = {}
+        stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
         for model, (X, D) in zip(models, data, strict=True):
             X, D = model._training_arrays(X, D)
             features = model._for_training(X)
-            stacks.setdefault((type(features), len(features)), []).append(_Member(model, features, D))
+            stacks.setdefault((type(features), X.shape), []).append(_Member(model, features, D))
             if sum(member.X.nbytes for stack in stacks.values() for member in stack) > _STACK_BYTES:
                 cls._train(stacks.pop(max(stacks, key=lambda kind: len(stacks[kind]))))
         for stack in stacks.values():

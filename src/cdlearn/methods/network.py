@@ -99,7 +99,7 @@ class Network(DistributionEstimator):
         parts = [[column[rows] for column in columns] for rows in split]
         stopping = Stopping(self.monitor, self.monitor_mode, self.patience)
         with seeded(seed), gradients_on():
-            self._module = self._new_module(self.n_features_in_, self.n_labels_)
+            self._module = self._new_module(len(self.offset_), self.n_labels_)
             outcome = train_module(self._module, parts, self.batch_size, stopping, self.accelerator, self.trainer or {})
         self.loss_curve_, self.best_epoch_, self.weights_ = outcome
         self.n_outputs_ = self._outputs(features[:2]).shape[1]
@@ -112,13 +112,13 @@ class Network(DistributionEstimator):
             from cdlearn.methods._module_training import load_weights
 
             with seeded(0):
-                self._module = load_weights(self._new_module(self.n_features_in_, self.n_labels_), self.weights_)
+                self._module = load_weights(self._new_module(len(self.offset_), self.n_labels_), self.weights_)
         return self._module
 
     @available_if(lambda self: self.n_outputs_ > self.n_labels_)
-    def predict_concentration(self, X: ArrayLike) -> Array:
+    def predict_concentration(self, X: ArrayLike) -> Any:
         """[b, mu], of shape (rows, labels + 1), if the module predicts a background."""
-        return self._outputs(self._scaled(X))
+        return self._output(self._outputs(self._scaled(X)), X)
 
     def _predict(self, X: Array) -> Array:
         labels = np.maximum(self._outputs(X)[:, : self.n_labels_], 1e-300)  # a row may be all background

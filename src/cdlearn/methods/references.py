@@ -1,11 +1,11 @@
 """Predictors that ignore the features. A method that cannot beat them has learned nothing."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._concentration import mean_background, with_background
+from cdlearn._concentration import usual_background, with_background
 from cdlearn._types import Array
 from cdlearn.methods._checks import check_background
 from cdlearn.methods.base import DistributionEstimator
@@ -18,8 +18,8 @@ class _Constant(DistributionEstimator):
         labels = self.concentration_[:-1]
         return np.tile(labels / labels.sum(), (len(X), 1))
 
-    def predict_concentration(self, X: ArrayLike) -> Array:
-        return np.tile(self.concentration_, (len(self._scaled(X)), 1))
+    def predict_concentration(self, X: ArrayLike) -> Any:
+        return self._output(np.tile(self.concentration_, (len(self._scaled(X)), 1)), X)
 
 
 class Uniform(_Constant):
@@ -46,9 +46,9 @@ class TrainMean(_Constant):
     def fit(self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None) -> Self:
         _, degrees = self._training_arrays(X, D)
         mu = check_background(background, len(degrees))
-        mu[np.isnan(mu)] = mean_background(mu, degrees.shape[1])
+        mu[np.isnan(mu)] = usual_background(mu, degrees.shape[1])
         self.concentration_ = with_background(degrees, mu).mean(axis=0)
-        self.mean_ = degrees.mean(axis=0)
+        self.mean_ = degrees[(mu < 1) | (mu == 1).all()].mean(axis=0)
         return self
 
     def _predict(self, X: Array) -> Array:

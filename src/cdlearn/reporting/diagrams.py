@@ -1,11 +1,14 @@
 """Figures of a comparison: critical-difference diagrams, average ranks and paired differences."""
 
 import math
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from cdlearn.errors import listing
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.design import TESTS, Titles
 from cdlearn.evaluation.ranks import PostHoc
@@ -66,13 +69,18 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
         if result.control
         else "A bar joins methods among which no two differ significantly."
     )
+    if unjoined := listing((" and ".join(map(titles.method, pair)) for pair in result.unjoined()), 6):
+        remark = f"No bar can show it, but these do not differ either: {unjoined}."
+        axes.text((1 + k) / 2, bottom + 0.3, textwrap.fill(remark, 80), ha="center", va="top", fontsize=7.5)
+        reading += f" {remark}"
     return Figure(title, f"Average ranks, best on the left. {details}. {reading}", canvas)
 
 
 def average_ranks(comparison: Comparison) -> Figure:
     titles, metrics = comparison.titles, comparison.main_metrics
     k = len(comparison.ranked)
-    canvas, grid = panels(1, len(metrics), 2.0 + 0.6 / len(metrics), 0.8 + 0.26 * k, sharey=True)
+    names = list(map(titles.method, comparison.ranked))
+    canvas, grid = panels(1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k, sharey=True)
     for axes, metric in zip(grid[0], metrics, strict=True):
         averages = comparison.ranks(metric).mean()
         colours = [BLUE if method == comparison.control else LIGHT_GREY for method in averages.index]
@@ -80,10 +88,15 @@ def average_ranks(comparison: Comparison) -> Figure:
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         title_panel(axes, titles.metric(metric))
         axes.set(xlabel="Average rank", xlim=(0, 1.2 * k), xticks=range(1, k + 1, 1 + k // 10))
-    grid[0, 0].set_yticks(range(k), list(map(titles.method, comparison.ranked)))
+    grid[0, 0].set_yticks(range(k), names)
     grid[0, 0].invert_yaxis()
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."
     return Figure("Average ranks", caption, canvas)
+
+
+def _room_for(names: Iterable[str], least: float) -> float:
+    """Inches beside the axes."""
+    return max(least, 0.08 * max(map(len, names), default=0) - 0.6)
 
 
 def paired_differences(comparison: Comparison) -> Figure:
@@ -94,7 +107,9 @@ def paired_differences(comparison: Comparison) -> Figure:
     shown = [method for method in candidates if method != comparison.control]
     columns = min(3, len(comparison.datasets))
     n_rows = math.ceil(len(comparison.datasets) / columns)
-    canvas, grid = panels(n_rows, columns, 2.4 + 1.2 / columns, 0.9 + 0.17 * len(shown), sharey=True)
+    canvas, grid = panels(
+        n_rows, columns, 2.4 + _room_for(map(titles.method, shown), 1.2) / columns, 0.9 + 0.17 * len(shown), sharey=True
+    )
     for axes, dataset in zip(grid.flat, comparison.datasets, strict=False):
         rows = differences[differences["dataset"] == dataset].set_index("method").loc[shown]
         colours = np.where((rows["low"] > 0) | (rows["high"] < 0), BLUE, GREY)

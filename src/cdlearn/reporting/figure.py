@@ -1,15 +1,20 @@
 """A figure with its caption, and the style that all share."""
 
+import logging
+import re
 import textwrap
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from cdlearn._files import atomic
@@ -19,6 +24,9 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E0
 LIGHT_GREY, GREY, INK = "#BDBDBD", "#8C8C8C", "#222222"
 COLOURS = (RED, BLUE, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 
+_WIDE_FONTS = re.compile(
+    "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft YaHei|Malgun Gothic|Arial Unicode"
+)
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -55,8 +63,39 @@ class Figure:
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and save inside this."""
-    with mpl.rc_context(_STYLE):
-        yield
+    font_log = logging.getLogger("matplotlib.font_manager")
+    font_log.addFilter(_is_not_about_weight)
+    try:
+        with mpl.rc_context(_STYLE | {"font.family": _fonts()}), warnings.catch_warnings(record=True) as caught:
+            yield
+    finally:
+        font_log.removeFilter(_is_not_about_weight)
+    for warning in caught:
+        if "missing from" in str(warning.message):
+            _warn_of_boxes()
+        else:
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+
+
+def _is_not_about_weight(record: logging.LogRecord) -> bool:
+    """A fallback font may have no bold, and may never be used."""
+    return "font weight" not in record.getMessage()
+
+
+@cache
+def _fonts() -> list[str]:
+    """Matplotlib's own has no Chinese, Japanese or Korean. A later font supplies what the earlier ones lack."""
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *sorted(filter(_WIDE_FONTS.match, installed))[:3]]
+
+
+@cache
+def _warn_of_boxes() -> None:
+    warnings.warn(
+        "No installed font has all the characters in your names, so figures show boxes for some. Install one, such as "
+        f"Noto Sans CJK, and delete the font list in {mpl.get_cachedir()}.",
+        stacklevel=1,
+    )
 
 
 def panels(rows: int, columns: int, width: float, height: float, **options: Any) -> tuple[Canvas, Any]:

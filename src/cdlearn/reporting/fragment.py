@@ -1,6 +1,7 @@
 """Write a table or figure in each of its formats, and set it as a piece of the report."""
 
 import base64
+from collections.abc import Mapping
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -9,7 +10,7 @@ from cdlearn._files import write_text
 from cdlearn.evaluation.design import Design
 from cdlearn.layout import exhibit_files
 from cdlearn.reporting.catalogue import Exhibit
-from cdlearn.reporting.figure import styled
+from cdlearn.reporting.figure import Figure, styled
 from cdlearn.reporting.latex import latex
 from cdlearn.reporting.table import Best, Table
 
@@ -30,31 +31,40 @@ def incomplete(missing: list[str]) -> str:
 
 def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]) -> str:
     """Every file names the `missing` data sets. Returns the HTML, which a table without rows does not get."""
-    paths = exhibit_files(folder, exhibit.kind, exhibit.name)
     with styled():
         item = exhibit.make(subject)
         item.caption = f"{item.caption} {incomplete(missing)}".strip()
-        if isinstance(item, Table):
-            if missing:
-                data = item.data if len(item.data) else item.data.reindex([0])
-                item.data = data.assign(missing="; ".join(missing))
-            marked = {
-                design.titles.all[name]: text
-                for name, text in design.style.latex_titles.items()
-                if name in design.titles.all
-            }
-            forms = item.csv(), item.markdown(), latex(item, exhibit.name, marked, design.style.bare)
-            for path, text in zip(paths, forms, strict=True):
-                write_text(path, text)
-            if not item.rows:
-                return ""
-        else:
-            item.save(paths, footnote=incomplete(missing))
+        if isinstance(item, Table) and missing:
+            data = item.data if len(item.data) else item.data.reindex([0])
+            item.data = data.assign(missing="; ".join(missing))
+        titles = design.titles.all
+        marked = {titles[name]: text for name, text in design.style.latex_titles.items() if name in titles}
+        return write_item(item, exhibit.name, folder, marked, design.style.bare, footnote=incomplete(missing))
+
+
+def write_item(
+    item: Table | Figure,
+    name: str,
+    folder: Path,
+    latex_titles: Mapping[str, str] | None = None,
+    bare: bool = False,
+    footnote: str = "",
+) -> str:
+    kind = "table" if isinstance(item, Table) else "figure"
+    paths = exhibit_files(folder, kind, name)
+    if isinstance(item, Table):
+        forms = item.csv(), item.markdown(), latex(item, name, latex_titles or {}, bare)
+        for path, text in zip(paths, forms, strict=True):
+            write_text(path, text)
+        if not item.rows:
+            return ""
+    else:
+        item.save(paths, footnote)
     return TEMPLATES.get_template("fragment.html").render(
         item=item,
-        kind=exhibit.kind,
-        anchor=f"{exhibit.kind}-{exhibit.name}",
-        picture=_embedded(paths[0]) if exhibit.kind == "figure" else None,
+        kind=kind,
+        anchor=f"{kind}-{name}",
+        picture=_embedded(paths[0]) if kind == "figure" else None,
         downloads={path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")},
     )
 

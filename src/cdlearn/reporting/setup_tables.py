@@ -45,7 +45,7 @@ def datasets(results: Results) -> Table:
         if data.label_hidden:
             notes.append("The last label plays the background.")
         if data.blank is not None and data.blank.any():
-            notes.append(f"{data.blank.sum()} rows are all background: they are tested on, but not trained on.")
+            notes.append(f"{data.blank.sum()} rows are all background: methods that take anchors train on them.")
         if unknown := np.isnan(data.background).sum():
             notes.append(f"{unknown} rows have no known background: they are trained on, but not scored.")
         split = source.split or ("rows" if data.test_rows is None else "given")

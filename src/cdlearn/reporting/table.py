@@ -1,7 +1,9 @@
 """A table, and how it is written as CSV, Markdown and plain text."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -85,12 +87,14 @@ def p_value(value: float) -> str:
     return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
 
 
-def spreadsheet_csv(data: pd.DataFrame) -> str:
+def spreadsheet_csv(data: pd.DataFrame, separator: str = ",") -> str:
     safe = data.rename(columns=escaping.spreadsheet)
     for place, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(place, safe.iloc[:, place].map(escaping.spreadsheet))
-    return safe.to_csv(index=False, float_format="%.12g", lineterminator="\n")
+    write = partial(safe.to_csv, sep=separator, index=False, float_format="%.12g", lineterminator="\n")
+    text = write()
+    return write(quoting=csv.QUOTE_ALL) if "\r" in text else text  # Python may leave a lone carriage return unquoted
 
 
 def _markdown_cells(row: Sequence[str]) -> list[str]:

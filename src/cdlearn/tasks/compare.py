@@ -1,10 +1,14 @@
 """Rank and test a user's table of scores."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
+from cdlearn._files import atomic
 from cdlearn.datasets.readers.table import Hints, name_key
 from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.evaluation.comparison import Comparison, summarise
@@ -16,8 +20,10 @@ from cdlearn.reporting.catalogue import comparison_sections, joined
 from cdlearn.reporting.findings import findings
 from cdlearn.reporting.fragment import incomplete, write_exhibit
 from cdlearn.reporting.page import write_page
-from cdlearn.tasks.score_files import UNNAMED_METRIC, read_scores
+from cdlearn.tasks.outputs import free_path
+from cdlearn.tasks.score_files import UNNAMED_METRIC, ScoreReader
 
+_TITLE = "Comparison of methods"
 _HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {SECONDS: False}
 
 
@@ -34,14 +40,18 @@ class Choices:
     drop_incomplete: bool
 
 
-def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
+def compare_files(files: list[Path], out: Path, hints: Hints, choices: Choices) -> str:
     """Write tables, figures and report.html, and return a summary."""
     if choices.test not in TESTS:
         raise InputError(f"Unknown test '{choices.test}'. {suggestion(choices.test, TESTS)}")
     if not (0 < choices.alpha < 1 and 0 <= choices.test_fraction < 1):
         raise InputError("--alpha and --test-fraction must lie between 0 and 1.")
-    known_metrics = {*_HIGHER_IS_BETTER, *map(name_key, [*choices.higher, *choices.lower])}
-    scores = _with_metric(read_scores(file, hints, known_metrics), choices)
+    known_metrics = {
+        *_HIGHER_IS_BETTER,
+        *map(name_key, [*choices.higher, *choices.lower, *filter(None, [choices.metric])]),
+    }
+    reader, file = ScoreReader(hints, known_metrics), listing(files, 3)
+    scores = _with_metric(reader.read(files), choices)
     directions = _directions(file, list(scores["metric"].unique()), choices)
     methods = list(scores["method"].unique())
     ranked = [method for method in methods if method not in choices.references]
@@ -50,7 +60,7 @@ def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
             raise InputError(f"{file} has no such method to use: '{name}'. {suggestion(name, known)}")
     if len(ranked) < 2:
         raise InputError(f"{file}: a comparison needs two methods or more; found {listing(ranked) or 'none'}.")
-    scores, dropped = _complete(file, scores, choices.drop_incomplete)
+    scores, dropped = _complete(file, scores, choices.drop_incomplete, reader.notes)
     design = Design(
         datasets=list(scores["dataset"].unique()),
         ranked=ranked,
@@ -65,25 +75,31 @@ def compare_file(file: Path, out: Path, hints: Hints, choices: Choices) -> str:
     comparison = Comparison(
         **vars(design), scores=scores, summaries=summarise(scores, design), test_fractions=fractions
     )
-    about = f"{len(ranked)} methods on {len(design.datasets)} data sets, from {file.name}."
+    about = f"{len(ranked)} methods on {len(design.datasets)} data sets, from {listing(f.name for f in files)}."
     if not design.can_test:
         about += " A Friedman test needs several data sets, so paired intervals are given instead."
-    sections, warning = joined(comparison_sections(design)), incomplete(dropped)
-    fragments = {
-        item: write_exhibit(item, comparison, out, design, dropped) for items in sections.values() for item in items
-    }
-    write_page(
-        out,
-        sections,
-        fragments,
-        findings(comparison),
-        title="Comparison of methods",
-        about=about,
-        warning=warning,
-        footer="",
-    )
-    headline = (score_tables.average_ranks if design.can_test else significance.paired_differences)(comparison)
-    return "\n".join(filter(None, [about, warning, headline.text(), f"Open {out / 'report.html'}."]))
+    notes = [f"Note: {note}" for note in dict.fromkeys(reader.notes)]
+    warnings = [*(f"Warning: {warning}" for warning in reader.warnings), *filter(None, [incomplete(dropped)])]
+    sections = joined(comparison_sections(design))
+    with TemporaryDirectory() as scratch, np.errstate(invalid="ignore"):  # infinite scores have no spread
+        draft, items = Path(scratch), [item for items in sections.values() for item in items]
+        fragments = {item: write_exhibit(item, comparison, draft, design, dropped) for item in items}
+        texts = {"title": _TITLE, "about": " ".join([about, *notes]), "warning": " ".join(warnings), "footer": ""}
+        write_page(draft, sections, fragments, findings(comparison), **texts)
+        headline = (score_tables.average_ranks if design.can_test else significance.paired_differences)(comparison)
+        _deliver(draft, out, files)
+    return "\n".join([about, *notes, *warnings, headline.text(), f"Open {out / 'report.html'}."])
+
+
+def _deliver(draft: Path, out: Path, inputs: list[Path]) -> None:
+    """Files are replaced only in a folder whose report is an earlier comparison, so the report goes first."""
+    report = out / "report.html"
+    is_ours = report.is_file() and f"<title>{_TITLE} ".encode() in report.read_bytes()
+    names = [Path(report.name), *(path.relative_to(draft) for path in sorted(draft.glob("*/*")))]
+    targets = [free_path(out / name, inputs, lambda _: is_ours, "comparison") for name in names]
+    for name, target in zip(names, targets, strict=True):
+        with atomic(target) as scratch:
+            shutil.copyfile(draft / name, scratch)
 
 
 def _with_metric(scores: pd.DataFrame, choices: Choices) -> pd.DataFrame:
@@ -100,20 +116,21 @@ def _with_metric(scores: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return chosen
 
 
-def _directions(file: Path, metrics: list[str], choices: Choices) -> dict[str, bool]:
+def _directions(file: str, metrics: list[str], choices: Choices) -> dict[str, bool]:
     higher, lower = (set(map(name_key, names)) for names in (choices.higher, choices.lower))
     if higher & lower:
         raise InputError(f"{listing(higher & lower)} is named by both --higher and --lower.")
-    known = _HIGHER_IS_BETTER | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+    arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
+    known = _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
     if unknown := [metric for metric in metrics if name_key(metric) not in known]:
         raise InputError(
             f"{file}: the direction of {listing(unknown)} is unknown. Say which way is better, with "
-            f"--higher {unknown[0]} or --lower {unknown[0]}."
+            f"--higher {unknown[0]} or --lower {unknown[0]}, or leave out what is no score with --ignore."
         )
     return {metric: known[name_key(metric)] for metric in metrics}
 
 
-def _complete(file: Path, scores: pd.DataFrame, drop: bool) -> tuple[pd.DataFrame, list[str]]:
+def _complete(file: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """Every method needs every metric on every seed that its data set has."""
     expected = scores[["dataset", "seed"]].drop_duplicates()
     for column in ("method", "metric"):
@@ -127,7 +144,9 @@ def _complete(file: Path, scores: pd.DataFrame, drop: bool) -> tuple[pd.DataFram
     kept = scores[~scores["dataset"].isin(gaps["dataset"])]
     if places and (not drop or kept.empty):
         advice = "" if kept.empty else " Fill them in, or give --drop-incomplete to leave those data sets out."
-        raise InputError(f"{file}: {len(places)} scores are missing: {listing(places)}.{advice}")
+        raise InputError(
+            f"{file}: {len(places)} scores are missing: {listing(places)}.{advice} {' '.join(notes)}".strip()
+        )
     return kept, [
         f"{dataset} (no score for {listing(group['method'].unique())})"
         for dataset, group in gaps.groupby("dataset", sort=False)

@@ -8,6 +8,7 @@ from cdlearn import datasets
 from cdlearn._files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
+from cdlearn.evaluation.views import features_to_predict
 from cdlearn.experiment.results import Results
 
 
@@ -20,8 +21,14 @@ def export_splits(name: str, out: Path) -> int:
         for seed, split in enumerate(results.splits(dataset)):
             view = protocol.training_view(data, split, seed, protocol.anchors)
             arrays = {"X_train": view.X, "D_train": view.D, "background_train": view.background}
+            arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
             with atomic(out / dataset / f"seed{seed}.mat") as scratch:
-                savemat(scratch, arrays | {"X_test": data.X[split.test]}, do_compression=True, oned_as="column")
+                savemat(
+                    scratch,
+                    arrays | {"X_test": features_to_predict(data, split)},
+                    do_compression=True,
+                    oned_as="column",
+                )
             count += 1
     return count
 

@@ -1,31 +1,51 @@
 """Fit one method on a user's data, show whether it learned anything, and save it."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from cdlearn._concentration import mean_background
-from cdlearn._types import Array
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.errors import InputError, listing
+from cdlearn.datasets.filling import filled_from
+from cdlearn.errors import BackgroundWarning, InputError, listing
+from cdlearn.evaluation import adapter
+from cdlearn.evaluation.held_out import HeldOut
 from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.scoring import score
 from cdlearn.evaluation.splits import Split, holdout
 from cdlearn.evaluation.training import fit_one
-from cdlearn.evaluation.views import TrainingView, training_view, truth
+from cdlearn.evaluation.views import TrainingView, training_view
 from cdlearn.experiment.entries import find_method
 from cdlearn.methods.references import TrainMean
-from cdlearn.metrics import DISTRIBUTION_METRICS, METRICS, background_mae, kl
-from cdlearn.reporting.table import Table, number
-from cdlearn.storage import SavedModel, check_storable
+from cdlearn.reporting import model_scores
+from cdlearn.storage import SavedModel, check_storable, is_model_file
+from cdlearn.tasks.inspect import agreement_in_words
+from cdlearn.tasks.outputs import TABLE_SUFFIXES, free_path
+from cdlearn.tasks.waiting import waiting
 
 _LEAST_ROWS_TO_HOLD_OUT = 10
 
 
-def fit_and_save(data: Dataset, method_id: str, prior: float | None, seed: int, out: Path) -> Iterator[str]:
+def free_paths(out: Path, report: Path | None, inputs: list[Path | None]) -> tuple[Path, Path | None]:
+    """For the model and the report."""
+    model = free_path(out, inputs, is_model_file, "model")
+    if out.suffix.lower() in (*TABLE_SUFFIXES, ".html"):
+        raise InputError(f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for instance.")
+    if report is None:
+        return model, None
+    from cdlearn.reporting.model_report import TITLE
+
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page. Name it {report.with_suffix('.html')}, for instance.")
+    return model, free_path(
+        report, [*inputs, out], lambda path: f"<title>{TITLE} ".encode() in path.read_bytes(), "report"
+    )
+
+
+def fit_and_save(
+    data: Dataset, method_id: str, prior: float | None, seed: int, out: Path, report: Path | None = None
+) -> Iterator[str]:
     """Yields lines for the user as it goes."""
     method = find_method(method_id)
     if method.predictions:
@@ -33,67 +53,74 @@ def fit_and_save(data: Dataset, method_id: str, prior: float | None, seed: int, 
     recipe = Recipe({**method.settings_on("default"), **({} if prior is None else {"prior": prior})}, data.scale)
     recipe.check()
     check_storable(type(recipe.build(seed)))
-    if data.blank is not None and data.blank.all():
-        raise InputError("Every row is zero, so there is no distribution to learn.")
-    if data.background is None:
-        data = replace(data, background=np.full(len(data.X), np.nan))
-    yield (
-        f"{len(data.X)} rows, {data.X.shape[1]} features and {data.D.shape[1]} labels "
-        f"({listing(data.label_names or ())})."
-    )
+    data, split = _with_backgrounds(data), _held_out_split(data, seed)
+    if split is None and report:
+        raise InputError(f"A report needs {_LEAST_ROWS_TO_HOLD_OUT} rows or more, so that some can be held out.")
+    size = f"{len(data.X)} rows, {data.X.shape[1]} features and {data.D.shape[1]} labels"
+    yield f"{size} ({listing(data.label_names or ())})."
     yield from (f"Note: {note}" for note in data.notes)
+    yield from agreement_in_words(data.label_names, data.agreement)
 
-    def fitted(split: Split) -> tuple[SavedModel, TrainingView, list[str]]:
+    def fitted(split: Split, doing: str) -> tuple[SavedModel, TrainingView, list[str]]:
         view = training_view(data, split, seed, method.protocol.anchors, by_groups=True)
-        fit = fit_one(recipe, view, seed)
-        background = mean_background(view.background, view.D.shape[1])
-        model = SavedModel(fit.model, data.feature_names or (), data.label_names or (), data.id_column, background)
-        return model, view, fit.remarks
+        with waiting(doing) as trace:
+            fit = fit_one(recipe, view, seed, trace)
+        return SavedModel.of(fit.model, data, split.train, view.mean_background()), view, fit.remarks
 
-    if len(data.X) < _LEAST_ROWS_TO_HOLD_OUT:
-        yield f"With fewer than {_LEAST_ROWS_TO_HOLD_OUT} rows, none can be held out to check the model."
+    check, findings = None, []
+    if split is None:
+        yield "There are too few rows to hold any out and check the model."
     else:
-        groups = data.groups if data.groups is not None and len(np.unique(data.groups)) > 1 else None
-        split = holdout(len(data.X), seed, groups=groups) if data.test_rows is None else Split.from_mask(data.test_rows)
-        model, view, _ = fitted(split)
-        mean = SavedModel(TrainMean().fit(view.X, view.D, view.background))
-        yield from _held_out_report(data, split.test, method.title, (model, mean))
+        model, view, _ = fitted(split, "Fit 1 of 2, to check the model")
+        adapter.fit(mean := TrainMean(), view)
+        check = HeldOut(filled_from(data, split.train), split, model, replace(model, estimator=mean))
+        findings = [*_interval_warnings(check), model_scores.verdict(check)]
+        yield f"\n{model_scores.metrics_table(check, method.title).text()}"
+        yield model_scores.label_table(check).text()
+        yield from findings
 
-    model, view, remarks = fitted(Split(np.arange(len(data.X)), np.empty(0, dtype=int)))
+    model, view, remarks = fitted(Split(np.arange(len(data.X)), np.empty(0, dtype=int)), "Fitting on all rows")
     model.write(out)
-    yield from (f"Warning: {remark}" for remark in remarks)
+    reads_anchors, n_anchors = adapter.reads_anchors(model.estimator), int((view.background < 1).sum())
+    closing = [f"Warning: {remark}" for remark in remarks]
+    closing.append(model_scores.background_level(model, data, n_anchors, reads_anchors))
+    yield from closing
+    seen = view.with_blank_rows() if reads_anchors else view
     yield (
-        f"Fitted {method.title} on {len(view.X)} rows, {(~np.isnan(view.background)).sum()} of them anchors, "
+        f"Fitted {method.title} on {len(seen.X)} rows, {(~np.isnan(seen.background)).sum()} of them anchors, "
         f"and saved it as {out}."
     )
+    if report and check:
+        from cdlearn.reporting.model_report import write_model_report
+
+        about = (
+            f"The data has {size}. All figures come from a model that was trained on {len(check.split.train)} of the "
+            f"rows{'' if data.groups is None else ', with whole groups held out'}. The saved one is trained on all."
+        )
+        with waiting("Writing the report"):
+            write_model_report(report, check, method.title, [*findings, *closing], about)
+        yield f"Open {report}."
 
 
-def _held_out_report(data: Dataset, test: Array, title: str, models: tuple[SavedModel, SavedModel]) -> Iterator[str]:
-    true = truth(data)
-    anchors = test[~np.isnan(true[test, -1])]
-    if len(anchors) == len(test):
-        what, target = "labels and background", true[test]
-        predictions = [model.concentration(data.X[test]) for model in models]
-        scores = [score(target, prediction) for prediction in predictions]
-    else:
-        rows = test if data.blank is None else test[~data.blank[test]]
-        what, target = "label distributions", data.D[rows]
-        predictions = [model.estimator.predict(data.X[rows]) for model in models]
-        scores = [score(target, prediction, DISTRIBUTION_METRICS) for prediction in predictions]
-        if len(anchors):
-            what += f"; the background on {len(anchors)} anchors"
-            for found, model in zip(scores, models, strict=True):
-                found["background_mae"] = background_mae(true[anchors], model.concentration(data.X[anchors]))
-    lines = []
-    for name in scores[0]:
-        hint = " (higher is better)" if METRICS[name].higher_is_better else ""
-        lines.append([METRICS[name].title + hint, *(number(side[name]) for side in scores)])
-    heading = f"\nScores on {len(target)} held-out rows ({what})"
-    yield Table(heading, "", pd.DataFrame(), ["Metric", title, "Training mean"], lines).text()
-    gains = np.array(
-        [kl(row, constant) - kl(row, ours) for row, ours, constant in zip(target, *predictions, strict=True)]
-    )
-    if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-12:
-        yield f"Its KL is {gains.mean() / scores[1]['kl']:.1%} below the training mean's."
-    else:
-        yield "Warning: within chance, it does no better than the training mean. It may have learned nothing."
+def _with_backgrounds(data: Dataset) -> Dataset:
+    """NaN where it is unknown, and 1 for all-zero rows."""
+    background = np.full(len(data.X), np.nan) if data.background is None else data.background
+    if data.blank is not None and data.blank.all():
+        raise InputError("Every row is zero, so there is no distribution to learn.")
+    return replace(data, background=background if data.blank is None else np.where(data.blank, 1, background))
+
+
+def _held_out_split(data: Dataset, seed: int) -> Split | None:
+    if len(data.X) < _LEAST_ROWS_TO_HOLD_OUT:
+        return None
+    groups = data.groups if data.groups is not None and len(np.unique(data.groups)) > 1 else None
+    split = holdout(len(data.X), seed, groups=groups) if data.test_rows is None else Split.from_mask(data.test_rows)
+    has_distributions = all(len(rows) and (data.blank is None or not data.blank[rows].all()) for rows in split)
+    return split if has_distributions else None
+
+
+def _interval_warnings(check: HeldOut) -> list[str]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BackgroundWarning)
+        check.coverage()
+    return [f"Warning: {warning.message}" for warning in caught]

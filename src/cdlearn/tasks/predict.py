@@ -1,46 +1,52 @@
 """Apply a saved model to a file."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from cdlearn._files import write_text
+from cdlearn._concentration import output_names
+from cdlearn._feature_sizes import far_cells
+from cdlearn._types import Array
+from cdlearn.datasets.categories import indicator_names, indicators
+from cdlearn.datasets.features import Features
+from cdlearn.datasets.gaps import Gaps, complete_rows
 from cdlearn.datasets.readers import read_table
 from cdlearn.datasets.readers.table import Hints
-from cdlearn.datasets.roles import Roles
-from cdlearn.errors import InputError, listing
-from cdlearn.reporting.table import spreadsheet_csv
-from cdlearn.storage import SavedModel, output_names
+from cdlearn.datasets.roles import Roles, id_names
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.storage import SavedModel
+from cdlearn.tasks.outputs import free_table_path, is_prediction, write_table
+
+UNITS = ("shares", "ratings")
 
 
-def predict_file(
-    model_path: Path, file: Path, out: Path, id: str | None, level: float | None, allow: str | None, hints: Hints
-) -> list[str]:
+@dataclass(frozen=True)
+class Request:
+    id: str | None
+    missing: str | None
+    units: str
+    level: float | None
+
+
+def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hints: Hints, asked: Request) -> list[str]:
     """Write the predictions, and return lines for the user."""
+    if asked.units not in UNITS:
+        raise InputError(f"--units must be shares or ratings; got '{asked.units}'.")
     saved = SavedModel.read(model_path, allow)
-    model, features = saved.estimator, list(saved.feature_names)
-    table = read_table(file, replace(hints, names=features))
-    has_saved_id = saved.id_column and table.find(saved.id_column) is not None
-    roles = Roles(table, id or (saved.id_column if has_saved_id else None))
-    if features:
-        if absent := [name for name in features if table.find(name) is None]:
-            raise InputError(f"{file}: the model needs the columns {listing(absent)}, which are missing.")
-        X = pd.DataFrame(table.numbers([table.column(name) for name in features]), columns=features)
-    else:
-        X = roles.take_features()[0]
-        if X.shape[1] != model.n_features_in_:
-            raise InputError(
-                f"{file}: the model has {model.n_features_in_} unnamed features, but the file has {X.shape[1]}."
-            )
-    predictions = pd.DataFrame(saved.concentration(X), columns=output_names(saved.label_names, model.n_labels_))
-    if level is not None:
-        if not hasattr(model, "predict_interval"):
-            raise InputError(f"{type(model).__name__} gives no intervals. AnchoredCDL does.")
-        predictions[["background_low", "background_high"]] = model.predict_interval(X, level)
-    if roles.ids is not None:
-        predictions.insert(0, roles.ids.name, roles.ids.values, allow_duplicates=True)
-    write_text(out, spreadsheet_csv(predictions))
+    model = saved.estimator
+    columns = output_names(saved.label_names, model.n_labels_)
+    path = free_table_path(out, [file, model_path], partial(is_prediction, label_names=columns[:-1]), "predictions")
+    roles, features = _read(saved, file, hints, asked.id)
+    table = roles.table
+    X, rows = _without_gaps(saved, features, asked.missing)
+    predictions = _predictions(saved, pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X, asked)
+    for name, values in reversed(dict(roles.ids.columns if roles.ids else {}).items()):
+        predictions.insert(0, name, np.array(values, dtype=object)[rows], allow_duplicates=True)
+    write_table(predictions, path, out)
+
     if not hasattr(model, "predict_concentration"):
         table.notes.append(
             f"{type(model).__name__} predicts no background. Every row has the anchors' mean, or 1 / (labels + 1) "
@@ -48,4 +54,78 @@ def predict_file(
         )
     elif getattr(model, "background_source_", None) == "assumption":
         table.notes.append("The model had no scale, anchors or prior, so the background's level is an assumption.")
-    return [*(f"Note: {note}" for note in table.notes), f"Wrote {len(predictions)} predictions to {out}."]
+    elif getattr(model, "background_source_", "anchors") != "anchors" and asked.units == "ratings":
+        table.notes.append("The model had no anchors, so the level of these ratings may be far off.")
+    lines = [f"Note: {note}" for note in table.notes]
+    if hasattr(model, "feature_range_") and (far := far_cells(X, model.feature_range_)).any():
+        names, odd_rows = np.array(features.names)[far.any(axis=0)], table.row_numbers[rows][far.any(axis=1)]
+        lines.append(
+            f"Warning: {counted(len(odd_rows), 'row')} with values far outside the training range, in "
+            f"{listing(names, 5)}. Their predictions are guesses: check row {listing(odd_rows)}."
+        )
+    return [*lines, f"Wrote {len(predictions)} predictions to {out}."]
+
+
+def _read(saved: SavedModel, file: Path, hints: Hints, id: str | None) -> tuple[Roles, Features]:
+    coded = {feature for name, levels in saved.categories.items() for feature in indicator_names(name, levels)}
+    numeric = [name for name in saved.feature_names if name not in coded]
+    needed, wanted_id = [*numeric, *saved.categories], id or saved.id_column or ""
+    texts = [wanted_id, *id_names(wanted_id), *saved.categories]
+    table = read_table(file, replace(hints, names=needed, texts=texts, features_only=True))
+    present = [name for name in id_names(wanted_id) if table.find(name) is not None]
+    saved_id = wanted_id if wanted_id and table.find(wanted_id) is not None else ",".join(present) or None
+    roles = Roles(table)
+    roles.take_ids(id or saved_id, ["group", *needed], if_repeated="Give one row for each item.")
+    if absent := [name for name in needed if table.find(name) is None]:
+        raise InputError(f"{file}: the model needs the columns {listing(absent)}, which are missing.")
+    if needed:
+        levels = {table.column(name): found for name, found in saved.categories.items()}
+        return roles, Features(table, list(map(table.column, numeric)), levels)
+    features, count = roles.take_features({}), saved.estimator.n_features_in_
+    if len(features.names) != count:
+        raise InputError(f"{file}: the model has {count} unnamed features, but the file has {len(features.names)}.")
+    return roles, features
+
+
+def _without_gaps(saved: SavedModel, features: Features, missing: str | None) -> tuple[Array, Array]:
+    """The features of the rows that are kept, and those rows."""
+    table, X = features.table, features.values()
+    gaps = np.isnan(X)
+    for column, levels in features.levels.items():
+        if (new := indicators(table, column, levels)[1]).any():
+            gaps[np.ix_(new, np.equal(features.columns, column))] = False
+            table.notes.append(
+                f"Training never saw {listing(dict.fromkeys(table.columns[column][new]))} in '{table.names[column]}' "
+                f"({counted(new.sum(), 'row')}). A new level counts as a mix of the known ones."
+            )
+    policy = missing or ("impute" if saved.fills_gaps else None)
+    kept = complete_rows([Gaps(gaps, table, features.columns, can_be_filled=True)], policy)
+    X = X[kept]
+    if np.isnan(X).any():
+        if saved.feature_means is None:
+            raise InputError("This model holds no means to fill gaps with. Fit it again, or give --missing drop.")
+        X = np.where(np.isnan(X), saved.feature_means, X)
+    return X, np.flatnonzero(kept)
+
+
+def _predictions(saved: SavedModel, X: Array | pd.DataFrame, asked: Request) -> pd.DataFrame:
+    model, as_ratings = saved.estimator, asked.units == "ratings"
+    names, values = output_names(saved.label_names, model.n_labels_), saved.concentration(X)
+    if as_ratings:
+        values = np.column_stack([saved.in_units(values[:, :-1]), values[:, -1]])
+    if asked.level is not None:
+        if not hasattr(model, "concentration_limits"):
+            raise InputError(f"{type(model).__name__} gives no intervals. AnchoredCDL does.")
+        limits = model.concentration_limits(X, asked.level, of_labels=as_ratings)
+        bounded, ends = ["background"], limits[..., -1:]
+        if as_ratings:
+            bounded, ends = bounded + names[:-1], np.concatenate([ends, saved.in_units(limits[..., :-1])], axis=2)
+        names += [f"{name}_{end}" for name in bounded for end in ("low", "high")]
+        values = np.hstack([values, ends.transpose(1, 2, 0).reshape(len(values), -1)])
+    return pd.DataFrame(values.round(_decimals(saved)) if as_ratings else values, columns=names)
+
+
+def _decimals(saved: SavedModel) -> int:
+    """Four, or as many as the ends of the scale have, so that rounding takes no rating off it."""
+    ends = saved.scale or (saved.whole or 1,)
+    return max(4, *(len(np.format_float_positional(end).partition(".")[2]) for end in ends))

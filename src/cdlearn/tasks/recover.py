@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cdlearn._types import Scale
+from cdlearn.datasets.labels import Meaning
 from cdlearn.datasets.rating_search import recover
 from cdlearn.datasets.ratings import normalise
 from cdlearn.datasets.readers import read_table
 from cdlearn.datasets.readers.table import Hints
-from cdlearn.datasets.roles import Roles
+from cdlearn.datasets.roles import Roles, id_names
 from cdlearn.datasets.user_files import expected_names
 from cdlearn.errors import InputError
-from cdlearn.reporting.table import spreadsheet_csv
 
 
 def recover_file(
@@ -25,14 +26,16 @@ def recover_file(
     decimals: int | None,
     raters: Sequence[int] | None,
     tolerance: float,
-) -> tuple[str, str]:
-    """The CSV of ratings, and a summary."""
-    table = read_table(file, replace(hints, names=expected_names(hints.names)))
-    roles = Roles(table, id)
+) -> tuple[pd.DataFrame, str]:
+    """The ratings, and a summary."""
+    table = read_table(file, replace(hints, names=expected_names(hints.names), texts=id_names(id)))
+    roles = Roles(table)
+    roles.take_ids(id)
     labels = (
         roles.take_labels(hints.names) if hints.names or table.label_columns else roles.guess_labels(all_of_them=False)
     )
-    if labels.check(None, None, None) == "counts":
+    labels.refuse_rows(np.isnan(labels.values.sum(axis=1)), "a value is missing. Fill it in or remove the row.")
+    if Meaning().check(labels) == "counts":
         raise InputError(f"{file}: the rows do not sum to 1 or 100, so there is no normalisation to undo.")
     found = recover(normalise(labels.values)[0], scale, decimals=decimals, raters=raters, tolerance=tolerance)
     ratings = pd.DataFrame(found.ratings, columns=[table.names[column] for column in labels.columns])
@@ -40,7 +43,7 @@ def recover_file(
     facts = pd.DataFrame({"background": background, "status": found.status, "solutions": found.n_solutions})
     if found.raters is not None:
         facts["raters"] = pd.Series(found.raters, dtype="Int64").where(found.n_solutions > 0)
-    ids = [] if roles.ids is None else [pd.Series(roles.ids.values, name=roles.ids.name)]
+    ids = [] if roles.ids is None else [pd.DataFrame(roles.ids.columns)]
     unique, ambiguous, unsolved = ((found.status == status).sum() for status in ("unique", "ambiguous", "unsolved"))
     summary = (
         f"{len(table)} rows: {unique} unique, {ambiguous} ambiguous (the smallest solution is given), "
@@ -50,4 +53,4 @@ def recover_file(
         summary += (
             " Check --decimals and --raters; distributions stored with fewer than 12 digits need a larger --tolerance."
         )
-    return spreadsheet_csv(pd.concat([*ids, ratings, facts], axis=1)), summary
+    return pd.concat([*ids, ratings, facts], axis=1), summary

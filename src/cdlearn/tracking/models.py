@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdlearn.storage import SavedModel, output_names, read_learned
+from cdlearn._concentration import output_names
+from cdlearn.storage import SavedModel, read_learned
 
 _FILE = "model.cdl"
 

@@ -1,13 +1,13 @@
-"""Files of named arrays: MATLAB v5 and v7.3, and NumPy's .npz."""
+"""Named arrays as a table, and NumPy's files of them."""
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
-from scipy import io, sparse
 
 from cdlearn._types import Array
 from cdlearn.datasets.readers.limits import check_cells, check_zip
@@ -20,72 +20,45 @@ _LABEL_KEYS = {
     *("d", "dr", "y", "target", "targets", "ratings", "rawdata"),
 }
 _PARTS = {"train": "train|training|tr", "test": "test|testing|te|ts"}
-_NOT_NUMERIC = {"cell", "struct", "char", "object", "function", "opaque", "unknown"}
 
 
 def read_npz(path: Path, hints: Hints) -> FileTable:
     check_zip(path)
-    shapes = {}
+    shapes = []
     with ZipFile(path) as archive:
         for member in archive.namelist():
             with archive.open(member) as stream:
-                first_version = np.lib.format.read_magic(stream) == (1, 0)
-                read_header = (
-                    np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = read_header(stream)
-            if dtype.hasobject:
-                raise InputError(
-                    f"{path}: '{member.removesuffix('.npy')}' holds pickled Python objects, which are never loaded. "
-                    "Save it as an array of numbers or strings."
-                )
-            shapes[member] = shape
-    _check_shapes(path, list(shapes.values()))
+                shapes.append(_shape(path, member.removesuffix(".npy"), stream))
+    check_shapes(path, shapes)
     with np.load(path, allow_pickle=False) as stored:
-        return _to_table(path, dict(stored), hints)
+        return to_table(path, dict(stored), hints)
 
 
-def read_matlab(path: Path, hints: Hints) -> FileTable:
-    import h5py
-
-    if not h5py.is_hdf5(path):
-        listed = {name: shape for name, shape, kind in io.whosmat(path) if kind not in _NOT_NUMERIC}
-        _check_shapes(path, list(listed.values()))
-        stored = io.loadmat(path, variable_names=list(listed))
-        return _to_table(path, {name: _dense(stored[name]) for name in listed}, hints)
-    with h5py.File(path, "r") as file:
-        nodes = {name: file[name] for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)}
-        dense = {
-            name: node
-            for name, node in nodes.items()
-            if isinstance(node, h5py.Dataset)
-            and node.dtype.kind in "biuf"
-            and node.attrs.get("MATLAB_class") != b"char"
-        }
-        thin = {name: node for name, node in nodes.items() if "MATLAB_sparse" in node.attrs}
-        shapes = {name: (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1) for name, node in thin.items()}
-        parts = [part.shape for node in thin.values() for part in node.values()]
-        _check_shapes(path, [*(node.shape for node in dense.values()), *shapes.values(), *parts])
-        arrays = {name: node[()].T for name, node in dense.items()}  # HDF5 holds MATLAB's arrays transposed
-        for name, node in thin.items():
-            values, rows = (node[part][()] if part in node else np.zeros(0, int) for part in ("data", "ir"))
-            arrays[name] = _dense(sparse.csc_array((values, rows, node["jc"][()]), shapes[name]))
-    return _to_table(path, arrays, hints)
+def read_npy(path: Path, hints: Hints) -> FileTable:
+    """One matrix: the labels, unless only features are wanted."""
+    with path.open("rb") as stream:
+        check_shapes(path, [_shape(path, path.stem, stream)])
+    table = to_table(path, {"features" if hints.features_only else "labels": np.load(path, allow_pickle=False)}, hints)
+    return replace(table, notes=[])
 
 
-def _dense(array: Any) -> Array:
-    if not sparse.issparse(array):
-        return array
-    compressed = sparse.csc_array(array)
-    compressed.check_format(full_check=True)  # toarray() trusts the indices
-    return compressed.toarray()
+def _shape(path: Path, name: str, stream: IO[bytes]) -> tuple[int, ...]:
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path}: '{name}' holds pickled Python objects, which are never loaded. "
+            "Save it as an array of numbers or strings."
+        )
+    return shape
 
 
-def _check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
+def check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
     check_cells(path, sum(map(math.prod, shapes)))
 
 
-def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
+def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     spelling = {variable_key(name): name for name in arrays}
     ignored = set(map(variable_key, hints.ignore))
     variables, test_rows = _join_parts(
@@ -96,8 +69,10 @@ def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
         for key in map(variable_key, hints.names)
         if key in variables and min(np.shape(variables[key]), default=0) > 1
     ]
-    labels = _only(path, named or [key for key in variables if key in _LABEL_KEYS], "labels", "--labels")
-    matrices = [key for key, array in variables.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
+    usual_labels = [key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"]
+    labels = _only(path, named or usual_labels, "labels", "--labels")
+    numeric = {key: array for key, array in variables.items() if array.dtype.kind in "biufc"}
+    matrices = [key for key, array in numeric.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
     usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
     features = _only(path, usual or (matrices if labels else []), "features", "--ignore, naming the other")
     if features is None and labels is None:
@@ -128,8 +103,8 @@ def _to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
         if len(vector) != n_rows:
             raise InputError(f"{path}: '{key}' has {len(vector)} values, but there are {n_rows} rows.")
         name = next((name for name in hints.names if variable_key(name) == key), key.removesuffix("s"))
-        columns[name] = vector if vector.dtype.kind in "biuf" else vector.astype(str).tolist()
-    rows = range(1, n_rows + 1)
+        columns[name] = vector if vector.dtype.kind in "biuf" else np.char.strip(vector.astype(str)).astype(object)
+    rows = np.arange(1, n_rows + 1)
     return FileTable(
         path,
         list(columns),

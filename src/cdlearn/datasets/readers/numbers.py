@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
+MISSING = {"", "na", "n/a", "#n/a", "#null!", "<na>", "nan", "null", "none", "?", ".", "-", "--", "–", "—"}
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -17,14 +18,14 @@ _NUMBER = {
 
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
-        return cell.lower() in _MISSING
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+        return cell.lower() in MISSING
+    return cell is None or (isinstance(cell, Real) and math.isnan(cell))
 
 
 def parse(cell: Any, decimal: str) -> float | None:
     """The cell's value, or None if it is missing or not a number."""
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, int | float) and not is_missing(cell) else None
+        return float(cell) if isinstance(cell, Real) and not is_missing(cell) else None
     text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     percent = text.endswith("%")
     text = text.removesuffix("%").rstrip()
@@ -34,13 +35,17 @@ def parse(cell: Any, decimal: str) -> float | None:
     return value / 100 if percent else value  # as a spreadsheet stores it
 
 
+def is_percent(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.endswith(("%", "％"))  # noqa: RUF001
+
+
 def looks_numeric(cell: Any) -> bool:
     return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
-    """The mark that most cells need. None if a cell such as 1,234 reads both ways and nothing else decides."""
-    votes, doubtful = {".": 0, ",": 0}, False
+    """The mark that most cells need. None if no cell decides: 1,234 reads both ways."""
+    votes = {".": 0, ",": 0}
     for cell in cells:
         if isinstance(cell, str) and ("," in cell or "." in cell):
             by_point, by_comma = parse(cell, ".") is not None, parse(cell, ",") is not None
@@ -48,7 +53,4 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
                 votes["." if by_point else ","] += 1
                 if max(votes.values()) == 1000:
                     break
-            doubtful |= by_point and by_comma and "," in cell
-    if any(votes.values()):
-        return "," if votes[","] > votes["."] else "."
-    return None if doubtful else "."
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None

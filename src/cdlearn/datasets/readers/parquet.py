@@ -1,8 +1,8 @@
 """Parquet."""
 
 from pathlib import Path
-from typing import Any
 
+from cdlearn.datasets.readers.frames import from_frame
 from cdlearn.datasets.readers.limits import check_bytes, check_cells
 from cdlearn.datasets.readers.table import FileTable, Hints
 
@@ -16,16 +16,5 @@ def read(path: Path, hints: Hints) -> FileTable:
         cells = sum(group.column(column).num_values for group in groups for column in range(about.num_columns))
         check_cells(path, cells, about.num_columns)
         check_bytes(path, sum(group.total_byte_size for group in groups), "unpacks to")
-        stored = file.read()
-    names = ["" if name == "__index_level_0__" else name.strip() for name in stored.column_names]
-    return FileTable(path, names, list(map(_cells, stored.columns)), range(1, len(stored) + 1), decimal=hints.decimal)
-
-
-def _cells(column: Any) -> Any:
-    from pyarrow import types
-
-    if types.is_decimal(column.type) or types.is_floating(column.type) or types.is_boolean(column.type):
-        return column.cast("float64").to_numpy()
-    if types.is_integer(column.type):
-        return column.to_numpy()
-    return [cell.strip() if isinstance(cell, str) else cell for cell in column.to_pylist()]
+        frame = file.read().to_pandas(split_blocks=True, self_destruct=True)
+    return from_frame(path, frame, hints.decimal, first_row=1)

@@ -1,110 +1,151 @@
-"""CSV and TSV, in whatever encoding and with whatever separator."""
+"""CSV and TSV. The top of the file shows how it is laid out, and pandas reads the rest."""
 
-import codecs
 import csv
-import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from cdlearn.datasets.readers.grid import filled_rows, to_table
+import pandas as pd
+
+from cdlearn.datasets.readers import numbers
+from cdlearn.datasets.readers.decoding import find_encoding
+from cdlearn.datasets.readers.frames import to_table
+from cdlearn.datasets.readers.header import TOP_ROWS, Header, find_header, too_many_values
 from cdlearn.datasets.readers.limits import check_cells
 from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_END = "\uffff"
-_CODE_PAGES = (
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1254",
-    "gb18030",
-    "cp932",
-    "cp949",
-    "big5",
-    "mac_roman",
-)
+_TOP_CELLS = 2_000_000
+# Before 3.1, pandas rounds the last digits unless it is asked not to.
+_EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+
+
+class _Dialect(NamedTuple):
+    encoding: str
+    separator: str
+    width: int
+    quoting: int = csv.QUOTE_MINIMAL
 
 
 def read(path: Path, hints: Hints) -> FileTable:
     notes: list[str] = []
-    text = decode(path, hints, notes)
-    text = re.sub(r"(?m)^```\w*(?=\r?$)", "", text) if text.startswith("```") else text  # pasted from Markdown
-    if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = _separator(text)
-    check_cells(path, text.count(separator) + text.count("\n"))
-    return to_table(path, filled_rows(path, _records(path, text, separator)), hints, notes)
+    encoding = find_encoding(path, hints, notes)
+    with path.open(encoding=encoding) as file:
+        dialect = _Dialect(encoding, *_separator_and_width("".join(islice(file, TOP_ROWS)).lstrip("\ufeff")))
+    check_cells(path, 0, dialect.width)
+    n_lines, has_quotes = _survey(path, dialect)
+    if has_quotes and (row := _stray_quote(path, dialect)):
+        if dialect.separator != "\t":
+            raise InputError(f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows below.")
+        dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
+        notes.append(f"The quotation mark in row {row} encloses nothing, so all of them were read as plain text.")
+
+    n_top = min(n_lines, TOP_ROWS, _TOP_CELLS // dialect.width)
+    top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
+    header = find_header(path, top, hints, notes)
+    below = top.loc[header.first_row :].to_numpy().ravel()
+    mark = hints.decimal or numbers.decimal_mark(below)
+    table = to_table(path, _read_body(path, dialect, header, hints, mark), header, notes, mark)
+    if mark is None and table.mark == ",":  # only rows further down showed it
+        table = to_table(path, _read_body(path, dialect, header, hints, ","), header, notes, ",")
+    return table
 
 
-def decode(path: Path, hints: Hints, notes: list[str]) -> str:
-    raw = path.read_bytes()
-    encoding = hints.encoding or next((name for mark, name in _MARKS if raw.startswith(mark)), None)
-    if encoding is None and 4 * raw[:4000].count(0) > len(raw[:4000]):
-        encoding = "utf-16-le" if raw[1:4000:2].count(0) > raw[:4000:2].count(0) else "utf-16-be"
-    try:
-        text = raw.decode(encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"'{encoding}' is not a known encoding.") from None
-    except UnicodeError as error:
-        if encoding:
-            raise InputError(f"{path}: the file is not valid {encoding} ({error}).") from None
-        encoding = _code_page(raw, hints)
-        text = raw.decode(encoding)
-        notes.append(f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give --encoding.")
-    if "\0" in text:
-        raise InputError(f"{path}: this is a binary file, not text. Does it have the right extension?")
-    return text.removeprefix("\ufeff").removesuffix("\x1a")
+def _separator_and_width(top: str) -> tuple[str, int]:
+    """The separator that gives most lines the same number of fields. A comma loses ties: it may be a decimal mark."""
+    lines = re.sub(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"', "text", top).split("\n")
 
-
-def _code_page(raw: bytes, hints: Hints) -> str:
-    """The code page in which most of the expected names appear."""
-    found = {}
-    for page in _CODE_PAGES:
-        try:
-            top = raw.decode(page)[:1_000_000].casefold()
-        except UnicodeError:
-            continue
-        found[page] = sum(name.casefold() in top for name in hints.names[:100])
-    return max(found, key=lambda page: found[page])
-
-
-def _separator(text: str) -> str:
-    """The one that gives most lines the same number of fields. A comma loses ties: it may be a decimal mark."""
-    lines = [line for line in islice(io.StringIO(text[:5_000_000], newline=""), 200) if line.strip()]
+    def widths(separator: str) -> list[int]:
+        return [len(line.split(None if separator == " " else separator)) for line in lines if line.strip()]
 
     def agreement(separator: str) -> int:
+        return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
+
+    declared = re.match(r'"?sep=(.)', top)
+    best = declared[1] if declared else max("\t;|,", key=agreement)
+    best = best if agreement(best) or not agreement(" ") else " "
+    return best, max(widths(best), default=1)
+
+
+def _survey(path: Path, dialect: _Dialect) -> tuple[int, bool]:
+    """Count the lines before any memory is spent on them, and see whether there are quotation marks."""
+    n_lines, has_quotes = 1, False
+    with path.open(encoding=dialect.encoding) as file:
+        while text := file.read(2**20):
+            if "\0" in text:  # pandas would end the cell there, silently
+                raise InputError(f"{path}: this is a binary or damaged file, not text. Is its extension right?")
+            n_lines += text.count("\n")
+            has_quotes |= '"' in text
+            check_cells(path, (n_lines - 2) * dialect.width)
+    return n_lines, has_quotes
+
+
+def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
+    """The line of an opening quotation mark that is closed only by accident, in a later row, or never."""
+    separator = re.escape(dialect.separator)
+    opening = re.compile(rf'(?:^|{separator}) *"(?:[^"]|"")*+(")?')
+    closing = re.compile(rf'(?:[^"]|"")*+"( *(?:{separator}|$))?')
+    number_cell = re.compile(rf"{separator} *-?\d")
+    start, enclosed = None, list[str]()
+    with path.open(encoding=dialect.encoding) as file:
+        for number, line in enumerate(file, start=1):
+            if start is not None:
+                if not (end := closing.match(line)):
+                    enclosed.append(line)
+                    continue
+                text, n_breaks = "".join([*enclosed, end[0]]), number - start
+                is_rows = text.count(dialect.separator) >= n_breaks * (dialect.width - 1)
+                if end[1] is None or (is_rows and len(number_cell.findall(text)) >= 2 * n_breaks):
+                    return start
+                start, line = None, line[end.start(1) :]
+            if line.count('"') % 2 and (unclosed := [found for found in opening.finditer(line) if not found[1]]):
+                start, enclosed = number, [unclosed[0][0].partition('"')[2]]
+    return start
+
+
+def _read_body(path: Path, dialect: _Dialect, header: Header, hints: Hints, mark: str | None) -> pd.DataFrame:
+    # An id such as 007 or NA must stay as it is written.
+    texts = {column: str for column, name in enumerate(header.names) if hints.is_text(name)} | {0: str}
+    return _read_csv(
+        path,
+        dialect,
+        header.first_row,
+        decimal=mark or ".",
+        converters=texts,
+        na_values=[spelling for word in numbers.MISSING for spelling in (word, word.upper(), word.title())] + ["NaN"],
+        keep_default_na=False,
+        **_EXACT,
+    )
+
+
+def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any) -> pd.DataFrame:
+    """Indexed by row number, as a spreadsheet shows it."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells that are not numbers are looked at later
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # of values that would be cut off
         try:
-            widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            return 0
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    best = max("\t;|,", key=agreement)
-    return best if agreement(best) or not agreement(" ") else " "
-
-
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=separator, skipinitialspace=True)
-    number = 1
-    try:
-        for cells in reader:
-            # An unclosed quote swallows the rest of the file, and with it the line put after the end.
-            if cells and cells[-1].endswith(_END):
-                if cells == [_END]:
-                    return
-                raise csv.Error("a quotation mark is never closed")
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, row {number}: {error}.") from None
+            frame = pd.read_csv(
+                path,
+                encoding=dialect.encoding,
+                sep=r"\s+" if dialect.separator == " " else dialect.separator,
+                quoting=dialect.quoting,
+                names=range(dialect.width),
+                index_col=False,
+                skiprows=first_row - 1,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                **options,
+            )
+        except pd.errors.ParserError as error:
+            if "out of memory" in str(error):
+                raise MemoryError from error
+            if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+                raise too_many_values(path, int(counts[2]), int(counts[3]), int(counts[1])) from None
+            raise
+    frame.index += first_row
+    if dialect.quoting == csv.QUOTE_NONE:
+        frame = frame.replace(r'^"([^"]*)"$', r"\1", regex=True)
+    return frame

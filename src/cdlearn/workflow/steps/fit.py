@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from cdlearn._concentration import mean_background
 from cdlearn._files import sha256
 from cdlearn._types import Array
 from cdlearn.datasets.dataset import Dataset, content_hash, read_dataset
@@ -21,7 +20,7 @@ from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.records import FitRecord, read_splits, write_fits
 from cdlearn.evaluation.splits import Split
 from cdlearn.evaluation.training import Fit, fit_all
-from cdlearn.evaluation.views import TrainingView
+from cdlearn.evaluation.views import TrainingView, features_to_predict
 from cdlearn.experiment.provenance import provenance
 from cdlearn.layout import first_model, model_of_seed
 from cdlearn.methods.base import DistributionEstimator
@@ -56,7 +55,7 @@ def run(
         return resolve_name(view)(data, splits[seed], seed, anchors if anchors == "all" else int(anchors), by_groups)
 
     def record_of(seed: int, prediction: Array) -> FitRecord:
-        anchor_mean = mean_background(view_of(seed).background, data.D.shape[1])
+        anchor_mean = view_of(seed).mean_background()
         return FitRecord(prediction=prediction, anchors=anchors, anchor_mean=anchor_mean, provenance=origin)
 
     if model:
@@ -68,11 +67,13 @@ def run(
         return [out]
     with showing_progress(progress) as traces:
         for seed, fit in enumerate(fit_all(recipe, view_of, range(len(splits)), traces)):
-            X = data.X[splits[seed].test]
+            X = features_to_predict(data, splits[seed])
             record = _with_fit(record_of(seed, predict(fit.model, X, data.D.shape[1])), fit, recipe, seed, X)
-            if model and seed < keep and _saved(fit.model, data, record.anchor_mean, model_of_seed(model, seed)):
-                written.append(model_of_seed(model, seed))
-                record = replace(record, model_sha256=sha256(written[-1]))
+            if model and seed < keep:
+                path = model_of_seed(model, seed)
+                if _saved(SavedModel.of(fit.model, data, splits[seed].train, record.anchor_mean), path):
+                    written.append(path)
+                    record = replace(record, model_sha256=sha256(path))
             records.append(record)
             print(f"seed {seed}: {fit.seconds:.2f} s", fit.chosen or "", *record.remarks, flush=True)
         write_fits(records, out)
@@ -112,9 +113,9 @@ def _interval(model: Any, X: Array) -> Array:
     return np.empty(0)
 
 
-def _saved(model: Any, data: Dataset, anchor_mean: float, path: Path) -> bool:
+def _saved(model: SavedModel, path: Path) -> bool:
     try:
-        SavedModel(model, data.feature_names or (), data.label_names or (), data.id_column, anchor_mean).write(path)
+        model.write(path)
     except InputError as error:
         print(f"The model is not kept. {error}")
         return False

@@ -1,0 +1,35 @@
+"""Features whose size would defeat the arithmetic, or that lie far from what training saw."""
+
+import numpy as np
+
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+
+_LARGEST = 1e100  # squares and their sums must stay within floating point
+_NEGLIGIBLE = 1e-18
+_FAR = 0.5  # beyond the training range, as a share of it
+
+
+def feature_range(X: Array) -> Array:
+    """The least and the greatest value of each column, (2, features)."""
+    extremes = np.array([X.min(axis=0), X.max(axis=0)])
+    sizes = np.abs(extremes).max(axis=0)
+    if (odd := (sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
+        raise InputError(
+            f"Feature {odd.argmax() + 1} reaches {sizes[odd][0]:.3g}. Sizes from {1 / _LARGEST:g} to {_LARGEST:g} "
+            "can be computed with: change its unit, or take its logarithm."
+        )
+    return extremes
+
+
+def dead_features(extremes: Array) -> Array:
+    """Marks columns of rounding dust beside ordinary ones, as embeddings have. Standardised, they would be noise."""
+    sizes = np.abs(extremes).max(axis=0)
+    return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max()))
+
+
+def far_cells(X: Array, extremes: Array) -> Array:
+    """Marks the values that lie far outside their column's training range."""
+    low, high = extremes
+    margin = np.where((high > low) & ~dead_features(extremes), _FAR * (high - low), np.inf)
+    return (low - margin > X) | (high + margin < X)
