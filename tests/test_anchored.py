@@ -76,7 +76,9 @@ def test_impossible_input_is_refused(toy):
         AnchoredCDL().fit(*toy, background=np.full(60, 15))
 
 
-@pytest.mark.parametrize("groups", [None, np.arange(60) // 7], ids=["rows", "groups"])
+@pytest.mark.parametrize(
+    "groups", [None, np.arange(60) // 7, np.arange(60) % 25], ids=["rows", "groups", "small groups"]
+)
 def test_held_out_residuals_equal_refitting(toy, groups):
     X, Y = toy
     K = X @ X.T
@@ -117,3 +119,77 @@ def test_large_data_is_divided_and_never_square(monkeypatch):
     tracemalloc.stop()
     assert peak < 3000**2 * 8 / 4
     assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
+
+
+def test_beyond_eight_blocks_a_prediction_costs_no_more(monkeypatch):
+    monkeypatch.setattr(_process, "_BLOCK_ROWS", 100)
+    train, test = rated(5000), rated(300, seed=1)
+    model, sizes = AnchoredCDL(n_steps=5, random_state=0).fit(train.X, train.D, train.background), []
+    monkeypatch.setattr(_process, "covariance", lambda A, B, shape: sizes.append(len(B)) or covariance(A, B, shape))
+    assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
+    assert max(sizes) == 5000 / 8
+    np.testing.assert_array_equal(model._process.regions.locate(model.points_), model._process.regions.of_points)
+
+
+def coverage(make, anchors, repeats):
+    """Of the background and of the ratings, on a thousand new rows a repeat."""
+    shares = []
+    for seed in range(repeats):
+        data = make(seed)
+        X, true = data.X[-1000:], data.background[-1000:]
+        given = np.where(data.blank, 1, first(data.background, np.flatnonzero(~data.blank)[anchors]))[:-1000]
+        model = AnchoredCDL(scale=data.scale, n_steps=10, random_state=0).fit(data.X[:-1000], data.D[:-1000], given)
+        (low, high), (least, most) = model.predict_interval(X).T, model.predict_rating_interval(X)
+        ratings = (data.D[-1000:] * (1 - true[:, None]) * 4 * data.scale[1]).round(9)
+        shares.append([np.mean((low <= true) & (true <= high)), np.mean((least <= ratings) & (ratings <= most))])
+    return np.mean(shares, axis=0)
+
+
+def with_zero_rows(seed):
+    data = rated(1200, seed)
+    ratings = data.D * (1 - data.background[:, None]) * 20
+    return datasets.from_ratings(data.X, ratings * (data.X[:, 4:] > -0.4), (0, 5))
+
+
+@pytest.mark.filterwarnings("ignore:Features lie far")
+@pytest.mark.parametrize("make", [lambda seed: rated(1120, seed), with_zero_rows], ids=["plain", "all-zero rows"])
+def test_twenty_anchors_give_intervals_that_hold(make):
+    assert list(coverage(make, 20, repeats=30)) == pytest.approx([0.905, 0.905], abs=0.045)
+
+
+def test_widths_follow_the_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (600, 3))
+    data = datasets.from_ratings(X, 5 + X[:, 1:] + rng.normal(size=(600, 2)) * (0.5 + 0.4 * X[:, :1]), (0, 10))
+    model = AnchoredCDL(scale=(0, 10), random_state=0).fit(data.X, data.D, data.background)
+    low, high = model.predict_rating_interval([[-0.7, 0, 0], [0.7, 0, 0]])
+    np.testing.assert_allclose((high - low).mean(axis=1), 2 * 1.645 * np.array([0.22, 0.78]), rtol=0.35)
+
+
+def test_doubtful_answers_come_with_a_warning():
+    data = rated(100)
+    model = AnchoredCDL(scale=(1, 5), random_state=0).fit(data.X, data.D, data.background, groups=np.arange(100) % 10)
+    with pytest.warns(BackgroundWarning, match="only 10 groups"):
+        model.predict_interval(data.X)
+    with pytest.warns(UserWarning, match="far outside the training range in 2 rows"):
+        ratings = model.predict_ratings([[-99, 0, 0, 0, 0], [0, 0, 0, 0, 0], [20, 0, 0, 0, 0]])
+    assert 1 <= ratings.min() < ratings.max() <= 5
+    np.testing.assert_allclose(ratings[1], 2.2, atol=0.2)
+
+
+def test_backgrounds_that_the_scale_rules_out():
+    data = rated(30)
+    with pytest.raises(InputError, match=r"row 0 is 0\.99.*at most 0\.8"):
+        AnchoredCDL(scale=(1, 5)).fit(data.X, data.D, first(np.full(30, 0.99), 3))
+    with pytest.raises(InputError, match=r"prior is 0\.95.*at most 0\.8"):
+        AnchoredCDL(scale=(1, 5), prior=0.95).fit(data.X, data.D)
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(0, 1e-15), (0.5, 1e-11), (0, 1e15)])
+def test_one_feature_of_odd_size_does_no_harm(offset, spread):
+    data, extra = rated(600), offset + spread * np.random.default_rng(1).normal(size=(600, 1))
+    plain, odd = (
+        AnchoredCDL(random_state=0).fit(X[:200], data.D[:200], data.background[:200]).score(X[200:], data.D[200:])
+        for X in (data.X, np.hstack([data.X, extra]))
+    )
+    assert odd == pytest.approx(plain, rel=0.1)

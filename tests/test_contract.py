@@ -142,3 +142,27 @@ def test_scikit_learn_tools(toy):
     )
     assert (scores["test_clark"] < 0).all()
     assert (scores["test_cosine"] > cdlearn.metrics.cosine(toy[1], np.full((60, 3), 1 / 3))).all()
+
+
+def test_dead_features_change_nothing(model, toy, tmp_path):
+    X, D = toy
+    padded = np.hstack([1e-33 * np.random.default_rng(0).normal(size=(60, 3)), X])
+    cdlearn.save_model(clone(model).fit(padded, D), tmp_path / "model")
+    np.testing.assert_allclose(
+        cdlearn.load_model(tmp_path / "model").predict(padded), model.fit(X, D).predict(X), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("unit", [1e160, 1e-170])
+def test_features_beyond_the_arithmetic_are_refused(model, toy, unit):
+    with pytest.raises(cdlearn.InputError, match="change its unit"):
+        model.fit(toy[0] * unit, toy[1])
+
+
+def test_data_frames_in_and_out(model, toy):
+    X, D = pd.DataFrame(toy[0], range(100, 160)), pd.DataFrame(toy[1], columns=list("xyz"))
+    named = clone(model.set_output(transform="pandas")).fit(X, D)
+    assert (list(named.predict(X)), list(named.predict(X).index)) == (list("xyz"), list(range(100, 160)))
+    if hasattr(named, "predict_concentration"):
+        assert list(named.predict_concentration(X)) == [*"xyz", "background"]
+    assert named.score(X, D[list("zxy")]) == pytest.approx(-cdlearn.metrics.kl(toy[1], named.predict(X).to_numpy()))

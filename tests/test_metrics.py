@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +69,17 @@ def test_rounding_errors_order_nothing():
     for sign in (1, -1):
         assert spearman(true, np.array([0.2, 0.2, 0.2, 0.3]) + sign * errors) == pytest.approx(0.6**0.5)
     assert spearman(true, 0.59 + 1000 * errors) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("metric", [metrics.kl, metrics.clark, metrics.canberra])
+def test_percentages_are_not_clipped_into_agreement(metric):
+    with pytest.raises(InputError, match="sums to 100"):
+        metric([[10, 90]], [[90, 10]])
+    assert metric([[0.1, 0.9]], [[-0.02, 1.02]]) > 0  # a regression's overshoot
+
+
+def test_labels_are_paired_by_name():
+    truth = pd.DataFrame([[0.1, 0.2, 0.7]], columns=list("abc"))
+    assert metrics.chebyshev(truth, truth[list("cab")]) == metrics.chebyshev(truth, pd.DataFrame(truth.to_numpy())) == 0
+    with pytest.raises(InputError, match="labels a, b, c, but the prediction has b, a, d"):
+        metrics.kl(truth, truth.set_axis(list("bad"), axis=1))

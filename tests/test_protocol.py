@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from cdlearn import LDLF, SAIIS, datasets
+from cdlearn import CDLLD, LDLF, SAIIS, datasets
 from cdlearn.evaluation import views
 from cdlearn.evaluation.adapter import onto_simplex, predict
 from cdlearn.evaluation.protocols import protocol_class
 from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.splits import holdout
+from cdlearn.evaluation.splits import Split, holdout
 from cdlearn.evaluation.training import fit_one
 from cdlearn.evaluation.tuning import tune
 from cdlearn.methods._iterative import PausedFit
@@ -50,11 +50,30 @@ def test_only_anchors_and_training_distributions_matter(kind, options):
     assert not np.allclose(predictions(replace(data, background=data.background / 3), kind, 10, **options), expected)
 
 
-def test_anchors_are_nested_and_blank_rows_are_not_trained_on():
+def test_anchors_are_nested_and_all_zero_rows_come_on_top():
     data, split = datasets.load("synthetic_odours"), holdout(300, 4)
     few, more = (~np.isnan(views.training_view(data, split, 4, count).background) for count in (5, 20))
     assert (few.sum(), more.sum(), (few & more).sum()) == (5, 20, 5)
     assert len(few) == 240 - data.blank[split.train].sum() < 240
+
+
+def test_all_zero_rows_teach_those_who_take_anchors_and_count_in_the_constant():
+    data = datasets.from_ratings(np.arange(4.0)[:, None], [[0, 0], [1, 3], [3, 1], [2, 2]], (0, 10))
+    view = views.training_view(data, Split(np.arange(4), np.empty(0, int)), 0, anchors=1)
+    assert view.mean_background() == pytest.approx((1 + 3 * 0.8) / 4)
+    mean = fit_one(Recipe({"_target_": "cdlearn.methods.references.TrainMean"}), view, 0).model
+    np.testing.assert_allclose(mean.predict_concentration([[0]]), [[0.075, 0.075, 0.85]])
+    assert len(fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0).model.points_) == 4
+
+
+def test_a_stack_of_decays_chooses_what_single_fits_would(toy, monkeypatch):
+    search = {"weight_decay": [3.0, 0.3, 1e-3], "epochs": [2, 30]}
+    recipe = Recipe(
+        {"_target_": "cdlearn.CDLLD"} | {key: {"tune": grid, "jointly": True} for key, grid in search.items()}
+    )
+    stacked = tune(recipe, without_anchors(*toy), 0)
+    monkeypatch.delattr(CDLLD, "_fit_stack")
+    assert stacked == tune(recipe, without_anchors(*toy), 0) != {"weight_decay": 3.0, "epochs": 2}
 
 
 def test_splits():

@@ -1,6 +1,7 @@
 """Files as people save them must give the same result as a clean one, or a message that names the cause."""
 
 import io
+import struct
 import zipfile
 
 import h5py
@@ -73,11 +74,32 @@ FORMS = {
     "group names": ",body,body,mood,mood\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,,\n  \n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "units": CLEAN.replace("\na", "\nname,cm,g,pts,pts\na"),
+    "one unit": CLEAN.replace("\na", "\n,cm,,,\na"),
+    "dashes for units": CLEAN.replace("\na", "\n,-,-,-,-\na"),
+    "spreads under a second header": (
+        "id,größe,weight,joy,,anger,\n,,,SD,M,M,SD\na,1.5,2000.25,9,1,3,9\nb,-2.5,0,9,4,4,9\nc,0.125,7,9,5,1.25,9\n"
+    ),
+    "sums and means": CLEAN + "Total,-0.875,2007.25,10,8.25\nMean,-0.29,669.08,3.33,2.75\n",
+    "an item called mean": CLEAN.replace("c,", "mean,"),
+    "an item called TRUE": CLEAN.replace("id", "word").replace("b,", "TRUE,"),
+    "footnote": CLEAN + "\nSource: our own study\n",
+    "an empty column": CLEAN.replace("\n", ",\n").replace(",\n", ",notes\n", 1),
+    "a long text": CLEAN.replace("a,", '"' + "word, " * 30_000 + '",'),
+    "a text of several lines": CLEAN.replace("a,", '"one, two, 3, four, five\nand ""six""",'),
+    "stray quotes between tabs": CLEAN.replace(",", "\t")
+    .replace("a\t", '"Great, he said\t')
+    .replace("c\t", 'a 12" pie\t'),
+    "a stray quote that ends a cell": CLEAN.replace(",", "\t").replace("a\t", '"Great\t').replace("c\t", '12"\t'),
+    "a ditto mark between tabs": CLEAN.replace(",", "\t").replace("b\t", '"\t'),
     "letter case": CLEAN.replace("joy", " JOY ").replace("id", "ID"),
     "unnamed index": CLEAN.replace("id", ""),
     "index and id": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
     "R's row names": CLEAN.replace("id,", ""),
-    **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    **{
+        encoding: CLEAN.encode(encoding)
+        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+    },
 }
 
 
@@ -88,12 +110,35 @@ def test_text_forms(form):
     np.testing.assert_allclose(data.background, [0.6, 0.2, 0.375])
 
 
-def test_the_code_page_follows_the_names():
-    check(
-        ratings(
-            save(CLEAN.replace("größe", "рост").replace("joy", "радость").encode("cp1251")), labels=["радость", "anger"]
-        )
-    )
+@pytest.mark.parametrize("n_rows", [3, 3000])
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    {
+        **{"cp1252": "süß", "cp1250": "słodki", "cp1251": "радость", "cp1253": "χαρά", "cp1254": "doğa"},
+        **{"gb18030": "快乐", "cp932": "喜び", "cp949": "기쁨", "big5": "快樂", "mac_roman": "süß", "utf-8": "½–§"},
+    }.items(),
+)
+def test_the_code_page_follows_the_names(encoding, name, n_rows):
+    text = f"x,{name},anger\n" + "".join(f"{row}.5,1,3\n" for row in range(n_rows))
+    assert ratings(save(text.encode(encoding)), labels=[name, "anger"]).label_names == (name, "anger")
+
+
+def test_the_encoding_can_be_given():
+    file = save(CLEAN.replace("größe", "рост").encode("koi8_r"))
+    assert check(ratings(file, encoding="koi8_r")).feature_names[0] == "рост"
+    for encoding, message in {"utf-8": "not valid utf-8", "klingon": "not a known encoding"}.items():
+        with pytest.raises(InputError, match=message):
+            ratings(file, encoding=encoding)
+
+
+def test_a_decimal_comma_far_down_settles_the_points_above():
+    data = ratings(save("id;x;y;joy;anger\n" + "".join(f"r{n};1.250;3;1;3\n" for n in range(500)) + "z;1;2,5;1;3\n"))
+    assert data.X[[0, -1]].tolist() == [[1250, 3], [1, 2.5]]
+
+
+def test_names_are_kept_as_written():
+    data = ratings(save("x,code,who,joy,anger\n1.5,007,NA,1,2\n2.5,7,None,2,3\n"), id="code", group="who")
+    assert (list(data.ids), list(data.groups)) == (["007", "7"], ["NA", "None"])
 
 
 @given(
@@ -128,6 +173,10 @@ FAULTS = {
     "row 4, column 'id': the id 'a' is a duplicate of row 2": CLEAN.replace("c,", "a,"),
     "row 3: there are 6 values but 5": CLEAN.replace("-2.5", "-2,5"),
     "row 3: a quotation mark is never closed": CLEAN.replace("b,", '"b,'),
+    "row 2: a quotation mark is never closed": CLEAN.replace("a,", '"a,').replace("c,", '12" c,'),
+    "row 404: there are 6 values but 5": CLEAN + "".join(f"r{n},1,2,3,4\n" for n in range(399)) + "z,1,2,3,4,5\n",
+    "binary or damaged": CLEAN + "".join(f"r{n},1,2,3,4\n" for n in range(9999)) + "z,1,2\x005,3,4\n",
+    "row 3, column 'größe': 45 has no percent sign": CLEAN.replace("1.5", "40%").replace("-2.5", "45"),
     "two columns are named 'joy'": CLEAN.replace("weight", "joy"),
     "no column is named 'joy'. Did you mean 'joys'": CLEAN.replace("joy", "joys"),
     "'1,234' could be 1234 or 1.234. Choose with --decimal": "x;joy;anger\n1,234;1;2\n5;2;3\n",
@@ -180,6 +229,15 @@ def test_bad_labels(rows, options, message):
         shares(*rows, **options)
 
 
+def test_percent_signs_on_a_scale_to_100():
+    np.testing.assert_allclose(shares("45%,30%,15%", "10%,20,60%", scale=(0, 100)).background, [0.7, 0.7])
+    book = openpyxl.load_workbook(workbook(data=[["x", "p", "q"], [1.5, 0.45, 0.15], [2.5, 0.07, 0.53]]))
+    for cell in (cell for row in book.active["B2:C3"] for cell in row):
+        cell.number_format = "0%"
+    book.save("data.xlsx")
+    np.testing.assert_allclose(read("data.xlsx", labels="p,q", scale=(0, 100)).background, [0.7, 0.7])
+
+
 def test_zero_intensities_are_all_background():
     data = shares("0,0,0", "0,5,0", "1,0,0", scale=(0, 5))
     assert (data.background[0], list(data.blank)) == (1, [True, False, False])
@@ -227,6 +285,67 @@ def test_workbooks():
     check(ratings("data.xlsx", sheet="Second"))
 
 
+def test_merged_cells_and_formulas():
+    rows = [["group", "x", "joy", "anger"], ["ann", 1.5, 1, 3], [None, 2.5, 4, 4], ["bo", 0.5, 5, 2]]
+    book = openpyxl.load_workbook(workbook(data=rows))
+    book.active.merge_cells("A2:A3")
+    book.save("data.xlsx")
+    assert list(ratings("data.xlsx").groups) == ["ann", "ann", "bo"]
+    for cell in ("B2", "B3", "B4"):
+        book.active[cell] = "=1+1"
+    book.save("data.xlsx")
+    with pytest.raises(InputError, match="row 2, column 'x': this formula has no stored value"):
+        ratings("data.xlsx", missing="drop")
+
+
+@pytest.mark.parametrize(
+    "index", [pd.Index([7, 3, 5], name="item"), pd.RangeIndex(3, name="item"), pd.Index(list("abc"), name="id")]
+)
+def test_an_index_is_the_id(index):
+    frame = pd.DataFrame(np.c_[X, RATINGS], index, ["x", "y", "joy", "anger"])
+    frame.to_parquet("data.parquet")
+    for source in ("data.parquet", frame):
+        for options in ({}, {"id": index.name}):
+            assert list(check(ratings(source, **options)).ids) == list(map(str, index))
+
+
+def test_matlab_structs_and_cells():
+    savemat("data.mat", {"data": {"features": X, "labels": D, "group": np.array(["ann", "ann", "bo"], dtype=object)}})
+    assert list(check(read("data.mat")).groups) == ["ann", "ann", "bo"]
+
+
+def test_matlab_with_objects():
+    def element(kind, payload):
+        return struct.pack("<II", kind, len(payload)) + payload + bytes(-len(payload) % 8)
+
+    def string_object(name):
+        """Class 17, as MATLAB writes a string, a table or a datetime."""
+        empty = (
+            element(6, struct.pack("<II", 13, 0))
+            + element(5, struct.pack("<ii", 0, 0))
+            + element(1, b"")
+            + element(6, b"")
+        )
+        names = b"".join(element(1, text) for text in (name, b"MCOS", b"string"))
+        return element(14, element(6, struct.pack("<II", 17, 0)) + names + element(14, empty))
+
+    savemat(stream := io.BytesIO(), {"features": X, "labels": D})
+    data = check(read(save(stream.getvalue() + string_object(b"group") + string_object(b"when"), "data.mat")))
+    assert any("only MATLAB can read them: group, when" in note for note in data.notes)
+
+
+def test_a_pair_of_npy_files():
+    np.save("labels.npy", D)
+    np.save("features.npy", X)
+    check(read("labels.npy", features="features.npy"))
+
+
+def test_running_out_of_memory_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(pd, "read_csv", lambda *_, **__: np.empty(2**50))
+    with pytest.raises(InputError, match="memory ran out"):
+        ratings(save(CLEAN))
+
+
 @pytest.mark.parametrize(
     "variables",
     [
@@ -270,7 +389,12 @@ def test_matlab_7_3():
         group = file.create_group("features")
         group.attrs["MATLAB_sparse"] = 3
         group.update({"data": thin.data, "ir": thin.indices.astype("u8"), "jc": thin.indptr.astype("u8")})
-    check(read("data.mat"))
+        texts = [file.create_dataset(f"#refs#/{n}", data=np.array([[ord(c)]], "u2")) for n, c in enumerate("aab")]
+        for text in texts:
+            text.attrs["MATLAB_class"] = np.bytes_("char")
+        cells = file.create_dataset("group", data=[[text.ref for text in texts]], dtype=h5py.ref_dtype)
+        cells.attrs["MATLAB_class"] = np.bytes_("cell")
+    assert list(check(read("data.mat")).groups) == ["a", "a", "b"]
 
 
 def test_npz_never_unpickles():
@@ -294,6 +418,19 @@ def test_arff():
     assert data.feature_names == ("a b", "y")
     with pytest.raises(InputError, match="row 8, column 'y': the value is missing"):
         ratings(save(header + "1,?,1,3\n", "data.arff"), labels=[101, 102])
+
+
+def test_arff_as_weka_allows_it():
+    names = "".join(
+        f"@attribute\t{name}\n" for name in ("id string", "x real % a comment", "y real", "joy real", "anger real")
+    )
+    rows = [
+        "'a, \\'b\\' 5%'\t1.5\t2000.25\t1\t3 % the first",
+        '"it\'s", -2.5, 0, \'4\', "4", {5}',
+        "{0 c, 1 0.125, 2 7, 3 5, 4 1.25}, {2}",
+    ]
+    data = check(ratings(save(names + "@data\n" + "\n".join(rows), "data.arff")))
+    assert list(data.ids) == ["a, 'b' 5%", "it's", "c"]
 
 
 def test_small_files_that_unpack_to_too_much(monkeypatch):

@@ -11,12 +11,16 @@ from cdlearn._types import Array
 from cdlearn.errors import listing
 
 _RATER = re.compile(r"(rater|judge|annotator|assessor|panell?ist|subject|participant|worker)[ _.]?(id|no|#)?", re.I)
+_DATE = re.compile("date|day|datum|time", re.I)
 _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
 def doubts(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
     if (dead := dead_features(feature_range(X))).any():
         yield f"No method uses {listing(np.array(names)[dead])}: beside the other features, they are all but zero."
+    for name, column in zip(names, X.T, strict=True):
+        if _DATE.search(name) and 20_000 < column.min() <= column.max() < 80_000:
+            yield f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it out with --ignore."
     first = dict(zip(names[:_FIRST_COLUMNS], X.T, strict=False))
     whole = {name: column for name, column in first.items() if not (column % 1).any()}
     for name, column in whole.items():

@@ -203,7 +203,7 @@ class ScoreReader:
 
 
 def _is_word(text: str) -> bool:
-    return not (is_missing(text) or text == UNCALCULATED or any(map(str.isdigit, text)))
+    return text == "#DIV/0!" or not (is_missing(text) or text == UNCALCULATED or any(map(str.isdigit, text)))
 
 
 def _holds_no_number(table: FileTable, column: int) -> bool:

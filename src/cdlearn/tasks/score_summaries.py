@@ -60,7 +60,7 @@ def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:
 
 def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
     name, row = table.index[place], table.iloc[place].replace([np.inf, -np.inf], np.nan).dropna()
-    others = table.drop(name)[row.index]
+    others = table.drop(name)[row.index].replace([np.inf, -np.inf], np.nan)
     if row.empty or others.empty:
         return None
     is_near_an_end = place == 0 or place >= len(table) - 3
@@ -89,7 +89,7 @@ def _all_ranks(table: pd.DataFrame, k: int) -> bool:
 
 def _is_statistic(row: pd.Series, others: pd.DataFrame) -> bool:
     row = row[np.isfinite(row)]
-    others = others[row.index]
+    others = others[row.index].replace([np.inf, -np.inf], np.nan)
     if len(row) < 2 or len(others) < 2 or not (others.std() > 0).all():
         return False
     statistics = [others.mean(), others.sum()] + ([others.median()] if len(others) > 3 else [])

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from charset_normalizer import CharsetMatch, from_path
+from charset_normalizer import CharsetMatch, from_bytes
 
 from cdlearn.datasets.readers.table import Hints
 from cdlearn.errors import InputError
@@ -24,7 +24,9 @@ def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
         found = sum(text.casefold() in top for text in ("\n", "\r", *hints.names[:100]))
         return found, -min(map(_ENCODINGS.index, match.could_be_from_charset))
 
-    candidates = from_path(path, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    with path.open("rb", buffering=2**18) as file:  # below the top, lines of plain ASCII tell nothing
+        telling = b"".join(line for n, line in enumerate(file) if n < 100 or not line.isascii() or b"\0" in line)
+    candidates = from_bytes(telling, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     if not candidates:
         raise InputError(f"{path}: this is not text. Does it have the right extension? If so, give --encoding.")
     encoding = min(max(candidates, key=merit).could_be_from_charset, key=_ENCODINGS.index)

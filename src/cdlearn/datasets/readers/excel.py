@@ -43,7 +43,8 @@ def read(path: Path, hints: Hints) -> FileTable:
     _mark_uncalculated(rows, xml)
     _fill_merged(rows, xml)
     notes = [f"Sheet '{with_data[0]}' was read, out of {listing(titles)}."] if len(titles) > 1 else []
-    frame = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    width = max(map(len, rows.values()), default=0)
+    frame = pd.DataFrame([cells + [None] * (width - len(cells)) for cells in rows.values()], list(rows), dtype=object)
     header = find_header(path, frame.head(TOP_ROWS), hints, notes)
     return to_table(path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.decimal)
 

@@ -37,7 +37,8 @@ def to_table(path: Path, body: pd.DataFrame, header: Header, notes: list[str], d
     for place, cells in enumerate(columns):
         filled = cells != "" if cells.dtype == object else ~np.isnan(cells)
         n_filled += filled
-        reach[filled] = place + 1
+        if place >= len(header.names):
+            reach[filled] = place + 1
         name = header.names[place] if place < len(header.names) else ""
         if (name or filled.any()) and place not in header.spreads:
             is_index = header.names and not names and name in ("", "Unnamed: 0")

@@ -35,7 +35,7 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
     rows = _filled_rows(top)
     if not rows:
         raise InputError(f"{path}: there are no data rows.")
-    sample = rows[-max(1, min(20, len(rows) // 2)) :]
+    sample = rows[-max(1, min(20, len(rows) // 2, 3 + 2000 // top.shape[1])) :]
     numeric = _columns_where(sample, looks_numeric)
     start, is_header = _find_start(path, rows, hints, _columns_where(sample, lambda cell: cell != ""), numeric)
     if start:
@@ -128,7 +128,8 @@ def _is_words(row: Row, numeric: list[int]) -> bool:
     """Whether a row has words where the others have numbers, and not one number."""
     cells = [row.cells[column] for column in numeric if column < len(row.cells)]
     words = [cell for cell in cells if not is_missing(cell) and not re.match(r"[-+.,]?\d.*[(±]", str(cell))]
-    return len(numeric) > 1 and bool(words) and not any(map(looks_numeric, cells))
+    only_dashes = all(map(is_missing, row.cells)) and "-" in cells  # the unit of a number that has none
+    return len(numeric) > 1 and (bool(words) or only_dashes) and not any(map(looks_numeric, cells))
 
 
 def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], list[int]]:

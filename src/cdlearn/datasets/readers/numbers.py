@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-MISSING = {"", "na", "n/a", "#n/a", "#null!", "<na>", "nan", "null", "none", "?", ".", "-", "--", "–", "—"}
+_MISSING = {"", "na", "n/a", "#n/a", "#null!", "<na>", "nan", "null", "none", "?", ".", "-", "--", "–", "—"}
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -18,7 +18,7 @@ _NUMBER = {
 
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
-        return cell.lower() in MISSING
+        return cell.lower() in _MISSING
     return cell is None or (isinstance(cell, Real) and math.isnan(cell))
 
 

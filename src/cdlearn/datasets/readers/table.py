@@ -16,6 +16,7 @@ from cdlearn.datasets.readers import numbers
 from cdlearn.errors import InputError, suggestion
 
 UNCALCULATED = "(a formula with no stored value)"
+_COPIED_AT_ONCE = 16  # columns; one at a time would write across the whole matrix for each
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Hints:
             raise InputError(f"'{self.encoding}' is not a known encoding.") from None
 
     def is_text(self, name: str) -> bool:
-        return variable_key(name).removesuffix(":") in map(variable_key, ("id", "group", *self.texts))
+        return variable_key(name).removesuffix(":") in self._text_keys
+
+    @cached_property
+    def _text_keys(self) -> set[str]:
+        return set(map(variable_key, ("id", "group", *self.texts)))
 
 
 def name_key(name: str) -> str:
@@ -149,14 +154,9 @@ class FileTable:
     def numbers(self, columns: Sequence[int], percent: float = 0.01) -> Array:
         """With NaN for gaps. `percent` is the value of 1%."""
         values = np.empty((len(self), len(columns)))
-        for place, column in enumerate(columns):
-            cells, floats = self.columns[column], self.floats(column)
-            if (wrong := ~np.isfinite(floats) & ~self.gaps(column)).any():
-                raise self._not_a_number(int(wrong.argmax()), column)
-            if cells.dtype == object:
-                self._refuse_doubtful(column)
-                floats = self._with_percent(column, floats, percent)
-            values[:, place] = floats
+        for start in range(0, len(columns), _COPIED_AT_ONCE):
+            block = slice(start, start + _COPIED_AT_ONCE)
+            values[:, block] = np.array([self._checked(column, percent) for column in columns[block]]).T
         return values
 
     def floats(self, column: int) -> Array:
@@ -169,6 +169,15 @@ class FileTable:
         """The decimal mark, if anything shows it."""
         written = (cell for column in self.columns if column.dtype == object for cell in column)
         return self.decimal or numbers.decimal_mark(written)
+
+    def _checked(self, column: int, percent: float) -> Array:
+        floats = self.floats(column)
+        if not np.isfinite(floats).all() and (wrong := ~np.isfinite(floats) & ~self.gaps(column)).any():
+            raise self._not_a_number(int(wrong.argmax()), column)
+        if self.columns[column].dtype != object:
+            return floats
+        self._refuse_doubtful(column)
+        return self._with_percent(column, floats, percent)
 
     def _refuse_doubtful(self, column: int) -> None:
         for row, cell in enumerate(self.columns[column] if self.mark is None else ()):

@@ -18,7 +18,8 @@ from cdlearn.datasets.readers.limits import check_cells
 from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.errors import InputError
 
-_TOP_CELLS = 2_000_000
+_USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, more slowly
+_TOP_CELLS = 50_000
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
 _EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
 
@@ -36,21 +37,23 @@ def read(path: Path, hints: Hints) -> FileTable:
     with path.open(encoding=encoding) as file:
         dialect = _Dialect(encoding, *_separator_and_width("".join(islice(file, TOP_ROWS)).lstrip("\ufeff")))
     check_cells(path, 0, dialect.width)
-    n_lines, has_quotes = _survey(path, dialect)
-    if has_quotes and (row := _stray_quote(path, dialect)):
+    if _survey(path, dialect) and (row := _stray_quote(path, dialect)):
         if dialect.separator != "\t":
             raise InputError(f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows below.")
         dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
         notes.append(f"The quotation mark in row {row} encloses nothing, so all of them were read as plain text.")
 
-    n_top = min(n_lines, TOP_ROWS, _TOP_CELLS // dialect.width)
+    n_top = min(TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.header_row or 0) + 10))
     top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
     header = find_header(path, top, hints, notes)
-    below = top.loc[header.first_row :].to_numpy().ravel()
-    mark = hints.decimal or numbers.decimal_mark(below)
-    table = to_table(path, _read_body(path, dialect, header, hints, mark), header, notes, mark)
+    below = top.loc[header.first_row :]
+    mark = hints.decimal or numbers.decimal_mark(below.to_numpy().flat)
+    # An id such as 007 or NA must stay as it is written. The first column may turn out to be one.
+    texts = {column for column, name in enumerate(header.names) if not name or hints.is_text(name)}
+    texts |= set() if all(map(numbers.looks_numeric, below[0])) else {0}
+    table = to_table(path, _read_body(path, dialect, header, texts, mark), header, notes, mark)
     if mark is None and table.mark == ",":  # only rows further down showed it
-        table = to_table(path, _read_body(path, dialect, header, hints, ","), header, notes, ",")
+        table = to_table(path, _read_body(path, dialect, header, texts, ","), header, notes, ",")
     return table
 
 
@@ -70,17 +73,17 @@ def _separator_and_width(top: str) -> tuple[str, int]:
     return best, max(widths(best), default=1)
 
 
-def _survey(path: Path, dialect: _Dialect) -> tuple[int, bool]:
-    """Count the lines before any memory is spent on them, and see whether there are quotation marks."""
+def _survey(path: Path, dialect: _Dialect) -> bool:
+    """Count the lines before any memory is spent on them. Return whether there are quotation marks."""
     n_lines, has_quotes = 1, False
     with path.open(encoding=dialect.encoding) as file:
-        while text := file.read(2**20):
+        while text := file.read(2**17):
             if "\0" in text:  # pandas would end the cell there, silently
                 raise InputError(f"{path}: this is a binary or damaged file, not text. Is its extension right?")
             n_lines += text.count("\n")
             has_quotes |= '"' in text
             check_cells(path, (n_lines - 2) * dialect.width)
-    return n_lines, has_quotes
+    return has_quotes
 
 
 def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
@@ -106,16 +109,16 @@ def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
     return start
 
 
-def _read_body(path: Path, dialect: _Dialect, header: Header, hints: Hints, mark: str | None) -> pd.DataFrame:
-    # An id such as 007 or NA must stay as it is written.
-    texts = {column: str for column, name in enumerate(header.names) if hints.is_text(name)} | {0: str}
+def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], mark: str | None) -> pd.DataFrame:
+    # pandas may cut a row that is too long without a word. With a column to spare, such a row shows.
+    dialect = dialect._replace(width=dialect.width + 1)
     return _read_csv(
         path,
         dialect,
         header.first_row,
         decimal=mark or ".",
-        converters=texts,
-        na_values=[spelling for word in numbers.MISSING for spelling in (word, word.upper(), word.title())] + ["NaN"],
+        dtype=dict.fromkeys(texts, object),
+        na_values={column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)},
         keep_default_na=False,
         **_EXACT,
     )
@@ -143,7 +146,7 @@ def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any)
             if "out of memory" in str(error):
                 raise MemoryError from error
             if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-                raise too_many_values(path, int(counts[2]), int(counts[3]), int(counts[1])) from None
+                raise too_many_values(path, int(counts[2]), int(counts[3]), int(counts[1]) - 1) from None
             raise
     frame.index += first_row
     if dialect.quoting == csv.QUOTE_NONE:

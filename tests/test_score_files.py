@@ -1,0 +1,139 @@
+"""Tables of scores as papers and toolkits publish them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cdlearn import InputError
+from cdlearn.datasets.readers.table import Hints
+from cdlearn.tasks.score_files import ScoreReader
+
+CLEAN = "dataset,A,B,C\nw,91.2,88.0,80.4\nx,75.5,72.1,70.3\ny,66.4,61.9,62.5\nz,84.1,82.7,79.9\n"
+SCORES = pd.DataFrame([line.split(",")[1:] for line in CLEAN.split()[1:]], list("wxyz"), list("ABC")).astype(float)
+LONG = SCORES.rename_axis(index="dataset", columns="method").stack().reset_index(name="accuracy")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(*texts, names=("scores.csv",), **hints):
+    for name, text in zip(names, texts, strict=True):
+        Path(name).write_text(text, encoding="utf-8")
+    reader = ScoreReader(Hints(**hints), {"accuracy"})
+    scores = reader.read(list(map(Path, names)))
+    return scores.groupby(["dataset", "method"])["value"].mean().unstack().rename_axis(index=None, columns=None), reader
+
+
+def cells(form):
+    return SCORES.map(form.format).to_csv(index_label="dataset")
+
+
+FOOTERS = [
+    "Avg. rank,1,2.25,2.75",
+    "Average_Rank,1,2.25,2.75",
+    "Avg.,79.3,76.2,73.3",
+    "No. of wins,4,0,0",
+    "W/T/L,-,4/0/0,4/0/0",
+    "p-value,,0.04,0.01",
+    "Mean ± SD,79.3±9,76.2±9,73.3±9",
+]
+ANNOTATIONS = ["{}±1.1", "{} +/- 1.1", "{}(2)", "{}±.01(1)", "**{}**", "{}•", r"$\mathbf{{{}}} \pm 0.4$", "{} [70, 99]"]
+FORMS = {
+    **{footer: f"{CLEAN}{footer}\n" for footer in FOOTERS},
+    **{form: cells(form) for form in ANNOTATIONS},
+    "decimal commas": cells("{}±1.1").replace(",", ";").replace(".", ","),
+    "a summary on top": CLEAN.replace("\nw", "\nAverage,79.3,76.2,73.3\nw"),
+    "a column of means": SCORES.assign(Mean=SCORES.mean(axis=1).round(2)).to_csv(),
+    "spreads and text": SCORES.assign(A_std=0.5, domain="faces").to_csv(),
+    "methods as rows": SCORES.T.assign(**{"Avg. rank": [1, 2.25, 2.75]}).to_csv(index_label="Method"),
+    "long": pd.concat([LONG.assign(iteration=n, archive="north") for n in (0, 1)]).to_csv(index=False),
+    "run and fold": pd.concat([LONG.assign(run=n // 2, fold=n % 2) for n in range(4)]).to_csv(index=False),
+    "names on the first row of a block": LONG.assign(dataset=LONG["dataset"].drop_duplicates()).to_csv(index=False),
+    "folds as columns": LONG.assign(fold1=LONG["accuracy"] - 1, fold2=LONG["accuracy"] + 1)
+    .drop(columns="accuracy")
+    .to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(form):
+    scores, reader = read(FORMS[form])
+    pd.testing.assert_frame_equal(scores, SCORES)
+    assert reader.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "reason"),
+    [
+        (CLEAN + "Moyenne,79.3,76.2,73.3\n", "Moyenne", "sums up the others"),
+        (CLEAN + "Rang,1.00,2.25,2.75\n", "Rang", "looks like ranks"),
+        (CLEAN + "Siege,4,0,0\n", "Siege", "looks like counts"),
+        (CLEAN + "Average of the large ones,70.9,67.0,66.4\n", "Average of the large ones", "named like a summary"),
+        (SCORES.assign(size=[1500, 1780, 2140, 14840]).to_csv(), "size", "far from all the others"),
+        (SCORES.assign(classes=[3, 10, 26, 7]).to_csv(), "classes", "far from all the others"),
+    ],
+)
+def test_what_may_be_no_score_gets_a_warning_and_a_way_out(text, name, reason):
+    (warning,) = read(text)[1].warnings
+    assert reason in warning and f'--ignore "{name}"' in warning
+    pd.testing.assert_frame_equal(read(text, ignore=[name])[0], SCORES)
+
+
+def test_a_method_may_be_called_mean_or_by_a_number():
+    assert list(read(CLEAN.replace("B", "mean"))[0]) == ["A", "C", "mean"]
+    scores, reader = read(CLEAN.replace("A,B,C", "1,5,9"))
+    assert (scores.shape, len(reader.warnings)) == ((4, 3), 1)
+
+
+def test_a_file_for_each_method():
+    texts = [pd.DataFrame({0: SCORES[m] - 1, 1: SCORES[m] + 1}).to_csv(index_label="Resamples:") for m in "ABC"]
+    pd.testing.assert_frame_equal(read(*texts, names=[f"{m}_accuracy.csv" for m in "ABC"])[0], SCORES)
+    texts = [SCORES[m].rename("accuracy").to_csv(index_label="dataset") for m in "ABC"]
+    pd.testing.assert_frame_equal(read(*texts, names=[f"results-{m}.csv" for m in "ABC"])[0], SCORES)
+    with pytest.raises(InputError, match="0 to 1 look like resamples of one method"):
+        read("Resamples:,0,1\nw,0.5,0.6\nx,0.7,0.9\n")
+
+
+@pytest.mark.parametrize(("cell", "value"), [("inf", np.inf), ("∞", np.inf), ("—", np.nan), ("OOM", np.nan)])
+def test_failed_cells(cell, value):
+    np.testing.assert_equal(read(CLEAN.replace("80.4", cell))[0].loc["w", "C"], value)
+
+
+def test_a_slip_is_not_a_failure():
+    with pytest.raises(InputError, match=r"row 2, column 'C': '8o\.4' is not"):
+        read(CLEAN.replace("80.4", "8o.4"))
+
+
+def test_a_footer_does_not_turn_the_test(cli):
+    Path("scores.csv").write_text(FORMS[FOOTERS[0]])
+    assert "Left out, as they sum up the others: Avg. rank" in cli(
+        "compare", "scores.csv", "--higher", "accuracy", "--out", "out"
+    )
+    assert "| 6.5000 |" in Path("out/tables/friedman.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_score_ranks_last(cli):
+    Path("scores.csv").write_text(
+        CLEAN.replace("80.4", "inf").replace("B", "a method with a very long name, " * 2).replace("name, ", "name ")
+    )
+    cli("compare", "scores.csv", "--metric", "kl", "--test", "wilcoxon_holm", "--out", "out")
+    assert list(pd.read_csv("out/tables/average_ranks.csv")["average_rank"]) == [2.75, 1.5, 1.75]
+
+
+def test_compare_replaces_only_its_own_files(cli):
+    Path("tables").mkdir()
+    Path("tables/results.csv").write_text(CLEAN)
+    Path("scores.csv").write_text(CLEAN)
+    assert "also an input" in cli("compare", "tables/results.csv", "--metric", "kl", "--out", ".", fails=True)
+    assert "not the comparison of an earlier run" in cli(
+        "compare", "scores.csv", "--metric", "kl", "--out", ".", fails=True
+    )
+    assert (Path("tables/results.csv").read_text(), Path("report.html").exists()) == (CLEAN, False)
+    for metric in ("kl", "cosine"):
+        cli("compare", "scores.csv", "--metric", metric, "--out", "out")
+    assert pd.read_csv("out/tables/average_ranks.csv")["metric"][0] == "cosine"
