@@ -1,9 +1,12 @@
-"""Time and peak memory of reading a large CSV, beside pandas.read_csv. Each reading has a process of its own."""
+"""Time and peak memory of reading a large CSV, beside pandas.read_csv. pandas can use several cores. Linux only."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -42,12 +45,13 @@ def main():
         path = Path(folder, "data.csv")
         for name, (n_rows, *style) in FILES.items():
             write(path, n_rows, *style)
-            for reader, call in [*READERS.items()] * 3:
+            for _, cores, (reader, call) in product(range(5), (1, 2), READERS.items()):
                 command = [sys.executable, "-c", _MEASURE.format(call), path, *style]
-                seconds, kilobytes = map(float, subprocess.check_output(command).split())
-                rows.append((name, path.stat().st_size / 2**20, reader, seconds, kilobytes / 1024))
-    runs = pd.DataFrame(rows, columns=["file", "file_mb", "reader", "seconds", "peak_mb"])
-    medians = runs.groupby(["file", "reader"], sort=False).median()
+                confine = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
+                seconds, kilobytes = map(float, subprocess.check_output(command, preexec_fn=confine).split())
+                rows.append((name, cores, path.stat().st_size / 2**20, reader, seconds, kilobytes / 1024))
+    runs = pd.DataFrame(rows, columns=["file", "cores", "file_mb", "reader", "seconds", "peak_mb"])
+    medians = runs.groupby(["file", "cores", "reader"], sort=False).median()
     write_text(Path(__file__).parent / "results/reading.csv", medians.to_csv(float_format="%.2f"))
     print(medians)
 

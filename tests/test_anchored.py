@@ -171,6 +171,9 @@ def test_doubtful_answers_come_with_a_warning():
     model = AnchoredCDL(scale=(1, 5), random_state=0).fit(data.X, data.D, data.background, groups=np.arange(100) % 10)
     with pytest.warns(BackgroundWarning, match="only 10 groups"):
         model.predict_interval(data.X)
+    crowded = AnchoredCDL(random_state=0).fit(data.X, data.D, first(data.background, 20), np.arange(100) // 4)
+    with pytest.warns(BackgroundWarning, match="only 5 groups"):
+        crowded.predict_interval(data.X)
     with pytest.warns(UserWarning, match="far outside the training range in 2 rows"):
         ratings = model.predict_ratings([[-99, 0, 0, 0, 0], [0, 0, 0, 0, 0], [20, 0, 0, 0, 0]])
     assert 1 <= ratings.min() < ratings.max() <= 5

@@ -157,6 +157,8 @@ def test_dead_features_change_nothing(model, toy, tmp_path):
 def test_features_beyond_the_arithmetic_are_refused(model, toy, unit):
     with pytest.raises(cdlearn.InputError, match="change its unit"):
         model.fit(toy[0] * unit, toy[1])
+    with pytest.raises(cdlearn.InputError, match="right unit"):
+        model.fit(*toy).predict(toy[0] * 1e160)
 
 
 def test_data_frames_in_and_out(model, toy):

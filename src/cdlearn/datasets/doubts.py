@@ -16,7 +16,7 @@ _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
 def doubts(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
-    if (dead := dead_features(feature_range(X))).any():
+    if (dead := dead_features(feature_range(X, names))).any():
         yield f"No method uses {listing(np.array(names)[dead])}: beside the other features, they are all but zero."
     for name, column in zip(names, X.T, strict=True):
         if _DATE.search(name) and 20_000 < column.min() <= column.max() < 80_000:

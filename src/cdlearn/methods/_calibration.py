@@ -68,7 +68,7 @@ def calibrate(rows: Rows, errors: Array, anchors: Array, groups: Array | None) -
     # An anchor stands for many rows. All-zero rows are all known, so each stands only for itself.
     score_weights = np.where(is_blank, 1, (~is_blank).sum() / max((known & ~is_blank).sum(), 1))[known]
     new_weight = _weight_of_new_row(scores[:, -1], score_weights, None if groups is None else groups[known])
-    n_groups = 0 if groups is None else int(groups.max()) + 1
+    n_groups = 0 if groups is None else _groups_behind(groups, anchors)
     return Calibration(features, spreads, centre, weights, scores, score_weights, new_weight, n_groups)
 
 
@@ -78,6 +78,12 @@ def quantiles(scores: Array, weights: Array, new_weight: float, level: float) ->
     below = weights[order].cumsum(axis=0) < level * (weights.sum() + new_weight) - 1e-9
     places = np.minimum(below.sum(axis=0), len(scores) - 1)
     return np.take_along_axis(scores, order, axis=0)[places, np.arange(scores.shape[1])]
+
+
+def _groups_behind(groups: Array, anchors: Array) -> int:
+    """All groups have a part in the model. But if the anchors crowd into a few, the intervals rest on those."""
+    anchored = len(np.unique(groups[anchors < 1]))
+    return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
 
 
 def _clues(rows: Rows, features: Array, spreads: Array) -> Array:

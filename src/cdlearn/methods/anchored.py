@@ -150,10 +150,10 @@ class AnchoredCDL(DistributionEstimator):
             )
         points = self._embed(self._scaled(X))
         first = self._process.predict(points, self.dual_)
-        if hasattr(self, "anchor_errors_"):  # a model of format 1 has one width, for the background alone
+        if not hasattr(self, "n_calibrating_"):  # a model of format 1 has one width, for the background alone
             if of_labels:
                 raise InputError("This model was saved before labels had intervals. Fit it again to get them.")
-            margin = calibration.quantiles(self.anchor_errors_[:, None], np.ones(held), 1, level)
+            margin = calibration.quantiles(vars(self)["anchor_errors_"][:, None], np.ones(held), 1, level)
         else:
             calibrated = calibration.Calibration(**self.calibration_)
             _warn_if_few(calibrated.n_groups)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cdlearn._concentration import output_names
 from cdlearn._distances import kl
-from cdlearn._feature_sizes import dead_features, far_cells, feature_range
+from cdlearn._feature_sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn._types import Array
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.methods._checks import Rule, check_distributions
@@ -111,7 +111,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def _scaled(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "offset_")
-        return self._rescale(self._alive(self._features(X, reset=False)))
+        return self._rescale(self._alive(refuse_huge(self._features(X, reset=False))))
 
     def _alive(self, features: Array) -> Array:
         dead = getattr(self, "dead_features_", ())

@@ -16,7 +16,6 @@ from cdlearn.datasets.readers import numbers
 from cdlearn.errors import InputError, suggestion
 
 UNCALCULATED = "(a formula with no stored value)"
-_COPIED_AT_ONCE = 16  # columns; one at a time would write across the whole matrix for each
 
 
 @dataclass(frozen=True)
@@ -153,10 +152,9 @@ class FileTable:
 
     def numbers(self, columns: Sequence[int], percent: float = 0.01) -> Array:
         """With NaN for gaps. `percent` is the value of 1%."""
-        values = np.empty((len(self), len(columns)))
-        for start in range(0, len(columns), _COPIED_AT_ONCE):
-            block = slice(start, start + _COPIED_AT_ONCE)
-            values[:, block] = np.array([self._checked(column, percent) for column in columns[block]]).T
+        values = np.empty((len(self), len(columns)), order="F")
+        for place, column in enumerate(columns):
+            values[:, place] = self._checked(column, percent)
         return values
 
     def floats(self, column: int) -> Array:

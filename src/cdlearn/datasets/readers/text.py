@@ -19,7 +19,7 @@ from cdlearn.datasets.readers.table import FileTable, Hints
 from cdlearn.errors import InputError
 
 _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, more slowly
-_TOP_CELLS = 50_000
+_TOP_CELLS = 20_000
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
 _EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
 
@@ -28,6 +28,7 @@ class _Dialect(NamedTuple):
     encoding: str
     separator: str
     width: int
+    has_quotes: bool = False
     quoting: int = csv.QUOTE_MINIMAL
 
 
@@ -37,7 +38,8 @@ def read(path: Path, hints: Hints) -> FileTable:
     with path.open(encoding=encoding) as file:
         dialect = _Dialect(encoding, *_separator_and_width("".join(islice(file, TOP_ROWS)).lstrip("\ufeff")))
     check_cells(path, 0, dialect.width)
-    if _survey(path, dialect) and (row := _stray_quote(path, dialect)):
+    dialect = dialect._replace(has_quotes=_survey(path, dialect))
+    if dialect.has_quotes and (row := _stray_quote(path, dialect)):
         if dialect.separator != "\t":
             raise InputError(f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows below.")
         dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
@@ -59,10 +61,11 @@ def read(path: Path, hints: Hints) -> FileTable:
 
 def _separator_and_width(top: str) -> tuple[str, int]:
     """The separator that gives most lines the same number of fields. A comma loses ties: it may be a decimal mark."""
-    lines = re.sub(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"', "text", top).split("\n")
+    lines = re.sub(r'"(?<![^\n\t;|, ]")(?:[^"]|"")*+"', "text", top).split("\n")
 
     def widths(separator: str) -> list[int]:
-        return [len(line.split(None if separator == " " else separator)) for line in lines if line.strip()]
+        filled = filter(str.strip, lines)
+        return [len(line.split()) if separator == " " else line.count(separator) + 1 for line in filled]
 
     def agreement(separator: str) -> int:
         return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
@@ -118,7 +121,9 @@ def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], m
         header.first_row,
         decimal=mark or ".",
         dtype=dict.fromkeys(texts, object),
-        na_values={column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)},
+        na_values={column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)}
+        if texts
+        else _USUAL_GAPS,
         keep_default_na=False,
         **_EXACT,
     )
@@ -138,7 +143,7 @@ def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any)
                 names=range(dialect.width),
                 index_col=False,
                 skiprows=first_row - 1,
-                skipinitialspace=True,
+                skipinitialspace=dialect.has_quotes,  # it is slow, and matters only before a quotation mark
                 skip_blank_lines=False,
                 **options,
             )
