@@ -26,9 +26,13 @@ def follow(page, folder):
 @pytest.mark.workflow
 def test_own_data(tmp_path):
     follow("own-data.md", tmp_path)
-    predicted, faces = pd.read_csv(tmp_path / "predictions.csv"), pd.read_csv(tmp_path / "new.csv")
-    assert list(15 * predicted["joy"]) == pytest.approx(list(1.25 + 3.5 * faces["smile"]), abs=0.3)
-    assert "My faces" in (tmp_path / "results/faces/report.html").read_text(encoding="utf-8")
+    predicted, new = pd.read_csv(tmp_path / "predictions.csv"), pd.read_csv(tmp_path / "new.csv")
+    true = 2 + 6 * new["sugar"]
+    assert list(predicted["sweet"]) == pytest.approx(list(true), abs=0.5)
+    assert true.between(predicted["sweet_low"], predicted["sweet_high"]).all()
+    assert "ceiling" in (tmp_path / "teas.html").read_text(encoding="utf-8")
+    assert pd.read_csv(tmp_path / "held_out.csv", index_col="tea").eval("sour_low < sour < sour_high").all()
+    assert "My teas" in (tmp_path / "results/teas/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.workflow

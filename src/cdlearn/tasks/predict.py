@@ -41,7 +41,7 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
     path = free_table_path(out, [file, model_path], partial(is_prediction, label_names=columns[:-1]), "predictions")
     roles, features = _read(saved, file, hints, asked.id)
     table = roles.table
-    X, rows = _without_gaps(saved, features, asked.missing)
+    X, rows, n_filled = _without_gaps(saved, features, asked.missing)
     predictions = _predictions(saved, pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X, asked)
     for name, values in reversed(dict(roles.ids.columns if roles.ids else {}).items()):
         predictions.insert(0, name, np.array(values, dtype=object)[rows], allow_duplicates=True)
@@ -56,6 +56,8 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
         table.notes.append("The model had no scale, anchors or prior, so the background's level is an assumption.")
     elif getattr(model, "background_source_", "anchors") != "anchors" and asked.units == "ratings":
         table.notes.append("The model had no anchors, so the level of these ratings may be far off.")
+    if asked.level is not None and n_filled:
+        table.notes.append(f"The intervals of the {counted(n_filled, 'row')} with filled-in values are likely too narrow.")
     lines = [f"Note: {note}" for note in table.notes]
     if hasattr(model, "feature_range_") and (far := far_cells(X, model.feature_range_)).any():
         names, odd_rows = np.array(features.names)[far.any(axis=0)], table.row_numbers[rows][far.any(axis=1)]
@@ -87,8 +89,8 @@ def _read(saved: SavedModel, file: Path, hints: Hints, id: str | None) -> tuple[
     return roles, features
 
 
-def _without_gaps(saved: SavedModel, features: Features, missing: str | None) -> tuple[Array, Array]:
-    """The features of the rows that are kept, and those rows."""
+def _without_gaps(saved: SavedModel, features: Features, missing: str | None) -> tuple[Array, Array, int]:
+    """The features of the rows that are kept, those rows, and how many of them were filled in."""
     table, X = features.table, features.values()
     gaps = np.isnan(X)
     for column, levels in features.levels.items():
@@ -101,11 +103,11 @@ def _without_gaps(saved: SavedModel, features: Features, missing: str | None) ->
     policy = missing or ("impute" if saved.fills_gaps else None)
     kept = complete_rows([Gaps(gaps, table, features.columns, can_be_filled=True)], policy)
     X = X[kept]
-    if np.isnan(X).any():
+    if n_filled := int(np.isnan(X).any(axis=1).sum()):
         if saved.feature_means is None:
             raise InputError("This model holds no means to fill gaps with. Fit it again, or give --missing drop.")
         X = np.where(np.isnan(X), saved.feature_means, X)
-    return X, np.flatnonzero(kept)
+    return X, np.flatnonzero(kept), n_filled
 
 
 def _predictions(saved: SavedModel, X: Array | pd.DataFrame, asked: Request) -> pd.DataFrame:
