@@ -1,5 +1,6 @@
 """Files as people save them must give the same result as a clean one, or a message that names the cause."""
 
+import csv
 import io
 import struct
 import zipfile
@@ -9,7 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import savemat
@@ -70,6 +71,10 @@ FORMS = {
     "code fence": f"```csv\n{CLEAN}```\n",
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
+    "CR under an empty row": f"Title\n\n{CLEAN}".replace("\n", "\r"),
+    "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
+    "every cell quoted, between bars": "".join('"' + line.replace(",", '"|"') + '"\n' for line in CLEAN.split()),
+    "spaces under a title": "Study 4, autumn\n" + CLEAN.replace(",", " "),
     "title": "Study 4, autumn\n\nExported,2024\n" + CLEAN,
     "group names": ",body,body,mood,mood\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,,\n  \n"),
@@ -152,6 +157,22 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, values, style, encodi
     frame = pd.DataFrame(values, columns=["é", "b"]).assign(p=0.25, q=0.75)
     frame.to_csv(path, sep=style[0], decimal=style[1], encoding=encoding, index=index)
     np.testing.assert_array_equal(read(path, labels=["p", "q"]).X, values)
+
+
+@given(
+    texts=st.lists(st.sampled_from(["a b", "x, y; z", 'say "hi"', "two\r\nlines", "", "NA"]), min_size=3, max_size=3),
+    separator=st.sampled_from(",;\t|"),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    above=st.lists(st.sampled_from(["", "My study", '"Of ""two""\nlines"', '5" disks']), max_size=3),
+    quoting=st.sampled_from([csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8-sig", "utf-16-be", "cp1252"]),
+)
+@settings(max_examples=150)
+def test_no_row_is_lost(tmp_path_factory, texts, separator, newline, above, quoting, encoding):
+    frame = pd.read_csv(io.StringIO(CLEAN)).assign(note=texts)
+    text = newline.join([*above, frame.to_csv(sep=separator, lineterminator=newline, quoting=quoting, index=False)])
+    data = check(ratings(save(text.encode(encoding), tmp_path_factory.mktemp("csv") / "data.csv")))
+    assert data.feature_names == ("größe", "weight")
 
 
 @given(

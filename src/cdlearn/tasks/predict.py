@@ -57,7 +57,9 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
     elif getattr(model, "background_source_", "anchors") != "anchors" and asked.units == "ratings":
         table.notes.append("The model had no anchors, so the level of these ratings may be far off.")
     if asked.level is not None and n_filled:
-        table.notes.append(f"The intervals of the {counted(n_filled, 'row')} with filled-in values are likely too narrow.")
+        table.notes.append(
+            f"The intervals of the {counted(n_filled, 'row')} with filled-in values are likely too narrow."
+        )
     lines = [f"Note: {note}" for note in table.notes]
     if hasattr(model, "feature_range_") and (far := far_cells(X, model.feature_range_)).any():
         names, odd_rows = np.array(features.names)[far.any(axis=0)], table.row_numbers[rows][far.any(axis=1)]

@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections import Counter
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ class _Dialect(NamedTuple):
     encoding: str
     separator: str
     width: int
+    has_lone_returns: bool
     has_quotes: bool = False
     quoting: int = csv.QUOTE_MINIMAL
 
@@ -35,8 +37,8 @@ class _Dialect(NamedTuple):
 def read(path: Path, hints: Hints) -> FileTable:
     notes: list[str] = []
     encoding = find_encoding(path, hints, notes)
-    with path.open(encoding=encoding) as file:
-        dialect = _Dialect(encoding, *_separator_and_width("".join(islice(file, TOP_ROWS)).lstrip("\ufeff")))
+    with path.open(encoding=encoding, newline="") as file:
+        dialect = _find_dialect("".join(islice(file, TOP_ROWS)).lstrip("\ufeff"), encoding)
     check_cells(path, 0, dialect.width)
     dialect = dialect._replace(has_quotes=_survey(path, dialect))
     if dialect.has_quotes and (row := _stray_quote(path, dialect)):
@@ -59,9 +61,10 @@ def read(path: Path, hints: Hints) -> FileTable:
     return table
 
 
-def _separator_and_width(top: str) -> tuple[str, int]:
-    """The separator that gives most lines the same number of fields. A comma loses ties: it may be a decimal mark."""
-    lines = re.sub(r'"(?<![^\n\t;|, ]")(?:[^"]|"")*+"', "text", top).split("\n")
+def _find_dialect(top: str, encoding: str) -> _Dialect:
+    """The separator is the one that gives most lines the same number of fields."""
+    unquoted = re.sub(r'"(?<![^\r\n\t;|, ]")(?:[^"]|"")*+"', "text", top).replace("\r\n", "\n")
+    lines = unquoted.replace("\r", "\n").split("\n")
 
     def widths(separator: str) -> list[int]:
         filled = filter(str.strip, lines)
@@ -71,9 +74,9 @@ def _separator_and_width(top: str) -> tuple[str, int]:
         return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
 
     declared = re.match(r'"?sep=(.)', top)
-    best = declared[1] if declared else max("\t;|,", key=agreement)
-    best = best if agreement(best) or not agreement(" ") else " "
-    return best, max(widths(best), default=1)
+    best = declared[1] if declared else max("\t;|,", key=agreement)  # a comma loses ties: it may be a decimal mark
+    best = " " if agreement(" ") > 2 * agreement(best) else best
+    return _Dialect(encoding, best, max(widths(best), default=1), has_lone_returns="\r" in unquoted)
 
 
 def _survey(path: Path, dialect: _Dialect) -> bool:
@@ -131,12 +134,14 @@ def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], m
 
 def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any) -> pd.DataFrame:
     """Indexed by row number, as a spreadsheet shows it."""
-    with warnings.catch_warnings():
+    # pandas miscounts the rows to skip if they end in a lone carriage return, so Python translates those.
+    source = path.open(encoding=dialect.encoding) if dialect.has_lone_returns else nullcontext(path)
+    with source as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells that are not numbers are looked at later
         warnings.simplefilter("error", pd.errors.ParserWarning)  # of values that would be cut off
         try:
             frame = pd.read_csv(
-                path,
+                file,
                 encoding=dialect.encoding,
                 sep=r"\s+" if dialect.separator == " " else dialect.separator,
                 quoting=dialect.quoting,
