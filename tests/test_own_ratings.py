@@ -60,6 +60,12 @@ def test_the_order_of_the_answers_changes_nothing(seed):
     np.testing.assert_allclose(first.agreement, second.agreement, atol=1e-6)
 
 
+def test_a_last_rater_called_max_is_no_row_of_maxima(tmp_path):
+    (tmp_path / "long.csv").write_text("who,tea,x,sweet,sour\nAnn,a,1,2,2\nMax,a,1,4,2\nAnn,b,2,5,3\nMax,b,2,9,7\n")
+    data = read(tmp_path / "long.csv", **TEAS, labels="sweet,sour", rater="who")
+    np.testing.assert_allclose(ratings_of(data), [[3, 2], [7, 5]])
+
+
 def test_a_wrong_answer_is_found_though_the_mean_is_on_the_scale():
     with pytest.raises(InputError, match="row 5, column 'sour': 12 is off the scale"):
         read(JUDGED.assign(sour=[2, 2, 6, 6, 1, 12]), **TEAS, labels="sweet,sour", rater="judge")

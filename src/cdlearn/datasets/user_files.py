@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,19 @@ from cdlearn.datasets.features import Features
 from cdlearn.datasets.filling import known_means
 from cdlearn.datasets.gaps import Gaps, complete_rows
 from cdlearn.datasets.joining import join, shared_id
-from cdlearn.datasets.labels import Meaning
+from cdlearn.datasets.labels import Labels, Meaning
 from cdlearn.datasets.raters import average_by_item
 from cdlearn.datasets.readers import read_table
 from cdlearn.datasets.readers.table import Hints
 from cdlearn.datasets.roles import Roles, id_names
 from cdlearn.errors import listing
+
+
+class _Part(NamedTuple):
+    """The features from one table, and its row for each item if that is not simply every row."""
+
+    features: Features
+    rows: Array | None = None
 
 
 def read(
@@ -77,8 +85,7 @@ def read(
     chosen = chosen or main.guess_labels(other is not None, meaning.percent)
 
     if other is None:
-        rows = np.arange(len(main.table))
-        parts: list[tuple[Features, Array | None]] = [(main.take_features(levels), None)]
+        rows, parts = np.arange(len(main.table)), [_Part(main.take_features(levels))]
     else:
         other.take_ids(shared_id(main.ids, id, other.table), not_ids)
         order = join(main, other, drop=missing is not None)
@@ -86,35 +93,21 @@ def read(
         if groups is None and (theirs := other.take_texts(group, "group", required=True)) is not None:
             groups = theirs[order]
         their_levels = other.take_categories([name for name in categorical if main.table.find(name) is None])
-        parts = [(other.take_features(their_levels), order[rows])]
-        parts += [(Features(main.table, [], levels), rows)] if levels else []
+        parts = [_Part(other.take_features(their_levels), order[rows])]
+        parts += [_Part(Features(main.table, [], levels), rows)] if levels else []
         main.note_left_out(main.free, "the features come from the other file")
-
+    X, filled, kept = _without_gaps(chosen.take(rows), parts, missing)
+    rows = rows[kept]
     chosen = chosen.take(rows)
-    blocks = [part.values() if order is None else part.values()[order] for part, order in parts]
-    gaps = [Gaps(np.isnan(chosen.values), chosen.table, chosen.columns)] + [
-        Gaps(np.isnan(block), part.table, part.columns, order, can_be_filled=True)
-        for (part, order), block in zip(parts, blocks, strict=True)
-    ]
-    kept = complete_rows(gaps, missing)
-    X = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-    X, rows, chosen = X if kept.all() else X[kept], rows[kept], chosen.take(np.flatnonzero(kept))
-    empty = np.isnan(X) if missing == "impute" else None
-    if empty is not None:
-        X = np.where(empty, known_means(X, empty), X)
 
     def of_rows(values: Array | Sequence[str] | None) -> Array | None:
         return None if values is None else np.asarray(values)[rows]
 
     data = meaning.dataset(X, chosen, of_rows(known), of_rows(wholes), items.answers if items else None)
-    names = [name for part, _ in parts for name in part.names]
+    names = [name for part in parts for name in part.features.names]
     notes = [*data.notes, *main.table.notes, *(other.table.notes if other else ())]
     notes += doubts(X, names, has_ids=main.ids is not None and main.table.find("") is None)
-    if data.blank is not None and data.blank.any():
-        notes.append(
-            f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a background of 1 "
-            f"(rows {listing(chosen.table.row_numbers[data.blank])})."
-        )
+    notes += _on_blank_rows(data, chosen)
     return replace(
         data,
         groups=of_rows(groups),
@@ -124,10 +117,34 @@ def read(
         id_column=main.ids.name if main.ids else None,
         notes=tuple(dict.fromkeys(notes)),
         ids=of_rows(main.ids.values if main.ids else None),
-        gaps=empty,
+        gaps=filled,
         categories={part.table.names[c]: list(found) for part, _ in parts for c, found in part.levels.items()} or None,
         agreement=items.agreement if items else None,
     )
+
+
+def _without_gaps(labels: Labels, parts: Sequence[_Part], missing: str | None) -> tuple[Array, Array | None, Array]:
+    """The features of the items that are kept; marks for the cells that were filled, if any may be; and those items."""
+    blocks = [features.values() if rows is None else features.values()[rows] for features, rows in parts]
+    gaps = [Gaps(np.isnan(labels.values), labels.table, labels.columns)]
+    for (features, rows), block in zip(parts, blocks, strict=True):
+        gaps.append(Gaps(np.isnan(block), features.table, features.columns, rows, can_be_filled=True))
+    kept = complete_rows(gaps, missing)
+    X = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+    X = X if kept.all() else X[kept]
+    if missing != "impute":
+        return X, None, kept
+    filled = np.isnan(X)
+    return np.where(filled, known_means(X, filled), X), filled, kept
+
+
+def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
+    if data.blank is None or not data.blank.any():
+        return []
+    rows = listing(labels.table.row_numbers[data.blank])
+    return [
+        f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a background of 1 (rows {rows})."
+    ]
 
 
 def _refuse_unknown(main: Roles, other: Roles | None, ignore: Sequence[str], categorical: Sequence[str]) -> None:

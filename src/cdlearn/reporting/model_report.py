@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from cdlearn._files import write_text
-from cdlearn.evaluation.held_out import LEVEL, MOST_SHUFFLED, HeldOut, correlations
+from cdlearn.evaluation.held_out import LEVEL, MOST_SHUFFLED, HeldOut
 from cdlearn.reporting import model_scores
 from cdlearn.reporting.figure import BLUE, GREY, INK, LIGHT_GREY, RED, Figure, panels, styled, title_panel
 from cdlearn.reporting.fragment import TEMPLATES, write_item
@@ -86,7 +86,9 @@ def _scatter(check: HeldOut) -> Figure:
         axes.scatter(true, predicted, s=10, color=BLUE, alpha=0.6, linewidths=0, rasterized=len(true) > 1000)
         axes.set(xlim=limits, ylim=limits, aspect="equal")
         axes.locator_params(nbins=4)
-        title_panel(axes, name, f"r = {correlations(true[:, None], predicted[:, None]).item():z.2f}")
+        title_panel(
+            axes, name, f"r = {number(model_scores.correlation_of(predicted[:, None], true[:, None]).item(), 2)}"
+        )
     for axes in grid.flat[len(pairs) :]:
         axes.set_axis_off()
     canvas.supxlabel("True", fontsize=9)

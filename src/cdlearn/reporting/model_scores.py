@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cdlearn._types import Array
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.evaluation.held_out import LEVEL, HeldOut, Values, correlations
 from cdlearn.evaluation.scoring import score
@@ -11,6 +12,7 @@ from cdlearn.reporting.table import Table, number
 from cdlearn.storage import SavedModel
 
 _FEW_ANCHORS = 10
+_FEWEST_TO_CORRELATE = 5
 _WORST = 10
 
 
@@ -20,7 +22,7 @@ def unit(check: HeldOut) -> str:
     return "rating points" if check.model.scale else f"parts of {check.model.whole:g}"
 
 
-def _compared(check: HeldOut) -> tuple[bool, np.ndarray, list[np.ndarray]]:
+def _compared(check: HeldOut) -> tuple[bool, Array, list[Array]]:
     """Whether the background takes part, the truth, and the predictions of the model and of the training mean."""
     X = check.data.X
     if len(check.anchors) == len(check.split.test):
@@ -54,13 +56,18 @@ def verdict(check: HeldOut) -> str:
     return "Warning: within chance, it does no better than the training mean. It may have learned nothing."
 
 
+def correlation_of(predicted: Array, true: Array) -> Array:
+    """Of each column. A few rows would give a high one by chance, so they give none."""
+    return correlations(predicted, true).diagonal() * (1 if len(true) >= _FEWEST_TO_CORRELATE else np.nan)
+
+
 def _by_output(values: Values, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "label": names,
             "error": np.abs(values.predicted - values.true).mean(axis=0),
             "training_mean_error": np.abs(values.constant - values.true).mean(axis=0),
-            "correlation": correlations(values.predicted, values.true).diagonal(),
+            "correlation": correlation_of(values.predicted, values.true),
         }
     )
 
@@ -113,7 +120,7 @@ def background_level(model: SavedModel, data: Dataset, n_anchors: int, reads_anc
     """What set it, in plain words. `n_anchors` leaves out all-zero rows, which say nothing about the others."""
     estimator, far_off = model.estimator, "so the level may be far off. Rating ten items in absolute terms mends that."
     if not hasattr(estimator, "predict_concentration"):
-        basis = f"the mean of {n_anchors} anchors" if n_anchors else f"an assumption. There are no anchors, {far_off}"
+        basis = "the mean of the known ones" if n_anchors else f"an assumption. There are no anchors, {far_off}"
         return f"This method predicts no background: every item gets the same one, which is {basis.rstrip('.')}."
     if not reads_anchors:
         return "This method takes no anchors. Its background comes from how it is trained, so the level may be far off."

@@ -86,10 +86,8 @@ def fit_and_save(
     closing.append(model_scores.background_level(model, data, n_anchors, reads_anchors))
     yield from closing
     seen = view.with_blank_rows() if reads_anchors else view
-    yield (
-        f"Fitted {method.title} on {len(seen.X)} rows, {(~np.isnan(seen.background)).sum()} of them anchors, "
-        f"and saved it as {out}."
-    )
+    anchors = f" {(~np.isnan(seen.background)).sum()} of them anchors," if reads_anchors else ""
+    yield f"Fitted {method.title} on {len(seen.X)} rows,{anchors} and saved it as {out}."
     if report and check:
         from cdlearn.reporting.model_report import write_model_report
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,42 +11,52 @@ import numpy as np
 from cdlearn._types import Array
 from cdlearn.datasets.readers.table import FileTable, cell_text
 
-_NAME = re.compile(
-    r"(grand |column )?(totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|sd|std|stdev|min|max)[.:]?",
-    re.IGNORECASE,
-)
-_STATISTICS: list[Callable[[Array], Any]] = [np.sum, np.mean, np.median, np.std, partial(np.std, ddof=1), min, max]
+_Statistic = Callable[[Array], Any]
+_STATISTICS: dict[str, list[_Statistic]] = {
+    "totals?|sum|summe|gesamt": [np.sum, np.mean],  # a pivot table of means calls their mean a total
+    "mean|average|avg|mittelwert": [np.mean],
+    "median": [np.median],
+    "sd|std|stdev": [np.std, partial(np.std, ddof=1)],
+    "min": [np.min],
+    "max": [np.max],
+}
 _COLUMNS_CHECKED = 50
 
 
 def without_totals(table: FileTable) -> FileTable:
-    def name(row: int) -> str | None:
-        return next(filter(_NAME.fullmatch, (cell_text(cells[row]) for cells in table.columns[:2])), None)
-
-    end = len(table)
-    while end > 2 and name(end - 1):
-        end -= 1
     if len(table) < 3:
         return table
+    end, named = len(table), {}
+    while end > 2 and (found := _name(table, end - 1)):
+        end -= 1
+        named[end] = found
     columns = [table.floats(column) for column in range(min(len(table.names), _COLUMNS_CHECKED))]
-    totals = [row for row in range(end, len(table)) if _sums_up(columns, row, end)]
-    if end == len(table) and _last_row_is_sum(columns):
-        totals = [end - 1]
-    for row in sorted({*totals, *range(end, len(table))}):
-        number = table.row_numbers[row]
-        table.notes.append(
-            f"Row {number} was left out, as it sums up the rows above it."
-            if row in totals
-            else f"Row {number} is called '{name(row)}', but does not sum up the rows above it, so it is an item."
-        )
+    totals = [len(table) - 1] if not named and _last_row_is_sum(columns) else []
+    for row, (name, statistics) in reversed(named.items()):
+        if any(_agrees(columns, row, end, statistic) for statistic in statistics):
+            totals.append(row)
+        else:
+            number = table.row_numbers[row]
+            table.notes.append(
+                f"Row {number} is called '{name}', but does not sum up the rows above, so it is an item."
+            )
+    table.notes += [f"Row {table.row_numbers[row]} was left out, as it sums up the rows above." for row in totals]
     return table.take(np.delete(np.arange(len(table)), totals))
 
 
-def _sums_up(columns: list[Array], row: int, end: int) -> bool:
-    pairs = [(column[row], column[:end][np.isfinite(column[:end])]) for column in columns if np.isfinite(column[row])]
-    pairs = [(value, above) for value, above in pairs if len(above) > 1]
-    agreeing = [any(rounds_to(statistic(above), value) for statistic in _STATISTICS) for value, above in pairs]
-    return sum(agreeing) >= max(1, 0.8 * len(agreeing))
+def _name(table: FileTable, row: int) -> tuple[str, list[_Statistic]] | None:
+    """What a row is called, if that names a statistic. A name that is used again may be a rater called Max."""
+    for cells, (words, statistics) in product(table.columns[:2], _STATISTICS.items()):
+        name = cell_text(cells[row])
+        if re.fullmatch(rf"(grand |column )?({words})[.:]?", name, re.IGNORECASE) and (cells == name).sum() == 1:
+            return name, statistics
+    return None
+
+
+def _agrees(columns: list[Array], row: int, end: int, statistic: _Statistic) -> bool:
+    pairs = [(column[:end][np.isfinite(column[:end])], column[row]) for column in columns if np.isfinite(column[row])]
+    agreeing = [rounds_to(statistic(above), value) for above, value in pairs if len(above) > 1]
+    return sum(agreeing) >= max(1, 0.75 * len(agreeing))
 
 
 def rounds_to(exact: float, written: float) -> bool:
