@@ -85,6 +85,7 @@ def test_what_may_be_no_score_gets_a_warning_and_a_way_out(text, name, reason):
 
 def test_a_method_may_be_called_mean_or_by_a_number():
     assert list(read(CLEAN.replace("B", "mean"))[0]) == ["A", "C", "mean"]
+    assert list(read(CLEAN.replace("A,B,C", "Net,Net-SE,System"))[0]) == ["Net", "Net-SE", "System"]
     scores, reader = read(CLEAN.replace("A,B,C", "1,5,9"))
     assert (scores.shape, len(reader.warnings)) == ((4, 3), 1)
 

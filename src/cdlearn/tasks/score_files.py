@@ -11,11 +11,11 @@ import pandas as pd
 
 from cdlearn._types import Array
 from cdlearn.datasets.readers import read_table
-from cdlearn.datasets.readers.numbers import is_missing, is_percent
-from cdlearn.datasets.readers.table import UNCALCULATED, FileTable, Hints, cell_text, name_key, variable_key
+from cdlearn.datasets.readers.table import FileTable, Hints, cell_text, name_key, variable_key
 from cdlearn.errors import InputError, listing
 from cdlearn.evaluation.scoring import SCORE_COLUMNS
 from cdlearn.tasks import score_summaries as summaries
+from cdlearn.tasks.score_cells import holds_no_score, score_values, without_annotations
 
 _ROLES = {
     "dataset": ("dataset", "datasets", "datasetname", "data", "task", "problem", "benchmark", "keydataset"),
@@ -30,9 +30,6 @@ _SPLITS = ("seed", "split", "fold", "run", "repeat", "repetition", "trial", "ite
 _SPLIT_COLUMNS = (*_SPLITS, "keyrun", "keyfold", "randomstate")
 _CORNERS = tuple(f"{word}s" for word in _SPLITS)  # above the data sets, where the other columns are splits
 _NUMBERED = re.compile(rf"({'|'.join(_SPLITS)})?\d+")
-_MARKUP = re.compile(r"\\(?:textbf|mathbf|underline|bf|emph)\b|[${}]|^[*_]+|_+$")
-_ANNOTATED = re.compile(r"([-+−]?[\d.,]+(?:e[-+]?\d+)?\s*%?)\s*(?:±|\+/?-|\\pm|[(\[*†‡•●◦○∘↑↓^]).*", re.IGNORECASE)
-_INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 UNNAMED_METRIC = "score"
 
 
@@ -73,14 +70,14 @@ class ScoreReader:
         kept = np.flatnonzero(self._rows_to_keep(keys))
         table, keys = table.take(kept), keys.iloc[kept].reset_index(drop=True)
         keys["where"] = [table.where(row) for row in range(len(table))]
-        bare = replace(table, columns=[_leading_numbers(cells) for cells in table.columns])
+        bare = without_annotations(table)
         if value:
-            scores = keys.assign(value=self._values(table, bare, value)[:, 0])
+            scores = keys.assign(value=score_values(table, bare, value, self.notes)[:, 0])
         else:
             role, columns = self._score_columns(bare, rest, keys, is_one_of_many=name is not None)
             scores = keys.loc[keys.index.repeat(len(columns))].reset_index(drop=True)
             scores[role] = [table.names[column] for column in columns] * len(keys)
-            scores["value"] = self._values(table, bare, columns).ravel()
+            scores["value"] = score_values(table, bare, columns, self.notes).ravel()
         is_metric = name is not None and name_key(name) in self.known_metrics
         lacking = [role for role in ("method", "dataset", "metric") if role not in scores]
         own = {role: name for role in lacking[:1] if name and (role != "metric" or is_metric)}
@@ -95,9 +92,10 @@ class ScoreReader:
     def _roles(self, table: FileTable) -> tuple[dict[str, list[int]], list[int]]:
         """The columns of each role, and the others. Several may name a split together, as run and fold do."""
         keys = {c: variable_key(name) for c, name in enumerate(table.names) if not self._is_ignored(name)}
-        places = {key: column for column, key in reversed(keys.items())}
+        naming = {column: key for column, key in keys.items() if not _is_misnamed(table, column, key)}
+        places = {key: column for column, key in reversed(naming.items())}
         roles = {role: [places[key]] for role, known in _ROLES.items() for key in reversed(known) if key in places}
-        if splits := [column for column, key in keys.items() if key in _SPLIT_COLUMNS]:
+        if splits := [column for column, key in naming.items() if key in _SPLIT_COLUMNS]:
             roles["seed"] = splits
         rest = [column for column in keys if not any(column in taken for taken in roles.values())]
         if rest[:1] == [0] and (not keys[0] or table.is_text(0)):
@@ -105,8 +103,12 @@ class ScoreReader:
                 roles["dataset"] = [0]
             elif "method" not in roles and table.is_text(0) and "value" in roles and len(rest) == 1:
                 roles["method"] = [0]
-            rest = rest[1:]
-        if "method" not in roles and "value" in roles and not all(summaries.is_spread(table.names[c]) for c in rest):
+            rest = rest if keys[0] and [0] not in roles.values() else rest[1:]
+        if (
+            "method" not in roles
+            and "value" in roles
+            and not all(summaries.names_a_spread(table.names[c]) for c in rest)
+        ):
             rest = sorted(rest + roles.pop("value"))  # in a wide table, a method may well be called "mean"
         return roles, rest
 
@@ -150,8 +152,8 @@ class ScoreReader:
                 del columns[name]
 
         leave_out([name for name, column in columns.items() if table.gaps(column).all()], "they are empty")
-        leave_out([name for name, column in columns.items() if _holds_no_number(table, column)], "they hold text")
-        leave_out([name for name in columns if summaries.is_spread(name)], "they hold spreads")
+        leave_out([name for name, column in columns.items() if holds_no_score(table, column)], "they hold text")
+        leave_out(summaries.spreads({name: table.floats(c) for name, c in columns.items()}), "they hold spreads")
         plain = [name for name in columns if not summaries.is_summary(name, "dataset")]
         role = self._role_of_columns(table, plain or list(columns), keys, is_one_of_many)
         if role != "metric":
@@ -177,53 +179,16 @@ class ScoreReader:
             return "metric" if is_one_of_many and are_metrics and "metric" not in keys else "method"
         return "metric" if "metric" not in keys and ("dataset" in keys or are_metrics) else "dataset"
 
-    def _values(self, table: FileTable, bare: FileTable, columns: list[int]) -> Array:
-        """Infinity is a real score. A word, such as OOM, stands for a missing one."""
-        cells = np.column_stack([bare.columns[column].astype(object) for column in columns])
-        texts = np.vectorize(cell_text, otypes=[object])(cells)
-        is_infinite = np.vectorize(lambda text: bool(_INFINITY.fullmatch(text)))(texts)
-        is_word = np.vectorize(_is_word)(texts) & ~is_infinite
-        if failures := listing(dict.fromkeys(texts[is_word])):
-            self.notes.append(f"Read as missing scores: {failures}.")
-        if any((table.columns[c] != bare.columns[c]).any() for c in columns if table.columns[c].dtype == object):
-            self.notes.append("Of a cell such as 91.2±1.1 or 91.2(3), the leading number is the score.")
-        cells[is_infinite | is_word] = ""
-        plain = replace(bare, names=[bare.names[column] for column in columns], columns=list(cells.T))
-        values = plain.numbers(range(len(columns)))
-        has_sign = np.vectorize(is_percent)(texts)
-        if has_sign.any() and (bare_cells := ~has_sign & (values > 1) & has_sign.any(axis=1, keepdims=True)).any():
-            row, place = np.argwhere(bare_cells)[0]
-            raise InputError(f"{plain.where(row, place)}: this score has no percent sign, but others in its row do.")
-        values[is_infinite] = [-np.inf if text.startswith("-") else np.inf for text in texts[is_infinite]]
-        return values
-
     def _left_out(self, names: Sequence[str], reason: str) -> None:
         if names:
             self.notes.append(f"Left out, as {reason}: {listing(names)}.")
 
 
-def _is_word(text: str) -> bool:
-    return text == "#DIV/0!" or not (is_missing(text) or text == UNCALCULATED or any(map(str.isdigit, text)))
-
-
-def _holds_no_number(table: FileTable, column: int) -> bool:
-    """A method that failed on most data sets still has scores."""
-    texts = list(map(cell_text, table.columns[column]))
-    return table.is_text(column) and not (np.isfinite(table.floats(column)).any() and _few_words(texts))
-
-
-def _few_words(texts: list[str]) -> bool:
-    return len(set(filter(_is_word, texts))) in (1, 2)
-
-
-def _leading_numbers(cells: Array) -> Array:
-    def bare(cell: object) -> object:
-        if not isinstance(cell, str):
-            return cell
-        text = _MARKUP.sub("", cell).strip()
-        return found[1].strip() if (found := _ANNOTATED.fullmatch(text)) else text
-
-    return np.array(list(map(bare, cells)), dtype=object) if cells.dtype == object else cells
+def _is_misnamed(table: FileTable, column: int, key: str) -> bool:
+    """A method may be called System or Rep. Its column then holds scores, not names."""
+    if key in ("dataset", "method", *_ROLES["value"]) or column == 0:
+        return False
+    return bool(np.mean(np.nan_to_num(table.floats(column), posinf=0, neginf=0) % 1 > 0) > 0.5)
 
 
 def _distinct_names(files: Sequence[Path]) -> list[str | None]:

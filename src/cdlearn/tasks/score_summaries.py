@@ -1,11 +1,12 @@
 """Rows and columns of a table of scores that are no data set or method. One of them can turn a test's conclusion."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
+from cdlearn._types import Array
 from cdlearn.datasets.readers.table import name_key
 from cdlearn.datasets.readers.totals import rounds_to
 from cdlearn.evaluation.scoring import SCORE_COLUMNS
@@ -34,8 +35,15 @@ def is_summary(name: str, role: str) -> bool:
     return bool(words) and all(map(_SUMMARY.fullmatch, words)) and not (role == "method" and set(words) <= _BASELINES)
 
 
-def is_spread(name: str) -> bool:
-    return name.strip() == "±" or (any(re.fullmatch(_SPREADS, word) for word in _words(name)[-1:]) and len(name) > 2)
+def names_a_spread(name: str) -> bool:
+    return name.strip() == "±" or any(re.fullmatch(_SPREADS, word) for word in _words(name)[-1:])
+
+
+def spreads(columns: Mapping[str, Array]) -> list[str]:
+    """Named like spreads, and small like them: a method may be called ResNet-SE."""
+    sizes = pd.DataFrame(columns).abs().median()
+    usual = sizes[[not names_a_spread(name) for name in sizes.index]].max()
+    return [name for name, size in sizes.items() if names_a_spread(name) and size < usual / 2]
 
 
 def means_of_the_methods(scores: pd.DataFrame) -> list[str]:
@@ -73,7 +81,9 @@ def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
         ratios = row.abs() / table[row.index].abs().median()
         is_far = len(table) > 2 and ((ratios > 10).all() or (ratios < 0.01).all())
         is_beyond = ((row > others.max()) | (row < others.min())).mean() > 0.5
-        return "has values far from all the others" if is_far or (are_counts and is_beyond) else None
+        if is_far or (are_counts and is_beyond):
+            return "has values far from all the others"
+        return "is named like a spread" if names_a_spread(name) else None
     k = row.index.get_level_values("method").nunique()
     if k > 1 and row.between(1, k).all() and abs(row.mean() - (k + 1) / 2) < 0.03 and not _all_ranks(others, k):
         return "looks like ranks"
