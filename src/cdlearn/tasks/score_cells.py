@@ -20,7 +20,7 @@ def without_annotations(table: FileTable) -> FileTable:
 
 
 def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: list[str]) -> Array:
-    """`bare` is the table without annotations. Infinity is a real score. A word, such as OOM, stands for a missing one."""
+    """`bare` is the table without annotations. Infinity is a real score, and a word such as OOM a missing one."""
     cells = np.column_stack([bare.columns[column].astype(object) for column in columns])
     texts = np.vectorize(cell_text, otypes=[object])(cells)
     is_infinite = np.vectorize(lambda text: bool(_INFINITY.fullmatch(text)))(texts)

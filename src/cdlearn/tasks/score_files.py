@@ -72,6 +72,7 @@ class ScoreReader:
         keys["where"] = [table.where(row) for row in range(len(table))]
         bare = without_annotations(table)
         if value:
+            self._left_out([table.names[column] for column in rest], f"the scores are in '{table.names[value[0]]}'")
             scores = keys.assign(value=score_values(table, bare, value, self.notes)[:, 0])
         else:
             role, columns = self._score_columns(bare, rest, keys, is_one_of_many=name is not None)
