@@ -15,15 +15,19 @@ add_datasets: []
 add_methods: []
 add_metrics: [] # for the main table and the diagrams: built in, or from metric/
 
-seeds: 10 # splits 0 to seeds - 1
+seeds: 10 # each draws one split or, with folds, one whole cross-validation
 test_fraction: 0.2
+folds: null # k-fold cross-validation, in place of test_fraction
+tuning_budget: null # the most trial fits that a method's search may take on a split
 strict: false # whether a public data set that cannot be had is an error
 accelerator: cpu
 keep_models: first # which seeds' models go to results/<name>/models and MLflow: none, first or all
 sweep: null # such as {method: cdl_ld, setting: weight_decay, values: [0.001, 0.1]}
 
 protocol:
-  name: paper # paper: a baseline is given the test row's noisy background. fair: the anchors' mean
+  # paper: a baseline is given the test row's noisy background. fair: it gets the anchors' mean.
+  # standard: no label is hidden, and there is no background.
+  name: paper
   anchors: 0 # training rows whose background is shown, unless a method says otherwise
   append: divide # paper only: divide by the sum, or scale the labels by 1 - background
   noise: 0.2 # paper only
@@ -31,6 +35,7 @@ protocol:
 statistics:
   metrics: [chebyshev, clark, kl, cosine] # the main table and the diagrams
   test: bonferroni_dunn # or nemenyi, wilcoxon_holm
+  paired_test: null # corrected or plain, for the control's wins, ties and losses; `standard` has corrected by default
   control: cdl_ld
   alpha: 0.05
 
@@ -52,4 +57,4 @@ anchor_curve:
   datasets: []
   methods: []
 
-sections: [] # further parts of the report: printed, audit, recovery
+sections: [] # further parts of the report: printed, audit, recovery, literature

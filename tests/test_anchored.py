@@ -128,7 +128,8 @@ def test_beyond_eight_blocks_a_prediction_costs_no_more(monkeypatch):
     monkeypatch.setattr(_process, "covariance", lambda A, B, shape: sizes.append(len(B)) or covariance(A, B, shape))
     assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
     assert max(sizes) == 5000 / 8
-    np.testing.assert_array_equal(model._process.regions.locate(model.points_), model._process.regions.of_points)
+    process = model.regressor_._process
+    np.testing.assert_array_equal(process.regions.locate(process.points), process.regions.of_points)
 
 
 def coverage(make, anchors, repeats):

@@ -47,7 +47,7 @@ def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
     loaded = cdlearn.load_model(tmp_path / "model")
     np.testing.assert_allclose(loaded.predict(X), P, atol=1e-12)
     assert (list(loaded.feature_names_in_), loaded.label_names_) == (list("abcd"), list("xyz"))
-    assert loaded.get_params() == model.get_params()
+    assert loaded.get_params() | {"regressor": None} == model.get_params() | {"regressor": None}
     if hasattr(model, "predict_concentration"):
         assert_distributions(loaded.predict_concentration(X), (60, 4))
     if {"max_iter", "epochs", "n_steps"} & set(model.get_params()):
@@ -126,7 +126,7 @@ def test_bad_input_is_named(model, toy):
         with pytest.raises(ValueError, match=message):
             model.fit(*data)
     for name in model.get_params():
-        with pytest.raises(cdlearn.InputError, match=f"{name} must be"):
+        with pytest.raises(cdlearn.InputError, match=f"{name.split('__')[-1]} must be"):
             clone(model).set_params(**{name: -1}).fit(X, D)
     with pytest.raises(ValueError, match="3 features"):
         model.fit(X, D).predict(X[:, :3])

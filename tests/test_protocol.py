@@ -63,7 +63,7 @@ def test_all_zero_rows_teach_those_who_take_anchors_and_count_in_the_constant():
     assert view.mean_background() == pytest.approx((1 + 3 * 0.8) / 4)
     mean = fit_one(Recipe({"_target_": "cdlearn.methods.references.TrainMean"}), view, 0).model
     np.testing.assert_allclose(mean.predict_concentration([[0]]), [[0.075, 0.075, 0.85]])
-    assert len(fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0).model.points_) == 4
+    assert len(fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0).model.regressor_.points_) == 4
 
 
 def test_a_stack_of_decays_chooses_what_single_fits_would(toy, monkeypatch):

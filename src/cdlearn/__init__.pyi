@@ -7,6 +7,8 @@ from cdlearn.methods.aa_knn import AAKNN as AAKNN
 from cdlearn.methods.anchored import AnchoredCDL as AnchoredCDL
 from cdlearn.methods.cdl_ld import CDLLD as CDLLD
 from cdlearn.methods.dldl import DLDL as DLDL
+from cdlearn.methods.extra_trees import ExtraTreesLDL as ExtraTreesLDL
+from cdlearn.methods.gp import GaussianProcessLDL as GaussianProcessLDL
 from cdlearn.methods.lclr import LDLLCLR as LDLLCLR
 from cdlearn.methods.ldl_ldm import LDLLDM as LDLLDM
 from cdlearn.methods.ldl_lrr import LDLLRR as LDLLRR

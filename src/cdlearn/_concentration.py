@@ -13,6 +13,15 @@ def with_background(D: Array, background: Array | float) -> Array:
     return np.hstack([D * (1 - mu), mu])
 
 
+def onto_simplex(outputs: Array) -> Array:
+    """The nearest distribution to each row. A row that is one already stays as it is."""
+    descending = -np.sort(-outputs, axis=1)
+    shifts = (descending.cumsum(axis=1) - 1) / np.arange(1, outputs.shape[1] + 1)
+    projected = np.maximum(outputs - shifts.max(axis=1, keepdims=True), 0)
+    valid = (outputs >= 0).all(axis=1) & (np.abs(outputs.sum(axis=1) - 1) < 1e-9)
+    return np.where(valid[:, None], outputs, projected)
+
+
 def as_ratings(labels: Array, scale: Scale) -> Array:
     """From the labels' part b of concentration distributions, which is the last axis."""
     return (labels * labels.shape[-1] * scale[1]).clip(*scale)

@@ -42,6 +42,7 @@ class Layout:
         self.inferred_cells = self.root / "inferred/cells.csv"
         self.rank_variants = self.root / "inferred/rank_variants.csv"
         self.report = self.root / "report.html"
+        self.section = self.root / "experiments_section.tex"
         self.headline = self.root / "headline.txt"
         self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
         self.format_1_scores = self.root / "tracking/format_1_scores.csv"  # they tell which older runs are ours

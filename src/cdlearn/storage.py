@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -24,12 +24,34 @@ from cdlearn.datasets.filling import training_means
 from cdlearn.errors import InputError
 from cdlearn.methods import references
 from cdlearn.methods._modules import lightning_package
+from cdlearn.methods.base import DistributionEstimator
 from cdlearn.methods.network import Network
 
 FORMAT_VERSION = 2
-_STORED_FIELDS = ("id_column", "mean_background", "scale", "whole", "categories", "feature_means", "fills_gaps")
+_STORED_FIELDS = (
+    "id_column",
+    "mean_background",
+    "scale",
+    "whole",
+    "categories",
+    "feature_means",
+    "fills_gaps",
+    "has_background",
+)
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP",)
 _REFERENCES = ("TrainMean", "Uniform", "Untrained")  # stored names are part of the format: never remove one
+_OF_THE_PROCESS = (
+    *("mean_", "histograms_", "centre_", "feature_weights_", "points_", "shape_", "noise_", "dual_"),
+    *("landmarks_", "landmark_width_", "refinement_", "floor_"),
+)
+
+
+class _Stored(NamedTuple):
+    """An estimator as a file describes it."""
+
+    name: str
+    settings: dict[str, Any]
+    learned: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,7 @@ class SavedModel:
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     feature_means: Array | None = None  # of the training rows, for gaps and for new categories
     fills_gaps: bool = False  # without being asked
+    has_background: bool = True  # false under the standard protocol, where only the distribution is predicted
 
     @classmethod
     def of(cls, estimator: Any, data: Dataset, train: Array, mean_background: float) -> Self:
@@ -81,10 +104,18 @@ class SavedModel:
         _write(self.estimator, fields, path)
 
     def concentration(self, X: Any) -> Array:
+        if not self.has_background:
+            return with_background(self.estimator.predict(X), 0.0)
         if hasattr(self.estimator, "predict_concentration"):
             return self.estimator.predict_concentration(X)
         D = self.estimator.predict(X)
         return with_background(D, 1 / (D.shape[1] + 1) if self.mean_background is None else self.mean_background)
+
+    def outputs(self, X: Any) -> Array:
+        """What an experiment stores: with a background only if it asked for one, and the estimator predicts it."""
+        if self.has_background and hasattr(self.estimator, "predict_concentration"):
+            return self.estimator.predict_concentration(X)
+        return self.estimator.predict(X)
 
     @property
     def has_units(self) -> bool:
@@ -105,17 +136,10 @@ def save_model(model: Any, path: str | Path) -> None:
 
 
 def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
-    check_storable(type(model))
+    check_storable(model)
     check_is_fitted(model)
     arrays: dict[str, Array] = {}
-    learned = {name: value for name, value in vars(model).items() if _is_learned(name)} | fields
-    description = json.dumps(
-        {
-            "class": type(model).__name__,
-            "settings": {name: _encode(value, arrays) for name, value in model.get_params(deep=False).items()},
-            "learned": {name: _encode(value, arrays) for name, value in learned.items()},
-        }
-    )
+    description = json.dumps(_describe(model, arrays, fields))
     metadata = {
         "format": "cdlearn-model",
         "format_version": str(FORMAT_VERSION),
@@ -127,6 +151,15 @@ def _write(model: Any, fields: dict[str, Any], path: Path) -> None:
         scratch.write_bytes(save(arrays, metadata))
 
 
+def _describe(model: Any, arrays: dict[str, Array], fields: Mapping[str, Any]) -> dict[str, Any]:
+    learned = {name: value for name, value in vars(model).items() if _is_learned(name)} | dict(fields)
+    return {
+        "class": type(model).__name__,
+        "settings": {name: _encode(value, arrays) for name, value in model.get_params(deep=False).items()},
+        "learned": {name: _encode(value, arrays) for name, value in learned.items()},
+    }
+
+
 def load_model(path: str | Path, allow: type | str | None = None) -> Any:
     """Read a model written by `save_model`, `cdlearn fit` or an experiment.
 
@@ -134,20 +167,27 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
     a file names is ever imported.
     """
     with _reading(path):
-        name, settings, learned = _read(path)
-        if (kind := _method_class(name)) is None:
-            raise ValueError(f"unknown method '{name}'")
-        if kind is Network:
-            settings["module"] = _allowed_class(settings["module"], allow, path)
-        model = kind(**settings)
-    vars(model).update(learned)
+        return _build(_read(path), allow, path)
+
+
+def _build(stored: Any, allow: type | str | None, path: str | Path) -> Any:
+    """An estimator from its stored form, with any that it holds. Other values stay as they are."""
+    if not isinstance(stored, _Stored):
+        return stored
+    if (kind := _method_class(stored.name)) is None:
+        raise ValueError(f"unknown method '{stored.name}'")
+    settings = {name: _build(value, allow, path) for name, value in stored.settings.items()}
+    if kind is Network:
+        settings["module"] = _allowed_class(settings["module"], allow, path)
+    model = kind(**settings)
+    vars(model).update({name: _build(value, allow, path) for name, value in stored.learned.items()})
     return model
 
 
 def read_learned(path: Path) -> dict[str, Any]:
     """What a model learned, its columns included, without making the model."""
     with _reading(path):
-        return _read(path)[2]
+        return _read(path).learned
 
 
 @contextmanager
@@ -162,8 +202,7 @@ def _reading(path: str | Path) -> Iterator[None]:
         raise InputError(f"{path}: the file is damaged, or is not a cdlearn model ({error}).") from error
 
 
-def _read(path: str | Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
-    """The name of the class, its settings and what it learned."""
+def _read(path: str | Path) -> _Stored:
     with safe_open(path, framework="numpy") as file:
         metadata = file.metadata() or {}
         if metadata.get("format") != "cdlearn-model":
@@ -176,10 +215,19 @@ def _read(path: str | Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
         arrays = {name: file.get_tensor(name) for name in list(file.keys())}
     if _checksum(metadata["model"], arrays) != metadata["sha256"]:
         raise ValueError("its checksum does not match")
-    stored = json.loads(metadata["model"])
-    settings = {name: _decode(value, arrays) for name, value in stored["settings"].items()}
-    learned = {name: _decode(value, arrays) for name, value in stored["learned"].items() if _is_learned(name)}
-    return stored["class"], settings, learned
+    stored = _decode({"estimator": json.loads(metadata["model"])}, arrays)
+    return _with_regressor(stored) if (metadata["format_version"], stored.name) == ("1", "AnchoredCDL") else stored
+
+
+def _with_regressor(old: _Stored) -> _Stored:
+    """In format 1, AnchoredCDL holds what its Gaussian process learned among its own attributes."""
+    own, width = dict(old.learned), len(old.learned["offset_"])
+    process = {name: own.pop(name) for name in _OF_THE_PROCESS if name in own}
+    process |= {"offset_": np.zeros(width), "divisor_": np.ones(width), "n_features_in_": width}
+    process |= {"n_labels_": own["n_labels_"] + 1, "label_names_": None}
+    process |= {"regions_": [np.empty(0)] * 3, "bends_": [np.empty(0)] * 3}
+    settings = {name: value for name, value in old.settings.items() if name not in ("scale", "prior")}
+    return _Stored(old.name, old.settings, own | {"regressor_": _Stored("GaussianProcessLDL", settings, process)})
 
 
 def is_model_file(path: Path) -> bool:
@@ -189,11 +237,14 @@ def is_model_file(path: Path) -> bool:
     return start[8:9] == b"{" and b'"cdlearn-model"' in start[: 8 + int.from_bytes(start[:8], "little")]
 
 
-def check_storable(kind: type) -> None:
+def check_storable(model: Any) -> None:
+    kind = type(model)
     if kind is not _method_class(kind.__name__):
         raise InputError(
             f"Only cdlearn's methods and LightningModules can be saved without pickle: {kind.__name__} is neither."
         )
+    if (regressor := getattr(model, "regressor", None)) is not None:
+        check_storable(regressor)
 
 
 def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any:
@@ -228,6 +279,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"tuple" if isinstance(value, tuple) else "list": [_encode(item, arrays) for item in value]}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {"mapping": {key: _encode(item, arrays) for key, item in value.items()}}
+    if isinstance(value, DistributionEstimator):
+        return {"estimator": _describe(value, arrays, {})}
     if lightning_package(value):
         return f"{value.__module__}.{value.__name__}"
     if not isinstance(value, np.generic | str | int | float | None):
@@ -243,6 +296,9 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
         return arrays[content]
     if kind == "mapping":
         return {key: _decode(item, arrays) for key, item in content.items()}
+    if kind == "estimator":
+        settings, learned = (_decode({"mapping": content[part]}, arrays) for part in ("settings", "learned"))
+        return _Stored(content["class"], settings, {name: learned[name] for name in filter(_is_learned, learned)})
     if kind == "strings":
         return np.array(content, dtype=object)
     return (tuple if kind == "tuple" else list)(_decode(item, arrays) for item in content)

@@ -100,6 +100,7 @@ def split_options(wildcards):
         splitter=named(experiment.protocol.split),
         seeds=experiment.seeds,
         test_fraction=experiment.test_fraction,
+        folds=experiment.design.folds,
         by=source(wildcards).split,
     )
 
@@ -124,7 +125,7 @@ def fit_code(wildcards):
 
 
 def predictions_made_elsewhere(wildcards):
-    return method(wildcards).prediction_files(wildcards.dataset, experiment.seeds)
+    return method(wildcards).prediction_files(wildcards.dataset, experiment.n_splits)
 
 
 def cdl_ld(wildcards):

@@ -21,7 +21,7 @@ rule fetch:
 
 
 rule construct:
-    """Build a data set, with its background, from raw files."""
+    """Build a data set from raw files, as the protocol wants it."""
     input:
         launch.force_doubtful_outputs,
         public=lambda wildcards: source(wildcards).public_files,

@@ -63,6 +63,7 @@ rule report:
     output:
         report(layout.report, caption="../report/report.rst", category="Report"),
         targets.all_tables,
+        targets.section,
         layout.headline,
     log:
         LOGS / "report.log",

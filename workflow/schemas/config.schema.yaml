@@ -17,6 +17,8 @@ properties:
   add_metrics: { $ref: "#/$defs/ids" }
   seeds: { type: integer, minimum: 1, maximum: 1000 }
   test_fraction: { $ref: "#/$defs/fraction" }
+  folds: { type: [integer, "null"], minimum: 2, maximum: 1000 }
+  tuning_budget: { type: [integer, "null"], minimum: 0 }
   strict: { type: boolean }
   accelerator: { enum: [cpu, gpu, auto] }
   keep_models: { enum: [none, first, all] }
@@ -45,6 +47,7 @@ properties:
     properties:
       metrics: { $ref: "#/$defs/ids", minItems: 1 }
       test: { enum: [bonferroni_dunn, nemenyi, wilcoxon_holm] }
+      paired_test: { enum: [null, corrected, plain] }
       control: { $ref: "#/$defs/id" }
       alpha: { $ref: "#/$defs/fraction" }
   tables:
@@ -71,7 +74,7 @@ properties:
     properties:
       datasets: { $ref: "#/$defs/ids" }
       methods: { $ref: "#/$defs/ids" }
-  sections: { type: array, items: { enum: [printed, audit, recovery] } }
+  sections: { type: array, items: { enum: [printed, audit, recovery, literature] } }
   method:
     type: object
     additionalProperties:

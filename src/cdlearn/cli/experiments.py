@@ -60,6 +60,9 @@ def compare(
     ] = "bonferroni_dunn",
     alpha: float = 0.05,
     test_fraction: Annotated[float, Option(help="The share of rows in a test split, for paired intervals.")] = 0.2,
+    paired_test: Annotated[
+        str | None, Option(help="Count the control's wins, ties and losses by the corrected or the plain t-test.")
+    ] = None,
     drop_incomplete: Annotated[
         bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
     ] = False,
@@ -71,7 +74,16 @@ def compare(
     from cdlearn.tasks.compare import Choices, compare_files
 
     choices = Choices(
-        names(higher), names(lower), metric, control, names(references), test, alpha, test_fraction, drop_incomplete
+        names(higher),
+        names(lower),
+        metric,
+        control,
+        names(references),
+        test,
+        alpha,
+        test_fraction,
+        drop_incomplete,
+        paired_test,
     )
     print(compare_files(files, out, Hints(ignore=names(ignore), **reading), choices))
 
@@ -82,9 +94,9 @@ def export(
 ) -> None:
     """Write an experiment's splits for use elsewhere, as DIR/DATASET/seedN.mat.
 
-    Each holds X_train, D_train, background_train (NaN except for anchors) and X_test; and X_all_zero, if some
-    training rows have a background of 1. Save the predictions as FOLDER/DATASET/seedN.csv, and name FOLDER under
-    `predictions` in a method's YAML.
+    N counts the splits, or the folds. Each file holds X_train, D_train and X_test. Unless the protocol is standard,
+    it has background_train (NaN except for anchors), and X_all_zero if some training rows have a background of 1.
+    Save the predictions as FOLDER/DATASET/seedN.csv, and name FOLDER under `predictions` in a method's YAML.
     """
     from cdlearn.tasks.export import export_splits
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cdlearn._concentration import onto_simplex
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.evaluation.views import TrainingView
+from cdlearn.methods._foreign import checked_distributions
 
 
 def fit(model: Any, view: TrainingView) -> None:
@@ -24,27 +26,14 @@ def reads_anchors(model: Any) -> bool:
     return "background" in inspect.signature(model.fit).parameters and getattr(model, "with_background", True)
 
 
-def predict(model: Any, X: Array, n_labels: int) -> Array:
-    """Concentration distributions if the model has them, else label distributions."""
-    has_background = hasattr(model, "predict_concentration")
-    outputs = np.asarray(model.predict_concentration(X) if has_background else model.predict(X), dtype=float)
-    if outputs.shape != (expected := (len(X), n_labels + has_background)):
-        raise InputError(f"{type(model).__name__} predicted an array of shape {outputs.shape}, not {expected}.")
-    if not np.isfinite(outputs).all():
-        raise InputError(f"{type(model).__name__} predicted NaN or infinity.")
-    return onto_simplex(outputs)
+def predict(model: Any, X: Array, n_labels: int, wants_background: bool = True) -> Array:
+    """Concentration distributions if they are wanted and the model has them, else label distributions."""
+    has_background = wants_background and hasattr(model, "predict_concentration")
+    outputs = model.predict_concentration(X) if has_background else model.predict(X)
+    return checked_distributions(model, outputs, (len(X), n_labels + has_background))
 
 
-def onto_simplex(outputs: Array) -> Array:
-    """The nearest distribution to each row. A row that is one already stays as it is."""
-    descending = -np.sort(-outputs, axis=1)
-    shifts = (descending.cumsum(axis=1) - 1) / np.arange(1, outputs.shape[1] + 1)
-    projected = np.maximum(outputs - shifts.max(axis=1, keepdims=True), 0)
-    valid = (outputs >= 0).all(axis=1) & (np.abs(outputs.sum(axis=1) - 1) < 1e-9)
-    return np.where(valid[:, None], outputs, projected)
-
-
-def read_predictions(path: Path, n_rows: int, n_labels: int) -> Array:
+def read_predictions(path: Path, n_rows: int, n_labels: int, wants_background: bool = True) -> Array:
     """Plain numbers, as MATLAB's writematrix and NumPy's savetxt write them, under an optional header."""
     try:
         lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
@@ -52,10 +41,10 @@ def read_predictions(path: Path, n_rows: int, n_labels: int) -> Array:
         values = np.loadtxt([line.replace(",", " ") for line in (lines[1:] if has_header else lines)], ndmin=2)
     except ValueError as error:
         raise InputError(f"{path} must hold numbers separated by commas: {error}") from None
-    if values.shape not in ((n_rows, n_labels), (n_rows, n_labels + 1)):
+    if values.shape not in ((n_rows, n_labels), (n_rows, n_labels + wants_background)):
         raise InputError(
             f"{path} has {values.shape[0]} rows and {values.shape[1]} columns, but the split has {n_rows} test rows "
-            f"and {n_labels} labels (a further column may hold the background)."
+            f"and {n_labels} labels{' (a further column may hold the background)' if wants_background else ''}."
         )
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds NaN or infinity.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from cdlearn.evaluation.design import Design
@@ -24,7 +25,7 @@ def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
 class Comparison(Design):
     scores: pd.DataFrame  # dataset, method, seed, metric and value
     summaries: pd.DataFrame  # from `summarise`
-    test_fractions: dict[str, float]  # by data set
+    test_fractions: dict[str, float | None]  # by data set; None where every split has the same test rows
     note: str = ""  # what the methods were allowed to see
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
@@ -45,9 +46,18 @@ class Comparison(Design):
         rows = []
         for dataset, scores in self.scores[self.scores["metric"] == metric].groupby("dataset", sort=False):
             by_seed = scores.pivot(index="seed", columns="method", values="value")
-            for method in self.methods:
-                if method != self.control:
-                    differences = (by_seed[method] - by_seed[self.control]).to_numpy()
-                    interval = paired_interval(differences, self.test_fractions[dataset], self.alpha)
-                    rows.append((dataset, method, *interval))
+            fraction = self.test_fractions[dataset]
+            if fraction is not None and self.paired_test == "plain":
+                fraction = 0
+            for method in self.rivals:
+                differences = (by_seed[method] - by_seed[self.control]).to_numpy()
+                rows.append((dataset, method, *paired_interval(differences, fraction, self.alpha)))
         return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])
+
+    def verdicts(self, metric: str) -> pd.DataFrame:
+        """The control's win, tie or loss against each method (columns) on each data set (rows), or "untested"."""
+        pairs = self.paired(metric).set_index(["dataset", "method"])
+        is_lower, is_higher = pairs["low"] > 0, pairs["high"] < 0  # the control's score
+        wins, losses = (is_higher, is_lower) if self.higher_is_better[metric] else (is_lower, is_higher)
+        verdicts = np.select([wins, losses, pairs["low"].isna()], ["win", "loss", "untested"], "tie")
+        return pd.Series(verdicts, pairs.index).unstack().reindex(index=self.datasets, columns=self.rivals)

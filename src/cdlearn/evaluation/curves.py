@@ -22,6 +22,10 @@ class Trace:
         for name, value in values.items():
             self.reported.setdefault(name, []).append((step, float(value)))
 
+    def end(self) -> None:
+        """Let go of the model, or a job would hold those of all its splits."""
+        self.reported, self.model, self.ended = self.curves(), None, time.time()
+
     def curves(self) -> dict[str, Curve]:
         """A model that reports no loss may keep it in `loss_curve_`. Another thread may call this during the fit."""
         curves = {name: list(curve) for name, curve in dict(self.reported).items()}

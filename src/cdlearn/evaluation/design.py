@@ -6,6 +6,11 @@ from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.metrics import METRICS
 
 TESTS = {"bonferroni_dunn": "Bonferroni-Dunn", "nemenyi": "Nemenyi", "wilcoxon_holm": "Wilcoxon-Holm"}
+PAIRED_TESTS = {
+    "corrected": "Nadeau and Bengio's corrected paired t-test, which allows for overlapping training sets",
+    "plain": "the plain paired t-test that papers use, which ignores that training sets overlap and so finds too many "
+    "differences",
+}
 METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()} | {SECONDS: "Seconds"}
 
 
@@ -59,6 +64,8 @@ class Design:
     test: str
     alpha: float
     reports_pairs: bool = False
+    paired_test: str | None = None  # with one, the tables mark and count the control's wins, ties and losses
+    folds: int | None = None
     titles: Titles = field(default_factory=Titles)
     style: TableStyle = field(default_factory=TableStyle)
 
@@ -78,6 +85,16 @@ class Design:
     def lead_metric(self) -> str:
         """For where there is room for one only."""
         return "kl" if "kl" in self.main_metrics else self.main_metrics[0]
+
+    @property
+    def rivals(self) -> list[str]:
+        """Those that the control is tested against, on each data set."""
+        return [method for method in self.methods if method != self.control] if self.ranked else []
+
+    def describe_splits(self, count: int) -> str:
+        if not self.folds:
+            return f"{count} seeds"
+        return f"{self.folds} folds" if count == self.folds else f"{count // self.folds} × {self.folds} folds"
 
     @property
     def can_test(self) -> bool:

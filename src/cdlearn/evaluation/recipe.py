@@ -1,5 +1,6 @@
 """Turn a method's settings into a model."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from cdlearn._importing import locate
 from cdlearn._types import Scale
 from cdlearn.errors import InputError, suggestion
 from cdlearn.evaluation import constructors
+from cdlearn.methods._foreign import is_method, ready_to_fit
 from cdlearn.methods._modules import lightning_package
 
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
@@ -38,6 +40,12 @@ class Recipe:
             if not (isinstance(values, list) and values):
                 raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
 
+    @property
+    def most_trials(self) -> int:
+        """How many fits its search may take."""
+        one_by_one = sum(len(values) - 1 for name, values in self.grid.items() if name not in self.joint)
+        return math.prod(len(self.grid[name]) for name in self.joint) + one_by_one if self.grid else 0
+
     def settings(self, chosen: Settings) -> dict[str, Any]:
         """A tuned setting that is not in `chosen` takes its first value."""
         return substitute(self._settings, "tune", lambda name, search: chosen.get(name, search["tune"][0]))
@@ -54,9 +62,9 @@ class Recipe:
             model = create(**arguments) if is_flat else instantiate({"_target_": target, **arguments}, _convert_="all")
         except Exception as error:
             raise InputError(f"Cannot create {target}: {error.__cause__ or error}") from error
-        if not (hasattr(model, "fit") and hasattr(model, "predict")):
+        if not is_method(model):
             raise InputError(f"{target} needs the methods fit(X, D) and predict(X), or must be a LightningModule.")
-        return _adapt_scikit_learn(model, seed) if type(model).__module__.startswith("sklearn.") else model
+        return ready_to_fit(model, seed) if type(model).__module__.startswith("sklearn.") else model
 
     def used(self, model: Any, seed: int, chosen: Settings) -> tuple[dict[str, Any], list[str]]:
         """The settings that this model was built with, defaults included, and the names of any that it swallowed."""
@@ -107,12 +115,3 @@ def _network(module: type, settings: Settings) -> Any:
     values = instantiate(dict(settings), _convert_="all")
     arguments = {key: value for key, value in values.items() if key not in ours or constructors.asks_for(module, key)}
     return Network(module, arguments, **{key: value for key, value in values.items() if key in ours})
-
-
-def _adapt_scikit_learn(model: Any, seed: int) -> Any:
-    from sklearn.multioutput import MultiOutputRegressor
-    from sklearn.utils import get_tags
-
-    unseeded = [key for key, value in model.get_params().items() if key.endswith("__random_state") and value is None]
-    model.set_params(**dict.fromkeys(unseeded, seed))
-    return model if get_tags(model).target_tags.multi_output else MultiOutputRegressor(model)

@@ -30,13 +30,31 @@ def holdout(n_rows: int, seed: int, test_fraction: float = 0.2, groups: Array | 
     return Split(np.sort(train), np.sort(test))
 
 
-def repeated_holdout(data: Dataset, seeds: int, test_fraction: float, by: str | None) -> list[Split]:
-    """`by` is rows, groups or given. By default, a file that came split keeps its split."""
+def k_fold(n_rows: int, seed: int, folds: int, groups: Array | None = None) -> list[Split]:
+    """Deal the rows or, with `groups`, the groups into folds, and hold out each fold once."""
+    from sklearn.model_selection import GroupKFold, KFold
+
+    n_units, unit = (n_rows, "rows") if groups is None else (len(np.unique(groups)), "groups")
+    if n_units < folds:
+        raise InputError(f"{n_units} {unit} are too few for {folds} folds.")
+    splitter = (KFold if groups is None else GroupKFold)(folds, shuffle=True, random_state=seed)
+    return [Split(*rows) for rows in splitter.split(np.empty(n_rows), groups=groups)]
+
+
+def seeded_splits(
+    data: Dataset, seeds: int, test_fraction: float, by: str | None, folds: int | None = None
+) -> list[Split]:
+    """One hold-out a seed or, with `folds`, one cross-validation a seed.
+
+    `by` is rows, groups or given. By default, a file that came split keeps its split.
+    """
     if by == "groups" and data.groups is None:
         raise InputError("split is 'groups', but the data set has no group column.")
     if by == "given" and data.test_rows is None:
         raise InputError("split is 'given', but the data set has no split of its own.")
     if by in (None, "given") and data.test_rows is not None:
-        return [Split.from_mask(data.test_rows)] * seeds
+        return [Split.from_mask(data.test_rows)] * (seeds * (folds or 1))
     groups = data.groups if by == "groups" else None
+    if folds:
+        return [split for seed in range(seeds) for split in k_fold(len(data.X), seed, folds, groups)]
     return [holdout(len(data.X), seed, test_fraction, groups) for seed in range(seeds)]

@@ -46,7 +46,9 @@ def fit_all(
     with _observed() as observed, listening(lambda step, values, model: trace_of[id(model)].add(step, values)):
         models[0]._fit_stack(models, ((view.X, view.D) for view in map(views, seeds)))
     for trace in trace_of.values():
-        trace.ended = time.time()
+        trace.end()
+    if not views(seeds[0]).has_background:
+        observed.remarks = []
     for model in models:
         yield replace(observed, model=model, seconds=observed.seconds / len(models), trace=trace_of[id(model)])
 
@@ -64,8 +66,9 @@ def fit_one(recipe: Recipe, view: TrainingView, seed: int, trace: Trace | None =
         is_ours = isinstance(model, DistributionEstimator)
         with _observed() as fit, listening((lambda step, values, _: trace.add(step, values)) if is_ours else None):
             adapter.fit(model, view)
-    trace.ended = time.time()
-    return replace(fit, model=model, chosen=chosen, tuning_seconds=tuning.seconds, trace=trace)
+    trace.end()
+    remarks = fit.remarks if view.has_background else []
+    return replace(fit, model=model, chosen=chosen, tuning_seconds=tuning.seconds, remarks=remarks, trace=trace)
 
 
 @contextmanager

@@ -33,10 +33,14 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
     n_labels = view.D.shape[1]
 
     def loss(model: Any) -> float:
-        target, prediction = view.D[held], adapter.predict(model, view.X[held], n_labels)
-        if prediction.shape != target.shape:  # it predicts a background: aim that at the anchors' mean
-            target = with_background(target, usual_background(view.background, n_labels))
-        return kl(target, prediction)
+        target, prediction = view.D[held], adapter.predict(model, view.X[held], n_labels, view.has_background)
+        if prediction.shape == target.shape:
+            return kl(target, prediction)
+        if not adapter.reads_anchors(model):
+            return kl(with_background(target, usual_background(view.background, n_labels)), prediction)
+        # A constant would punish it for learning the background, so where that is unknown only the labels count.
+        known = view.background[held]
+        return kl(with_background(target, np.where(np.isnan(known), prediction[:, -1], known)), prediction)
 
     def attempt(settings: dict[str, Any]) -> tuple[float, PausedFit | None]:
         model = recipe.build(seed, settings)

@@ -29,6 +29,7 @@ class TrainingView:
     scale: Scale | None
     blank_X: Array | None = None  # the rows whose ratings are all zero. They have no distribution, so they stand apart
     blank_groups: Array | None = None
+    has_background: bool = True  # if not, only the label distribution is asked for
 
     def with_blank_rows(self) -> "TrainingView":
         """For methods that take anchors: those rows too, with a uniform D and a background of 1."""
@@ -72,24 +73,30 @@ def with_known_background(data: Dataset) -> Dataset:
     )
 
 
+def without_background(data: Dataset) -> Dataset:
+    return replace(data, background=None, scale=None, whole=None)
+
+
 def truth(data: Dataset) -> Array:
-    assert data.background is not None
-    return with_background(data.D, data.background)
+    """Concentration distributions, or label distributions if there is no background. NaN where it is unknown."""
+    if data.background is not None:
+        return with_background(data.D, data.background)
+    return data.D if data.blank is None else np.where(data.blank[:, None], np.nan, data.D)
 
 
 def training_view(data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False) -> TrainingView:
     """For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them."""
-    assert data.background is not None
     is_blank = np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
     rows, blank_rows = split.train[~is_blank], split.train[is_blank]
-    background = data.background[rows].copy()
+    has_background = data.background is not None
+    background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]
     if anchors != "all":
         order = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
         background[order[~np.isnan(background[order])][anchors:]] = np.nan
     X, groups = filled_from(data, split.train).X, data.groups if by_groups else None
     view = TrainingView(X[rows], data.D[rows], background, None if groups is None else groups[rows], data.scale)
-    if not blank_rows.size:
-        return view
+    if not (has_background and blank_rows.size):
+        return replace(view, has_background=has_background)
     return replace(view, blank_X=X[blank_rows], blank_groups=None if groups is None else groups[blank_rows])
 
 

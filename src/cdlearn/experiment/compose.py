@@ -11,11 +11,12 @@ from omegaconf import OmegaConf
 from cdlearn.errors import InputError, suggestion
 from cdlearn.evaluation.protocols import protocol_class
 from cdlearn.experiment import entries
+from cdlearn.metrics import METRICS
 
 Config = dict[str, Any]
 
 # Overriding one of these makes an experiment's description untrue.
-_DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "method", "protocol"}
+_DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "method", "protocol", "folds"}
 
 
 def compose(overrides: Sequence[str]) -> Config:
@@ -29,6 +30,7 @@ def compose(overrides: Sequence[str]) -> Config:
         if defined and isinstance(config[f"add_{kind}s"], list):
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
     entries.validate(config)
+    _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
     _check_sweep(config)
     _select_metrics(config)
@@ -71,6 +73,17 @@ def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *second]))
 
 
+def _drop_what_needs_a_background(config: Config) -> None:
+    """So that any experiment can be run under a protocol that has none."""
+    if protocol_class(config["protocol"]["name"]).has_background:
+        return
+    config["sections"] = [name for name in config["sections"] if name == "literature"]
+    config["anchor_curve"]["datasets"] = []
+    statistics = config["statistics"]
+    kept = [name for name in statistics["metrics"] if name not in METRICS or not METRICS[name].needs_background]
+    statistics["metrics"] = kept or statistics["metrics"]
+
+
 def _select_datasets_and_methods(config: Config) -> None:
     config["datasets"] = _union(config["datasets"], config.pop("add_datasets"))
     config["methods"] = _union(config["methods"], config.pop("add_methods"))
@@ -103,6 +116,8 @@ def _select_metrics(config: Config) -> None:
     for name in main:
         if name in built_in and name in defined:
             raise InputError(f"'{name}' is the id of a built-in metric. Give yours another.")
+        if name in METRICS and name not in built_in:
+            raise InputError(f"The metric '{name}' needs a background, which this protocol does not have.")
         if name not in built_in and name not in defined:
             raise InputError(f"Unknown metric '{name}'. {suggestion(name, [*built_in, *defined])}")
     config["metric"] = {name: defined[name] for name in main if name in defined}

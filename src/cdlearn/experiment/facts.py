@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from cdlearn.evaluation.comparison import Comparison
+from cdlearn.evaluation.splits import Split
 from cdlearn.experiment.results import Results, read_csv, read_json
 from cdlearn.layout import Layout
 
@@ -17,14 +18,11 @@ class Facts:
     what_methods_saw: str
     caveats: dict[str, str]  # the part of that which concerns one method
     fitted_with: str
-    test_fractions: dict[str, float]
+    test_fractions: dict[str, float | None]
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        fractions = {
-            name: float(np.mean([len(split.test) for split in results.splits(name)])) / len(results.data(name).X)
-            for name in results.design.datasets
-        }
+        fractions = {name: _test_fraction(results.splits(name)) for name in results.design.datasets}
         design = results.design
         baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
         caption = results.experiment.protocol.caption([design.titles.method(method) for method in baselines])
@@ -45,6 +43,13 @@ def stored_comparison(results: Results) -> Comparison:
         test_fractions=facts.test_fractions,
         note=facts.what_methods_saw,
     )
+
+
+def _test_fraction(splits: list[Split]) -> float | None:
+    first = splits[0]
+    if all(np.array_equal(split.test, first.test) for split in splits):
+        return None
+    return float(np.mean([len(split.test) for split in splits])) / (len(first.train) + len(first.test))
 
 
 def _caveat(results: Results, name: str) -> str:

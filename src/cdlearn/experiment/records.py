@@ -33,12 +33,13 @@ class Method:
     @classmethod
     def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
         folder = Path(entry["predictions"]) if "predictions" in entry else None
+        own = replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry})
         return cls(
             entry["title"],
             entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
             {} if folder else _without(entry, "title", "sees", "anchors", "append"),
             folder,
-            replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry}),
+            own if protocol.has_background else replace(own, anchors=0),
         )
 
     def at(self, point: Settings) -> Self:
@@ -46,8 +47,8 @@ class Method:
         protocol = replace(self.protocol, anchors=point.get("anchors", self.protocol.anchors))
         return replace(self, settings=with_values(self.settings, _without(point, "anchors")), protocol=protocol)
 
-    def prediction_files(self, dataset: str, seeds: int) -> list[Path]:
-        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(seeds)] if self.predictions else []
+    def prediction_files(self, dataset: str, n_splits: int) -> list[Path]:
+        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(n_splits)] if self.predictions else []
 
     def settings_on(self, dataset: str) -> Settings:
         def choose(name: str, marked: Entry) -> Any:
@@ -116,6 +117,7 @@ class Experiment:
     sections: list[str]
     sweep: Sweep | None
     keep_models: str  # none, first or all
+    tuning_budget: int | None
 
     @classmethod
     def from_config(cls, config: Entry) -> Self:
@@ -135,6 +137,8 @@ class Experiment:
             test=statistics["test"],
             alpha=statistics["alpha"],
             reports_pairs=protocol.reports_pairs,
+            paired_test=statistics.get("paired_test") or protocol.paired_test,
+            folds=config.get("folds"),
             titles=Titles(
                 {name: method.title for name, method in methods.items()},
                 {name: source.title for name, source in datasets.items()},
@@ -162,12 +166,17 @@ class Experiment:
             anchor_curve=AnchorCurve(**config["anchor_curve"]),
             sweep=sweep,
             keep_models=config.get("keep_models", "none"),
+            tuning_budget=config.get("tuning_budget"),
             **{key: config[key] for key in plain},
         )
 
     @property
     def layout(self) -> Layout:
         return Layout(self.name)
+
+    @property
+    def n_splits(self) -> int:
+        return self.seeds * (self.design.folds or 1)
 
     @property
     def user_metrics(self) -> list[UserMetric]:

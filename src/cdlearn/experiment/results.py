@@ -23,7 +23,7 @@ FORMAT_VERSION = 2
 
 
 class Outcome(NamedTuple):
-    """The test rows of one split whose background is known."""
+    """The test rows of one split whose truth is known."""
 
     rows: Array
     truth: Array

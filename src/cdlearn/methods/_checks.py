@@ -1,6 +1,6 @@
 """Validation of what is passed to `fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -46,6 +46,7 @@ SCALE = Rule(
     "a pair (low, high) with 0 <= low < high",
     lambda pair: np.shape(pair) == (2,) and all(map(is_number, pair)) and 0 <= pair[0] < pair[1],
 )
+MAPPING = optional(Rule("a mapping", lambda value: isinstance(value, Mapping)))
 SEED = optional(whole(0))
 
 

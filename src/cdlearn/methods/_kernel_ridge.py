@@ -10,7 +10,7 @@ from cdlearn._types import Array
 
 
 class KernelShape(NamedTuple):
-    """The kernel is Gaussian + exponential + linear. Each field is a number, or a tensor while it is learned."""
+    """Gaussian + powered exponential + linear. Each field is a number, or a tensor while it is learned."""
 
     smooth_height: Any
     smooth_rate: Any
@@ -18,6 +18,7 @@ class KernelShape(NamedTuple):
     rough_rate: Any
     linear_weight: Any
     noise: Any
+    rough_power: Any = 1.0  # of the distance. Models of format 1 do not store it
 
 
 def covariance(A: Array, B: Array, shape: Array) -> Array:
@@ -33,7 +34,7 @@ def covariance(A: Array, B: Array, shape: Array) -> Array:
         products = rows @ B[:end].T
         squared = np.maximum(np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end] - 2 * products, 1e-12)
         smooth = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
-        rough = kernel.rough_height * np.exp(-kernel.rough_rate * np.sqrt(squared))
+        rough = kernel.rough_height * np.exp(-kernel.rough_rate * squared ** (kernel.rough_power / 2))
         result[start:stop, :end] = smooth + rough + kernel.linear_weight * products
         if A is B:
             result[:start, start:stop] = result[start:stop, :start].T
@@ -93,5 +94,5 @@ def novelty(squared: Array, shape: Array, noise: float) -> Array:
     """How far a target is expected to differ from that of a point at this squared distance, up to a factor."""
     kernel = KernelShape(*shape)
     smooth = kernel.smooth_height * -np.expm1(-kernel.smooth_rate * squared)
-    rough = kernel.rough_height * -np.expm1(-kernel.rough_rate * np.sqrt(squared))
+    rough = kernel.rough_height * -np.expm1(-kernel.rough_rate * squared ** (kernel.rough_power / 2))
     return np.sqrt(noise + smooth + rough + kernel.linear_weight * squared / 2)

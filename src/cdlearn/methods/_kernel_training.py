@@ -1,4 +1,4 @@
-"""Learn AnchoredCDL's kernel by the marginal likelihood of a Gaussian process, on random batches."""
+"""Learn a Gaussian process's kernel by its marginal likelihood, on small batches."""
 
 from typing import Any
 
@@ -6,44 +6,61 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from cdlearn._types import Array
 from cdlearn.methods import _progress
 from cdlearn.methods._kernel_ridge import KernelShape
 
 _BATCH_ROWS = 256
+_NEIGHBOURS = 8
+_POOL_ROWS = 3000  # neighbours are sought among as many rows as a block of the process has
 _START = KernelShape(smooth_height=0.5, smooth_rate=1.0, rough_height=0.5, rough_rate=0.6, linear_weight=0.1, noise=0.2)
 _LEAST_NOISE = 1e-3
+_ROUGH_POWERS = (0.25, 2.0)  # above 2 it would be no kernel
 _SPREAD_RATIO = 1000  # beyond it, one step in the power would hand all the weight to a single feature
 
 
 class KernelTraining(LightningModule):
-    """Learns the kernel's six numbers and a weight for each standardised feature.
+    """Learns the kernel's seven numbers, how far to bend the standardised features, and a weight for each.
 
     A feature's weight is its stored spread to a shared, learned power (0 keeps it standardised, 1
     restores its stored size), times a factor of its own that a prior holds near 1.
     """
 
     features: Tensor
+    bends: Tensor
     targets: Tensor
     log_spread: Tensor
 
-    def __init__(self, features: Array, spread: Array, targets: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        features: Array,
+        bends: Array,
+        spread: Array,
+        targets: Array,
+        rng: np.random.Generator,
+        seeks_neighbours: bool,
+    ) -> None:
         super().__init__()
         middle = np.median(spread)
         log_spread = np.log(spread.clip(middle / _SPREAD_RATIO, middle * _SPREAD_RATIO))
         log_spread -= log_spread.mean()
         standardised = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-6)
         standardised /= max(standardised.std(), 1e-6)
-        for name, values in {"features": features, "targets": standardised, "log_spread": log_spread}.items():
-            self.register_buffer(name, torch.from_numpy(values), persistent=False)
+        buffers = {"features": features, "bends": bends, "targets": standardised, "log_spread": log_spread}
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.from_numpy(np.ascontiguousarray(values)), persistent=False)
         self.log_shape = nn.Parameter(torch.tensor(_START, dtype=torch.float64).log())
+        self.bending = nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.power = nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.log_relevance = nn.Parameter(torch.zeros(len(spread), dtype=torch.float64))
         # With as many features as rows, a weight for each would only fit noise.
         self.prior_strength = 1 + 200 * (features.shape[1] / len(features)) ** 2
         self.rng = rng
+        self.seeks_neighbours = seeks_neighbours
         self.losses: list[float] = []
+        self.visited: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), lr=0.12, betas=(0.8, 0.99))
@@ -54,12 +71,12 @@ class KernelTraining(LightningModule):
         return weights / (2 * weights.square().sum()).sqrt()
 
     def shape(self) -> Tensor:
-        values = self.log_shape.exp()
-        return torch.cat([values[:-1], values[-1:] + _LEAST_NOISE])
+        kernel = KernelShape(*self.log_shape.exp())
+        return torch.stack(kernel._replace(noise=kernel.noise + _LEAST_NOISE))
 
     def training_step(self, step: int) -> Tensor:
-        rows = torch.from_numpy(self.rng.permutation(len(self.features))[:_BATCH_ROWS]).to(self.device)
-        points = self.features[rows] * self.feature_weights()
+        rows = self._batch()
+        points = self._points(rows)
         shape = self.shape()
         products = points @ points.T
         squared = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clamp(min=1e-12)
@@ -70,11 +87,38 @@ class KernelTraining(LightningModule):
         _progress.report(step, {"loss": self.losses[-1]})
         return loss
 
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.bending.clamp_(0, 1)
+        KernelShape(*self.log_shape).rough_power.clamp_(*np.log(_ROUGH_POWERS))
+        self.visited.append(parameters_to_vector(self.parameters()))
+
+    @torch.no_grad()
+    def on_train_end(self) -> None:
+        """The mean of the later steps has less of the batches' noise than the last."""
+        if len(self.features) > _BATCH_ROWS:
+            vector_to_parameters(torch.stack(self.visited[len(self.visited) // 2 :]).mean(dim=0), self.parameters())
+
+    def _points(self, rows: Tensor) -> Tensor:
+        return self.features[rows].addcmul_(self.bends[rows], self.bending).mul_(self.feature_weights())
+
+    @torch.no_grad()
+    def _batch(self) -> Tensor:
+        """Random rows with their nearest neighbours. Random rows alone are far apart, and show nothing of near ones."""
+        pool = torch.from_numpy(self.rng.permutation(len(self.features))[:_POOL_ROWS]).to(self.device)
+        if len(pool) <= _BATCH_ROWS or not self.seeks_neighbours:
+            return pool[:_BATCH_ROWS]
+        points = self._points(pool)
+        # The small slope chooses among equally near rows, in the same way on every processor.
+        lengths = torch.einsum("ik,ik->i", points, points) + 1e-12 * torch.arange(len(pool), device=self.device)
+        remoteness = lengths - 2 * points[: _BATCH_ROWS // _NEIGHBOURS] @ points.T
+        return pool[remoteness.topk(_NEIGHBOURS, largest=False).indices.unique()]
+
 
 def covariance_from(products: Tensor, squared: Tensor, shape: Tensor) -> Tensor:
     kernel = KernelShape(*shape)
     smooth = kernel.smooth_height * (-kernel.smooth_rate * squared).exp()
-    rough = kernel.rough_height * (-kernel.rough_rate * squared.sqrt()).exp()
+    rough = kernel.rough_height * (-kernel.rough_rate * (squared.log() * kernel.rough_power / 2).exp()).exp()
     return smooth + rough + kernel.linear_weight * products
 
 

@@ -17,7 +17,6 @@ from cdlearn.methods._seeding import seeded
 from cdlearn.methods.base import DistributionEstimator
 
 _PREDICTED_AT_ONCE = 1024
-_MAPPING = checks.optional(checks.Rule("a mapping", lambda value: isinstance(value, Mapping)))
 
 
 class Network(DistributionEstimator):
@@ -42,8 +41,8 @@ class Network(DistributionEstimator):
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "module": checks.Rule("a subclass of LightningModule", lambda kind: bool(lightning_package(kind))),
-        "arguments": _MAPPING,
-        "trainer": _MAPPING,
+        "arguments": checks.MAPPING,
+        "trainer": checks.MAPPING,
         "batch_size": checks.whole(1),
         "scaling": checks.SCALING,
         "validation_fraction": checks.Rule("from 0 to below 1", lambda v: checks.is_number(v) and 0 <= v < 1),

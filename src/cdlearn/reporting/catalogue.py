@@ -58,17 +58,23 @@ def joined(*parts: Sections) -> Sections:
     return {title: exhibits for title, exhibits in sections.items() if exhibits}
 
 
-def comparison_sections(design: Design) -> Sections:
-    """What any comparison gets, whether from an experiment or from a user's table of scores."""
-    stems = [f"cd_{file_name(metric)}" for metric in design.main_metrics]
-    diagrams = {
-        f"{stem}_{place}" if stems.count(stem) > 1 else stem: metric
+def file_stems(design: Design) -> dict[str, str]:
+    """For each main metric, a name for files that no other has."""
+    stems = list(map(file_name, design.main_metrics))
+    return {
+        metric: f"{stem}_{place}" if stems.count(stem) > 1 else stem
         for place, (stem, metric) in enumerate(zip(stems, design.main_metrics, strict=True), 1)
     }
+
+
+def comparison_sections(design: Design) -> Sections:
+    """What any comparison gets, whether from an experiment or from a user's table of scores."""
+    stems = file_stems(design).items()
+    counts_wins = design.paired_test and design.rivals
     tests = sorted(TESTS, key=lambda test: test != design.test)
     significance = [
         table("friedman", "reporting.significance:friedman"),
-        *(figure(name, "reporting.diagrams:diagram", arguments=(metric,)) for name, metric in diagrams.items()),
+        *(figure(f"cd_{stem}", "reporting.diagrams:diagram", arguments=(metric,)) for metric, stem in stems),
         *(table(test, "reporting.significance:post_hoc", arguments=(test,)) for test in tests),
     ]
     has_pairs = design.ranked and len(design.methods) > 1 and (design.reports_pairs or not design.can_test)
@@ -76,10 +82,15 @@ def comparison_sections(design: Design) -> Sections:
         "Ranks": [
             table("average_ranks", "reporting.score_tables:average_ranks", when=design.ranked),
             figure("average_ranks", "reporting.diagrams:average_ranks", when=design.ranked),
+            table("win_tie_loss", "reporting.wins:win_tie_loss", when=counts_wins),
         ],
         "Scores": [
             table("results", "reporting.score_tables:main_scores"),
             table("more_results", "reporting.score_tables:other_scores", when=design.other_metrics),
+            *(
+                table(f"results_{stem}", "reporting.wins:one_metric", arguments=(m,), when=counts_wins)
+                for m, stem in stems
+            ),
         ],
         "Significance": significance if design.can_test else [],
         "Paired differences": [
@@ -100,6 +111,8 @@ def opening_sections(experiment: Experiment) -> Sections:
 
 
 def background_sections(experiment: Experiment) -> Sections:
+    if not experiment.protocol.has_background:
+        return {}
     has_curve = experiment.anchor_curve.datasets and experiment.anchor_curve.methods
     has_others = len(experiment.datasets) > 1
     has_anchors = any(method.protocol.anchors for method in experiment.methods.values())

@@ -5,12 +5,13 @@ from cdlearn.evaluation import ranks
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.design import TESTS
 from cdlearn.reporting.table import number
+from cdlearn.reporting.wins import counts
 
 
 def findings(comparison: Comparison) -> list[str]:
     if len(comparison.ranked) < 2 or not comparison.can_test:
         return [_best_score(comparison)]
-    return [_leaders(comparison), _significance(comparison), *_references(comparison)]
+    return [_leaders(comparison), _significance(comparison), *_wins(comparison), *_references(comparison)]
 
 
 def _best_score(comparison: Comparison) -> str:
@@ -47,6 +48,20 @@ def _significance(comparison: Comparison) -> str:
         f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is better than "
         f"{beaten or 'no other method'}, and worse than {ahead or 'none'}."
     )
+
+
+def _wins(comparison: Comparison) -> list[str]:
+    if not comparison.paired_test:
+        return []
+    metric, titles = comparison.lead_metric, comparison.titles
+    rivals = [method for method in comparison.rivals if method in comparison.ranked]
+    win, tie, loss = counts(comparison, metric).loc[rivals].sum()
+    if not win + tie + loss:
+        return []
+    return [
+        f"Set by set, against each other ranked method on {titles.metric(metric)}, {titles.method(comparison.control)} "
+        f"wins {win} comparisons, ties {tie} and loses {loss} by the {comparison.paired_test} paired t-test."
+    ]
 
 
 def _references(comparison: Comparison) -> list[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from cdlearn.reporting import escaping
-from cdlearn.reporting.table import Best, Table
+from cdlearn.reporting.table import MARKS, Best, Table
 
 # In points. The page is ICML's: 6.75 in of text, in two columns of 3.25 in.
 _TEXT_WIDTH = 487.0
@@ -24,6 +24,7 @@ _WIDTHS_AT_7_POINTS = {
     **dict.fromkeys(".,:;'il[]", 2.27),
     **dict.fromkeys("mwMW%", 7.0),
     "±": 6.25,
+    **dict.fromkeys(MARKS.values(), 4.1),
 }
 _OTHER_WIDTH = 5.9
 
@@ -136,10 +137,17 @@ class _Setter:
             lines.append(r"\midrule")
             for row in block:
                 cells = [
-                    (r"\raggedright " if place in self.wrapped else "") + self._cell(row[place]) for place in columns
+                    (r"\raggedright " if place in self.wrapped else "") + self._cell(row[place]) + self._pad(row, place)
+                    for place in columns
                 ]
                 lines.append(" & ".join(cells) + end)
         return [*lines, r"\bottomrule", r"\end{tabular}%"]
+
+    def _pad(self, row: Sequence[str], place: int) -> str:
+        """Keeps the digits of a column in line where only some of its cells are marked."""
+        marks = tuple(MARKS.values())
+        is_needed = place not in self.keys and any(other[place].endswith(marks) for other in self.table.rows)
+        return r"\phantom{$\circ$}" if is_needed and not row[place].endswith(marks) else ""
 
     def _kind(self, place: int, style: _Type) -> str:
         if place in self.wrapped:

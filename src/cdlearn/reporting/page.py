@@ -24,11 +24,11 @@ def write_page(
     inputs = [rf"\input{{{name}}}\clearpage" for name in tables]
     document = "\n".join([*_PREAMBLE, r"\begin{document}", *inputs, r"\end{document}", ""])
     figures = {exhibit.name: exhibit for exhibit in fragments if exhibit.kind == "figure"}
-    main = next(figures[name] for name in _MAIN_FIGURES if name in figures)
+    main = next((figures[name] for name in _MAIN_FIGURES if name in figures), None)
     bodies = {title: "".join(fragments[item] for item in items if item != main) for title, items in sections.items()}
     page = TEMPLATES.get_template("page.html").render(
         findings=findings,
-        main_figure=fragments[main].replace("<details ", "<details open ", 1),
+        main_figure=fragments[main].replace("<details ", "<details open ", 1) if main else "",
         sections=bodies,
         **texts,
     )

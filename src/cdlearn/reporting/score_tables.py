@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from cdlearn.errors import listing
 from cdlearn.evaluation.comparison import Comparison
-from cdlearn.evaluation.design import Titles
+from cdlearn.evaluation.design import PAIRED_TESTS, Titles
 from cdlearn.evaluation.ranks import rank
 from cdlearn.evaluation.scoring import SECONDS
-from cdlearn.reporting.table import Best, Table, number
+from cdlearn.reporting.table import MARKS, Best, Table, number
 
 TIMING = (
     "Seconds on one thread for the final fit with the chosen settings; the search for them is not counted. "
@@ -20,9 +21,9 @@ _MOST_DIGITS = 9
 _TIES = "Rank 1 is best, and equal means share their mean rank."
 
 
-def ranked_cell(text: str, rank: float, best: float | None = None) -> str:
+def ranked_cell(text: str, rank: float, best: float | None = None, mark: str = "", shows_rank: bool = True) -> str:
     """In bold if `rank` is the `best`."""
-    cell = text if pd.isna(rank) else f"{text}({rank:g})"
+    cell = f"{text}({rank:g}){mark}" if shows_rank and pd.notna(rank) else text + mark
     return Best(cell) if rank == best else cell
 
 
@@ -45,7 +46,7 @@ def running_time(comparison: Comparison) -> Table:
     return scores(timed_only, "Running time", [SECONDS], least_digits=3)
 
 
-def _shown(ids: Sequence[str], wished: Sequence[str]) -> list[str]:
+def shown_of(ids: Sequence[str], wished: Sequence[str]) -> list[str]:
     """The wished ones, in their order. A wish that names nothing in this table does not empty it."""
     return [name for name in wished if name in ids] or list(ids)
 
@@ -57,14 +58,18 @@ def scores(
     least_digits: int = 4,
     arrows: bool = True,
     spreads: bool = True,
+    shows_ranks: bool = True,
 ) -> Table:
     """mean±std(rank), with the best ranked method in bold."""
     titles, style, keys = comparison.titles, comparison.style, ["dataset", "metric", "method"]
-    methods = _shown(comparison.methods, style.methods)
-    shown = [_shown(comparison.datasets, style.datasets), _shown(metrics, style.metrics), methods]
+    methods = shown_of(comparison.methods, style.methods)
+    shown = [shown_of(comparison.datasets, style.datasets), shown_of(metrics, style.metrics), methods]
     summaries = comparison.summaries.set_index(keys)
     data = summaries.reindex(pd.MultiIndex.from_product(shown, names=keys)).reset_index()
     best = summaries.groupby(["dataset", "metric"])["rank"].min()
+    verdicts = {metric: comparison.verdicts(metric) for metric in shown[1] if _is_tested(comparison, metric)}
+    if verdicts:
+        data["control_has"] = [verdicts[metric].loc[name].get(method) for name, metric, method in data[keys].to_numpy()]
     rows, some_print_alike = [], False
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
         digits = _digits(cells, least_digits) if style.digits is None else style.digits
@@ -73,11 +78,18 @@ def scores(
         row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
             spread = f"±{cell.std:.{digits}f}".replace("±0.", "±.") if spreads and pd.notna(cell.std) else ""
-            row.append(ranked_cell(number(cell.mean, digits) + spread, cell.rank, best[dataset, metric]))
+            text, mark = number(cell.mean, digits) + spread, MARKS.get(getattr(cell, "control_has", ""), "")
+            row.append(ranked_cell(text, cell.rank, best[dataset, metric], mark, shows_ranks))
         rows.append(row)
     n_seeds = comparison.scores["seed"].nunique()
-    caption = f"Mean{' ± standard deviation' if spreads else ''} over {n_seeds} seeds" if n_seeds > 1 else "Scores"
-    caption += f", with the rank in brackets and the best in bold. {_TIES}" if comparison.ranked else "."
+    over = comparison.describe_splits(n_seeds)
+    caption = f"Mean{' ± standard deviation' if spreads else ''} over {over}" if n_seeds > 1 else "Scores"
+    if comparison.ranked:
+        caption += f", with {'the rank in brackets and ' if shows_ranks else ''}the best in bold. {_TIES}"
+    else:
+        caption += "."
+    if verdicts:
+        caption += f" • and ◦: {titles.method(comparison.control)} is better or worse, {by_which_test(comparison)}"
     if some_print_alike:
         caption += " Ranks and bold come from the unrounded means, so cells that print alike can differ in them."
     if comparison.ranked and not set(methods) <= set(comparison.ranked):
@@ -86,6 +98,19 @@ def scores(
     return Table(
         title, f"{caption} {comparison.note}", data, ["Data set", "Metric", *map(titles.method, methods)], rows, 2
     )
+
+
+def _is_tested(comparison: Comparison, metric: str) -> bool:
+    return bool(comparison.paired_test and comparison.rivals) and metric != SECONDS
+
+
+def by_which_test(comparison: Comparison) -> str:
+    """The end of a sentence."""
+    text = f"at level {comparison.alpha:g} (two-sided, for each comparison alone), by "
+    text += f"{PAIRED_TESTS[comparison.paired_test or 'corrected']}."
+    if fixed := [name for name in comparison.datasets if comparison.test_fractions[name] is None]:
+        text += f" Not tested, for having only one set of test rows: {listing(map(comparison.titles.dataset, fixed))}."
+    return text
 
 
 def _hidden_note(comparison: Comparison, shown: Sequence[str]) -> str:
@@ -112,8 +137,8 @@ def _tells_apart(cells: pd.DataFrame, digits: int) -> bool:
 
 
 def average_ranks(comparison: Comparison) -> Table:
-    metrics = _shown(comparison.metrics, comparison.style.metrics)
-    methods = _shown(comparison.ranked, comparison.style.methods)
+    metrics = shown_of(comparison.metrics, comparison.style.metrics)
+    methods = shown_of(comparison.ranked, comparison.style.methods)
     averages = pd.DataFrame({metric: comparison.ranks(metric).mean() for metric in metrics}).T
     caption = f"The mean rank over {len(comparison.datasets)} data sets, and in brackets its own rank. {_TIES}"
     caption += f"{_hidden_note(comparison, methods)} {comparison.note}"

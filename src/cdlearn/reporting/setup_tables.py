@@ -1,11 +1,15 @@
 """Tables that say how an experiment was run: its data, what each method saw, and what tuning chose."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.reporting.table import Table
@@ -20,7 +24,8 @@ def information(results: Results) -> Table:
             use = ""
         else:
             use = ", to choose settings" if predicts and record.tuned else ", unused"
-        scale = ", and the rating scale where there is one" if method.settings.get("scale") == "dataset" else ""
+        sees_scale = protocol.has_background and method.settings.get("scale") == "dataset"
+        scale = ", and the rating scale where there is one" if sees_scale else ""
         row = {
             "method": name,
             "role": "ranked" if name in results.design.ranked else "unranked",
@@ -30,33 +35,61 @@ def information(results: Results) -> Table:
             "tuned_settings": ", ".join(record.tuned) or "–",
         }
         rows.append(row)
-    caption = (
-        "Scaling and tuning use training rows only, anew on every split. All methods share the splits and the anchors."
-    )
-    return Table.of("What each method was allowed to see", caption, pd.DataFrame(rows), results.titles.methods)
+    caption = "Scaling and tuning use training rows only, anew on every split. All methods share the splits"
+    data = pd.DataFrame(rows)
+    if results.experiment.protocol.has_background:
+        caption += " and the anchors."
+    else:
+        caption, data = f"{caption}.", data.drop(columns=["training_backgrounds", "background_on_test_rows"])
+    if (budget := results.experiment.tuning_budget) is not None:
+        methods = [results.experiment.methods[name] for name in data["method"]]
+        data["most_trial_fits"] = [Recipe(method.settings_on(dataset)).most_trials for method in methods]
+        caption += f" A search may take {budget} trial fits, on a fifth of the training rows held out."
+    return Table.of("What each method was allowed to see", caption, data, results.titles.methods)
 
 
 def datasets(results: Results) -> Table:
     rows = []
     for name, source in results.experiment.datasets.items():
         data = results.data(name)
-        assert data.background is not None
-        notes = list(data.notes)
-        if data.label_hidden:
-            notes.append("The last label plays the background.")
-        if data.blank is not None and data.blank.any():
-            notes.append(f"{data.blank.sum()} rows are all background: methods that take anchors train on them.")
-        if unknown := np.isnan(data.background).sum():
-            notes.append(f"{unknown} rows have no known background: they are trained on, but not scored.")
-        split = source.split or ("rows" if data.test_rows is None else "given")
-        background = np.nanmean(data.background), np.nanstd(data.background)
-        rows.append((name, split, " ".join(notes), *data.X.shape, data.D.shape[1], *background))
-    columns = ["dataset", "split_by", "notes", "rows", "features", "labels", "background_mean", "background_sd"]
-    caption = (
-        f"Unless its split is given, each set has {results.experiment.test_fraction:.0%} of its rows or groups "
-        "held out for each seed."
+        row: dict[str, object] = {
+            "dataset": name,
+            "split_by": source.split or ("rows" if data.test_rows is None else "given"),
+            "notes": " ".join(_notes(data)),
+            "rows": len(data.X),
+            "features": data.X.shape[1],
+            "labels": data.D.shape[1],
+        }
+        if data.background is not None:
+            row |= {"background_mean": np.nanmean(data.background), "background_sd": np.nanstd(data.background)}
+        rows.append(row)
+    experiment = results.experiment
+    if folds := experiment.design.folds:
+        caption = f"Unless its split is given, each set's rows or groups are dealt into {folds} folds for each seed."
+    else:
+        caption = (
+            f"Unless its split is given, each set has {experiment.test_fraction:.0%} of its rows or groups "
+            "held out for each seed."
+        )
+    table = Table.of("Data sets", caption, pd.DataFrame(rows), results.titles.datasets)
+    if table.data["notes"].any():
+        return table
+    return replace(
+        Table.of(table.title, caption, table.data.drop(columns="notes"), results.titles.datasets), data=table.data
     )
-    return Table.of("Data sets", caption, pd.DataFrame(rows, columns=columns), results.titles.datasets)
+
+
+def _notes(data: Dataset) -> Iterator[str]:
+    yield from data.notes
+    if data.label_hidden:
+        yield "The last label plays the background."
+    if data.blank is not None and (count := data.blank.sum()):
+        if data.background is None:
+            yield f"{count} rows are all zero, so they have no distribution: they are neither trained on nor scored."
+        else:
+            yield f"{count} rows are all background: methods that take anchors train on them."
+    if data.background is not None and (unknown := np.isnan(data.background).sum()):
+        yield f"{unknown} rows have no known background: they are trained on, but not scored."
 
 
 def chosen_settings(results: Results) -> Table:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cdlearn.evaluation import ranks
 from cdlearn.evaluation.comparison import Comparison
-from cdlearn.evaluation.design import TESTS
+from cdlearn.evaluation.design import PAIRED_TESTS, TESTS
 from cdlearn.reporting.table import Best, Table, number, p_value
 
 _RULES = {
@@ -72,8 +72,8 @@ def paired_differences(comparison: Comparison) -> Table:
     data = pd.concat(by_metric, names=["metric", None]).reset_index("metric").assign(control=comparison.control)
     caption = (
         f"Each method's score minus that of {titles.method(comparison.control)} on the same splits, with a "
-        f"{1 - comparison.alpha:.0%} interval by Nadeau and Bengio's corrected t, which allows for overlapping splits. "
-        "Bold where it excludes 0. The intervals are not adjusted for their number, and one seed gives none."
+        f"{1 - comparison.alpha:.0%} interval from {PAIRED_TESTS[comparison.paired_test or 'corrected']}. "
+        "Bold where it excludes 0. The intervals are not adjusted for their number. One set of test rows gives none."
     )
     columns = [titles.metric(metric, comparison.higher_is_better[metric]) for metric in by_metric]
     return Table("Paired differences", f"{caption} {comparison.note}", data, ["Data set", "Method", *columns], rows, 2)

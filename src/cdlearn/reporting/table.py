@@ -10,6 +10,8 @@ import pandas as pd
 
 from cdlearn.reporting import escaping
 
+MARKS = {"win": "•", "loss": "◦"}  # the control's, after another method's score
+
 
 class Best(str):
     """A cell that is set in bold."""
@@ -25,6 +27,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     n_text_columns: int = 1  # these are set left, and the rest right
+    n_summary_rows: int = 0  # at the end, under a rule
 
     @classmethod
     def of(
@@ -47,6 +50,8 @@ class Table:
 
     def blocks(self) -> list[list[list[str]]]:
         """Runs of rows that share their first cell, which is then shown once."""
+        if last := self.n_summary_rows:
+            return [[list(row) for row in part] for part in (self.rows[:-last], self.rows[-last:])]
         blocks: list[list[list[str]]] = []
         for row in self.rows:
             if blocks and blocks[-1][0][0] == row[0]:

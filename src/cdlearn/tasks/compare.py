@@ -12,7 +12,7 @@ from cdlearn._files import atomic
 from cdlearn.datasets.readers.table import Hints, name_key
 from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.evaluation.comparison import Comparison, summarise
-from cdlearn.evaluation.design import TESTS, Design
+from cdlearn.evaluation.design import PAIRED_TESTS, TESTS, Design
 from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.metrics import METRICS
 from cdlearn.reporting import score_tables, significance
@@ -38,12 +38,15 @@ class Choices:
     alpha: float
     test_fraction: float
     drop_incomplete: bool
+    paired_test: str | None = None
 
 
 def compare_files(files: list[Path], out: Path, hints: Hints, choices: Choices) -> str:
     """Write tables, figures and report.html, and return a summary."""
     if choices.test not in TESTS:
         raise InputError(f"Unknown test '{choices.test}'. {suggestion(choices.test, TESTS)}")
+    if choices.paired_test not in (None, *PAIRED_TESTS):
+        raise InputError(f"--paired-test must be corrected or plain; got '{choices.paired_test}'.")
     if not (0 < choices.alpha < 1 and 0 <= choices.test_fraction < 1):
         raise InputError("--alpha and --test-fraction must lie between 0 and 1.")
     known_metrics = {
@@ -70,8 +73,9 @@ def compare_files(files: list[Path], out: Path, hints: Hints, choices: Choices) 
         control=choices.control or ranked[0],
         test=choices.test,
         alpha=choices.alpha,
+        paired_test=choices.paired_test,
     )
-    fractions = dict.fromkeys(design.datasets, choices.test_fraction)
+    fractions: dict[str, float | None] = dict.fromkeys(design.datasets, choices.test_fraction)
     comparison = Comparison(
         **vars(design), scores=scores, summaries=summarise(scores, design), test_fractions=fractions
     )

@@ -20,7 +20,8 @@ def export_splits(name: str, out: Path) -> int:
         data = results.data(dataset) if results.layout.dataset(dataset).exists() else _rebuilt(results, dataset)
         for seed, split in enumerate(results.splits(dataset)):
             view = protocol.training_view(data, split, seed, protocol.anchors)
-            arrays = {"X_train": view.X, "D_train": view.D, "background_train": view.background}
+            arrays = {"X_train": view.X, "D_train": view.D}
+            arrays |= {"background_train": view.background} if view.has_background else {}
             arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
             with atomic(out / dataset / f"seed{seed}.mat") as scratch:
                 savemat(

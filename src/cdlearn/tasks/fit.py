@@ -52,7 +52,7 @@ def fit_and_save(
         raise InputError(f"'{method_id}' is a folder of predictions, so it cannot be fitted.")
     recipe = Recipe({**method.settings_on("default"), **({} if prior is None else {"prior": prior})}, data.scale)
     recipe.check()
-    check_storable(type(recipe.build(seed)))
+    check_storable(recipe.build(seed))
     data, split = _with_backgrounds(data), _held_out_split(data, seed)
     if split is None and report:
         raise InputError(f"A report needs {_LEAST_ROWS_TO_HOLD_OUT} rows or more, so that some can be held out.")

@@ -47,7 +47,9 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
         predictions.insert(0, name, np.array(values, dtype=object)[rows], allow_duplicates=True)
     write_table(predictions, path, out)
 
-    if not hasattr(model, "predict_concentration"):
+    if not saved.has_background:
+        table.notes.append("The model comes from the standard protocol, which has no background: that column is 0.")
+    elif not hasattr(model, "predict_concentration"):
         table.notes.append(
             f"{type(model).__name__} predicts no background. Every row has the anchors' mean, or 1 / (labels + 1) "
             "if there were none."
@@ -114,6 +116,8 @@ def _without_gaps(saved: SavedModel, features: Features, missing: str | None) ->
 
 def _predictions(saved: SavedModel, X: Array | pd.DataFrame, asked: Request) -> pd.DataFrame:
     model, as_ratings = saved.estimator, asked.units == "ratings"
+    if not saved.has_background and (as_ratings or asked.level is not None):
+        raise InputError("This model comes from the standard protocol, so it gives no ratings and no intervals.")
     names, values = output_names(saved.label_names, model.n_labels_), saved.concentration(X)
     if as_ratings:
         values = np.column_stack([saved.in_units(values[:, :-1]), values[:, -1]])

@@ -43,9 +43,8 @@ class _Predictor:
 
     def predict(self, X: Any, params: Any = None) -> pd.DataFrame:
         """As stored in predictions/: the labels, and the background if the model predicts one."""
-        model = self.saved.estimator
-        outputs = getattr(model, "predict_concentration", model.predict)(X)
-        columns = output_names(self.saved.label_names, model.n_labels_)[: outputs.shape[1]]
+        outputs = self.saved.outputs(X)
+        columns = output_names(self.saved.label_names, self.saved.estimator.n_labels_)[: outputs.shape[1]]
         return pd.DataFrame(outputs, getattr(X, "index", None), columns)
 
 

@@ -124,7 +124,7 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
         "methods": experiment.design.ranked,
         "references": experiment.design.references,
         "seeds": experiment.seeds,
-        "test_fraction": experiment.test_fraction,
+        **_splitting(experiment),
         "protocol": experiment.protocol.name,
     }
     artifacts = {path.relative_to(layout.root).as_posix(): path for path in files if path.is_file()}
@@ -142,7 +142,7 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
 
 def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRecord, scores: dict[str, float]) -> Run:
     experiment, identity = results.experiment, _identity(dataset, method, seed)
-    of_experiment = {"protocol": experiment.protocol.name, "test_fraction": experiment.test_fraction}
+    of_experiment = {"protocol": experiment.protocol.name, **_splitting(experiment)}
     if record.anchors is not None:
         of_experiment["anchors"] = record.anchors
     ours = _params(identity | of_experiment)
@@ -168,6 +168,11 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
         curves=_named({name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve}, experiment),
         model=Model(path, str(record.model_sha256), record.prediction.shape[1]) if is_kept else None,
     )
+
+
+def _splitting(experiment: Experiment) -> dict[str, Any]:
+    folds = experiment.design.folds
+    return {"folds": folds} if folds else {"test_fraction": experiment.test_fraction}
 
 
 def _mean_curves(seeds: Sequence[Run]) -> dict[str, Curve]:

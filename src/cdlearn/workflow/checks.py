@@ -14,10 +14,24 @@ def check_settings(experiment: Experiment) -> None:
     """What can be checked without importing any method."""
     for name, method in experiment.methods.items():
         method.settings_on("default")
+        _check_budget(experiment, name, method)
         for dataset in experiment.datasets:
-            files = method.prediction_files(dataset, experiment.seeds) if name in experiment.methods_on(dataset) else []
+            files = (
+                method.prediction_files(dataset, experiment.n_splits) if name in experiment.methods_on(dataset) else []
+            )
             if absent := [path for path in files if not path.is_file()]:
                 raise InputError(f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export --help`.")
+
+
+def _check_budget(experiment: Experiment, name: str, method: Method) -> None:
+    if (budget := experiment.tuning_budget) is None:
+        return
+    most = max(Recipe(method.settings_on(dataset)).most_trials for dataset in experiment.datasets)
+    if most > budget:
+        raise InputError(
+            f"Tuning the method '{name}' could take {most} trial fits, but every method has a budget of {budget}. "
+            "Shorten its `tune` lists, or raise tuning_budget."
+        )
 
 
 def check_code(experiment: Experiment, methods: Mapping[str, Method], fits: Iterable[tuple[str, str]]) -> None:

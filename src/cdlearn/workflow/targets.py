@@ -6,6 +6,7 @@ from pathlib import Path
 from cdlearn.experiment.records import Experiment
 from cdlearn.experiment.sweeps import Sweep
 from cdlearn.layout import exhibit_files
+from cdlearn.literature.catalogue import literature_sections
 from cdlearn.reporting import catalogue
 from cdlearn.reporting.catalogue import Exhibit, Reads
 from cdlearn.reproduction.catalogue import (
@@ -27,6 +28,7 @@ class Targets:
             catalogue.comparison_sections(experiment.design),
             catalogue.background_sections(experiment),
             printed_sections(experiment),
+            literature_sections(experiment),
             catalogue.closing_sections(experiment),
         )
         self.exhibits = {(item.kind, item.name): item for items in self.sections.values() for item in items}
@@ -42,9 +44,9 @@ class Targets:
             for sweep in (*asked, *audits)
             for name, point in sweep.by_id.items()
         }
-        kept = {"none": 0, "first": 1, "all": experiment.seeds}[experiment.keep_models]
+        kept = {"none": 0, "first": 1, "all": experiment.n_splits}[experiment.keep_models]
         self.models_kept = dict.fromkeys(self.methods, kept)
-        self.models_kept |= {name: experiment.seeds for sweep in audits for name in sweep.by_id}  # for the bound
+        self.models_kept |= {name: experiment.n_splits for sweep in audits for name in sweep.by_id}  # for the bound
         self.decay_searches = [layout.decay_search(name) for name in inferred_datasets(experiment)]
         self.inferred = (
             [layout.inferred_scores, layout.inferred_cells, layout.rank_variants] if self.decay_searches else []
@@ -52,7 +54,8 @@ class Targets:
         self.comparison = [layout.experiment, layout.scores, layout.ranks]
         self.fragments = [layout.fragment(kind, name) for kind, name in self.exhibits]
         exhibits = [path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)]
-        self.for_readers = [layout.report, layout.scores, layout.experiment, self.all_tables, *exhibits]
+        self.section = [layout.section] if ("table", "win_tie_loss") in self.exhibits else []
+        self.for_readers = [layout.report, layout.scores, layout.experiment, self.all_tables, *self.section, *exhibits]
         if self.inferred:
             self.for_readers.append(layout.inferred_scores)
         self.tracked_fits = [layout.tracked(name) for name in datasets]

@@ -20,12 +20,14 @@ class Protocol(ABC):
     # The three steps before a prediction. They are plain functions, which the workflow names in its commands,
     # so protocols that share them share their fits.
     prepare = staticmethod(views.with_known_background)
-    split = staticmethod(splits.repeated_holdout)
+    split = staticmethod(splits.seeded_splits)
     training_view = staticmethod(views.training_view)
 
     metrics: ClassVar[dict[str, Metric]] = METRICS
+    has_background: ClassVar[bool] = True
     uses_anchor_mean: ClassVar[bool] = False  # whether `complete` does
     reports_pairs: ClassVar[bool] = False  # whether the report gives paired differences beside the rank tests
+    paired_test: ClassVar[str | None] = None  # for wins, ties and losses, unless `statistics.paired_test` names one
 
     @abstractmethod
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:

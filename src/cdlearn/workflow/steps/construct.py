@@ -13,7 +13,7 @@ from cdlearn.workflow.edits import refuse_if_edited
 
 def run(
     builder: Annotated[str, Option(help="The function that builds the data set.")],
-    prepare: Annotated[str, Option(help="The protocol's function that gives it a background.")],
+    prepare: Annotated[str, Option(help="The protocol's function that gives it a background, or takes that away.")],
     out: Annotated[Path, Option()],
     public_files: Annotated[list[Path] | None, Argument()] = None,
     reading: Annotated[str, Option(help="For your own file: its name and reading options, as JSON.")] = "{}",

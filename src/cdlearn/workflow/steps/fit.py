@@ -50,6 +50,7 @@ def run(
     data, splits = read_dataset(dataset), read_splits(splits_file)
     origin = provenance() | {"data_sha256": content_hash(data)}
     recipe, records, written = Recipe(json.loads(method), data.scale), [], []
+    has_background = data.background is not None
 
     def view_of(seed: int) -> TrainingView:
         return resolve_name(view)(data, splits[seed], seed, anchors if anchors == "all" else int(anchors), by_groups)
@@ -68,10 +69,15 @@ def run(
     with showing_progress(progress) as traces:
         for seed, fit in enumerate(fit_all(recipe, view_of, range(len(splits)), traces)):
             X = features_to_predict(data, splits[seed])
-            record = _with_fit(record_of(seed, predict(fit.model, X, data.D.shape[1])), fit, recipe, seed, X)
+            record = _with_fit(
+                record_of(seed, predict(fit.model, X, data.D.shape[1], has_background)), fit, recipe, seed
+            )
+            if has_background:
+                record = replace(record, interval=_interval(fit.model, X))
             if model and seed < keep:
                 path = model_of_seed(model, seed)
-                if _saved(SavedModel.of(fit.model, data, splits[seed].train, record.anchor_mean), path):
+                saved = SavedModel.of(fit.model, data, splits[seed].train, record.anchor_mean)
+                if _saved(replace(saved, has_background=has_background), path):
                     written.append(path)
                     record = replace(record, model_sha256=sha256(path))
             records.append(record)
@@ -82,17 +88,18 @@ def run(
 
 def _read_all(folder: Path, data: Dataset, splits: Sequence[Split]) -> Iterator[Array]:
     for seed, split in enumerate(splits):
-        yield read_predictions(folder / f"seed{seed}.csv", len(split.test), data.D.shape[1])
+        yield read_predictions(
+            folder / f"seed{seed}.csv", len(split.test), data.D.shape[1], data.background is not None
+        )
         refuse_if_edited([folder / f"seed{seed}.csv"])
 
 
-def _with_fit(record: FitRecord, fit: Fit, recipe: Recipe, seed: int, X: Array) -> FitRecord:
+def _with_fit(record: FitRecord, fit: Fit, recipe: Recipe, seed: int) -> FitRecord:
     settings, swallowed = recipe.used(fit.model, seed, fit.chosen)
     doubts = [f"Its class shows no sign of using the setting '{name}'." for name in swallowed]
     return replace(
         record,
         loss_curve=np.asarray(getattr(fit.model, "loss_curve_", []), dtype=float),
-        interval=_interval(fit.model, X),
         seconds=fit.seconds,
         tuning_seconds=fit.tuning_seconds,
         settings=settings,

@@ -8,13 +8,14 @@ from cdlearn.reporting.findings import findings
 from cdlearn.reporting.fragment import incomplete
 from cdlearn.reporting.page import write_page
 from cdlearn.reporting.score_tables import headline
+from cdlearn.reporting.section import experiments_section
 from cdlearn.reproduction import agreement
 from cdlearn.workflow import checksums
 from cdlearn.workflow.targets import Targets
 
 
 def run(settings: Path) -> list[Path]:
-    """Put the tables and figures on one page, report.html."""
+    """Put the tables and figures on one page, report.html, and draft the experiments section if wins are counted."""
     results = Results.described_by(settings)
     experiment, layout, targets = results.experiment, results.layout, Targets(results.experiment)
     fragments = {item: layout.fragment(*key).read_text(encoding="utf-8") for key, item in targets.exhibits.items()}
@@ -32,6 +33,7 @@ def run(settings: Path) -> list[Path]:
             f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
         ]
     written = write_page(layout.root, targets.sections, fragments, found, warning=warning, **texts)
+    written += [write_text(path, experiments_section(experiment, comparison)) for path in targets.section]
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
     _remove_outdated(targets)
     return [*written, write_text(layout.headline, f"{headline(comparison).text()}{notes}\n")]
@@ -40,7 +42,7 @@ def run(settings: Path) -> list[Path]:
 def _remove_outdated(targets: Targets) -> None:
     """Tables and figures of earlier settings would pass for current. Any that we did not write, as they are, stay."""
     current = set(targets.outputs)
-    for pattern in ("tables/*", "figures/*", "fragments/*/*"):
+    for pattern in ("tables/*", "figures/*", "fragments/*/*", targets.layout.section.name):
         for path in targets.layout.root.glob(pattern):
             if path not in current and checksums.is_intact(path):
                 path.unlink()

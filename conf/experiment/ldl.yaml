@@ -1,0 +1,35 @@
+# @package _global_
+name: ldl
+title: The standard benchmark of label distribution learning
+about: >-
+  Ten-fold cross-validation on the field's 19 data sets. Each method may spend seven trial fits on tuning, on each
+  fold's training rows. GP spends none: it learns its kernel as it fits.
+
+datasets:
+  [yeast_alpha, yeast_cdc, yeast_cold, yeast_diau, yeast_dtt, yeast_elu, yeast_heat, yeast_spo, yeast_spo5, yeast_spoem,
+   sjaffe, sbu_3dfe, natural_scene, movie, emotion6, scut_fbp, m2b, music, painting]
+methods: [gp, extra_trees, mlp, ldlf, aa_knn, sa_bfgs, sa_iis, ldllc, lclr, ldl_ldm, ldl_lrr, cdl_ld]
+references: [train_mean]
+
+protocol:
+  name: standard
+folds: 10
+seeds: 1
+tuning_budget: 7
+keep_models: none # the first fold's alone would take over a gigabyte
+
+method:
+  cdl_ld:
+    weight_decay: { tune: [0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5] }
+    scaling: { tune: [standard, common] }
+  mlp:
+    weight_decay: { tune: [0.01, 1.0e-3, 1.0e-4] }
+    scaling: { tune: [standard, common] }
+    batch_size: 256
+    patience: 10
+
+statistics:
+  metrics: [chebyshev, clark, canberra, kl, cosine, intersection]
+  control: ${oc.select:add_methods.0,gp} # your method, if you add one
+
+sections: [literature]

@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+
+from cdlearn._types import Array
+from cdlearn.evaluation import views
+from cdlearn.evaluation.protocols._base import Protocol
+from cdlearn.metrics import DISTRIBUTION_METRICS
+
+
+class StandardProtocol(Protocol):
+    """Plain label distribution learning: no label is hidden, and there is no background."""
+
+    prepare = staticmethod(views.without_background)
+    metrics = DISTRIBUTION_METRICS
+    has_background = False
+    paired_test = "corrected"
+
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        return D
+
+    def describe_completion(self) -> str:
+        return "none"
+
+    def caption(self, baselines: Sequence[str]) -> str:
+        return "No label is hidden, and no method sees test truth."

@@ -1,0 +1,1 @@
+"""Our scores on the standard benchmark beside those that other papers print."""

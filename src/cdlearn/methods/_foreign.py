@@ -1,0 +1,35 @@
+"""Methods that need not be ours: any object with `fit` and `predict`."""
+
+from typing import Any
+
+import numpy as np
+
+from cdlearn._concentration import onto_simplex
+from cdlearn._types import Array
+from cdlearn.errors import InputError
+
+
+def is_method(model: Any) -> bool:
+    return not isinstance(model, type) and hasattr(model, "fit") and hasattr(model, "predict")
+
+
+def ready_to_fit(model: Any, seed: int | None) -> Any:
+    """Seed the parts that have no seed. A scikit-learn regressor with one output is fitted once for each label."""
+    from sklearn.multioutput import MultiOutputRegressor
+    from sklearn.utils import get_tags
+
+    settings = model.get_params() if hasattr(model, "set_params") else {}
+    if unseeded := [key for key, value in settings.items() if key.split("__")[-1] == "random_state" and value is None]:
+        model.set_params(**dict.fromkeys(unseeded, seed))
+    has_one_output = type(model).__module__.startswith("sklearn.") and not get_tags(model).target_tags.multi_output
+    return MultiOutputRegressor(model) if has_one_output else model
+
+
+def checked_distributions(model: Any, outputs: Any, shape: tuple[int, int]) -> Array:
+    """What `model` predicted, projected onto the simplex."""
+    values = np.asarray(outputs, dtype=float)
+    if values.shape != shape:
+        raise InputError(f"{type(model).__name__} predicted an array of shape {values.shape}, not {shape}.")
+    if not np.isfinite(values).all():
+        raise InputError(f"{type(model).__name__} predicted NaN or infinity.")
+    return onto_simplex(values)

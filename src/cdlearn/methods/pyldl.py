@@ -1,0 +1,85 @@
+"""Any method of PyLDL, where the user has installed it. cdlearn does not depend on it."""
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cdlearn._types import Array
+from cdlearn.errors import InputError, suggestion
+from cdlearn.methods import _checks as checks
+from cdlearn.methods._foreign import checked_distributions
+from cdlearn.methods._seeding import seeded
+from cdlearn.methods.base import DistributionEstimator
+
+
+class PyLDL(DistributionEstimator):
+    """Scales the features, and seeds and fits one class of `pyldl.algorithms`.
+
+    Parameters
+    ----------
+    algorithm : the name of the class, such as "LDSVR".
+    arguments, fit_arguments : those of its constructor and of its `fit`.
+    scaling : "standard", "common" or "none". PyLDL itself scales nothing.
+    """
+
+    _rules: ClassVar[dict[str, checks.Rule]] = {
+        "algorithm": checks.Rule("the name of a class", lambda name: isinstance(name, str)),
+        "arguments": checks.MAPPING,
+        "fit_arguments": checks.MAPPING,
+        "scaling": checks.SCALING,
+        "random_state": checks.SEED,
+    }
+
+    def __init__(
+        self,
+        algorithm: str,
+        *,
+        arguments: Mapping[str, Any] | None = None,
+        fit_arguments: Mapping[str, Any] | None = None,
+        scaling: str = "standard",
+        random_state: int | None = None,
+    ) -> None:
+        self.algorithm = algorithm
+        self.arguments = arguments
+        self.fit_arguments = fit_arguments
+        self.scaling = scaling
+        self.random_state = random_state
+
+    def _fit(self, X: Array, D: Array) -> None:
+        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        kind = self._algorithm_class()
+        with seeded(seed):
+            self.model_ = kind(**{"random_state": seed, **(self.arguments or {})})
+            self.model_.fit(X.copy(), D, **(self.fit_arguments or {}))
+
+    def _predict(self, X: Array) -> Array:
+        # A classifier's `predict` gives the top label.
+        predict = getattr(self.model_, "predict_proba", self.model_.predict)
+        with seeded(0):
+            return checked_distributions(self.model_, predict(X.copy()), (len(X), self.n_labels_))
+
+    def _algorithm_class(self) -> Any:
+        if not find_spec("tensorflow"):
+            os.environ.setdefault("KERAS_BACKEND", "torch")  # Keras would look for TensorFlow
+        try:
+            algorithms = import_module("pyldl.algorithms")
+            kind = getattr(algorithms, self.algorithm, None)
+        except ImportError as error:
+            raise InputError(
+                f"Cannot import PyLDL's {self.algorithm}: {error}. PyLDL comes with `pip install python-ldl keras`, "
+                "but its tree methods need a build from its source."
+            ) from error
+        if not hasattr(kind, "predict"):
+            known = [name for name in getattr(algorithms, "__all__", ()) if name != self.algorithm]
+            raise InputError(
+                f"PyLDL has no method '{self.algorithm}' that predicts. {suggestion(self.algorithm, known)}"
+            )
+        return kind
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self._algorithm_class()
