@@ -1,5 +1,6 @@
 """Each baseline against its own mathematics."""
 
+from functools import partial
 from itertools import count, islice, product
 
 import numpy as np
@@ -276,3 +277,13 @@ def test_lightning_runs_exactly_the_rounds_asked_for(n_rounds):
     assert len(run_rounds(iter(range(n_rounds)), 1000)) == n_rounds
     with pytest.raises(FloatingPointError, match=f"in round {n_rounds + 1}"):
         run_rounds(iter([1.0] * n_rounds + [np.nan]), 1000)
+
+
+# LDL-LDM's manifold terms vanish at the uniform distribution, so they pull that way too.
+@pytest.mark.parametrize("kind", [SABFGS, LDLLC, LDLLCLR, partial(LDLLDM, global_weight=0, local_weight=0), LDLLRR])
+def test_a_strong_penalty_leaves_the_mean_when_the_intercept_is_freed(kind):
+    rng = np.random.default_rng(0)
+    X, D = rng.normal(size=(300, 4)), rng.dirichlet([12, 3, 1], 300)
+    freed, held = (kind(ridge=1e5, intercept_scaling=scale).fit(X, D).predict(X) for scale in (1e4, 1))
+    assert np.abs(freed - D.mean(axis=0)).max() < 0.01
+    assert np.abs(held - 1 / 3).max() < 0.01

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import weakref
 from dataclasses import replace
 
 import mlflow.pyfunc
@@ -16,7 +17,7 @@ from scipy.io import loadmat
 
 from cdlearn import InputError, datasets
 from cdlearn.datasets.dataset import Dataset, read_dataset
-from cdlearn.evaluation import views
+from cdlearn.evaluation import adapter, views
 from cdlearn.evaluation.adapter import read_predictions
 from cdlearn.evaluation.comparison import Comparison, summarise
 from cdlearn.evaluation.design import Design
@@ -210,3 +211,17 @@ def test_a_whole_run(benchmark, cli, monkeypatch):
                 ["pdflatex", "-halt-on-error", "paper"], cwd=benchmark.results, check=True, capture_output=True
             )
         assert b"undefined" not in (benchmark.results / "paper.log").read_bytes()
+
+
+def test_a_large_fit_does_not_start_while_earlier_fits_hold_their_data():
+    copies = []
+
+    class Cyclic:
+        def fit(self, X, D):
+            assert not any(copy() is not None for copy in copies)
+            self.itself, self.X = self, X
+            copies.append(weakref.ref(X))
+
+    view = views.TrainingView(np.zeros((2000, 1000)), np.full((2000, 2), 0.5), np.full(2000, np.nan), None, None)
+    for _ in range(3):
+        adapter.fit(Cyclic(), view)

@@ -27,6 +27,12 @@ method:
     scaling: { tune: [standard, common] }
     batch_size: 256
     patience: 10
+  # Their ridge penalty would pull the intercept to 0, and so the predictions to uniform rather than to the mean.
+  sa_bfgs: &free_intercept { intercept_scaling: 100.0 }
+  ldllc: *free_intercept
+  lclr: *free_intercept
+  ldl_ldm: *free_intercept
+  ldl_lrr: *free_intercept
 
 statistics:
   metrics: [chebyshev, clark, canberra, kl, cosine, intersection]

@@ -1,5 +1,6 @@
 """Get checked predictions from any method: ours, any object with `fit` and `predict`, or files made elsewhere."""
 
+import gc
 import inspect
 import re
 from pathlib import Path
@@ -13,12 +14,16 @@ from cdlearn.errors import InputError
 from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods._foreign import checked_distributions
 
+_COLLECT_ABOVE_BYTES = 10e6
+
 
 def fit(model: Any, view: TrainingView) -> None:
     """Pass anchors and groups to a `fit` that names them. Copies, as foreign code may write to its input."""
     view = view.with_blank_rows() if reads_anchors(model) else view
     accepted = inspect.signature(model.fit).parameters
     extras = {"background": view.background.copy(), "groups": view.groups}
+    if view.X.nbytes > _COLLECT_ABOVE_BYTES:
+        gc.collect()  # a Trainer and its module refer to each other, so earlier fits' copies of the data pile up
     model.fit(view.X.copy(), view.D.copy(), **{name: value for name, value in extras.items() if name in accepted})
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from cdlearn._types import Array
-from cdlearn.methods._checks import FLAG, SCALING, Rule, whole
+from cdlearn.methods._checks import FLAG, POSITIVE, SCALING, Rule, whole
 from cdlearn.methods._iterative import IterativeEstimator
 from cdlearn.methods._lbfgs import History, Objective, Preconditioner, descend
 from cdlearn.methods._sparse import compact
@@ -38,8 +38,9 @@ def softmax(scores: Array) -> tuple[Array, Array]:
 class SoftmaxProblem:
     """Training rows, and the objective KL(D, P) + ridge |W|^2 on them, summed over rows."""
 
-    def __init__(self, X: Array, D: Array, intercept: bool) -> None:
-        self.X = np.hstack([X, np.ones((len(X), 1))]) if intercept else X
+    def __init__(self, X: Array, D: Array, intercept: float) -> None:
+        """`intercept` is the value of a constant feature to append; 0 appends none."""
+        self.X = np.hstack([X, np.full((len(X), 1), float(intercept))]) if intercept else X
         self.features = self.X[:, : X.shape[1]]
         self._compact = compact(self.X)
         self._last: tuple[Array, Array, Array] | None = None
@@ -112,21 +113,34 @@ def solve(
 
 
 class SoftmaxEstimator(IterativeEstimator):
-    """A method that learns W. Subclasses supply the rounds of their own optimiser."""
+    """A method that learns W. Subclasses supply the rounds of their own optimiser.
+
+    The intercept is the weight of a constant feature of value `intercept_scaling`, as in scikit-learn's LinearSVC.
+    A large value all but frees it from the penalty.
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
+    _penalised_rules: ClassVar[dict[str, Rule]] = _rules | {"intercept_scaling": POSITIVE}
     fit_intercept: bool
+    intercept_scaling: float = 1.0
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         """Improve W in place. Yield the objective at the start and after each round."""
         raise NotImplementedError
 
     def _start(self, X: Array, D: Array) -> Iterator[float]:
-        problem = SoftmaxProblem(X, D, self.fit_intercept)
+        constant = self.intercept_scaling if self.fit_intercept else 0
+        problem = SoftmaxProblem(X, D, constant)
         W = problem.zeros()
-        self.coef_ = W[:, : X.shape[1]]
-        self.intercept_ = W[:, -1] if self.fit_intercept else np.zeros(len(W))
-        return self._rounds(problem, W)
+        self.coef_, self.intercept_ = W[:, : X.shape[1]], np.zeros(len(W))
+
+        def rounds() -> Iterator[float]:
+            for loss in self._rounds(problem, W):
+                if constant:
+                    self.intercept_ = constant * W[:, -1]
+                yield loss
+
+        return rounds()
 
     def _predict(self, X: Array) -> Array:
         return np.ascontiguousarray(softmax(self.coef_ @ X.T + self.intercept_[:, None])[0].T)

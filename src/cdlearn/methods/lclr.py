@@ -21,7 +21,7 @@ class LDLLCLR(SoftmaxEstimator):
     """
 
     _rules = (
-        SoftmaxEstimator._rules
+        SoftmaxEstimator._penalised_rules
         | dict.fromkeys(["ridge", "sparsity", "low_rank", "correlation"], NON_NEGATIVE)
         | {"rho": POSITIVE}
     )
@@ -37,6 +37,7 @@ class LDLLCLR(SoftmaxEstimator):
         max_iter: int = 100,
         scaling: str = "none",
         fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
     ) -> None:
         self.ridge = ridge
         self.sparsity = sparsity
@@ -46,6 +47,7 @@ class LDLLCLR(SoftmaxEstimator):
         self.max_iter = max_iter
         self.scaling = scaling
         self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         # Label-major, so the constraint reads D = S' P + E. U and V are the multipliers over rho.

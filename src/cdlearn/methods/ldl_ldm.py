@@ -20,7 +20,7 @@ class LDLLDM(SoftmaxEstimator):
     """
 
     _rules = (
-        SoftmaxEstimator._rules
+        SoftmaxEstimator._penalised_rules
         | dict.fromkeys(["ridge", "global_weight", "local_weight"], NON_NEGATIVE)
         | {"n_clusters": whole(1), "random_state": SEED}
     )
@@ -35,6 +35,7 @@ class LDLLDM(SoftmaxEstimator):
         max_iter: int = 300,
         scaling: str = "standard",
         fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
         random_state: int | None = None,
     ) -> None:
         self.ridge = ridge
@@ -44,6 +45,7 @@ class LDLLDM(SoftmaxEstimator):
         self.max_iter = max_iter
         self.scaling = scaling
         self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
         self.random_state = random_state
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:

@@ -18,7 +18,7 @@ class LDLLRR(SoftmaxEstimator):
     R is a logistic loss on the order of each pair of labels, weighted by their squared true difference.
     """
 
-    _rules = SoftmaxEstimator._rules | {"ranking": NON_NEGATIVE, "ridge": NON_NEGATIVE}
+    _rules = SoftmaxEstimator._penalised_rules | {"ranking": NON_NEGATIVE, "ridge": NON_NEGATIVE}
 
     def __init__(
         self,
@@ -28,12 +28,14 @@ class LDLLRR(SoftmaxEstimator):
         max_iter: int = 500,
         scaling: str = "standard",
         fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
     ) -> None:
         self.ranking = ranking
         self.ridge = ridge
         self.max_iter = max_iter
         self.scaling = scaling
         self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         ridge = self.ridge / 2

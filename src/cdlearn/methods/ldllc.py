@@ -21,7 +21,7 @@ class LDLLC(SoftmaxEstimator):
     when a sign flips, so the signs are frozen for each L-BFGS run, starting from the ridge solution.
     """
 
-    _rules = SoftmaxEstimator._rules | {"correlation": NON_NEGATIVE, "ridge": NON_NEGATIVE}
+    _rules = SoftmaxEstimator._penalised_rules | {"correlation": NON_NEGATIVE, "ridge": NON_NEGATIVE}
 
     def __init__(
         self,
@@ -31,12 +31,14 @@ class LDLLC(SoftmaxEstimator):
         max_iter: int = 1000,
         scaling: str = "standard",
         fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
     ) -> None:
         self.correlation = correlation
         self.ridge = ridge
         self.max_iter = max_iter
         self.scaling = scaling
         self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         precondition = problem.preconditioner(self.ridge)

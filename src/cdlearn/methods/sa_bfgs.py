@@ -14,7 +14,7 @@ class SABFGS(SoftmaxEstimator):
     The published method has no penalty, and overfits when features outnumber rows.
     """
 
-    _rules = SoftmaxEstimator._rules | {"ridge": NON_NEGATIVE}
+    _rules = SoftmaxEstimator._penalised_rules | {"ridge": NON_NEGATIVE}
 
     def __init__(
         self,
@@ -23,11 +23,13 @@ class SABFGS(SoftmaxEstimator):
         max_iter: int = 500,
         scaling: str = "standard",
         fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
     ) -> None:
         self.ridge = ridge
         self.max_iter = max_iter
         self.scaling = scaling
         self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         return descend(problem.objective(self.ridge), W, problem.preconditioner(self.ridge))
