@@ -17,13 +17,14 @@ from cdlearn.methods.base import DistributionEstimator
 
 
 class PyLDL(DistributionEstimator):
-    """Scales the features, and seeds and fits one class of `pyldl.algorithms`.
+    """Seeds and fits one class of `pyldl.algorithms`.
 
     Parameters
     ----------
     algorithm : the name of the class, such as "LDSVR".
     arguments, fit_arguments : those of its constructor and of its `fit`.
-    scaling : "standard", "common" or "none". PyLDL itself scales nothing.
+    scaling : "none", as in PyLDL, "standard" or "common". The last two centre the features, which ruins those of
+        its methods that have no intercept.
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
@@ -40,7 +41,7 @@ class PyLDL(DistributionEstimator):
         *,
         arguments: Mapping[str, Any] | None = None,
         fit_arguments: Mapping[str, Any] | None = None,
-        scaling: str = "standard",
+        scaling: str = "none",
         random_state: int | None = None,
     ) -> None:
         self.algorithm = algorithm
