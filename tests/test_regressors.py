@@ -137,7 +137,7 @@ def test_pyldl_gets_its_arguments_and_a_seed(toy, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     monkeypatch.setitem(sys.modules, "pyldl.algorithms", SimpleNamespace(Drawn=Drawn, __all__=["Drawn"]))
     settings = {"_target_": "cdlearn.methods.pyldl.PyLDL", "algorithm": "Drawn", "arguments": {"width": 3}}
-    recipe = Recipe(settings | {"fit_arguments": {"epochs": {"tune": [5, 7]}}})
+    recipe = Recipe(settings | {"fit_arguments": {"epochs": {"tune": [5, 7]}}, "scaling": "standard"})
     first, again, other = (recipe.build(seed).fit(*toy) for seed in (0, 0, 1))
     assert (first.model_.width, first.model_.epochs, list(first.model_.spread)) == (3, 5, pytest.approx([1] * 4))
     assert list(first.predict(toy[0])[0]) == list(again.predict(toy[0])[0]) != list(other.predict(toy[0])[0])
