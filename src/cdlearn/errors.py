@@ -15,6 +15,10 @@ class InputError(ValueError):
     """Data, a file or a setting cannot be used. The message names the cause."""
 
 
+class MissingExtra(InputError):
+    """An optional library is needed, and is not installed."""
+
+
 class BackgroundWarning(UserWarning):
     """A predicted background is constant, or its level is an assumption."""
 

@@ -50,6 +50,9 @@ class Layout:
     def dataset(self, dataset: str) -> Path:
         return self.processed / f"{dataset}.npz"
 
+    def unencoded(self, dataset: str) -> Path:
+        return self.processed / "unencoded" / f"{dataset}.npz"
+
     def splits(self, dataset: str) -> Path:
         return self.root / "splits" / f"{dataset}.csv"
 

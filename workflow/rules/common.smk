@@ -5,10 +5,11 @@ import shlex
 from pathlib import Path
 
 from cdlearn._files import sha256
-from cdlearn.datasets.pins import pins
+from cdlearn.datasets.pins import pin_of, pinned_files, pinned_folders, pins
 from cdlearn.layout import RAW
 from cdlearn.tracking.store import tracking_uri
 from cdlearn.workflow.code_digest import code_digest, digest, target_modules
+from cdlearn.workflow.encoder_inputs import encoder_folders, picture_files
 from cdlearn.workflow.launch import Launch
 
 launch = Launch(config, workflow)
@@ -16,6 +17,7 @@ experiment, layout, targets = launch.experiment, launch.layout, launch.targets
 
 LOGS = layout.root / "logs"
 ENVIRONMENT = "../../environment.yml"
+TO_ENCODE = [name for name, dataset in experiment.datasets.items() if dataset.needs_encoding]
 
 
 onstart:
@@ -80,6 +82,10 @@ def overrides(wildcards, output):
 
 def source(wildcards):
     return experiment.datasets[wildcards.dataset]
+
+
+def pictures(wildcards):
+    return picture_files(source(wildcards).reading)
 
 
 def method(wildcards):

@@ -133,6 +133,9 @@ properties:
         missing: { enum: [drop, impute] }
         categorical: { type: [array, string] }
         whole: { type: [number, string] }
+        text: { type: string }
+        image: { type: string }
+        encoder: { type: string }
 $defs:
   id:
     description: ids become file names, so they hold letters, digits, _ and - only; put free text in `title`

@@ -5,19 +5,20 @@ from pkgutil import resolve_name
 
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.download import obtain
+from cdlearn.datasets.encoded import encoded
 from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
 from cdlearn.layout import RAW
 
 
-def load(name: str, *, folder: str | Path = RAW) -> Dataset:
+def load(name: str, *, folder: str | Path = RAW, encoder: str | None = None, accelerator: str = "cpu") -> Dataset:
     """The data set with this id, such as "sja_c".
 
     Its files come from `folder`, else from the folder named by CDLEARN_MIRROR, else from their pinned
-    addresses, and are checked by SHA-256.
+    addresses, and are checked by SHA-256. Texts and pictures go through `encoder`, or the set's usual one.
     """
     if name not in KNOWN_DATASETS:
         raise InputError(f"Unknown data set '{name}'. {suggestion(name, KNOWN_DATASETS)}")
     entry = KNOWN_DATASETS[name]
     build = resolve_name(f"cdlearn.datasets.{entry.builder}")
-    return build(*(obtain(Path(folder, file)) for file in entry.files))
+    return encoded(build(*(obtain(Path(folder, file)) for file in entry.files)), accelerator, encoder)

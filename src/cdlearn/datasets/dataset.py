@@ -12,6 +12,7 @@ import numpy as np
 from cdlearn._files import atomic
 from cdlearn._types import Array, Scale
 from cdlearn.errors import counted, listing
+from cdlearn.features.columns import RawColumn, stored_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,8 @@ class Dataset:
     gaps : marks the cells of X that were missing and hold their column's mean, or None.
     categories : the levels of each column that became one feature a level, or None.
     agreement : (labels,), the reliability of the mean over raters, or None.
+    raw : (rows, raw columns), texts and the paths of pictures, or None. Their features are the last of X.
+    raw_columns : the name and the encoder of each.
     """
 
     X: Array
@@ -60,6 +63,8 @@ class Dataset:
     gaps: Array | None = None
     categories: Mapping[str, Sequence[str]] | None = None
     agreement: Array | None = None
+    raw: Array | None = None
+    raw_columns: tuple[RawColumn, ...] = ()
 
     def __repr__(self) -> str:
         facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
@@ -70,15 +75,20 @@ class Dataset:
         return f"<Dataset: {', '.join(facts)}>"
 
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
-        """X and D with their column names, indexed by id."""
+        """X and D with their column names, indexed by id. A model that is fitted on this X takes raw texts or pictures."""
         import pandas as pd
 
         index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)
-        return pd.DataFrame(self.X, index, self.feature_names), pd.DataFrame(self.D, index, self.label_names)
+        X = pd.DataFrame(self.X, index, self.feature_names)
+        if self.raw_columns:
+            X.attrs["raw_columns"] = [column._asdict() for column in self.raw_columns]
+        return X, pd.DataFrame(self.D, index, self.label_names)
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
     values = {field.name: getattr(data, field.name) for field in fields(data)}
+    values["raw"] = None if data.raw is None else data.raw.tolist()  # an array would pad every text to the longest
+    values["raw_columns"] = [column._asdict() for column in data.raw_columns]
     arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
     with atomic(path) as scratch:
@@ -92,6 +102,8 @@ def read_dataset(path: Path) -> Dataset:
         values[name] = tuple(value) if isinstance(value, list) else value
     if "label_hidden" not in values and values["notes"][-1:] == (_OLD_HIDDEN_NOTE,):
         values |= {"label_hidden": True, "notes": values["notes"][:-1]}
+    if values.get("raw"):
+        values |= {"raw": np.array(values["raw"], dtype=object), "raw_columns": stored_columns(values["raw_columns"])}
     return Dataset(**values)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cdlearn._files import atomic, sha256
-from cdlearn.datasets.pins import is_as_pinned, pins
+from cdlearn.datasets.pins import is_as_pinned, pin_of, pinned_files, pinned_name
 from cdlearn.errors import InputError
 from cdlearn.layout import RAW
 
@@ -19,14 +19,14 @@ _HEAD_NOT_OFFERED = (405, 501)
 
 
 def obtain(target: Path) -> Path:
-    """Make sure that `target` is a checked copy of the pinned file of that name."""
-    copy = _local_copy(target)
-    if copy != target:
-        with atomic(target) as scratch:
-            if copy:
-                shutil.copyfile(copy, scratch)
-            else:
-                _download(target, scratch)
+    """Make sure that `target` is a checked copy of the pinned file, or folder, of that name."""
+    for file in pinned_files(target):
+        if (copy := _local_copy(file)) != file:
+            with atomic(file) as scratch:
+                if copy:
+                    shutil.copyfile(copy, scratch)
+                else:
+                    _download(file, scratch)
     return target
 
 
@@ -34,11 +34,11 @@ def _download(target: Path, scratch: Path) -> None:
     from cdlearn.datasets._http import RequestError, request
 
     try:
-        with request("GET", pins()[target.name].url) as response, scratch.open("wb") as stream:
+        with request("GET", pin_of(target).url) as response, scratch.open("wb") as stream:
             stream.writelines(response.iter_content(2**16))
     except RequestError as error:
         raise InputError(_absent(target, str(error))) from error
-    if sha256(scratch) != pins()[target.name].sha256:
+    if sha256(scratch) != pin_of(target).sha256:
         raise InputError(_absent(target, "what its server sent does not have the pinned SHA-256"))
 
 
@@ -48,8 +48,9 @@ def unavailable(targets: Iterable[Path]) -> dict[str, str]:
     failing_hosts: dict[str, str] = {}
     for target in targets:
         try:
-            if not _local_copy(target) and (cause := _ask(pins()[target.name].url, failing_hosts)):
-                reasons[target.name] = _absent(target, cause)
+            absent = [file for file in pinned_files(target) if not _local_copy(file)]
+            if absent and (cause := _ask(pin_of(absent[0]).url, failing_hosts)):  # one speaks for its folder
+                reasons[target.name] = _absent(absent[0], cause)
         except InputError as error:
             reasons[target.name] = str(error)
     return reasons
@@ -73,7 +74,7 @@ def _ask(url: str, failing_hosts: dict[str, str]) -> str | None:
 
 def _in_mirror(target: Path) -> Path | None:
     mirror = os.environ.get("CDLEARN_MIRROR")
-    return Path(mirror).expanduser() / target.name if mirror else None
+    return Path(mirror).expanduser() / pinned_name(target) if mirror else None
 
 
 def _local_copy(target: Path) -> Path | None:

@@ -55,7 +55,7 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
             f"{', or give --missing impute' if missing == 'drop' else ''}."
         )
     if lost.any():
-        why = "gaps" if missing == "drop" else "gaps in the labels, which are never filled"
+        why = "gaps" if missing == "drop" else "gaps in labels, texts or pictures, which are never filled"
         table.notes.append(f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}.")
     if n_filled := sum(part._replace(marks=part.marks[~lost]).n_cells() for part in parts):
         table.notes.append(f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means.")

@@ -10,8 +10,10 @@ from cdlearn._types import Array
 from cdlearn.datasets.categories import find_levels
 from cdlearn.datasets.features import Features
 from cdlearn.datasets.labels import Labels, trailing_distribution
+from cdlearn.datasets.raw_cells import how_to_encode
 from cdlearn.datasets.readers.table import FileTable, variable_key
 from cdlearn.errors import InputError, listing
+from cdlearn.features.columns import RawColumn
 
 _FEW_LEVELS = 20
 _USE_RATER = (
@@ -44,7 +46,7 @@ def id_columns(table: FileTable, id: str) -> list[int]:
 
 
 class Roles:
-    """Hands out a table's columns, each once. A column of the id may be the group or a category too."""
+    """Hands out a table's columns, each once. A column of the id may be the group, a category or a text too."""
 
     def __init__(self, table: FileTable, ignore: Sequence[str] = ()) -> None:
         self.table = table
@@ -106,7 +108,7 @@ class Roles:
                 f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns "
                 f"({listing(names, 8)}). "
                 "Name the label columns with --labels A,B or --labels FIRST:LAST. "
-                "If they are all labels, the file has no features: supply some with --features FILE."
+                "If they are all labels, the file has no features: give --text, --image or --features."
             )
         self.table.notes.append(f"No labels were named, so {listing(names[-count:])} were taken.")
         return self.take_labels(names[-count:], percent)
@@ -137,7 +139,14 @@ class Roles:
         self.take([column for column in columns if column not in self._id_columns])
         return {column: find_levels(self.table, column) for column in columns}
 
-    def take_features(self, levels: Mapping[int, Sequence[str]]) -> Features:
+    def take_raw(self, columns: Sequence[RawColumn]) -> list[RawColumn]:
+        """Those of these columns that this table has."""
+        found = [column for column in columns if self.table.find(column.name) is not None]
+        places = [self.table.column(column.name) for column in found]
+        self.take([place for place in places if place not in self._id_columns])
+        return found
+
+    def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> Features:
         table = self.table
         words = [column for column in self.free if table.is_text(column)]
         empty = [column for column in self.free if self._is_empty(column)]
@@ -147,11 +156,17 @@ class Roles:
         advice = f"To use the categories in {listing(few)}, name them with --categorical." if few else ""
         table.notes += filter(None, [advice])
         numeric = sorted(set(self.free).difference(words, empty))
-        if not (numeric or levels):
+        if not (numeric or levels or has_others):
+            texts = words or [column for column in self._id_columns if table.is_text(column)]
             n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
             raise InputError(
                 f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there are no features to "
-                f"predict them from. Supply some with --features FILE. {advice}".strip()
+                f"predict them from. "
+                + " ".join(
+                    filter(
+                        None, [how_to_encode(table, texts), "A second file can supply them: --features FILE.", advice]
+                    )
+                )
             )
         return Features(table, numeric, levels)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,16 +12,19 @@ import pandas as pd
 from cdlearn._types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.doubts import doubts
+from cdlearn.datasets.encoded import encoded
 from cdlearn.datasets.features import Features
 from cdlearn.datasets.filling import known_means
 from cdlearn.datasets.gaps import Gaps, complete_rows
 from cdlearn.datasets.joining import join, shared_id
 from cdlearn.datasets.labels import Labels, Meaning
 from cdlearn.datasets.raters import average_by_item
+from cdlearn.datasets.raw_cells import RawCells
 from cdlearn.datasets.readers import read_table
 from cdlearn.datasets.readers.table import Hints
 from cdlearn.datasets.roles import Roles, id_names
 from cdlearn.errors import listing
+from cdlearn.features.columns import asked_columns
 
 
 class _Part(NamedTuple):
@@ -50,17 +54,25 @@ def read(
     missing: str | None = None,
     categorical: Sequence[str] = (),
     whole: float | str | None = None,
+    text: str | None = None,
+    image: str | None = None,
+    encoder: str | None = None,
+    accelerator: str | None = None,
+    encode: bool = True,
 ) -> Dataset:
     """Read a data set from a DataFrame, or from CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.
 
     The arguments are the options of `cdlearn inspect`. Numeric columns without another role are the
     features, unless `features` is a second table. The result's `notes` say what was assumed.
+    With `encode=False`, texts and pictures are checked and kept in `raw`, but give no features.
     """
     labels, ignore, categorical = (as_names(names) for names in (labels, ignore, categorical))
     long = None if long is None else as_names(long)
     meaning = Meaning.of(kind, scale, whole)
-    not_ids = [group or "group", *categorical]
-    named = [*id_names(id), rater, background, meaning.whole_column, group if features is None else None]
+    raw = asked_columns(text, image, encoder)
+    raw_names = [column.name for column in raw]
+    not_ids = [group or "group", *categorical, *raw_names]
+    named = [*id_names(id), rater, background, meaning.whole_column, *([group, *raw_names] if features is None else [])]
     texts = [*filter(None, [id, rater]), *id_names(id), *not_ids, *(long or ())[:1]]
     expected = [*(long or expected_names(labels)), *filter(None, named)]
     hints = Hints(expected, ignore, sheet, header_row, decimal, encoding, texts)
@@ -69,7 +81,7 @@ def read(
     if features is not None:
         own_hints = replace(hints, names=id_names(id), header_row=None, features_only=True)
         other = Roles(read_table(features, own_hints), ignore)
-    _refuse_unknown(main, other, ignore, categorical)
+    _refuse_unknown(main, other, ignore, [*categorical, *raw_names])
 
     items = None
     if rater is not None or long is not None:
@@ -82,10 +94,11 @@ def read(
     wholes = None if meaning.whole_column is None else main.take_numbers(meaning.whole_column)
     groups = main.take_texts(group, "group", required=other is None)
     levels = main.take_categories(categorical)
+    own_raw = main.take_raw(raw)
     chosen = chosen or main.guess_labels(other is not None, meaning.percent)
 
     if other is None:
-        rows, parts = np.arange(len(main.table)), [_Part(main.take_features(levels))]
+        rows, parts = np.arange(len(main.table)), [_Part(main.take_features(levels, has_others=bool(raw)))]
     else:
         other.take_ids(shared_id(main.ids, id, other.table), not_ids)
         order = join(main, other, drop=missing is not None)
@@ -93,10 +106,17 @@ def read(
         if groups is None and (theirs := other.take_texts(group, "group", required=True)) is not None:
             groups = theirs[order]
         their_levels = other.take_categories([name for name in categorical if main.table.find(name) is None])
-        parts = [_Part(other.take_features(their_levels), order[rows])]
+        other.take_raw([column for column in raw if column not in own_raw])
+        parts = [_Part(other.take_features(their_levels, has_others=bool(raw)), order[rows])]
         parts += [_Part(Features(main.table, [], levels), rows)] if levels else []
         main.note_left_out(main.free, "the features come from the other file")
-    X, filled, kept = _without_gaps(chosen.take(rows), parts, missing)
+    cells = [
+        RawCells.read(main.table, column, missing, rows)
+        if column in own_raw
+        else RawCells.read(parts[0].features.table, column, missing, parts[0].rows)
+        for column in raw
+    ]
+    X, filled, kept = _without_gaps(chosen.take(rows), parts, cells, missing)
     rows = rows[kept]
     chosen = chosen.take(rows)
 
@@ -108,7 +128,7 @@ def read(
     notes = [*data.notes, *main.table.notes, *(other.table.notes if other else ())]
     notes += doubts(X, names, has_ids=main.ids is not None and main.table.find("") is None)
     notes += _on_blank_rows(data, chosen)
-    return replace(
+    data = replace(
         data,
         groups=of_rows(groups),
         test_rows=chosen.table.test_rows,
@@ -120,16 +140,24 @@ def read(
         gaps=filled,
         categories={part.table.names[c]: list(found) for part, _ in parts for c, found in part.levels.items()} or None,
         agreement=items.agreement if items else None,
+        raw=np.column_stack([column.items[kept] for column in cells]) if cells else None,
+        raw_columns=tuple(column.column for column in cells),
     )
+    return encoded(data, accelerator) if encode else data
 
 
-def _without_gaps(labels: Labels, parts: Sequence[_Part], missing: str | None) -> tuple[Array, Array | None, Array]:
+read_unencoded = partial(read, encode=False)  # the workflow encodes in a rule of its own
+
+
+def _without_gaps(
+    labels: Labels, parts: Sequence[_Part], cells: Sequence[RawCells], missing: str | None
+) -> tuple[Array, Array | None, Array]:
     """The features of the items that are kept; marks for the cells that were filled, if any may be; and those items."""
     blocks = [features.values() if rows is None else features.values()[rows] for features, rows in parts]
     gaps = [Gaps(np.isnan(labels.values), labels.table, labels.columns)]
     for (features, rows), block in zip(parts, blocks, strict=True):
         gaps.append(Gaps(np.isnan(block), features.table, features.columns, rows, can_be_filled=True))
-    kept = complete_rows(gaps, missing)
+    kept = complete_rows([*gaps, *(column.gaps for column in cells)], missing)
     X = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
     X = X if kept.all() else X[kept]
     if missing != "impute":
@@ -147,10 +175,10 @@ def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
     ]
 
 
-def _refuse_unknown(main: Roles, other: Roles | None, ignore: Sequence[str], categorical: Sequence[str]) -> None:
+def _refuse_unknown(main: Roles, other: Roles | None, ignore: Sequence[str], needed: Sequence[str]) -> None:
     sources = [main] if other is None else [main, other]
     unknown = [name for name in ignore if not any(source.can_ignore(name) for source in sources)]
-    unknown += [name for name in categorical if all(source.table.find(name) is None for source in sources)]
+    unknown += [name for name in needed if all(source.table.find(name) is None for source in sources)]
     if unknown:
         main.table.column(unknown[0])  # raises, naming the columns there are
 

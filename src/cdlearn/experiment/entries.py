@@ -15,7 +15,7 @@ from cdlearn._files import workflow_home
 from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
 from cdlearn.evaluation.protocols import protocol_class
-from cdlearn.experiment.records import Entry, Method
+from cdlearn.experiment.records import DatasetSource, Entry, Method
 
 KINDS = ("method", "dataset", "metric")
 
@@ -55,11 +55,17 @@ def method_entry(name: str, entries: Entry) -> Entry:
 
 def dataset_entry(name: str, entries: Entry) -> Entry:
     known = {key: {"title": dataset.title, "known": key} for key, dataset in KNOWN_DATASETS.items()}
-    entry = _inherit("data set", name, {**known, **entries})
+    # An entry with a known id and no source of its own only changes that set's title, split or encoder.
+    changed = {
+        key: known[key] | own for key, own in entries.items() if key in known and not {"file", "like"} & set(own)
+    }
+    entry = _inherit("data set", name, {**known, **entries, **changed})
     if ("file" in entry) == ("known" in entry):
         raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
-    if "known" in entry and (extra := set(entry) - {"known", "title", "split"}):
+    if "known" in entry and (extra := set(entry) - {"known", "title", "split", "encoder"}):
         raise InputError(f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect.")
+    if "encoder" in entry and not DatasetSource.from_entry(entry).needs_encoding:
+        raise InputError(f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode.")
     for key in ("file", "features"):
         if key in entry and not Path(entry[key]).is_file():
             raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")

@@ -68,14 +68,20 @@ class DatasetSource:
     split: str | None
     known: str | None  # the id of a public or built-in set
     reading: Settings  # otherwise, the arguments of `datasets.read`
+    encoder: str | None = None  # in place of the usual one
 
     @classmethod
     def from_entry(cls, entry: Entry) -> Self:
-        return cls(entry["title"], entry.get("split"), entry.get("known"), _without(entry, "title", "split", "known"))
+        reading = _without(entry, "title", "split", "known", "encoder")
+        return cls(entry["title"], entry.get("split"), entry.get("known"), reading, entry.get("encoder"))
+
+    @property
+    def needs_encoding(self) -> bool:
+        return KNOWN_DATASETS[self.known].needs_encoding if self.known else bool({"text", "image"} & set(self.reading))
 
     @property
     def builder(self) -> str:
-        return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'user_files:read'}"
+        return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'user_files:read_unencoded'}"
 
     @property
     def public_files(self) -> list[Path]:
@@ -118,6 +124,7 @@ class Experiment:
     sweep: Sweep | None
     keep_models: str  # none, first or all
     tuning_budget: int | None
+    accelerator: str
 
     @classmethod
     def from_config(cls, config: Entry) -> Self:
@@ -167,6 +174,7 @@ class Experiment:
             sweep=sweep,
             keep_models=config.get("keep_models", "none"),
             tuning_budget=config.get("tuning_budget"),
+            accelerator=config["accelerator"],
             **{key: config[key] for key in plain},
         )
 

@@ -17,8 +17,8 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from cdlearn._devices import device_for
 from cdlearn._types import Array
-from cdlearn.errors import InputError
 from cdlearn.methods import _progress
 
 _PACKAGES = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
@@ -31,13 +31,6 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
     if steps:
         with quiet(), gradients_on():
             fit_with(deepcopy(_unused_trainer(device)), module, range(steps))
-
-
-def device_for(accelerator: str) -> str:
-    """Not Lightning's own "auto", which may pick Apple's MPS: that has no 64-bit floats."""
-    if accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
-        raise InputError(f"accelerator is '{accelerator}', but this PyTorch finds no CUDA device. Use 'cpu'.")
-    return "cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:

@@ -15,10 +15,11 @@ from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler, TensorDataset
 from tqdm import tqdm
 
+from cdlearn._devices import device_for
 from cdlearn._types import Array
 from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.methods import _progress
-from cdlearn.methods._lightning import device_for, fit_with, quiet
+from cdlearn.methods._lightning import fit_with, quiet
 from cdlearn.methods._modules import lightning_package, overrides
 
 _FIXED = {

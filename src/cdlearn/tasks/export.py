@@ -1,5 +1,6 @@
 """Write an experiment's splits for methods that run elsewhere. No test truth is written."""
 
+from functools import partial
 from pathlib import Path
 
 from scipy.io import savemat
@@ -37,8 +38,9 @@ def export_splits(name: str, out: Path) -> int:
 def _rebuilt(results: Results, dataset: str) -> Dataset:
     """In memory only: a new file in data/processed would make every fit on it look out of date."""
     source, problem = results.experiment.datasets[dataset], f"{results.layout.dataset(dataset)} is missing"
+    build = partial(datasets.load, source.known) if source.known else partial(datasets.read, **source.reading)
     try:
-        built = datasets.load(source.known) if source.known else datasets.read(**source.reading)
+        built = build(encoder=source.encoder)
     except (InputError, OSError) as error:
         raise InputError(f"{problem}, and cannot be built again until this is mended: {error}") from error
     data = results.experiment.protocol.prepare(built)

@@ -36,6 +36,7 @@ class Targets:
 
         datasets = list(experiment.datasets)
         self.data = [path for name in datasets for path in (layout.dataset(name), layout.splits(name))]
+        self.unencoded = [layout.unencoded(name) for name in datasets if experiment.datasets[name].needs_encoding]
         self.fits = [layout.predictions(name, method) for name in datasets for method in experiment.methods_on(name)]
         asked, audits = [experiment.sweep] if experiment.sweep else [], audit_sweeps(experiment)
         self.sweep, self.audit_sweeps = self._predictions(asked), self._predictions(audits)
@@ -89,4 +90,4 @@ class Targets:
     def outputs(self) -> list[Path]:
         """All that the rules write, but for raw files and logs."""
         steps = [self.layout.settings, *self.data, *self.fragments, *self.tracked_fits, self.layout.tracked()]
-        return [*self.results, *steps]
+        return [*self.results, *self.unencoded, *steps]

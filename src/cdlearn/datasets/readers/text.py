@@ -16,11 +16,12 @@ from cdlearn.datasets.readers.decoding import find_encoding
 from cdlearn.datasets.readers.frames import to_table
 from cdlearn.datasets.readers.header import TOP_ROWS, Header, find_header, too_many_values
 from cdlearn.datasets.readers.limits import check_cells
-from cdlearn.datasets.readers.table import FileTable, Hints
+from cdlearn.datasets.readers.table import FileTable, Hints, name_key
 from cdlearn.errors import InputError
 
 _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, more slowly
 _TOP_CELLS = 20_000
+_NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
 _EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
 
@@ -38,7 +39,7 @@ def read(path: Path, hints: Hints) -> FileTable:
     notes: list[str] = []
     encoding = find_encoding(path, hints, notes)
     with path.open(encoding=encoding, newline="") as file:
-        dialect = _find_dialect("".join(islice(file, TOP_ROWS)).lstrip("\ufeff"), encoding)
+        dialect = _find_dialect("".join(islice(file, TOP_ROWS)).lstrip("\ufeff"), encoding, hints)
     check_cells(path, 0, dialect.width)
     dialect = dialect._replace(has_quotes=_survey(path, dialect))
     if dialect.has_quotes and (row := _stray_quote(path, dialect)):
@@ -61,7 +62,7 @@ def read(path: Path, hints: Hints) -> FileTable:
     return table
 
 
-def _find_dialect(top: str, encoding: str) -> _Dialect:
+def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
     """The separator is the one that gives most lines the same number of fields."""
     unquoted = re.sub(r'"(?<![^\r\n\t;|, ]")(?:[^"]|"")*+"', "text", top).replace("\r\n", "\n")
     lines = unquoted.replace("\r", "\n").split("\n")
@@ -73,6 +74,10 @@ def _find_dialect(top: str, encoding: str) -> _Dialect:
     def agreement(separator: str) -> int:
         return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
 
+    first = re.split("[\r\n]", top.strip(), maxsplit=1)[0]
+    if [name_key(first)] == list(map(name_key, hints.names)) and hints.is_text(first):
+        # The header is the one column that is needed, so commas and spaces below it belong to its texts.
+        return _Dialect(encoding, _NO_SEPARATOR, 1, has_lone_returns="\r" in unquoted)
     declared = re.match(r'"?sep=(.)', top)
     best = declared[1] if declared else max("\t;|,", key=agreement)  # a comma loses ties: it may be a decimal mark
     best = " " if agreement(" ") > 2 * agreement(best) else best

@@ -1,4 +1,5 @@
 import json
+from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated
@@ -6,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cdlearn.datasets.dataset import write_dataset
-from cdlearn.datasets.pins import is_as_pinned
+from cdlearn.datasets.pins import is_as_pinned, pinned_files
 from cdlearn.errors import InputError
 from cdlearn.workflow.edits import refuse_if_edited
 
@@ -22,8 +23,8 @@ def run(
     files, options = public_files or [], json.loads(reading)
     data = resolve_name(builder)(*files, **options)
     refuse_if_edited(Path(options[key]) for key in ("file", "features") if key in options)
-    for file in files:
-        if not is_as_pinned(file):
+    for file in chain.from_iterable(map(pinned_files, files)):
+        if not (file.exists() and is_as_pinned(file)):
             raise InputError(f"{file} no longer has its pinned SHA-256. Move it away to get a fresh copy.")
     write_dataset(resolve_name(prepare)(data), out)
     return [out]

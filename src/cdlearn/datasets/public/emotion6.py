@@ -1,0 +1,13 @@
+from dataclasses import replace
+from pathlib import Path
+
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.public.matlab import plain
+from cdlearn.datasets.ratings import normalise
+
+
+def votes(path: Path) -> Dataset:
+    """The background is the share of votes for neutral, which is the last label."""
+    data = plain(path)
+    D, blank = normalise(data.D[:, :-1])
+    return replace(data, D=D, background=data.D[:, -1], blank=blank, whole=1.0)

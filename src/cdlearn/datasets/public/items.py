@@ -1,0 +1,24 @@
+"""What the sets of rated texts and pictures share."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._types import Scale
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.ratings import from_ratings
+from cdlearn.features.columns import DEFAULT_ENCODERS, RawColumn
+
+TEXT = RawColumn("text", "text", DEFAULT_ENCODERS["text"])
+PICTURE = RawColumn("picture", "image", DEFAULT_ENCODERS["image"])
+
+
+def with_items(data: Dataset, items: Iterable[object], column: RawColumn = TEXT) -> Dataset:
+    return replace(data, raw=np.array([[str(item).strip()] for item in items], dtype=object), raw_columns=(column,))
+
+
+def rated(items: Iterable[object], ratings: pd.DataFrame, scale: Scale, column: RawColumn = TEXT) -> Dataset:
+    """It has no features until it is encoded."""
+    return with_items(from_ratings(np.empty((len(ratings), 0)), ratings, scale), items, column)

@@ -1,0 +1,16 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.public.items import PICTURE, rated
+
+# None of its demographic attributes is used.
+_LABELS = ["trustworthy", "attractive", "dominant", "smart", "happy", "outgoing", "smug", "dorky", "alert", "cute"]
+
+
+def omi_faces(means: Path, pictures: Path) -> Dataset:
+    ratings = pd.read_csv(means, index_col="stimulus").loc[range(1, 501), _LABELS]
+    data = rated((pictures / f"{number}.jpg" for number in ratings.index), ratings, (0, 100), PICTURE)
+    return replace(data, notes=("The faces are synthetic, and the ratings are raters' stereotypes, not facts.",))

@@ -1,0 +1,1 @@
+"""Texts and pictures as numbers, through a pretrained encoder."""

@@ -1,0 +1,60 @@
+"""A column of texts or pictures, and the encoder that makes its features."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from cdlearn.errors import InputError
+
+# Each is pinned, so that results do not change when its publisher's main branch does.
+DEFAULT_ENCODERS = {
+    "text": "sentence-transformers/all-mpnet-base-v2@e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    "image": "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+NOUNS = {"text": "text", "image": "picture"}
+
+
+class RawColumn(NamedTuple):
+    """The last three fields are filled in by encoding. All are part of the formats of data sets and models."""
+
+    name: str
+    kind: str  # text or image
+    encoder: str  # a name on the Hugging Face Hub, which may end in @REVISION, or a folder
+    revision: str | None = None  # the Hub's commit; a folder has none
+    digest: str | None = None  # of the encoder's files, wherever they come from
+    width: int = 0
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}[{place}]" for place in range(self.width)]
+
+    def in_words(self) -> str:
+        version = (self.revision or self.digest or "")[:7]
+        return f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at {version}"
+
+
+def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
+    """Files hold each as a mapping."""
+    return tuple(RawColumn(**column) for column in stored or ())
+
+
+def asked_columns(text: str | None, image: str | None, encoder: str | None) -> list[RawColumn]:
+    """From the options of those names."""
+    named = {kind: name for kind, name in (("text", text), ("image", image)) if name is not None}
+    if encoder is not None and not named:
+        raise InputError("--encoder needs something to encode: name a column with --text or --image.")
+    encoders = split_encoders(encoder, len(named))
+    return [
+        RawColumn(name, kind, given or DEFAULT_ENCODERS[kind])
+        for (kind, name), given in zip(named.items(), encoders, strict=True)
+    ]
+
+
+def split_encoders(encoder: object, n_columns: int) -> list[str]:
+    """One for each column, empty where none is named."""
+    if encoder is None:
+        return [""] * n_columns
+    names = [str(encoder)] if n_columns == 1 else [name.strip() for name in str(encoder).split(",")]
+    if len(names) != n_columns:
+        raise InputError("With both texts and pictures, give two encoders: --encoder FOR_TEXTS,FOR_PICTURES.")
+    return names

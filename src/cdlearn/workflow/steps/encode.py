@@ -1,0 +1,26 @@
+import sys
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import Annotated
+
+import torch
+from typer import Option
+
+from cdlearn.datasets.dataset import read_dataset, write_dataset
+from cdlearn.datasets.encoded import encoded
+
+
+def run(
+    dataset: Path,
+    out: Annotated[Path, Option()],
+    encoder: Annotated[str | None, Option(help="In place of the data set's usual one.")] = None,
+    accelerator: Annotated[str, Option(help="cpu, gpu or auto.")] = "cpu",
+    threads: Annotated[int, Option(min=1)] = 1,
+) -> list[Path]:
+    """Turn a data set's texts or pictures into features."""
+    torch.set_num_threads(threads)
+    with redirect_stderr(sys.stdout):  # the rule logs standard error, and leaves the progress bars on the screen
+        data = encoded(read_dataset(dataset), accelerator, encoder)
+    print(*(column.in_words() for column in data.raw_columns), sep="\n", file=sys.stderr)
+    write_dataset(data, out)
+    return [out]
