@@ -6,15 +6,25 @@ BIN := .venv/bin
 export HYDRA
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: run demo test setup ui publish benchmark
+.PHONY: run demo test setup encoders ui publish benchmark
+
+# The Snakefile exits with status 3 if the experiment has texts or pictures, and their extra is not installed.
+snakemake = $(BIN)/snakemake --cores all --quiet host reason --config hydra="$(1)$$HYDRA"
+install_encoders = echo "Installing transformers into .venv." && \
+  { $(BIN)/python -m pip install --quiet --constraint constraints.txt transformers || \
+    $(BIN)/python -m pip install --quiet --editable ".[encoders]"; }
+experiment = $(snakemake) || { test $$? = 3 && $(install_encoders) && $(snakemake); }
 
 run: setup
-	@$(BIN)/snakemake --cores all --quiet host reason --config hydra="$$HYDRA"
+	@$(call experiment)
 
 demo: setup
-	@$(BIN)/snakemake --cores all --quiet host reason --config hydra="experiment=demo $$HYDRA"
+	@$(call experiment,experiment=demo )
 
-test: setup
+encoders: setup
+	@$(BIN)/python -m pip show --quiet transformers 2>/dev/null || { $(install_encoders); }
+
+test: encoders
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

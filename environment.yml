@@ -19,6 +19,7 @@ dependencies:
   - openpyxl
   - packaging<26 # Snakemake's bound
   - pandas
+  - pillow
   - psutil
   - pyarrow
   - pytorch-cpu

@@ -13,22 +13,28 @@ from scipy.stats import spearmanr
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._files import write_text
 from cdlearn.evaluation import adapter
+from cdlearn.evaluation.inputs import as_taken
 from cdlearn.evaluation.splits import holdout
 from cdlearn.evaluation.views import training_view, truth
 
 
-def simulated(seed, n_rows, n_groups=None, zero_share=0.0, uneven=False):
+def simulated(seed, n_rows, n_groups=None, zero_share=0.0, noise_by=None):
     """Four ratings from 0 to 10, which five features and perhaps a group explain in part."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 5))
     noise = rng.normal(0, 0.4, (n_rows, 4)) + rng.normal(0, 0.3, (n_rows, 1))
-    ratings = 4.5 + 1.2 * X[:, :4] + X[:, 4:] + noise * (np.exp(0.7 * X[:, :1]) if uneven else 1)
+    ratings = 4.5 + 1.2 * X[:, :4] + X[:, 4:] + noise * (noise_by(X)[:, None] if noise_by else 1)
     groups = None if n_groups is None else np.arange(n_rows) % n_groups
     if groups is not None:
         X = X + rng.normal(0, 0.5, (n_groups, 5))[groups]
         ratings += rng.normal(0, 0.5, (n_groups, 1))[groups]
     ratings[X[:, 4] < np.quantile(X[:, 4], zero_share)] = 0
     return replace(datasets.from_ratings(X, ratings.clip(0, 10), (0, 10)), groups=groups)
+
+
+def quiet_when_unusual(X):
+    """The worst case for chosen anchors, since those are unusual rows."""
+    return 4 * np.exp(-0.3 * (X**2).sum(axis=1))
 
 
 def known(name):
@@ -40,7 +46,8 @@ def known(name):
 def cases(real):
     yield "150 rows", partial(simulated, n_rows=150), False, 60
     yield "35% all-zero rows", partial(simulated, n_rows=400, zero_share=0.35), False, 40
-    yield "uneven noise", partial(simulated, n_rows=400, uneven=True), False, 40
+    yield "uneven noise", partial(simulated, n_rows=400, noise_by=lambda X: np.exp(0.7 * X[:, 0])), False, 40
+    yield "least noise in unusual rows", partial(simulated, n_rows=400, noise_by=quiet_when_unusual), False, 40
     yield "new groups, of 13", partial(simulated, n_rows=390, n_groups=13), True, 60
     yield "new groups, of 50", partial(simulated, n_rows=400, n_groups=50), True, 40
     for name in ("synthetic_faces", "synthetic_survey", "synthetic_odours", "digits"):
@@ -53,10 +60,11 @@ def cases(real):
         yield "sbu_c, new people", known("sbu_c"), True, 20
 
 
-def measure(data, seed, anchors, by_groups):
+def measure(data, seed, anchors, is_chosen, by_groups):
     split = holdout(len(data.X), seed, groups=data.groups if by_groups else None)
     model = AnchoredCDL(scale=data.scale, random_state=seed)
-    adapter.fit(model, training_view(data, split, seed, anchors, by_groups))
+    shown = as_taken(data, split, anchors if is_chosen else None, is_raw=False)
+    adapter.fit(model, training_view(shown, split, seed, anchors, by_groups))
     X, true = data.X[split.test], truth(data)[split.test]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -80,11 +88,12 @@ def main():
     options = parser.parse_args()
     rows = []
     for name, make, by_groups, repeats in cases(real=not options.no_real):
-        for anchors in (20, 50, "all"):
+        for anchors, is_chosen in ((20, False), (50, False), ("all", False), (20, True), (50, True)):
             seeds = range(options.first_seed, options.first_seed + repeats)
-            runs = pd.DataFrame(measure(make(seed), seed, anchors, by_groups) for seed in seeds)
+            runs = pd.DataFrame(measure(make(seed), seed, anchors, is_chosen, by_groups) for seed in seeds)
             error = runs["background"].sem()
-            rows.append({"data": name, "anchors": anchors, "repeats": repeats, **runs.mean(), "standard_error": error})
+            rows.append({"data": name, "anchors": anchors, "chosen": is_chosen, "repeats": repeats})
+            rows[-1] |= {**runs.mean(), "standard_error": error}
             print(*(f"{value:.3f}" if isinstance(value, float) else value for value in rows[-1].values()), flush=True)
     write_text(options.out, pd.DataFrame(rows).to_csv(index=False, float_format="%.3f"))
 

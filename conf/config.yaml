@@ -57,4 +57,4 @@ anchor_curve:
   datasets: []
   methods: []
 
-sections: [] # further parts of the report: printed, audit, recovery, literature
+sections: [] # further parts of the report: printed, audit, recovery, literature, gain

@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+ONLINE = dict(os.environ)  # before `no_internet` changes it
 MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "data/raw").resolve()
 
 import numpy as np  # noqa: E402
@@ -25,7 +27,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_internet():
+def no_internet(tmp_path_factory):
     """Send every outside request to a loopback port that refuses it, and hide the mirror."""
     with socket.socket() as reserved, pytest.MonkeyPatch.context() as patch:
         reserved.bind(("127.0.0.1", 0))
@@ -34,7 +36,22 @@ def no_internet():
             patch.setenv(name, address)
         patch.delenv("CDLEARN_MIRROR", raising=False)  # not on import: xdist's workers must inherit it
         patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("CDLEARN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield address
+
+
+@pytest.fixture(scope="session")
+def downloaded():
+    """Put a real encoder in Hugging Face's cache, or skip. This is the tests' only use of the network."""
+
+    def download(encoder):
+        program = f"from cdlearn.features.hub import find_files; find_files({encoder!r})"
+        done = subprocess.run([sys.executable, "-c", program], env=ONLINE, capture_output=True, text=True)
+        if "cannot be downloaded" in done.stderr or "MissingExtra" in done.stderr:
+            pytest.skip(f"{encoder} is not at hand")
+        assert done.returncode == 0, done.stderr
+
+    return download
 
 
 @pytest.fixture(scope="session")

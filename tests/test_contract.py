@@ -1,4 +1,4 @@
-"""What every method in conf/method must do."""
+"""What every method in conf/method that takes features must do."""
 
 import logging
 import random
@@ -20,8 +20,9 @@ from cdlearn.evaluation.recipe import Recipe
 from cdlearn.experiment.entries import find_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
-IDS = sorted(path.stem for path in (workflow_home() / "conf/method").glob("*.yaml"))
-METHODS = {name: find_method(name) for name in IDS}
+METHODS = {path.stem: find_method(path.stem) for path in sorted((workflow_home() / "conf/method").glob("*.yaml"))}
+# Some differ only in their anchors. Those that take texts or pictures are in test_encoders.py.
+IDS = list({repr(own.settings): name for name, own in METHODS.items() if own.settings.get("encoder") is None}.values())
 
 
 @pytest.fixture(params=IDS)

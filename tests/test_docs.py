@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from cdlearn.features.columns import DEFAULT_ENCODERS
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -33,6 +35,18 @@ def test_own_data(tmp_path):
     assert "ceiling" in (tmp_path / "teas.html").read_text(encoding="utf-8")
     assert pd.read_csv(tmp_path / "held_out.csv", index_col="tea").eval("sour_low < sour < sour_high").all()
     assert "My teas" in (tmp_path / "results/teas/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.workflow
+def test_texts_and_pictures(tmp_path, downloaded):
+    downloaded("sentence-transformers/all-MiniLM-L6-v2")
+    downloaded(DEFAULT_ENCODERS["image"])
+    follow("texts-and-pictures.md", tmp_path)
+    praise, complaint = pd.read_csv(tmp_path / "review_ratings.csv")[["food", "service"]].to_numpy()
+    assert (praise.min() > 4, complaint.max() < 2) == (True, True)
+    predicted, true = (pd.read_csv(tmp_path / f, index_col="file") for f in ("disc_ratings.csv", "new_discs.csv"))
+    assert (predicted[["large", "red"]] - true).abs().to_numpy().mean() < 0.8  # the mean is off by 2
+    assert pd.read_csv(tmp_path / "to_rate.csv")["review"].nunique() == 20
 
 
 @pytest.mark.workflow

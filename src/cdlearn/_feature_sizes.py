@@ -35,7 +35,7 @@ def refuse_huge(X: Array) -> Array:
 def dead_features(extremes: Array) -> Array:
     """Marks columns of rounding dust beside ordinary ones, as embeddings have. Standardised, they would be noise."""
     sizes = np.abs(extremes).max(axis=0)
-    return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max()))
+    return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max(initial=0)))
 
 
 def far_cells(X: Array, extremes: Array) -> Array:

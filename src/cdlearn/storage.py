@@ -22,6 +22,7 @@ from cdlearn._types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.filling import training_means
 from cdlearn.errors import InputError
+from cdlearn.features.columns import RawColumn, stored_columns
 from cdlearn.methods import references
 from cdlearn.methods._modules import lightning_package
 from cdlearn.methods.base import DistributionEstimator
@@ -37,9 +38,10 @@ _STORED_FIELDS = (
     "feature_means",
     "fills_gaps",
     "has_background",
+    "raw_columns",
 )
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP",)
-_REFERENCES = ("TrainMean", "Uniform", "Untrained")  # stored names are part of the format: never remove one
+_REFERENCES = ("TrainMean", "Uniform", "Untrained", "Ridge")  # stored names are part of the format: never remove one
 _OF_THE_PROCESS = (
     *("mean_", "histograms_", "centre_", "feature_weights_", "points_", "shape_", "noise_", "dual_"),
     *("landmarks_", "landmark_width_", "refinement_", "floor_"),
@@ -69,6 +71,7 @@ class SavedModel:
     feature_means: Array | None = None  # of the training rows, for gaps and for new categories
     fills_gaps: bool = False  # without being asked
     has_background: bool = True  # false under the standard protocol, where only the distribution is predicted
+    raw_columns: Sequence[RawColumn] = ()
 
     @classmethod
     def of(cls, estimator: Any, data: Dataset, train: Array, mean_background: float) -> Self:
@@ -84,6 +87,7 @@ class SavedModel:
             data.categories or {},
             training_means(data, train),
             fills_gaps=data.gaps is not None,
+            raw_columns=data.raw_columns,
         )
 
     @classmethod
@@ -93,11 +97,13 @@ class SavedModel:
         features, labels = list(stored.get("feature_names_in_", ())), stored["label_names_"] or ()
         others = {name: stored[f"{name}_"] for name in _STORED_FIELDS if stored.get(f"{name}_") is not None}
         others.setdefault("scale", getattr(estimator, "scale", None))
+        others["raw_columns"] = stored_columns(others.get("raw_columns"))
         return cls(estimator, features, labels, **others)
 
     def write(self, path: Path) -> None:
         """The format lists the other fields among what the estimator learned."""
         fields = {f"{name}_": getattr(self, name) for name in _STORED_FIELDS}
+        fields["raw_columns_"] = [column._asdict() for column in self.raw_columns]
         fields["label_names_"] = list(self.label_names) or None
         if len(self.feature_names):
             fields["feature_names_in_"] = np.array(self.feature_names, dtype=object)
@@ -259,7 +265,7 @@ def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any
 
 
 def _method_class(name: str) -> Any:
-    if exports("cdlearn").get(name, "").startswith("cdlearn.methods."):
+    if exports("cdlearn").get(name, "").startswith("cdlearn.methods.") and isinstance(getattr(cdlearn, name), type):
         return getattr(cdlearn, name)
     return getattr(references, name) if name in _REFERENCES else None
 

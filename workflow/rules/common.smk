@@ -118,6 +118,7 @@ def fit_options(wildcards):
         predictions=folder and folder / wildcards.dataset,
         view=named(experiment.protocol.training_view),
         anchors=method(wildcards).protocol.anchors,
+        choose_anchors=method(wildcards).choose_anchors,
         by_groups=source(wildcards).split == "groups",
         model=layout.model(wildcards.dataset, wildcards.method),
         keep=targets.models_kept[wildcards.method],

@@ -74,7 +74,7 @@ properties:
     properties:
       datasets: { $ref: "#/$defs/ids" }
       methods: { $ref: "#/$defs/ids" }
-  sections: { type: array, items: { enum: [printed, audit, recovery, literature] } }
+  sections: { type: array, items: { enum: [printed, audit, recovery, literature, gain] } }
   method:
     type: object
     additionalProperties:
@@ -87,6 +87,7 @@ properties:
         title: { type: string }
         sees: { type: string }
         anchors: { $ref: "#/$defs/anchors" }
+        choose_anchors: { type: boolean }
         append: { enum: [divide, scale] }
       additionalProperties:
         properties:

@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.recover]
+_VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.suggest, data.recover]
 _VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track, experiments.ui]
 for verb in _VERBS:
     app.command()(verb)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cdlearn import datasets
-from cdlearn.cli.options import LAYOUT, READING, File, names, reading_options
+from cdlearn.cli.options import ENCODING, LAYOUT, READING, File, names, reading_options
 from cdlearn.errors import InputError
 
 
@@ -43,11 +43,11 @@ def fit(
     from cdlearn.tasks.fit import fit_and_save, free_paths
 
     out, report = free_paths(out, report, [file, reading["features"]])
-    for line in fit_and_save(_read(file, **reading), method, prior, seed, out, report):
+    for line in fit_and_save(_read(file, **reading), method, prior, seed, out, report, reading["accelerator"] or "cpu"):
         print(line, flush=True)
 
 
-@reading_options("id", "missing", *LAYOUT)
+@reading_options("id", "missing", *ENCODING, *LAYOUT)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="Saved by `cdlearn fit`.")],
     file: File,
@@ -65,8 +65,22 @@ def predict(
     from cdlearn.datasets.readers.table import Hints
     from cdlearn.tasks.predict import Request, predict_file
 
-    asked = Request(reading.pop("id"), reading.pop("missing"), units, interval)
+    asked = Request(reading.pop("id"), reading.pop("missing"), units, interval, *map(reading.pop, ENCODING))
     print(*predict_file(model, file, out, allow, Hints(**reading), asked), sep="\n")
+
+
+@reading_options(*READING)
+def suggest(
+    file: File,
+    out: Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")],
+    count: Annotated[int, Option(metavar="N", min=1, help="How many, beside those that are rated already.")] = 20,
+    **reading: Any,
+) -> None:
+    """Say which items to have rated in absolute terms, from features and distributions alone."""
+    from cdlearn.tasks import suggest as task
+
+    path = task.free_path_for_suggestions(out, [file, reading["features"]])
+    print(*task.suggest(_read(file, **reading), count, path, out), sep="\n")
 
 
 @reading_options("labels", "id", *LAYOUT)

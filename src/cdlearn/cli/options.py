@@ -30,6 +30,10 @@ READING: dict[str, tuple[Any, str, str]] = {
     "background": (str, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."),
     "features": (Path, "FILE", "A second file with the features, joined on the id."),
     "categorical": (str, "A,B", "Columns of categories to use as features."),
+    "text": (str, "COLUMN", "A column of texts, which an encoder turns into features."),
+    "image": (str, "COLUMN", "A column of pictures' paths, which start from the file's folder."),
+    "encoder": (str, "NAME_OR_FOLDER", "A model on the Hugging Face Hub, or in a folder."),
+    "accelerator": (str, "cpu|gpu|auto", "Where encoders and networks run."),
     "missing": (str, "drop|impute", "Leave out rows with gaps, or fill gaps in features."),
     "ignore": (str, "A,B", "Columns to leave out."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
@@ -37,6 +41,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "decimal": (str, "MARK", "The decimal mark: . or ,"),
     "encoding": (str, "NAME", "Of a text file, such as cp1251."),
 }
+ENCODING = ("text", "image", "encoder", "accelerator")
 LAYOUT = ("sheet", "header_row", "decimal", "encoding")
 
 

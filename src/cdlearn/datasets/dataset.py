@@ -43,6 +43,7 @@ class Dataset:
     agreement : (labels,), the reliability of the mean over raters, or None.
     raw : (rows, raw columns), texts and the paths of pictures, or None. Their features are the last of X.
     raw_columns : the name and the encoder of each.
+    row_numbers : (rows,), where each item is in its file, or None.
     """
 
     X: Array
@@ -65,6 +66,7 @@ class Dataset:
     agreement: Array | None = None
     raw: Array | None = None
     raw_columns: tuple[RawColumn, ...] = ()
+    row_numbers: Array | None = None
 
     def __repr__(self) -> str:
         facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
@@ -75,7 +77,7 @@ class Dataset:
         return f"<Dataset: {', '.join(facts)}>"
 
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
-        """X and D with their column names, indexed by id. A model that is fitted on this X takes raw texts or pictures."""
+        """X and D with their column names, indexed by id. A model fitted on this X takes raw texts and pictures."""
         import pandas as pd
 
         index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)

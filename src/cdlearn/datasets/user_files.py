@@ -141,6 +141,7 @@ def read(
         categories={part.table.names[c]: list(found) for part, _ in parts for c, found in part.levels.items()} or None,
         agreement=items.agreement if items else None,
         raw=np.column_stack([column.items[kept] for column in cells]) if cells else None,
+        row_numbers=np.asarray(chosen.table.row_numbers),
         raw_columns=tuple(column.column for column in cells),
     )
     return encoded(data, accelerator) if encode else data

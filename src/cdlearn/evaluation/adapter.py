@@ -12,7 +12,7 @@ from cdlearn._concentration import onto_simplex
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.evaluation.views import TrainingView
-from cdlearn.methods._foreign import checked_distributions
+from cdlearn.methods._foreign import checked_distributions, fit_offering
 
 _COLLECT_ABOVE_BYTES = 10e6
 
@@ -20,11 +20,9 @@ _COLLECT_ABOVE_BYTES = 10e6
 def fit(model: Any, view: TrainingView) -> None:
     """Pass anchors and groups to a `fit` that names them. Copies, as foreign code may write to its input."""
     view = view.with_blank_rows() if reads_anchors(model) else view
-    accepted = inspect.signature(model.fit).parameters
-    extras = {"background": view.background.copy(), "groups": view.groups}
     if view.X.nbytes > _COLLECT_ABOVE_BYTES:
         gc.collect()  # a Trainer and its module refer to each other, so earlier fits' copies of the data pile up
-    model.fit(view.X.copy(), view.D.copy(), **{name: value for name, value in extras.items() if name in accepted})
+    fit_offering(model, view.X.copy(), view.D.copy(), background=view.background.copy(), groups=view.groups)
 
 
 def reads_anchors(model: Any) -> bool:

@@ -87,6 +87,11 @@ class Design:
         return "kl" if "kl" in self.main_metrics else self.main_metrics[0]
 
     @property
+    def interval_test(self) -> str:
+        """Paired intervals are given even where no test was asked for."""
+        return self.paired_test or "corrected"
+
+    @property
     def rivals(self) -> list[str]:
         """Those that the control is tested against, on each data set."""
         return [method for method in self.methods if method != self.control] if self.ranked else []

@@ -108,8 +108,11 @@ class HeldOut:
         """The features behind each column. Of very many, those that correlate most with a label in training."""
         data, columns = self.data, dict[str, list[int]]()
         sources = {f: name for name, levels in (data.categories or {}).items() for f in indicator_names(name, levels)}
+        sources |= {feature: column.name for column in data.raw_columns for feature in column.feature_names}
         for place, feature in enumerate(data.feature_names or ()):
             columns.setdefault(sources.get(feature, feature), []).append(place)
+        if data.X.dtype == object:  # it has the texts or pictures themselves
+            return dict(list(columns.items())[-MOST_SHUFFLED:])
         strength = np.abs(correlations(data.X[self.split.train], data.D[self.split.train])).max(axis=1)
         return dict(sorted(columns.items(), key=lambda item: -strength[item[1]].max())[:MOST_SHUFFLED])
 

@@ -1,7 +1,7 @@
 """Turn a method's settings into a model."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from hydra.utils import instantiate
@@ -10,6 +10,7 @@ from cdlearn._importing import locate
 from cdlearn._types import Scale
 from cdlearn.errors import InputError, suggestion
 from cdlearn.evaluation import constructors
+from cdlearn.features.columns import RawColumn
 from cdlearn.methods._foreign import is_method, ready_to_fit
 from cdlearn.methods._modules import lightning_package
 
@@ -30,8 +31,10 @@ def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path:
 class Recipe:
     """A class with its settings. `grid` has the values of those that are marked {tune: [...]}."""
 
-    def __init__(self, settings: Settings, scale: Scale | None = None) -> None:
+    def __init__(self, settings: Settings, scale: Scale | None = None, raw_columns: Sequence[RawColumn] = ()) -> None:
         self._settings = {**settings, "scale": scale} if settings.get("scale") == "dataset" else settings
+        if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
+            self._settings = {**self._settings, "encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
         searches: dict[str, Settings] = {}
         substitute(self._settings, "tune", searches.setdefault)
         self.grid = {name: search["tune"] for name, search in searches.items()}
@@ -45,6 +48,11 @@ class Recipe:
         """How many fits its search may take."""
         one_by_one = sum(len(values) - 1 for name, values in self.grid.items() if name not in self.joint)
         return math.prod(len(self.grid[name]) for name in self.joint) + one_by_one if self.grid else 0
+
+    @property
+    def reads_raw(self) -> bool:
+        """Whether the class takes texts or pictures themselves."""
+        return getattr(locate(self._settings["_target_"]), "reads_raw", False)
 
     def settings(self, chosen: Settings) -> dict[str, Any]:
         """A tuned setting that is not in `chosen` takes its first value."""

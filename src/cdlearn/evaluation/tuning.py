@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cdlearn._concentration import usual_background, with_background
+from cdlearn._concentration import with_background
 from cdlearn._distances import kl
 from cdlearn.evaluation import adapter
 from cdlearn.evaluation.recipe import Recipe
@@ -37,7 +37,7 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
         if prediction.shape == target.shape:
             return kl(target, prediction)
         if not adapter.reads_anchors(model):
-            return kl(with_background(target, usual_background(view.background, n_labels)), prediction)
+            return kl(with_background(target, view.mean_background()), prediction)
         # A constant would punish it for learning the background, so where that is unknown only the labels count.
         known = view.background[held]
         return kl(with_background(target, np.where(np.isnan(known), prediction[:, -1], known)), prediction)

@@ -35,11 +35,13 @@ def read_entries(kind: str) -> dict[str, Any]:
     return entries
 
 
-def find_method(name: str) -> Method:
+def find_method(name: str, accelerator: str = "cpu") -> Method:
     """A method by itself, outside any experiment. It sees every anchor unless it says otherwise."""
     with plain_errors():
         defaults = OmegaConf.load(workflow_home() / "conf/config.yaml")
-        config: Any = OmegaConf.merge(defaults, {"name": name, "method": read_entries("method")})
+        config: Any = OmegaConf.merge(
+            defaults, {"name": name, "accelerator": accelerator, "method": read_entries("method")}
+        )
         entries: Any = OmegaConf.to_container(config.method, resolve=True)
     validate({"method": entries})
     protocol = protocol_class("fair")(**{**config.protocol, "name": "fair", "anchors": "all"})

@@ -29,6 +29,7 @@ class Method:
     settings: Settings  # empty for predictions made elsewhere
     predictions: Path | None
     protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
+    choose_anchors: bool = False  # by `suggest_anchors`, and not at random
 
     @classmethod
     def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
@@ -37,9 +38,10 @@ class Method:
         return cls(
             entry["title"],
             entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
-            {} if folder else _without(entry, "title", "sees", "anchors", "append"),
+            {} if folder else _without(entry, "title", "sees", "anchors", "append", "choose_anchors"),
             folder,
             own if protocol.has_background else replace(own, anchors=0),
+            entry.get("choose_anchors", False),
         )
 
     def at(self, point: Settings) -> Self:

@@ -1,6 +1,6 @@
 """A column of texts or pictures, and the encoder that makes its features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cdlearn.errors import InputError
@@ -28,6 +28,10 @@ class RawColumn(NamedTuple):
     def feature_names(self) -> list[str]:
         return [f"{self.name}[{place}]" for place in range(self.width)]
 
+    @property
+    def pinned_encoder(self) -> str:
+        return f"{self.encoder}@{self.revision}" if self.revision else self.encoder
+
     def in_words(self) -> str:
         version = (self.revision or self.digest or "")[:7]
         return f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at {version}"
@@ -36,6 +40,12 @@ class RawColumn(NamedTuple):
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
     """Files hold each as a mapping."""
     return tuple(RawColumn(**column) for column in stored or ())
+
+
+def input_names(feature_names: Sequence[str], columns: Sequence[RawColumn]) -> list[str]:
+    """The other features, and then the raw columns in place of theirs."""
+    n_others = len(feature_names) - sum(column.width for column in columns)
+    return [*feature_names[:n_others], *(column.name for column in columns)]
 
 
 def asked_columns(text: str | None, image: str | None, encoder: str | None) -> list[RawColumn]:

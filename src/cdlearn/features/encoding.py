@@ -72,8 +72,11 @@ def encode(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") ->
         vectors, cuts = zip(*filter(None, map(store.get, keys)), strict=True)
     X = np.array(vectors, dtype=float)
     done = column._replace(encoder=files.name, revision=files.revision, digest=files.digest, width=X.shape[1])
-    note = f"Cut to the encoder's length, so that only the start counts: {counted(sum(cuts), noun)} of {len(X):,}."
-    return Encoded(X, done, [note] if any(cuts) else [])
+    return Encoded(X, done, [cut_note(sum(cuts), len(X))] if any(cuts) else [])
+
+
+def cut_note(n_cut: int, n_texts: int) -> str:
+    return f"Cut to the encoder's length, so that only the start counts: {counted(n_cut, 'text')} of {n_texts:,}."
 
 
 def _text_key(text: str) -> str:

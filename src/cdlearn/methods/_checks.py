@@ -39,6 +39,7 @@ def optional(rule: Rule) -> Rule:
 
 POSITIVE = Rule("a number above 0", lambda value: is_number(value) and value > 0)
 NON_NEGATIVE = Rule("a number of at least 0", lambda value: is_number(value) and value >= 0)
+FRACTION = Rule("from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 SCALING = one_of("standard", "common", "none")
 ACCELERATOR = one_of("cpu", "gpu", "cuda", "auto")

@@ -1,5 +1,6 @@
 """Methods that need not be ours: any object with `fit` and `predict`."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ def ready_to_fit(model: Any, seed: int | None) -> Any:
         model.set_params(**dict.fromkeys(unseeded, seed))
     has_one_output = type(model).__module__.startswith("sklearn.") and not get_tags(model).target_tags.multi_output
     return MultiOutputRegressor(model) if has_one_output else model
+
+
+def fit_offering(model: Any, X: Array, D: Array, **extras: Any) -> None:
+    """Pass those of the extras that the model's `fit` names."""
+    accepted = inspect.signature(model.fit).parameters
+    model.fit(X, D, **{name: value for name, value in extras.items() if name in accepted})
 
 
 def checked_distributions(model: Any, outputs: Any, shape: tuple[int, int]) -> Array:

@@ -1,6 +1,5 @@
 """AnchoredCDL: concentration distributions whose background rests on real information."""
 
-import inspect
 import warnings
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -15,13 +14,14 @@ from cdlearn._types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods import _calibration as calibration
 from cdlearn.methods import _checks as checks
-from cdlearn.methods._foreign import checked_distributions, is_method, ready_to_fit
+from cdlearn.methods._anchoring import AnchoredEstimator
+from cdlearn.methods._foreign import checked_distributions, fit_offering, is_method, ready_to_fit
 from cdlearn.methods._imputation import Imputer
 from cdlearn.methods.base import DistributionEstimator
 from cdlearn.methods.gp import GaussianProcessLDL, Revision
 
 
-class AnchoredCDL(DistributionEstimator):
+class AnchoredCDL(AnchoredEstimator):
     """Predict labels b and a background mu, linked to the label distribution by p = b / (1 - mu).
 
     First every training row gets a background, from the anchors (rows whose background is known), the
@@ -42,14 +42,10 @@ class AnchoredCDL(DistributionEstimator):
     regressor_ : the fitted copy of the regressor.
     """
 
-    _rules: ClassVar[dict[str, checks.Rule]] = {
-        "scale": checks.optional(checks.SCALE),
-        "prior": checks.optional(checks.Rule("between 0 and 1", lambda p: checks.is_number(p) and 0 < p < 1)),
+    _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "regressor": checks.optional(checks.Rule("an object with `fit` and `predict`", is_method)),
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
-        "accelerator": checks.ACCELERATOR,
-        "random_state": checks.SEED,
     }
 
     def __init__(
@@ -80,11 +76,8 @@ class AnchoredCDL(DistributionEstimator):
         (say, the person in each picture), tuning and intervals aim at groups that were not seen.
         """
         features, degrees = self._training_arrays(X, D)
-        anchors = checks.check_background(background, len(features))
+        anchors = self._take_anchors(background, len(features))
         group_numbers = checks.check_groups(groups, len(features))
-        self._check_against_scale(anchors)
-        self.n_anchors_ = int((~np.isnan(anchors)).sum())
-        self.background_source_ = self._background_source(informed=bool((anchors < 1).any()))
         impute = Imputer(features, degrees, anchors == 1, self.scale, self.prior)
         imputed = impute(anchors)
         targets = with_background(degrees, imputed)
@@ -97,25 +90,9 @@ class AnchoredCDL(DistributionEstimator):
                 uncertainty(), held_out - targets, anchors, group_numbers
             )._asdict()
         else:
-            takes_groups = "groups" in inspect.signature(self.regressor_.fit).parameters
-            self.regressor_.fit(features, targets, **({"groups": group_numbers} if takes_groups else {}))
+            fit_offering(self.regressor_, features, targets, groups=group_numbers)
         self.loss_curve_ = np.asarray(getattr(self.regressor_, "loss_curve_", []), dtype=float)
         return self
-
-    def predict_concentration(self, X: ArrayLike) -> Any:
-        """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
-        return self._output(self._concentration(self._scaled(X)), X)
-
-    def predict_evidence(self, X: ArrayLike) -> Any:
-        """The evidence e for which b = e / S and mu = c / S, with S = sum(e) + c, as in CDL-LD."""
-        concentration = self._concentration(self._scaled(X))
-        return self._output(self.n_labels_ * concentration[:, :-1] / concentration[:, -1:].clip(1e-300), X)
-
-    def predict_ratings(self, X: ArrayLike) -> Any:
-        """Ratings (rows, labels) on the model's `scale`, and never off it."""
-        ratings = as_ratings(self._concentration(self._scaled(X))[:, :-1], self._rating_scale())
-        self._warn_if_far(X)
-        return self._output(ratings, X)
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Any:
         """Lower and upper limits (rows, 2) that hold the true background for a share `level` of rows.
@@ -158,33 +135,6 @@ class AnchoredCDL(DistributionEstimator):
             margin = calibrated.margins(uncertainty, level)
         return np.clip([predicted - margin, predicted + margin], 0, 1)
 
-    def _rating_scale(self) -> Scale:
-        if self.scale is None:
-            raise InputError("Ratings need their scale: fit AnchoredCDL(scale=(low, high)).")
-        return self.scale
-
-    def _check_against_scale(self, anchors: Array) -> None:
-        if self.scale is None:
-            return
-        most = 1 - self.scale[0] / self.scale[1]
-        limit = "ratings from {:g} to {:g} leave a background of at most {:.3g}".format(*self.scale, most)
-        if (above := anchors > most + 0.01).any():  # the slack allows for rounding
-            raise InputError(f"The background of row {above.argmax()} is {anchors[above][0]:g}, but {limit}.")
-        if self.prior is not None and self.prior > most + 1e-9:
-            raise InputError(f"The prior is {self.prior:g}, but {limit}.")
-
-    def _background_source(self, informed: bool) -> str:
-        for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
-            if given:
-                return source
-        warnings.warn(
-            "With no scale, anchors or prior the background cannot be learned. "
-            "Its level, 1 / (labels + 1), is an assumption.",
-            BackgroundWarning,
-            stacklevel=3,
-        )
-        return "assumption"
-
     def _new_regressor(self) -> Any:
         if self.regressor is None:
             settings = {name: getattr(self, name) for name in ("n_steps", "refine", "accelerator", "random_state")}
@@ -198,10 +148,6 @@ class AnchoredCDL(DistributionEstimator):
 
     def _concentration(self, X: Array) -> Array:
         return checked_distributions(self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
-
-    def _predict(self, X: Array) -> Array:
-        labels = np.maximum(self._concentration(X)[:, :-1], 1e-300)  # a row may be all background
-        return labels / labels.sum(axis=1, keepdims=True)
 
 
 def _without_each_fold(

@@ -15,6 +15,7 @@ from cdlearn._distances import kl
 from cdlearn._feature_sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn._types import Array
 from cdlearn.errors import InputError, counted, listing
+from cdlearn.features.columns import stored_columns
 from cdlearn.methods._checks import Rule, check_distributions
 
 
@@ -75,9 +76,14 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         names = columns or output_names(self.label_names_, self.n_labels_)[: values.shape[1]]
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
+    def _far_cells(self, X: Array) -> Array:
+        """An encoder's features are left out: of hundreds, some are always far."""
+        n_others = X.shape[1] - sum(column.width for column in stored_columns(getattr(self, "raw_columns_", ())))
+        return far_cells(X, self.feature_range_) & (np.arange(X.shape[1]) < n_others)
+
     def _warn_if_far(self, X: ArrayLike) -> None:
         if hasattr(self, "feature_range_"):  # models of format 1 do not have it
-            rows = np.flatnonzero(far_cells(self._features(X, reset=False), self.feature_range_).any(axis=1))
+            rows = np.flatnonzero(self._far_cells(self._features(X, reset=False)).any(axis=1))
             if rows.size:
                 warnings.warn(
                     f"Features lie far outside the training range in {counted(rows.size, 'row')}, whose ratings are "
@@ -100,14 +106,18 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
         self._check_settings()
         features = self._features(X, reset=True)
-        degrees = check_distributions(D, len(features))
-        self.n_labels_ = degrees.shape[1]
-        self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
+        degrees = self._training_degrees(D, len(features))
         self.feature_range_ = feature_range(features)
         self.dead_features_ = np.flatnonzero(dead_features(self.feature_range_))
         features = self._alive(features)
         self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
         return self._rescale(features), degrees
+
+    def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
+        degrees = check_distributions(D, n_rows)
+        self.n_labels_ = degrees.shape[1]
+        self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
+        return degrees
 
     def _scaled(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "offset_")
@@ -125,11 +135,25 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return scaled
 
     def _features(self, X: Any, reset: bool) -> Array:
+        if reset:
+            self._take_raw_columns(X)
+        elif columns := stored_columns(getattr(self, "raw_columns_", ())):
+            from cdlearn.features.frames import with_features
+
+            X = with_features(X, columns, list(self.feature_names_in_))
         dense = X.toarray() if sparse.issparse(X) else X
         # scikit-learn's search for what else the input might be outlasts a small fit.
         is_plain = type(dense) is np.ndarray and dense.dtype == np.float64 and dense.ndim == 2 and dense.size > 0
         is_ready = is_plain and dense.flags.c_contiguous and np.isfinite(dense).all()
         return validate_data(self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C")
+
+    def _take_raw_columns(self, X: Any) -> None:
+        """`Dataset.frames` notes on X which encoders made its last columns. That holds while those are still there."""
+        self.__dict__.pop("raw_columns_", None)
+        columns = stored_columns(getattr(X, "attrs", {}).get("raw_columns"))
+        names = [name for column in columns for name in column.feature_names]
+        if columns and list(X.columns[-len(names) :]) == names:
+            self.raw_columns_ = [column._asdict() for column in columns]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -45,7 +45,7 @@ class Network(DistributionEstimator):
         "trainer": checks.MAPPING,
         "batch_size": checks.whole(1),
         "scaling": checks.SCALING,
-        "validation_fraction": checks.Rule("from 0 to below 1", lambda v: checks.is_number(v) and 0 <= v < 1),
+        "validation_fraction": checks.FRACTION,
         "monitor": checks.Rule("the name of a logged value", lambda name: isinstance(name, str)),
         "monitor_mode": checks.one_of("min", "max"),
         "patience": checks.optional(checks.whole(1)),
@@ -94,7 +94,8 @@ class Network(DistributionEstimator):
         anchors = checks.check_background(background, len(features))
         columns = [features, degrees, anchors] if self.with_background else [features, degrees]
         seed = int(np.random.default_rng(self.random_state).integers(2**32))
-        split = self._split(len(features), checks.check_groups(groups, len(features)), seed)
+        fraction = self.validation_fraction if overrides(self.module, "validation_step") else 0
+        split = validation_split(len(features), fraction, checks.check_groups(groups, len(features)), seed)
         parts = [[column[rows] for column in columns] for rows in split]
         stopping = Stopping(self.monitor, self.monitor_mode, self.patience)
         with seeded(seed), gradients_on():
@@ -145,15 +146,6 @@ class Network(DistributionEstimator):
             )
         return outputs / totals
 
-    def _split(self, n_rows: int, groups: Array | None, seed: int) -> list[Array]:
-        """The training rows, and the validation rows if there are any."""
-        n_units = n_rows if groups is None else len(np.unique(groups))
-        n_held = min(int(np.ceil(self.validation_fraction * n_units)), n_units - 1)
-        if n_held == 0 or not overrides(self.module, "validation_step"):
-            return [np.arange(n_rows)]
-        splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(1, test_size=n_held, random_state=seed)
-        return list(next(splitter.split(np.empty(n_rows), groups=groups)))
-
     def _new_module(self, n_features: int, n_labels: int) -> Any:
         named = inspect.signature(self.module).parameters
         sizes = {"n_features": n_features, "n_labels": n_labels}
@@ -174,3 +166,13 @@ class Network(DistributionEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_module"}
+
+
+def validation_split(n_rows: int, fraction: float, groups: Array | None, seed: int) -> list[Array]:
+    """The training rows, and the validation rows if there are any."""
+    n_units = n_rows if groups is None else len(np.unique(groups))
+    n_held = min(int(np.ceil(fraction * n_units)), n_units - 1)
+    if n_held == 0:
+        return [np.arange(n_rows)]
+    splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(1, test_size=n_held, random_state=seed)
+    return list(next(splitter.split(np.empty(n_rows), groups=groups)))

@@ -1,4 +1,4 @@
-"""Predictors that ignore the features. A method that cannot beat them has learned nothing."""
+"""Yardsticks. A method that cannot beat the constant ones has learned nothing."""
 
 from typing import Any, Self
 
@@ -6,13 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cdlearn._concentration import usual_background, with_background
+from cdlearn._distances import kl
 from cdlearn._types import Array
-from cdlearn.methods._checks import check_background
+from cdlearn.methods._checks import check_background, check_groups
+from cdlearn.methods._kernel_ridge import fit_on_basis
 from cdlearn.methods.base import DistributionEstimator
+
+_FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)
 
 
 class _Constant(DistributionEstimator):
     concentration_: Array
+
+    def _features(self, X: Any, reset: bool) -> Array:
+        is_raw = isinstance(X, np.ndarray) and X.dtype == object  # beside a method that takes texts themselves
+        return super()._features(np.zeros(X.shape) if is_raw else X, reset)
 
     def _predict(self, X: Array) -> Array:
         labels = self.concentration_[:-1]
@@ -53,3 +61,30 @@ class TrainMean(_Constant):
 
     def _predict(self, X: Array) -> Array:
         return np.tile(self.mean_, (len(X), 1))
+
+
+class Ridge(DistributionEstimator):
+    """Linear regression on standardised features.
+
+    Exact held-out predictions choose its penalty and its floor, the least degree as a share of its label's mean.
+    """
+
+    scaling = "standard"
+
+    def fit(self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        features, degrees = self._training_arrays(X, D)
+        group_numbers = check_groups(groups, len(features))
+        self.mean_, least = degrees.mean(axis=0), np.inf
+        for penalty in np.geomspace(0.1, 1e5, 13):
+            weights, residuals = fit_on_basis(features, degrees - self.mean_, penalty, group_numbers)
+            for floor in _FLOORS:
+                if (loss := kl(degrees, self._floored(degrees - residuals, floor))) < least:
+                    least, self.weights_, self.floor_ = loss, weights, floor
+        return self
+
+    def _predict(self, X: Array) -> Array:
+        return self._floored(self.mean_ + X @ self.weights_, self.floor_)
+
+    def _floored(self, degrees: Array, floor: float) -> Array:
+        masses = np.maximum(degrees, floor * self.mean_ + 1e-12)
+        return masses / masses.sum(axis=1, keepdims=True)

@@ -19,7 +19,8 @@ def _summary(results: Results, methods: list[str]) -> pd.DataFrame:
 
 def _anchor_counts(results: Results) -> dict[str, str]:
     experiment = results.experiment
-    return {method: str(experiment.methods[method].protocol.anchors) for method in experiment.anchor_curve.methods}
+    methods = {name: experiment.methods[name] for name in experiment.anchor_curve.methods}
+    return {name: f"{own.protocol.anchors}{' chosen' if own.choose_anchors else ''}" for name, own in methods.items()}
 
 
 def curve_figure(results: Results) -> Figure:

@@ -101,7 +101,13 @@ def comparison_sections(design: Design) -> Sections:
 
 
 def opening_sections(experiment: Experiment) -> Sections:
+    methods = experiment.design.methods
+    shows_gain = "gain" in experiment.sections and "train_mean" in methods and len(methods) > 1
     return {
+        "Gain": [
+            figure("gain", "reporting.gain:figure", when=shows_gain),
+            table("gain", "reporting.gain:table", when=shows_gain),
+        ],
         "Sweep": [
             figure("sweep", "reporting.sweep:figure", Reads.SWEEP, when=experiment.sweep),
             table("sweep", "reporting.sweep:table", Reads.SWEEP, when=experiment.sweep),

@@ -127,6 +127,6 @@ def paired_differences(comparison: Comparison) -> Figure:
         f"{titles.method(comparison.control)}"
     )
     canvas.supxlabel(label, fontsize=9)
-    kind = comparison.paired_test or "corrected"
+    kind = comparison.interval_test
     caption = f"{label}, with {kind} {1 - comparison.alpha:.0%} intervals. Blue where the interval excludes 0."
     return Figure("Paired differences", caption, canvas)

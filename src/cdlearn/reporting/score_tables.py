@@ -107,7 +107,7 @@ def _is_tested(comparison: Comparison, metric: str) -> bool:
 def by_which_test(comparison: Comparison) -> str:
     """The end of a sentence."""
     text = f"at level {comparison.alpha:g} (two-sided, for each comparison alone), by "
-    text += f"{PAIRED_TESTS[comparison.paired_test or 'corrected']}."
+    text += f"{PAIRED_TESTS[comparison.interval_test]}."
     if fixed := [name for name in comparison.datasets if comparison.test_fractions[name] is None]:
         text += f" Not tested, for having only one set of test rows: {listing(map(comparison.titles.dataset, fixed))}."
     return text

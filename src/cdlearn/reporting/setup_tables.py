@@ -26,11 +26,12 @@ def information(results: Results) -> Table:
             use = ", to choose settings" if predicts and record.tuned else ", unused"
         sees_scale = protocol.has_background and method.settings.get("scale") == "dataset"
         scale = ", and the rating scale where there is one" if sees_scale else ""
+        chosen = ", chosen" if method.choose_anchors else ""
         row = {
             "method": name,
             "role": "ranked" if name in results.design.ranked else "unranked",
             "training_data": method.sees + scale,
-            "training_backgrounds": f"{protocol.anchors}{use}" if protocol.anchors else "none",
+            "training_backgrounds": f"{protocol.anchors}{chosen}{use}" if protocol.anchors else "none",
             "background_on_test_rows": "predicted" if predicts else protocol.describe_completion(),
             "tuned_settings": ", ".join(record.tuned) or "–",
         }
@@ -80,6 +81,7 @@ def datasets(results: Results) -> Table:
 
 
 def _notes(data: Dataset) -> Iterator[str]:
+    yield from (f"Features: {column.in_words()}." for column in data.raw_columns)
     yield from data.notes
     if data.label_hidden:
         yield "The last label plays the background."

@@ -72,7 +72,7 @@ def paired_differences(comparison: Comparison) -> Table:
     data = pd.concat(by_metric, names=["metric", None]).reset_index("metric").assign(control=comparison.control)
     caption = (
         f"Each method's score minus that of {titles.method(comparison.control)} on the same splits, with a "
-        f"{1 - comparison.alpha:.0%} interval from {PAIRED_TESTS[comparison.paired_test or 'corrected']}. "
+        f"{1 - comparison.alpha:.0%} interval from {PAIRED_TESTS[comparison.interval_test]}. "
         "Bold where it excludes 0. The intervals are not adjusted for their number. One set of test rows gives none."
     )
     columns = [titles.metric(metric, comparison.higher_is_better[metric]) for metric in by_metric]

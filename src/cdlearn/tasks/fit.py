@@ -12,6 +12,7 @@ from cdlearn.datasets.filling import filled_from
 from cdlearn.errors import BackgroundWarning, InputError, listing
 from cdlearn.evaluation import adapter
 from cdlearn.evaluation.held_out import HeldOut
+from cdlearn.evaluation.inputs import as_taken
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import Split, holdout
 from cdlearn.evaluation.training import fit_one
@@ -44,13 +45,21 @@ def free_paths(out: Path, report: Path | None, inputs: list[Path | None]) -> tup
 
 
 def fit_and_save(
-    data: Dataset, method_id: str, prior: float | None, seed: int, out: Path, report: Path | None = None
+    data: Dataset,
+    method_id: str,
+    prior: float | None,
+    seed: int,
+    out: Path,
+    report: Path | None = None,
+    accelerator: str = "cpu",
 ) -> Iterator[str]:
     """Yields lines for the user as it goes."""
-    method = find_method(method_id)
+    method = find_method(method_id, accelerator)
     if method.predictions:
         raise InputError(f"'{method_id}' is a folder of predictions, so it cannot be fitted.")
-    recipe = Recipe({**method.settings_on("default"), **({} if prior is None else {"prior": prior})}, data.scale)
+    recipe = Recipe(
+        {**method.settings_on("default"), **({} if prior is None else {"prior": prior})}, data.scale, data.raw_columns
+    )
     recipe.check()
     check_storable(recipe.build(seed))
     data, split = _with_backgrounds(data), _held_out_split(data, seed)
@@ -58,11 +67,15 @@ def fit_and_save(
         raise InputError(f"A report needs {_LEAST_ROWS_TO_HOLD_OUT} rows or more, so that some can be held out.")
     size = f"{len(data.X)} rows, {data.X.shape[1]} features and {data.D.shape[1]} labels"
     yield f"{size} ({listing(data.label_names or ())})."
+    yield from (f"Features: {column.in_words()}." for column in data.raw_columns)
     yield from (f"Note: {note}" for note in data.notes)
     yield from agreement_in_words(data.label_names, data.agreement)
 
+    def taken(split: Split) -> Dataset:
+        return as_taken(data, split, method.protocol.anchors if method.choose_anchors else None, recipe.reads_raw)
+
     def fitted(split: Split, doing: str) -> tuple[SavedModel, TrainingView, list[str]]:
-        view = training_view(data, split, seed, method.protocol.anchors, by_groups=True)
+        view = training_view(taken(split), split, seed, method.protocol.anchors, by_groups=True)
         with waiting(doing) as trace:
             fit = fit_one(recipe, view, seed, trace)
         return SavedModel.of(fit.model, data, split.train, view.mean_background()), view, fit.remarks
@@ -73,7 +86,8 @@ def fit_and_save(
     else:
         model, view, _ = fitted(split, "Fit 1 of 2, to check the model")
         adapter.fit(mean := TrainMean(), view)
-        check = HeldOut(filled_from(data, split.train), split, model, replace(model, estimator=mean))
+        shown = as_taken(filled_from(data, split.train), split, None, recipe.reads_raw)
+        check = HeldOut(shown, split, model, replace(model, estimator=mean))
         findings = [*_interval_warnings(check), model_scores.verdict(check)]
         yield f"\n{model_scores.metrics_table(check, method.title).text()}"
         yield model_scores.label_table(check).text()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import listing
+from cdlearn.features.columns import stored_columns
 
 
 def describe(data: Dataset) -> dict[str, Any]:
@@ -20,6 +21,7 @@ def describe(data: Dataset) -> dict[str, Any]:
         "mean_distribution": distributions.mean(axis=0).tolist(),
         "label_names": data.label_names,
         "feature_names": data.feature_names,
+        "encoded": [column._asdict() for column in data.raw_columns],
         "scale": data.scale,
         "anchors": len(known),
         "mean_background": float(known.mean()) if len(known) else None,
@@ -51,9 +53,12 @@ def in_words(facts: dict[str, Any]) -> str:
     shares = (
         f"{name} {share:.3f}" for name, share in zip(facts["label_names"], facts["mean_distribution"], strict=True)
     )
+    columns = stored_columns(facts["encoded"])
+    others = facts["feature_names"][: facts["features"] - sum(column.width for column in columns)]
+    features = "; ".join(filter(None, [listing(others), *(column.in_words() for column in columns)]))
     lines = {
         "Rows": facts["rows"],
-        "Features": f"{facts['features']}: {listing(facts['feature_names'])}",
+        "Features": f"{facts['features']}: {features}",
         "Labels": f"{facts['labels']}, with mean shares {listing(shares, 20)}",
         "Scale": facts["scale"] and "{:g} to {:g}".format(*facts["scale"]),
         "Whole": facts["whole"] and f"{facts['whole']:g}",

@@ -47,7 +47,7 @@ def free_path(out: Path, inputs: Sequence[Path | None], is_ours: Callable[[Path]
     return out.resolve() if out.is_symlink() else out
 
 
-def free_table_path(out: Path, inputs: Sequence[Path], is_ours: Callable[[FileTable], bool], what: str) -> Path:
+def free_table_path(out: Path, inputs: Sequence[Path | None], is_ours: Callable[[FileTable], bool], what: str) -> Path:
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Cannot write '{out.suffix}' files. Use one of {', '.join(TABLE_SUFFIXES)}.")
 

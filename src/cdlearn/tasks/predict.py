@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._concentration import output_names
-from cdlearn._feature_sizes import far_cells
 from cdlearn._types import Array
 from cdlearn.datasets.categories import indicator_names, indicators
 from cdlearn.datasets.features import Features
 from cdlearn.datasets.gaps import Gaps, complete_rows
+from cdlearn.datasets.raw_cells import RawCells
 from cdlearn.datasets.readers import read_table
-from cdlearn.datasets.readers.table import Hints
+from cdlearn.datasets.readers.table import Hints, cell_text
 from cdlearn.datasets.roles import Roles, id_names
 from cdlearn.errors import InputError, counted, listing
+from cdlearn.features.columns import NOUNS, RawColumn, split_encoders
+from cdlearn.features.encoding import encode
 from cdlearn.storage import SavedModel
 from cdlearn.tasks.outputs import free_table_path, is_prediction, write_table
 
@@ -29,6 +31,10 @@ class Request:
     missing: str | None
     units: str
     level: float | None
+    text: str | None = None
+    image: str | None = None
+    encoder: str | None = None
+    accelerator: str | None = None
 
 
 def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hints: Hints, asked: Request) -> list[str]:
@@ -39,11 +45,27 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
     model = saved.estimator
     columns = output_names(saved.label_names, model.n_labels_)
     path = free_table_path(out, [file, model_path], partial(is_prediction, label_names=columns[:-1]), "predictions")
-    roles, features = _read(saved, file, hints, asked.id)
+    raw_columns = _raw_columns(saved, asked)
+    roles, features = _read(saved, file, hints, asked.id, [column.name for column in raw_columns])
     table = roles.table
-    X, rows, n_filled = _without_gaps(saved, features, asked.missing)
-    predictions = _predictions(saved, pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X, asked)
-    for name, values in reversed(dict(roles.ids.columns if roles.ids else {}).items()):
+    cells = [RawCells.read(table, column, asked.missing) for column in raw_columns]
+    X, rows, n_filled = _without_gaps(saved, features, cells, asked.missing)
+    if getattr(model, "reads_raw", False):
+        model.raw_columns_ = [own._replace(name=saved.raw_columns[0].name)._asdict() for own in raw_columns]
+        given = np.column_stack([X.astype(object), *(column.items[rows] for column in cells)])
+    else:
+        parts = [encode(column.column, list(column.items[rows]), asked.accelerator or "cpu") for column in cells]
+        table.notes += [note for part in parts for note in part.notes]
+        X = np.hstack([X, *(part.X for part in parts)]) if parts else X
+        given = pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X
+    predictions = _predictions(saved, given, asked)
+    # Without ids, the texts or the pictures' names tell the rows apart.
+    ids = (
+        roles.ids.columns
+        if roles.ids
+        else {c.name: list(map(cell_text, table.columns[table.column(c.name)])) for c in raw_columns}
+    )
+    for name, values in reversed(dict(ids).items()):
         predictions.insert(0, name, np.array(values, dtype=object)[rows], allow_duplicates=True)
     write_table(predictions, path, out)
 
@@ -63,7 +85,7 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
             f"The intervals of the {counted(n_filled, 'row')} with filled-in values are likely too narrow."
         )
     lines = [f"Note: {note}" for note in table.notes]
-    if hasattr(model, "feature_range_") and (far := far_cells(X, model.feature_range_)).any():
+    if hasattr(model, "feature_range_") and (far := model._far_cells(X)[:, : len(features.names)]).any():
         names, odd_rows = np.array(features.names)[far.any(axis=0)], table.row_numbers[rows][far.any(axis=1)]
         lines.append(
             f"Warning: {counted(len(odd_rows), 'row')} with values far outside the training range, in "
@@ -72,18 +94,36 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
     return [*lines, f"Wrote {len(predictions)} predictions to {out}."]
 
 
-def _read(saved: SavedModel, file: Path, hints: Hints, id: str | None) -> tuple[Roles, Features]:
+def _raw_columns(saved: SavedModel, asked: Request) -> list[RawColumn]:
+    """The model's, under the names that this file has for them, and with the encoder where it is now."""
+    names = {"text": asked.text, "image": asked.image}
+    for kind, name in names.items():
+        if name is not None and kind not in [column.kind for column in saved.raw_columns]:
+            raise InputError(f"The model was fitted without --{kind}, so it takes no {NOUNS[kind]}s.")
+    if asked.encoder is not None and not saved.raw_columns:
+        raise InputError("The model was fitted without an encoder.")
+    return [
+        column._replace(name=names[column.kind] or column.name, encoder=encoder or column.encoder)
+        for column, encoder in zip(
+            saved.raw_columns, split_encoders(asked.encoder, len(saved.raw_columns)), strict=True
+        )
+    ]
+
+
+def _read(saved: SavedModel, file: Path, hints: Hints, id: str | None, raw: list[str]) -> tuple[Roles, Features]:
     coded = {feature for name, levels in saved.categories.items() for feature in indicator_names(name, levels)}
+    coded |= {feature for column in saved.raw_columns for feature in column.feature_names}
     numeric = [name for name in saved.feature_names if name not in coded]
-    needed, wanted_id = [*numeric, *saved.categories], id or saved.id_column or ""
-    texts = [wanted_id, *id_names(wanted_id), *saved.categories]
+    needed, wanted_id = [*numeric, *saved.categories, *raw], id or saved.id_column or ""
+    texts = [wanted_id, *id_names(wanted_id), *saved.categories, *raw]
     table = read_table(file, replace(hints, names=needed, texts=texts, features_only=True))
     present = [name for name in id_names(wanted_id) if table.find(name) is not None]
     saved_id = wanted_id if wanted_id and table.find(wanted_id) is not None else ",".join(present) or None
     roles = Roles(table)
     roles.take_ids(id or saved_id, ["group", *needed], if_repeated="Give one row for each item.")
     if absent := [name for name in needed if table.find(name) is None]:
-        raise InputError(f"{file}: the model needs the columns {listing(absent)}, which are missing.")
+        advice = " If the file has another name for it, give --text or --image." if absent[-1] in raw else ""
+        raise InputError(f"{file}: the model needs the columns {listing(absent)}, which are missing.{advice}")
     if needed:
         levels = {table.column(name): found for name, found in saved.categories.items()}
         return roles, Features(table, list(map(table.column, numeric)), levels)
@@ -93,7 +133,9 @@ def _read(saved: SavedModel, file: Path, hints: Hints, id: str | None) -> tuple[
     return roles, features
 
 
-def _without_gaps(saved: SavedModel, features: Features, missing: str | None) -> tuple[Array, Array, int]:
+def _without_gaps(
+    saved: SavedModel, features: Features, cells: list[RawCells], missing: str | None
+) -> tuple[Array, Array, int]:
     """The features of the rows that are kept, those rows, and how many of them were filled in."""
     table, X = features.table, features.values()
     gaps = np.isnan(X)
@@ -105,12 +147,12 @@ def _without_gaps(saved: SavedModel, features: Features, missing: str | None) ->
                 f"({counted(new.sum(), 'row')}). A new level counts as a mix of the known ones."
             )
     policy = missing or ("impute" if saved.fills_gaps else None)
-    kept = complete_rows([Gaps(gaps, table, features.columns, can_be_filled=True)], policy)
+    kept = complete_rows([Gaps(gaps, table, features.columns, can_be_filled=True), *(c.gaps for c in cells)], policy)
     X = X[kept]
     if n_filled := int(np.isnan(X).any(axis=1).sum()):
         if saved.feature_means is None:
             raise InputError("This model holds no means to fill gaps with. Fit it again, or give --missing drop.")
-        X = np.where(np.isnan(X), saved.feature_means, X)
+        X = np.where(np.isnan(X), saved.feature_means[: X.shape[1]], X)
     return X, np.flatnonzero(kept), n_filled
 
 

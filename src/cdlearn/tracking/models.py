@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._concentration import output_names
+from cdlearn.features.columns import input_names, stored_columns
 from cdlearn.storage import SavedModel, read_learned
 
 _FILE = "model.cdl"
@@ -25,7 +26,9 @@ def packaged(path: Path, n_outputs: int, run_id: str) -> Iterator[str]:
     from mlflow.types import ColSpec, Schema, TensorSpec
 
     learned = read_learned(path)
-    inputs = [ColSpec("double", name) for name in learned.get("feature_names_in_", ())]
+    raw = stored_columns(learned.get("raw_columns_"))
+    names, texts = input_names(list(learned.get("feature_names_in_", ())), raw), [column.name for column in raw]
+    inputs = [ColSpec("string" if name in texts else "double", name) for name in names]
     unnamed = TensorSpec(np.dtype(float), (-1, learned["n_features_in_"]))
     outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
     model = Model("model", run_id, signature=ModelSignature(Schema(inputs or [unnamed]), Schema(outputs[:n_outputs])))

@@ -8,10 +8,13 @@ from cdlearn._importing import locate
 from cdlearn.errors import InputError
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.experiment.records import Experiment, Method
+from cdlearn.features.hub import require_extra
 
 
 def check_settings(experiment: Experiment) -> None:
     """What can be checked without importing any method."""
+    if any(source.needs_encoding for source in experiment.datasets.values()):
+        require_extra()
     for name, method in experiment.methods.items():
         method.settings_on("default")
         _check_budget(experiment, name, method)

@@ -16,13 +16,13 @@ def picture_files(reading: Mapping[str, Any]) -> list[Path]:
     from cdlearn.datasets.readers import read_table
     from cdlearn.datasets.readers.table import Hints
 
-    name, paths = reading["image"], []
+    name, paths = reading["image"], list[Path]()
     layout = {key: reading[key] for key in ("sheet", "header_row", "decimal", "encoding") if key in reading}
     for file in (reading[key] for key in ("file", "features") if key in reading):
         with suppress(InputError):  # the column is in the other file, or constructing the set will say what is wrong
             table = read_table(file, Hints([name], texts=[name], **layout))
             paths += map(Path, cells_of(table, table.column(name), "image"))
-    return list(filter(Path.is_file, paths))
+    return [path for path in paths if path.is_file()]
 
 
 def encoder_folders(encoder: str | None) -> list[str]:

@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
 from cdlearn.experiment.records import Experiment
 from cdlearn.layout import first_model
@@ -215,4 +215,4 @@ def _plain_exit() -> Iterator[None]:
         yield
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
+        raise SystemExit(3 if isinstance(error, MissingExtra) else 2) from None  # on 3, `make` installs it

@@ -2,6 +2,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -15,12 +16,13 @@ from cdlearn.datasets.dataset import Dataset, content_hash, read_dataset
 from cdlearn.errors import InputError
 from cdlearn.evaluation.adapter import predict, read_predictions, reads_anchors
 from cdlearn.evaluation.curves import thinned
+from cdlearn.evaluation.inputs import as_taken
 from cdlearn.evaluation.progress import showing_progress
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.records import FitRecord, read_splits, write_fits
 from cdlearn.evaluation.splits import Split
 from cdlearn.evaluation.training import Fit, fit_all
-from cdlearn.evaluation.views import TrainingView, features_to_predict
+from cdlearn.evaluation.views import Anchors, TrainingView, features_to_predict
 from cdlearn.experiment.provenance import provenance
 from cdlearn.layout import first_model, model_of_seed
 from cdlearn.methods.base import DistributionEstimator
@@ -42,6 +44,7 @@ def run(
         Path | None, Option(help="Instead, a folder of seed0.csv and so on, made elsewhere.")
     ] = None,
     by_groups: Annotated[bool, Option("--by-groups", help="Show training the groups.")] = False,
+    choose_anchors: Annotated[bool, Option("--choose-anchors", help="And do not draw them at random.")] = False,
     model: Annotated[Path | None, Option(help="Where to save the first seed's model; the others go beside it.")] = None,
     keep: Annotated[int, Option(help="How many seeds' models to save.")] = 0,
     progress: Annotated[Path | None, Option(help="A file that shows the curves while they grow.")] = None,
@@ -49,11 +52,16 @@ def run(
     """Tune and train one method on every split of one data set, and store its predictions."""
     data, splits = read_dataset(dataset), read_splits(splits_file)
     origin = provenance() | {"data_sha256": content_hash(data)}
-    recipe, records, written = Recipe(json.loads(method), data.scale), [], []
+    recipe, records, written = Recipe(json.loads(method), data.scale, data.raw_columns), [], []
     has_background = data.background is not None
+    count: Anchors = "all" if anchors == "all" else int(anchors)
+
+    @lru_cache(maxsize=1)
+    def taken(seed: int) -> Dataset:
+        return as_taken(data, splits[seed], count if choose_anchors else None, not predictions and recipe.reads_raw)
 
     def view_of(seed: int) -> TrainingView:
-        return resolve_name(view)(data, splits[seed], seed, anchors if anchors == "all" else int(anchors), by_groups)
+        return resolve_name(view)(taken(seed), splits[seed], seed, count, by_groups)
 
     def record_of(seed: int, prediction: Array) -> FitRecord:
         anchor_mean = view_of(seed).mean_background()
@@ -68,7 +76,7 @@ def run(
         return [out]
     with showing_progress(progress) as traces:
         for seed, fit in enumerate(fit_all(recipe, view_of, range(len(splits)), traces)):
-            X = features_to_predict(data, splits[seed])
+            X = features_to_predict(taken(seed), splits[seed])
             record = _with_fit(
                 record_of(seed, predict(fit.model, X, data.D.shape[1], has_background)), fit, recipe, seed
             )

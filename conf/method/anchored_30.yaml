@@ -1,0 +1,3 @@
+like: anchored_all
+title: Anchored-30
+anchors: 30
