@@ -41,7 +41,7 @@ benchmark: setup
 
 # Needs Graphviz. The rule `all`, which is node 0, is left out.
 docs/rules.svg: Snakefile $(wildcard workflow/rules/*.smk) | setup
-	$(BIN)/snakemake --rulegraph | grep -v -e '-> 0' -e '^.0\[' | tred | dot -Tsvg -Grankdir=LR -o $@
+	$(BIN)/snakemake --rulegraph --config hydra="add_datasets=[cs_norms]" | grep -v -e '-> 0' -e '^.0\[' | tred | dot -Tsvg -Grankdir=LR -o $@
 
 # A virtual environment holds absolute paths, so it is rebuilt when the folder has moved, or if it has no pip.
 # PyTorch comes first, so that whatever build the pin selects is the one that everything else finds.

@@ -51,7 +51,7 @@ def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
     assert loaded.get_params() | {"regressor": None} == model.get_params() | {"regressor": None}
     if hasattr(model, "predict_concentration"):
         assert_distributions(loaded.predict_concentration(X), (60, 4))
-    if {"max_iter", "epochs", "n_steps"} & set(model.get_params()):
+    if {"max_iter", "epochs", "n_steps"} & set((getattr(model, "regressor", None) or model).get_params()):
         assert len(model.loss_curve_) > 0
         assert np.isfinite(model.loss_curve_).all()
 

@@ -66,6 +66,13 @@ def test_download(server, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["good"]
 
 
+def test_a_folder_is_asked_for_once_and_fetched_whole(server, tmp_path, monkeypatch):
+    for name in ("album/1.jpg", "album/2.jpg"):
+        monkeypatch.setitem(pins.pins(), name, pins.pins()["good"])
+    assert (download.unavailable([tmp_path / "album"]), len(server.seen)) == ({}, 1)
+    assert [path.read_bytes() for path in download.obtain(tmp_path / "album").iterdir()] == [CONTENT] * 2
+
+
 @pytest.mark.parametrize(("name", "message"), [("absent", "404"), ("short", "cut short"), ("other", "SHA-256")])
 def test_a_failed_download_leaves_nothing(server, tmp_path, name, message):
     with pytest.raises(InputError, match=message):

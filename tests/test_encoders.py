@@ -193,9 +193,10 @@ def test_from_raw_items_to_ratings(cli, notes, bert, vit, raw):
 def test_a_model_keeps_to_its_encoder(cli, notes, tmp_path):
     encoder = text_encoder(tmp_path / "encoder")
     cli("fit", "notes.csv", *READ, "--text", "note", "--encoder", "encoder", "--out", "m.cdl", "--report", "r.html")
-    Path("typed.csv").write_text("Words\ngood tea, very good\nbad cake\n")
+    Path("typed.csv").write_text("id,Words\n1,good\n")
     predict = ["predict", "m.cdl", "typed.csv", "--out", "out.csv"]
     assert "give --text" in cli(*predict, fails=True)
+    Path("typed.csv").write_text("Words\ngood tea, very good\nbad cake\n")
     cli(*predict, "--text", "words")
     before = pd.read_csv("out.csv")
     assert list(before.iloc[:, 0]) == ["good tea, very good", "bad cake"]
@@ -230,6 +231,10 @@ def test_encoders_that_cannot_be_used(tmp_path, bert, vit, monkeypatch):
         vectors("./no/such/folder", ["good"])
 
     folder = Path(shutil.copytree(bert, tmp_path / "encoder"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.raises(InputError, match="lacks 16 of its weights"):
+        vectors(str(folder), ["good"])
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

@@ -1,9 +1,11 @@
 """Against values measured independently on the public files. These skip where the files are not at hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cdlearn import AAKNN, CDLLD, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, SAIIS, datasets, metrics
+from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.evaluation.views import truth
 
 SETS = ("sjaffe", "yeast_cold", "yeast_alpha", "sbu_3dfe")
@@ -104,3 +106,28 @@ def test_sbu_c(real):
 def test_worry_c(real):
     data = real("worry_c")
     assert (data.X.shape, data.D.shape[1], data.background.mean()) == ((2491, 93), 8, pytest.approx(0.5079, abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "mean", "spread"),
+    [
+        ("worry_text", (2500, 8), 0.508, 0.111),
+        ("brighter_eng", (5643, 5), 0.844, 0.106),
+        ("brighter_deu", (5407, 6), 0.912, 0.068),
+        ("cs_norms", (448, 6), 0.697, 0.102),
+        ("modality_norms", (823, 5), 0.626, 0.110),
+        ("usda_foods", (8125, 4), 0.558, 0.301),
+        ("omi_faces", (500, 10), 0.501, 0.053),
+        ("keller", (676, 19), 0.956, 0.020),
+        ("water_quality", (1054, 14), 0.840, 0.083),
+        ("emotion6_votes", (1980, 6), 0.196, 0.140),
+    ],
+)
+def test_rated_sets(real, monkeypatch, name, shape, mean, spread):
+    monkeypatch.setattr("cdlearn.datasets.catalogue.encoded", lambda data, *options: data)
+    data = real(name)
+    assert (data.D.shape, data.raw is not None) == (shape, KNOWN_DATASETS[name].needs_encoding)
+    assert (data.background.mean(), data.background.std()) == pytest.approx((mean, spread), abs=6e-4)
+    if name == "usda_foods":  # the table lists water too, which the builder does not read
+        grams = pd.read_csv(real.folder / "usda_ABBREV.txt", sep="^", quotechar="~", header=None, encoding="latin-1")
+        assert np.corrcoef(grams.dropna(subset=[4, 5, 6, 7])[2].fillna(0), data.background)[0, 1] > 0.99

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,6 +43,7 @@ def fit(
     """Report scores on held-out rows, then fit on all rows and save the model."""
     from cdlearn.tasks.fit import fit_and_save, free_paths
 
+    warnings.filterwarnings("ignore", "Cut to the encoder")  # a note says it once, for all rows
     out, report = free_paths(out, report, [file, reading["features"]])
     for line in fit_and_save(_read(file, **reading), method, prior, seed, out, report, reading["accelerator"] or "cpu"):
         print(line, flush=True)

@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cdlearn.datasets.dataset import Dataset
+from cdlearn.errors import listing
 from cdlearn.features.columns import split_encoders
 from cdlearn.features.encoding import encode
+
+_LEAST_RANGE = 0.5
 
 
 def encoded(data: Dataset, accelerator: str | None = None, encoder: str | None = None) -> Dataset:
@@ -23,5 +26,13 @@ def encoded(data: Dataset, accelerator: str | None = None, encoder: str | None =
         raw_columns=tuple(part.column for part in parts),
         feature_names=(*(data.feature_names or ()), *(name for part in parts for name in part.column.feature_names)),
         gaps=None if data.gaps is None else np.pad(data.gaps, [(0, 0), (0, X.shape[1] - data.X.shape[1])]),
-        notes=(*data.notes, *(note for part in parts for note in part.notes)),
+        notes=(*data.notes, *_on_faint_features(data), *(note for part in parts for note in part.notes)),
     )
+
+
+def _on_faint_features(data: Dataset) -> list[str]:
+    """The Gaussian process tells a few columns from an encoder's hundreds by their larger spread."""
+    ranges = np.ptp(data.X, axis=0)
+    faint = [name for name, size in zip(data.feature_names or (), ranges, strict=True) if 0 < size < _LEAST_RANGE]
+    advice = "Beside an encoder's features they may be overlooked: use a unit that gives larger numbers."
+    return [f"The values of {listing(faint)} span less than {_LEAST_RANGE}. {advice}"] if faint else []

@@ -36,7 +36,8 @@ def files_of(column: RawColumn) -> Files:
     if is_gone and not Path(column.encoder).is_dir():
         raise InputError(f"The model's encoder was in {column.encoder}. Say where it is now with --encoder.")
     files = find_files(column.encoder, column.revision)
-    if column.digest not in (None, files.digest):
+    is_same_commit = column.revision is not None and column.revision == files.revision  # whatever files it has cached
+    if not is_same_commit and column.digest not in (None, files.digest):
         raise InputError(
             f"The files of {files.name} differ from those of the encoder that the model was fitted with, so its "
             "features would mean something else. Give that encoder, or fit again."

@@ -13,11 +13,9 @@ from cdlearn.errors import InputError, MissingExtra
 
 # No pickled weights and no code are ever fetched.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
-_FILES = (
-    *_WEIGHTS,
-    *("model.safetensors.index.json", "config.json", "preprocessor_config.json", "processor_config.json"),
-    *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model"),
-)
+_READERS = ("tokenizer*.json", "vocab.*", "merges.txt", "*.model", "preprocessor_config.json", "processor_config.json")
+_SETTINGS = ("config.json", "model.safetensors.index.json", "special_tokens_map.json", "added_tokens.json")
+_FILES = (*_WEIGHTS, *_READERS, *_SETTINGS)
 
 
 class Files(NamedTuple):
@@ -63,7 +61,11 @@ def _hash_once(path: Path, changed: int) -> str:
 
 
 def _has_weights(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
+    return (folder / "config.json").is_file() and _has_any(folder, _WEIGHTS)
+
+
+def _has_any(folder: Path, patterns: tuple[str, ...]) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
 def _from_hub(name: str, revision: str | None) -> Path:
@@ -76,7 +78,7 @@ def _from_hub(name: str, revision: str | None) -> Path:
 
     try:
         with suppress(LocalEntryNotFoundError):
-            if _has_weights(folder := snapshot(offline=True)):
+            if _has_weights(folder := snapshot(offline=True)) and _has_any(folder, _READERS):
                 return folder
         return snapshot(offline=False)
     except HFValidationError:

@@ -1,5 +1,6 @@
 """A pretrained network that turns texts or pictures into vectors. Import this late: transformers is optional."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from cdlearn.features.columns import NOUNS
 from cdlearn.features.hub import Files
 from cdlearn.features.pictures import open_picture
 
+_UNUSED = re.compile("pooler|decoder|mask_token")
 _MOST_TOKENS = 512
 _TOKENS_AT_ONCE = 2048
 _PICTURES_AT_ONCE = 8
@@ -26,10 +28,12 @@ class Pretrained(nn.Module):
         super().__init__()
         self.kind = kind
         safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-        with _loading(files.name, kind):
-            model = transformers.AutoModel.from_pretrained(
-                files.folder, use_safetensors=True, dtype=torch.float32, **safely
+        with _loading(files.name, kind), torch.random.fork_rng(devices=[]):
+            model, report = transformers.AutoModel.from_pretrained(
+                files.folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **safely
             )
+            if lacking := [name for name in report["missing_keys"] if not _UNUSED.search(name)]:
+                raise ValueError(f"its file lacks {len(lacking)} of its weights, which would be random")
             model = model.get_encoder() if model.config.is_encoder_decoder else model
             self.network = getattr(model, "text_model" if kind == "text" else "vision_model", model)  # as in CLIP
             if (self.network.main_input_name == "input_ids") != (kind == "text"):

@@ -28,7 +28,8 @@ def suggest(data: Dataset, count: int, path: Path, out: Path) -> list[str]:
     rows = suggest_anchors(data.X, data.D, count, data.scale, background=known)
     columns = {"row": data.row_numbers} if data.ids is None else {data.id_column: data.ids}
     if data.raw is not None:
-        columns |= {column.name: items for column, items in zip(data.raw_columns, data.raw.T, strict=True)}
+        for column, items in zip(data.raw_columns, data.raw.T, strict=True):
+            columns.setdefault(column.name, items)
     table = pd.DataFrame(columns).iloc[rows]
     table.insert(table.shape[1], _ORDER, range(1, count + 1), allow_duplicates=True)
     write_table(table, path, out)
