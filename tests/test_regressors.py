@@ -11,7 +11,9 @@ from scipy import stats
 from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 import cdlearn
@@ -19,6 +21,7 @@ from cdlearn import AAKNN, LDLF, AnchoredCDL, ExtraTreesLDL, GaussianProcessLDL,
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.tuning import tune
 from cdlearn.evaluation.views import TrainingView
+from cdlearn.methods import references
 from cdlearn.methods._kernel_ridge import covariance
 from cdlearn.methods._normal_scores import Bends
 from cdlearn.methods.mlp import MLP
@@ -153,4 +156,15 @@ def test_real_pyldl_agrees_on_nearest_neighbours(toy):
     X, D = toy
     np.testing.assert_allclose(
         PyLDL("AA_KNN").fit(X[:40], D[:40]).predict(X[40:]), AAKNN().fit(X[:40], D[:40]).predict(X[40:])
+    )
+
+
+def test_ridge_with_more_features_than_rows_chooses_as_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(260, 5)) @ rng.normal(size=(5, 90)) + rng.normal(size=(260, 90))
+    share = 0.5 + 0.02 * X[:, 0] + rng.normal(0, 0.05, 260)
+    D = np.c_[share, 1 - share]
+    theirs = make_pipeline(StandardScaler(), RidgeCV(np.geomspace(0.1, 1e5, 13))).fit(X[:60], D[:60])
+    np.testing.assert_allclose(
+        references.Ridge().fit(X[:60], D[:60]).predict(X[60:]), theirs.predict(X[60:]), atol=1e-4
     )

@@ -20,8 +20,8 @@ protocol:
   anchors: 10
 
 dataset:
-  sja_c: { split: groups }
-  sbu_c: { split: groups }
+  sja_c: { split: groups, title: SJA_c by person }
+  sbu_c: { split: groups, title: SBU_c by person }
   cs_norms: { split: groups }
   usda_foods: { split: groups }
   keller: { split: groups }

@@ -33,7 +33,7 @@ onerror:
 
 
 def one_of(names):
-    return "|".join(map(re.escape, names))
+    return "|".join(map(re.escape, names)) or "(?!)"  # an empty constraint would allow anything
 
 
 wildcard_constraints:

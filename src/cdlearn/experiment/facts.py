@@ -54,10 +54,9 @@ def _test_fraction(splits: list[Split]) -> float | None:
 
 def _caveat(results: Results, name: str) -> str:
     method, sentences = results.experiment.methods[name], []
-    if method.protocol.anchors not in (0, results.experiment.protocol.anchors):
-        sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds.")
-    if method.choose_anchors:
-        sentences.append(f"{method.title} chooses which training backgrounds it sees.")
+    if method.choose_anchors or method.protocol.anchors not in (0, results.experiment.protocol.anchors):
+        chosen = " of its choice" if method.choose_anchors else ""
+        sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds{chosen}.")
     if where := _where_uninformed(results, name):
         sentences.append(
             f"{method.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "

@@ -76,15 +76,20 @@ class Ridge(DistributionEstimator):
         group_numbers = check_groups(groups, len(features))
         self.mean_, least = degrees.mean(axis=0), np.inf
         for penalty in np.geomspace(0.1, 1e5, 13):
-            weights, residuals = fit_on_basis(features, degrees - self.mean_, penalty, group_numbers)
+            weights, residuals = fit_on_basis(_with_intercept(features), degrees - self.mean_, penalty, group_numbers)
             for floor in _FLOORS:
                 if (loss := kl(degrees, self._floored(degrees - residuals, floor))) < least:
                     least, self.weights_, self.floor_ = loss, weights, floor
         return self
 
     def _predict(self, X: Array) -> Array:
-        return self._floored(self.mean_ + X @ self.weights_, self.floor_)
+        return self._floored(self.mean_ + _with_intercept(X) @ self.weights_, self.floor_)
 
     def _floored(self, degrees: Array, floor: float) -> Array:
         masses = np.maximum(degrees, floor * self.mean_ + 1e-12)
         return masses / masses.sum(axis=1, keepdims=True)
+
+
+def _with_intercept(X: Array) -> Array:
+    """A held-out row must not be in the mean: with more features than rows, the others would then give it away."""
+    return np.column_stack([X, np.full(len(X), 1e3)])  # so large that it is all but free of the penalty

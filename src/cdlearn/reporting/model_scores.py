@@ -13,6 +13,7 @@ from cdlearn.storage import SavedModel
 
 _FEW_ANCHORS = 10
 _FEWEST_TO_CORRELATE = 5
+_LONGEST_NAME = 80
 _WORST = 10
 
 
@@ -105,7 +106,7 @@ def worst_items(check: HeldOut) -> Table:
     labels, rows = errors[worst].argmax(axis=1), values.rows[worst]
     frame = pd.DataFrame(
         {
-            "item": [f"number {row + 1}" for row in rows] if data.ids is None else data.ids[rows],
+            "item": [_item_name(data, row) for row in rows],
             "worst_label": np.array(data.label_names)[labels],
             "true": values.true[worst, labels],
             "predicted": values.predicted[worst, labels],
@@ -114,6 +115,15 @@ def worst_items(check: HeldOut) -> Table:
     )
     caption = f"The held-out items with the largest mean error, in {unit(check)}. Look for slips in their rows."
     return Table.of("The worst items", caption, frame, digits=2 if check.is_absolute else 3)
+
+
+def _item_name(data: Dataset, row: int) -> str:
+    if data.ids is not None:
+        return str(data.ids[row])
+    if data.raw is None:
+        return f"number {row + 1}"
+    item = data.raw[row, 0]
+    return item if len(item) <= _LONGEST_NAME or data.raw_columns[0].kind == "image" else f"{item[:_LONGEST_NAME]}…"
 
 
 def background_level(model: SavedModel, data: Dataset, n_anchors: int, reads_anchors: bool) -> str:
