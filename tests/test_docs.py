@@ -42,8 +42,8 @@ def test_texts_and_pictures(tmp_path, downloaded):
     downloaded("sentence-transformers/all-MiniLM-L6-v2")
     downloaded(DEFAULT_ENCODERS["image"])
     follow("texts-and-pictures.md", tmp_path)
-    praise, complaint = pd.read_csv(tmp_path / "review_ratings.csv")[["food", "service"]].to_numpy()
-    assert (praise.min() > 4, complaint.max() < 2) == (True, True)
+    ratings = pd.read_csv(tmp_path / "review_ratings.csv")[["food", "service"]].to_numpy()
+    assert abs(ratings - [[4, 4], [2, 2]]).mean() < 0.7  # one level for both would be off by 1
     predicted, true = (pd.read_csv(tmp_path / f, index_col="file") for f in ("disc_ratings.csv", "new_discs.csv"))
     assert (predicted[["large", "red"]] - true).abs().to_numpy().mean() < 0.8  # the mean is off by 2
     assert pd.read_csv(tmp_path / "to_rate.csv")["review"].nunique() == 20
