@@ -158,15 +158,11 @@ class Roles:
         numeric = sorted(set(self.free).difference(words, empty))
         if not (numeric or levels or has_others):
             texts = words or [column for column in self._id_columns if table.is_text(column)]
+            ways = [how_to_encode(table, texts), "A second file can supply features: --features FILE.", advice]
             n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
             raise InputError(
                 f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there are no features to "
-                f"predict them from. "
-                + " ".join(
-                    filter(
-                        None, [how_to_encode(table, texts), "A second file can supply them: --features FILE.", advice]
-                    )
-                )
+                f"predict them from. {' '.join(filter(None, ways))}"
             )
         return Features(table, numeric, levels)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._concentration import output_names
+from cdlearn._feature_sizes import far_cells
 from cdlearn._types import Array
 from cdlearn.datasets.categories import indicator_names, indicators
 from cdlearn.datasets.features import Features
@@ -50,22 +51,8 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
     table = roles.table
     cells = [RawCells.read(table, column, asked.missing) for column in raw_columns]
     X, rows, n_filled = _without_gaps(saved, features, cells, asked.missing)
-    if getattr(model, "reads_raw", False):
-        model.raw_columns_ = [own._replace(name=saved.raw_columns[0].name)._asdict() for own in raw_columns]
-        given = np.column_stack([X.astype(object), *(column.items[rows] for column in cells)])
-    else:
-        parts = [encode(column.column, list(column.items[rows]), asked.accelerator or "cpu") for column in cells]
-        table.notes += [note for part in parts for note in part.notes]
-        X = np.hstack([X, *(part.X for part in parts)]) if parts else X
-        given = pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X
-    predictions = _predictions(saved, given, asked)
-    # Without ids, the texts or the pictures' names tell the rows apart.
-    ids = (
-        roles.ids.columns
-        if roles.ids
-        else {c.name: list(map(cell_text, table.columns[table.column(c.name)])) for c in raw_columns}
-    )
-    for name, values in reversed(dict(ids).items()):
+    predictions = _predictions(saved, _model_input(saved, X, cells, rows, asked.accelerator or "cpu"), asked)
+    for name, values in reversed(_row_names(roles, raw_columns).items()):
         predictions.insert(0, name, np.array(values, dtype=object)[rows], allow_duplicates=True)
     write_table(predictions, path, out)
 
@@ -85,7 +72,7 @@ def predict_file(model_path: Path, file: Path, out: Path, allow: str | None, hin
             f"The intervals of the {counted(n_filled, 'row')} with filled-in values are likely too narrow."
         )
     lines = [f"Note: {note}" for note in table.notes]
-    if hasattr(model, "feature_range_") and (far := model._far_cells(X)[:, : len(features.names)]).any():
+    if hasattr(model, "feature_range_") and (far := far_cells(X, model.feature_range_[:, : X.shape[1]])).any():
         names, odd_rows = np.array(features.names)[far.any(axis=0)], table.row_numbers[rows][far.any(axis=1)]
         lines.append(
             f"Warning: {counted(len(odd_rows), 'row')} with values far outside the training range, in "
@@ -102,11 +89,10 @@ def _raw_columns(saved: SavedModel, asked: Request) -> list[RawColumn]:
             raise InputError(f"The model was fitted without --{kind}, so it takes no {NOUNS[kind]}s.")
     if asked.encoder is not None and not saved.raw_columns:
         raise InputError("The model was fitted without an encoder.")
+    encoders = split_encoders(asked.encoder, len(saved.raw_columns))
     return [
         column._replace(name=names[column.kind] or column.name, encoder=encoder or column.encoder)
-        for column, encoder in zip(
-            saved.raw_columns, split_encoders(asked.encoder, len(saved.raw_columns)), strict=True
-        )
+        for column, encoder in zip(saved.raw_columns, encoders, strict=True)
     ]
 
 
@@ -154,6 +140,29 @@ def _without_gaps(
             raise InputError("This model holds no means to fill gaps with. Fit it again, or give --missing drop.")
         X = np.where(np.isnan(X), saved.feature_means[: X.shape[1]], X)
     return X, np.flatnonzero(kept), n_filled
+
+
+def _model_input(
+    saved: SavedModel, X: Array, cells: list[RawCells], rows: Array, accelerator: str
+) -> Array | pd.DataFrame:
+    """X, followed by these rows' texts and pictures: as features, unless the model takes them as they are."""
+    if getattr(saved.estimator, "reads_raw", False):
+        (own,), (given,) = saved.raw_columns, cells
+        saved.estimator.raw_columns_ = [own._replace(encoder=given.column.encoder)._asdict()]
+        return np.column_stack([X.astype(object), given.items[rows]])
+    for given in cells:
+        encoded = encode(given.column, list(given.items[rows]), accelerator)
+        given.gaps.table.notes += encoded.notes
+        X = np.hstack([X, encoded.X])
+    return pd.DataFrame(X, columns=saved.feature_names) if saved.feature_names else X
+
+
+def _row_names(roles: Roles, raw_columns: list[RawColumn]) -> dict[str, list[str]]:
+    """Without ids, the texts or the pictures' paths tell the rows apart."""
+    if roles.ids:
+        return dict(roles.ids.columns)
+    table = roles.table
+    return {column.name: list(map(cell_text, table.columns[table.column(column.name)])) for column in raw_columns}
 
 
 def _predictions(saved: SavedModel, X: Array | pd.DataFrame, asked: Request) -> pd.DataFrame:
