@@ -55,10 +55,10 @@ def in_words(facts: dict[str, Any]) -> str:
     )
     columns = stored_columns(facts["encoded"])
     others = facts["feature_names"][: facts["features"] - sum(column.width for column in columns)]
-    features = "; ".join(filter(None, [listing(others), *(column.in_words() for column in columns)]))
+    features = [f"{len(others)}: {listing(others)}"] if others else []
     lines = {
         "Rows": facts["rows"],
-        "Features": f"{facts['features']}: {features}",
+        "Features": "; ".join([*features, *(column.in_words() for column in columns)]),
         "Labels": f"{facts['labels']}, with mean shares {listing(shares, 20)}",
         "Scale": facts["scale"] and "{:g} to {:g}".format(*facts["scale"]),
         "Whole": facts["whole"] and f"{facts['whole']:g}",
