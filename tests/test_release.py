@@ -1,10 +1,12 @@
-"""What release b513ca3 offers and what it stored. Only public names are used, and no expectation here may loosen.
+"""What the releases offer and what they stored. Only public names are used, and no expectation here may loosen.
 
-fixtures/results_v1.tar.xz is a working folder in which that release ran `run`, `fit`, `predict` and `export` on
-30 made-up rows. Its pictures and .snakemake were left out.
+fixtures/results_v1.tar.xz and results_v2.tar.xz are working folders in which b513ca3 and 8f48a6a ran `run`, `fit`,
+`predict` and `export` on made-up rows. Their pictures and .snakemake were left out. The second also has a model of
+every class with its predictions, and a tiny text encoder with random weights.
 """
 
 import inspect
+import json
 import re
 import shutil
 import sqlite3
@@ -17,10 +19,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+from mlflow.pyfunc import load_model
 from scipy.io import loadmat
+from surface import surface
 
 import cdlearn
 
+FIXTURES = Path(__file__).parent / "fixtures"
+SURFACE = json.loads((FIXTURES / "surface_8f48a6a.json").read_bytes())
 SOFTMAX = "max_iter scaling fit_intercept"
 ESTIMATORS = {
     "AnchoredCDL": "scale prior n_steps refine accelerator random_state",
@@ -139,10 +145,50 @@ def test_options(cli, verb):
     assert set(VERBS[verb].split()) <= set(re.findall(r"--[\w-]+", cli(verb, "--help")))
 
 
+def differences(released, now, path=""):
+    """Whatever of the release is gone or has another value. Additions are no difference."""
+    if not (isinstance(released, dict) and isinstance(now, dict)):
+        return [] if released == now else [f"{path} was {released!r}, and is {now!r}"]
+    return [line for key, old in released.items() for line in differences(old, now.get(key, "gone"), f"{path}/{key}")]
+
+
+@pytest.fixture(scope="module")
+def current():
+    return surface()
+
+
+@pytest.mark.parametrize("part", SURFACE)
+def test_names_flags_keys_and_defaults(current, part):
+    assert differences(SURFACE[part], current[part]) == []
+
+
+def test_positional_arguments_keep_their_places_and_new_ones_are_optional(current):
+    for path, released in SURFACE["python"].items():
+        now = current["python"][path]
+        positional = [name for name, (kind, _) in released.items() if kind == "POSITIONAL_OR_KEYWORD"]
+        assert list(now)[: len(positional)] == positional, path
+        added = [now[name] for name in now.keys() - released.keys()]
+        assert not any(default == "required" and not kind.startswith("VAR_") for kind, default in added), path
+
+
+def unpack(version, folder):
+    shutil.unpack_archive(FIXTURES / f"results_v{version}.tar.xz", folder, filter="data")
+    return folder
+
+
 @pytest.fixture
-def stored(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "fixtures/results_v1.tar.xz", tmp_path, filter="data")
-    return tmp_path
+def format_1(tmp_path):
+    return unpack(1, tmp_path)
+
+
+@pytest.fixture
+def format_2(tmp_path):
+    return unpack(2, tmp_path)
+
+
+@pytest.fixture(params=[1, 2], ids="format {}".format)
+def stored(request, tmp_path):
+    return unpack(request.param, tmp_path)
 
 
 def command(folder, *arguments):
@@ -151,18 +197,54 @@ def command(folder, *arguments):
 
 
 @pytest.mark.workflow
-def test_config_keys_and_ids(stored):
-    command(stored, "run", "--dry-run", *EVERY_KEY)
+def test_config_keys_and_ids(format_1):
+    command(format_1, "run", "--dry-run", *EVERY_KEY)
     for experiment in ("paper", "fair", "audit", "demo"):
-        command(stored, "run", "--dry-run", f"experiment={experiment}", "add_datasets=[digits]")
+        command(format_1, "run", "--dry-run", f"experiment={experiment}", "add_datasets=[digits]")
 
 
-def test_a_stored_baseline_predicts_the_same(stored, cli):
+def test_a_stored_baseline_predicts_the_same(format_1, cli):
     cli("predict", "baseline.cdl", "ratings.csv", "--out", "again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("baseline.csv"))
     cdlearn.save_model(cdlearn.load_model("baseline.cdl"), "copy.cdl")
     cli("predict", "copy.cdl", "ratings.csv", "--out", "again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("baseline.csv"))
+
+
+STORED_CLASSES = [
+    *ESTIMATORS,
+    *("ExtraTreesLDL", "GaussianProcessLDL", "Network", "AnchoredCDL_with_regressor"),
+    *("TrainMean", "Uniform", "Untrained", "Ridge"),
+]
+
+
+def assert_same_table(path, expected, tolerance=1e-9):
+    pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(expected), rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", STORED_CLASSES)
+def test_a_stored_model_of_each_class_predicts_the_same(format_2, cli, name):
+    tolerance = 1e-6 if name in ("Network", "LDLF") else 1e-9  # they compute in 32 bits
+    model = cdlearn.load_model(f"models/{name}.cdl")
+    assert type(model).__name__ == name.partition("_")[0]
+    expected = pd.read_csv(f"models/{name}.distributions.csv")
+    np.testing.assert_allclose(model.predict(pd.read_csv("ratings.csv")[["x", "y"]]), expected, atol=tolerance)
+    cdlearn.save_model(model, "copy.cdl")
+    for path in (f"models/{name}.cdl", "copy.cdl"):
+        cli("predict", path, "ratings.csv", "--out", "again.csv")
+        assert_same_table("again.csv", f"models/{name}.csv", tolerance)
+
+
+def test_a_stored_model_with_categories_gaps_and_a_whole(format_2, cli):
+    cli("predict", "parts.cdl", "parts.csv", "--units", "ratings", "--interval", 0.9, "--out", "again.csv")
+    assert_same_table("again.csv", "parts_predicted.csv", 1e-7)
+
+
+@pytest.mark.parametrize("name", ["notes", "finetuned"])
+def test_a_stored_model_of_texts(format_2, cli, name):
+    pytest.importorskip("transformers")
+    cli("predict", f"{name}.cdl", "notes.csv", "--encoder", "encoder", "--units", "ratings", "--out", "again.csv")
+    assert_same_table("again.csv", f"{name}_predicted.csv", 1e-4)
 
 
 def assert_same_export(folder):
@@ -193,28 +275,40 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored):
 
     def runs():
         found = client.search_runs([client.get_experiment_by_name("stored").experiment_id])
-        found = [run for run in found if run.data.tags["cdlearn.kind"] != "method"]  # the release had no parents
-        assert len(found) == 9
         return {run.info.run_name: run for run in found}
 
     before = runs()
+    assert len(before) in (9, 13)  # format 1 has no parents
     curve = client.get_metric_history(before["rated/cdl_ld/1"].info.run_id, "loss")
     client.set_tag(before["rated/cdl_ld/1"].info.run_id, "note", "mine")
     command(stored, "track")
     after = runs()
     assert after["rated/cdl_ld/1"].data.tags["note"] == "mine"
-    assert all(after[name].info.run_id == run.info.run_id for name, run in before.items())
+    replaced = {name for name, run in before.items() if after[name].info.run_id != run.info.run_id}
+    # In format 2 a summary stands for its files, and the fixture lacks the pictures among them.
+    assert replaced == ({"summary"} if len(before) == 13 else set())
     assert client.get_metric_history(after["rated/cdl_ld/1"].info.run_id, "loss") == curve
     assert client.get_parent_run(after["rated/cdl_ld/1"].info.run_id).info.run_name == "rated/cdl_ld"
-    assert {name: run.data.metrics for name, run in after.items()} == {
-        name: run.data.metrics for name, run in before.items()
-    }
+    assert len(after) == 13
+    assert all(after[name].data.metrics == run.data.metrics for name, run in before.items())
     assert "report.html" in {item.path for item in client.list_artifacts(after["summary"].info.run_id)}
 
 
+def test_a_model_in_a_stored_mlflow_store_still_loads_by_its_run(format_2, cli, monkeypatch):
+    cli("track")  # the folder has moved
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{format_2}/mlflow.db")
+    (run,) = MlflowClient().search_runs(["1"], "run_name = 'rated/cdl_ld/0'")
+    is_test_row = pd.read_csv("results/stored/splits/rated.csv")["seed0"] == 1
+    model = load_model(f"runs:/{run.info.run_id}/model")
+    with np.load("results/stored/predictions/rated/cdl_ld.npz") as stored:
+        predicted = model.predict(pd.read_csv("ratings.csv").loc[is_test_row, ["x", "y"]])
+        np.testing.assert_allclose(predicted, stored["prediction_0"], atol=1e-12)
+
+
 @pytest.mark.workflow
-@pytest.mark.parametrize("on_server", [False, True])
-def test_a_stored_experiment_runs_again_with_the_same_outputs(stored, monkeypatch, on_server):
+@pytest.mark.parametrize(("version", "on_server"), [(1, False), (1, True), (2, False)])
+def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypatch, version, on_server):
+    stored = unpack(version, tmp_path)
     results = stored / "results/stored"
     tables = {path.name: pd.read_csv(path) for path in results.glob("tables/*.csv")}
     scores = pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'")
