@@ -55,7 +55,7 @@ def test_only_what_changed_is_refitted(moved):
     before = moved.scores()
     assert fitted(moved.score("method.mine.power=2")) == {"first/mine", "second/mine"}
     assert not moved.scores().equals(before)
-    (moved.folder / "mine.py").write_text(OWN_METHOD + "# edited")
+    (moved.folder / "mine.py").write_text(OWN_METHOD + "EDITED = True")
     assert fitted(moved.score("method.mine.power=2")) == {"first/mine", "second/mine"}
     data = next(moved.folder.glob("first*.csv"))
     pd.read_csv(data).replace({"a": {1: 2}}).to_csv(data, index=False)
@@ -150,7 +150,7 @@ def test_a_raw_file_is_a_target_and_is_never_lost(project, real):
 
 
 def test_touch_forcerun_and_until(moved):
-    (moved.folder / "mine.py").write_text(OWN_METHOD + "# a comment")
+    (moved.folder / "mine.py").write_text(OWN_METHOD + "UNUSED = 1")
     with (moved.results / "tables/results.md").open("a") as table:
         table.write("my remark")
     assert fitted(moved.run(flags=["-n"])) == {"first/mine", "second/mine"}

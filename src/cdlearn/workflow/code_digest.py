@@ -1,4 +1,7 @@
-"""Digests of source code. Snakemake cannot see edits to imported modules, so each rule has one among its params."""
+"""Digests of source code. Snakemake cannot see edits to imported modules, so each rule has one among its params.
+
+A digest is made from the syntax tree, so comments, docstrings and layout do not count.
+"""
 
 import ast
 import hashlib
@@ -84,26 +87,51 @@ def _home(module: str, name: str) -> str:
 
 @cache
 def _content(path: Path) -> bytes:
+    tree = _syntax_tree(path)
+    code = path.read_bytes() if tree is None else ast.dump(tree, annotate_fields=False).encode()
     assets = [path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)]
-    return b"".join(file.read_bytes() for file in (path, *assets) if file.is_file())
+    return code + b"".join(file.read_bytes() for file in assets if file.is_file())
+
+
+@cache
+def _syntax_tree(path: Path) -> ast.Module | None:
+    """The module without its docstrings, or None if it has a syntax error. Importing it will say so, with the line."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:
+        return None
+    for statement in _statements(tree):
+        if hasattr(statement, "body"):
+            statement.body = [inner for inner in statement.body if not _does_nothing(inner)]
+    return tree
+
+
+def _does_nothing(statement: ast.AST) -> bool:
+    """Whether it is a docstring, or the `pass` or `...` that stands where there is none."""
+    is_lone_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_lone_constant or isinstance(statement, ast.Pass)
+
+
+def _statements(tree: ast.Module) -> Iterator[ast.AST]:
+    """The module and its statements at any depth. `ast.walk` would visit every expression too, and take far longer."""
+    pending: list[ast.AST] = [tree]
+    while pending:
+        yield (statement := pending.pop())
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            pending += getattr(statement, block, [])
 
 
 @cache
 def _imports(module: str, path: Path) -> list[str]:
-    try:
-        pending: list[Any] = list(ast.parse(path.read_bytes()).body)
-    except SyntaxError:
-        return []  # importing it will say so, with the line
+    if (tree := _syntax_tree(path)) is None:
+        return []
     package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
     names = []
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) - node.level + 1] if node.level else []
-            parent = ".".join([*base, *filter(None, [node.module])])
-            names += [_home(parent, alias.name) for alias in node.names]
-        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
-            pending += getattr(node, block, [])
+    for statement in _statements(tree):
+        if isinstance(statement, ast.Import):
+            names += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            base = package[: len(package) - statement.level + 1] if statement.level else []
+            parent = ".".join([*base, *filter(None, [statement.module])])
+            names += [_home(parent, alias.name) for alias in statement.names]
     return names
