@@ -23,6 +23,10 @@ class BackgroundWarning(UserWarning):
     """A predicted background is constant, or its level is an assumption."""
 
 
+class ProjectionWarning(UserWarning):
+    """A method's predictions were far from distributions, and were replaced by the nearest ones."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Join names for a message, cutting a long list short."""
     shown = [str(name) for name in names]

@@ -34,6 +34,7 @@ class Layout:
     def __init__(self, name: str) -> None:
         self.root = RESULTS / name
         self.processed = Path("data/processed") / name  # a folder of its own, so that two experiments can run at once
+        self.lock = self.root / ".lock"
         self.settings = self.root / "settings.json"  # what the latest run asked for
         self.experiment = self.root / "experiment.json"  # what the scores were made with
         self.scores = self.root / "scores.csv"

@@ -139,9 +139,9 @@ def cdl_ld(wildcards):
     return experiment.methods["cdl_ld"].settings_on(wildcards.dataset)
 
 
-def gpus(settings):
-    """Only a cluster is asked for one. Elsewhere the resource is ignored."""
-    return int(settings.get("accelerator") in ("gpu", "cuda"))
+def method_resource(name):
+    """Only a cluster is asked for these. The rule that has no method among its wildcards trains CDL-LD."""
+    return lambda wildcards: targets.methods[wildcards.get("method", "cdl_ld")].resources_on(wildcards.dataset)[name]
 
 
 def scoring_code(step, *modules):

@@ -81,7 +81,7 @@ rule encode:
     resources:
         mem_mb=4000,
         runtime=120,
-        gpu=gpus({"accelerator": experiment.accelerator}),
+        gpu=int(experiment.accelerator == "gpu"),
     conda:
         ENVIRONMENT
     message:

@@ -11,9 +11,9 @@ rule search_decay:
         options=lambda wildcards: options(method=cdl_ld(wildcards) | {"weight_decay": None}),
         code=lambda wildcards: code("search_decay", *target_modules(cdl_ld(wildcards))),
     resources:
-        mem_mb=4000,
-        runtime=30,
-        gpu=lambda wildcards: gpus(cdl_ld(wildcards)),
+        mem_mb=method_resource("mem_mb"),
+        runtime=method_resource("runtime"),
+        gpu=method_resource("gpu"),
     conda:
         ENVIRONMENT
     message:

@@ -13,9 +13,9 @@ rule fit:
         content=lambda wildcards: content(predictions_made_elsewhere(wildcards)),
         code=fit_code,
     resources:
-        mem_mb=4000,
-        runtime=120,
-        gpu=lambda wildcards: gpus(method(wildcards).settings_on(wildcards.dataset)),
+        mem_mb=method_resource("mem_mb"),
+        runtime=method_resource("runtime"),
+        gpu=method_resource("gpu"),
     conda:
         ENVIRONMENT
     message:

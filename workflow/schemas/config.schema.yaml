@@ -89,6 +89,14 @@ properties:
         anchors: { $ref: "#/$defs/anchors" }
         choose_anchors: { type: boolean }
         append: { enum: [divide, scale] }
+        resources:
+          if: { type: object, anyOf: [{ required: [mem_mb] }, { required: [runtime] }, { required: [gpu] }] }
+          then:
+            additionalProperties: false
+            properties:
+              mem_mb: { type: integer, minimum: 1 }
+              runtime: { type: integer, minimum: 1 }
+              gpu: { type: integer, minimum: 0 }
       additionalProperties:
         properties:
           tune: { type: array, minItems: 1 }

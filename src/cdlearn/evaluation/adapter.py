@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cdlearn._concentration import onto_simplex
 from cdlearn._types import Array
 from cdlearn.errors import InputError
 from cdlearn.evaluation.views import TrainingView
-from cdlearn.methods._foreign import checked_distributions, fit_offering
+from cdlearn.methods._foreign import checked_distributions, fit_offering, projected
 
 _COLLECT_ABOVE_BYTES = 10e6
 
@@ -51,4 +50,4 @@ def read_predictions(path: Path, n_rows: int, n_labels: int, wants_background: b
         )
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds NaN or infinity.")
-    return onto_simplex(values)
+    return projected(values)

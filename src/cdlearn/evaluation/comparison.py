@@ -1,6 +1,6 @@
 """A design with its scores and ranks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class Comparison(Design):
     summaries: pd.DataFrame  # from `summarise`
     test_fractions: dict[str, float | None]  # by data set; None where every split has the same test rows
     note: str = ""  # what the methods were allowed to see
+    clocks: dict[str, str] = field(default_factory=dict)  # "cpu" for the methods whose seconds are CPU time
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
         """With a row a data set and a column a method."""

@@ -1,7 +1,9 @@
 """Rank statistics after Demšar (2006). A block is a data set, never a seed: splits of one set overlap."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,8 @@ from scipy import stats
 
 from cdlearn._types import Array
 from cdlearn.errors import InputError, suggestion
+
+_MOST_RANKINGS = 2_000_000  # up to as many, Friedman's p is exact: 2 methods on 20 data sets, 3 on 8, 4 on 4, 6 on 2
 
 
 def rank(means: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
@@ -50,6 +54,33 @@ def friedman(average_ranks: Array, n_datasets: int, alpha: float = 0.05, tie_fac
     return Friedman(
         n, chi_square, k - 1, chi.isf(alpha), chi.sf(chi_square), f_statistic, f_df, f.isf(alpha), f.sf(f_statistic)
     )
+
+
+def friedman_p(ranks: pd.DataFrame) -> tuple[float, bool]:
+    """The p that decides whether the methods (columns) differ, and whether it is exact.
+
+    Otherwise it is F_F's. That approximation fails for the smallest designs, and gives 0 where all rankings agree.
+    """
+    n, k = ranks.shape
+    if math.factorial(k) ** n <= _MOST_RANKINGS:
+        return _exact_friedman_p(ranks), True
+    test = friedman(ranks.mean().to_numpy(), n)
+    if np.isinf(test.f_statistic):
+        return math.exp((1 - n) * math.lgamma(k + 1)), True  # the chance that all other rankings equal the first
+    return test.f_p, False
+
+
+def _exact_friedman_p(ranks: pd.DataFrame) -> float:
+    """The share of all permutations within data sets whose rank sums are spread as widely as these, or more."""
+    doubled = (2 * ranks.to_numpy()).round().astype(int)
+    ways = Counter({(0,) * ranks.shape[1]: 1})  # by the rank sums so far, whose order does not matter
+    for row in doubled.tolist():
+        before, ways = ways, Counter()
+        for sums, count in before.items():
+            for order in permutations(row):
+                ways[tuple(sorted(map(sum, zip(sums, order, strict=True))))] += count
+    observed = (doubled.sum(axis=0) ** 2).sum()
+    return sum(count for sums, count in ways.items() if sum(total**2 for total in sums) >= observed) / ways.total()
 
 
 def tie_factor(ranks: pd.DataFrame) -> float:

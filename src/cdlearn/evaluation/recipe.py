@@ -107,6 +107,16 @@ class Recipe:
                 model._check_settings()
 
 
+def refuse_reserved(target: str, keys: Iterable[str]) -> None:
+    """Refuse any of these keys, which cdlearn keeps for itself, that the class or function takes too."""
+    for key in keys:
+        if constructors.asks_for(locate(target), key):
+            raise InputError(
+                f"`{key}` is a key that cdlearn reads itself, so it would not reach the argument of that name of "
+                f"{target}. Give the argument another name, or leave the key out."
+            )
+
+
 def _refuse_unknown(target: str, create: Any, names: Iterable[str], more: Iterable[str] = ()) -> None:
     known = [*constructors.named_settings(create), *more]
     for name in () if constructors.takes_any(create) else names:

@@ -39,6 +39,10 @@ class FitRecord:
     ended: float | None = None
     curves: dict[str, Curve] = field(default_factory=dict)
     model_sha256: str | None = None  # of its file in models/, if it was kept
+    # Results of format 2 lack these too.
+    clock: str = "wall"  # or cpu: what the seconds were measured by
+    projection: str = ""  # a remark, if the method's own outputs were far from distributions
+    sources: dict[str, str] = field(default_factory=dict)  # the user's code by file name, in the first split's record
 
 
 def write_fits(records: Sequence[FitRecord], path: Path) -> None:

@@ -13,6 +13,7 @@ from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import holdout
 from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods._iterative import IterativeEstimator, PausedFit
+from cdlearn.methods._stacking import can_stack, fit_together
 
 _FEWEST_ROWS = 10
 
@@ -53,7 +54,7 @@ def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
 
     combinations = product(*(recipe.grid[name] for name in recipe.joint))
     starts = [best | dict(zip(recipe.joint, values, strict=True)) for values in combinations]
-    if len(starts) > 1 and hasattr(recipe.build(seed), "_fit_stack"):
+    if len(starts) > 1 and can_stack(recipe.build(seed)):
         outcomes: Iterator[tuple[float, PausedFit | None]] = (
             (loss(model), None) for model in _fit_side_by_side(recipe, starts, inner, seed)
         )
@@ -79,5 +80,5 @@ def _fit_side_by_side(recipe: Recipe, choices: list[dict[str, Any]], view: Train
     for choice, model in zip(choices, models, strict=True):
         stacks.setdefault(repr(choice | {"weight_decay": None}), []).append(model)
     for stack in stacks.values():
-        stack[0]._fit_stack(stack, [(view.X, view.D)] * len(stack))
+        fit_together(stack, [(view.X, view.D)] * len(stack))
     return models

@@ -29,7 +29,8 @@ def compose(overrides: Sequence[str]) -> Config:
         defined = [key.split(".")[1] for key in keys if key.startswith(f"+{kind}.") and key.count(".") == 1]
         if defined and isinstance(config[f"add_{kind}s"], list):
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
-    entries.validate(config)
+    entries.validate({key: value for key, value in config.items() if not isinstance(value, entries.Catalogue)})
+    _refuse_what_has_no_effect(config, keys)
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
     _check_sweep(config)
@@ -66,11 +67,28 @@ def _ask_hydra(overrides: Sequence[str]) -> Any:
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
         composed = hydra.compose("config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"])
-    return OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    catalogues = {
+        kind: entries.Catalogue(composed, kind) for kind in entries.KINDS if OmegaConf.is_dict(composed[kind])
+    }
+    return {
+        key: catalogues[key] if key in catalogues else entries.resolved(composed[key]) for key in map(str, composed)
+    }
 
 
 def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *second]))
+
+
+def _refuse_what_has_no_effect(config: Config, typed: Collection[str]) -> None:
+    """`typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol."""
+    protocol = config["protocol"]
+    defaults = entries.resolved(OmegaConf.load(entries.conf_folders()[0] / "config.yaml").protocol)
+    for key in protocol_class(protocol["name"]).ignores:
+        if protocol[key] != defaults[key] and (key != "anchors" or "protocol.anchors" in typed):
+            owners = "`paper` and `fair`" if key == "anchors" else "`paper`"
+            raise InputError(f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}.")
+    if config["folds"] and "test_fraction" in typed:
+        raise InputError("test_fraction has no effect in a cross-validation. To use it, add folds=null.")
 
 
 def _drop_what_needs_a_background(config: Config) -> None:

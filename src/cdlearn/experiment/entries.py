@@ -1,7 +1,8 @@
 """The files of conf/method, conf/dataset and conf/metric: ours, and those in the working folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from cdlearn.evaluation.protocols import protocol_class
 from cdlearn.experiment.records import DatasetSource, Entry, Method
 
 KINDS = ("method", "dataset", "metric")
+_UNREADABLE = "_unreadable_"  # in place of a file's entry, why it cannot be read
 
 
 def conf_folders() -> list[Path]:
@@ -26,13 +28,53 @@ def conf_folders() -> list[Path]:
 
 
 def read_entries(kind: str) -> dict[str, Any]:
-    entries = {}
-    for path in (path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))):
+    """Every file of this kind, unresolved. ./conf may be another project's too, so a fault waits until it is used."""
+    paths = [path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))]
+    return {path.stem: _read_entry(path) for path in paths}
+
+
+def _read_entry(path: Path) -> Any:
+    try:
         entry = OmegaConf.load(path)
-        if not isinstance(entry, DictConfig):
-            raise InputError(f"{path} must hold lines of the form key: value.")
-        entries[path.stem] = OmegaConf.to_container(entry)
-    return entries
+    except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
+        problem = f"The configuration is wrong. {path}: {error}"
+    else:
+        if isinstance(entry, DictConfig):
+            return OmegaConf.to_container(entry)
+        problem = f"{path} must hold lines of the form key: value."
+    return {_UNREADABLE: problem.encode(errors="replace")}  # as bytes, in which OmegaConf sees no interpolation
+
+
+class Catalogue(Mapping[str, Entry]):
+    """The entries of one kind in a composed configuration. Each is resolved and checked when it is asked for."""
+
+    def __init__(self, config: Any, kind: str) -> None:
+        self._entries = config[kind]
+        self._kind = kind
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self:
+            raise KeyError(name)
+        with plain_errors():
+            entry = resolved(self._entries[name])
+        if isinstance(entry, dict) and _UNREADABLE in entry:
+            raise InputError(entry[_UNREADABLE].decode())
+        validate({self._kind: {name: entry}})
+        return entry
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+def resolved(value: Any) -> Any:
+    """A part of a configuration as plain values, with its interpolations filled in."""
+    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if OmegaConf.is_config(value) else value
 
 
 def find_method(name: str, accelerator: str = "cpu") -> Method:
@@ -42,14 +84,14 @@ def find_method(name: str, accelerator: str = "cpu") -> Method:
         config: Any = OmegaConf.merge(
             defaults, {"name": name, "accelerator": accelerator, "method": read_entries("method")}
         )
-        entries: Any = OmegaConf.to_container(config.method, resolve=True)
-    validate({"method": entries})
     protocol = protocol_class("fair")(**{**config.protocol, "name": "fair", "anchors": "all"})
-    return Method.from_entry(method_entry(name, entries), protocol)
+    method = Method.from_entry(method_entry(name, Catalogue(config, "method")), protocol)
+    method.refuse_clashes(name)
+    return method
 
 
 def method_entry(name: str, entries: Entry) -> Entry:
-    entry = _inherit("method", name, entries)
+    entry = _inherit("method", name, entries, entries.__getitem__)
     if ("_target_" in entry) == ("predictions" in entry):
         raise InputError(f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder).")
     return entry
@@ -57,11 +99,13 @@ def method_entry(name: str, entries: Entry) -> Entry:
 
 def dataset_entry(name: str, entries: Entry) -> Entry:
     known = {key: {"title": dataset.title, "known": key} for key, dataset in KNOWN_DATASETS.items()}
-    # An entry with a known id and no source of its own only changes that set's title, split or encoder.
-    changed = {
-        key: known[key] | own for key, own in entries.items() if key in known and not {"file", "like"} & set(own)
-    }
-    entry = _inherit("data set", name, {**known, **entries, **changed})
+
+    def with_known(key: str) -> Entry:
+        own = entries.get(key, {})
+        # An entry with a known id and no source of its own only changes that set's title, split or encoder.
+        return own if {"file", "like"} & set(own) else known.get(key, {}) | dict(own)
+
+    entry = _inherit("data set", name, [*known, *entries], with_known)
     if ("file" in entry) == ("known" in entry):
         raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
     if "known" in entry and (extra := set(entry) - {"known", "title", "split", "encoder"}):
@@ -74,25 +118,32 @@ def dataset_entry(name: str, entries: Entry) -> Entry:
     return entry
 
 
-def _inherit(kind: str, name: str, entries: Entry, seen: tuple[str, ...] = ()) -> dict[str, Any]:
-    if name not in entries:
-        raise InputError(f"Unknown {kind} '{name}'. {suggestion(name, entries)}")
+def _inherit(
+    kind: str, name: str, names: Collection[str], look_up: Callable[[str], Entry], seen: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    if name not in names:
+        raise InputError(f"Unknown {kind} '{name}'. {suggestion(name, names)}")
     if name in seen:
         raise InputError(f"The {kind} '{name}' is `like` itself.")
-    entry = dict(entries[name])
-    parent = _inherit(kind, entry.pop("like"), entries, (*seen, name)) if "like" in entry else {}
+    entry = dict(look_up(name))
+    parent = _inherit(kind, entry.pop("like"), names, look_up, (*seen, name)) if "like" in entry else {}
     return parent | {"title": name} | entry
 
 
 def validate(config: Entry) -> None:
-    text = (workflow_home() / "workflow/schemas/config.schema.yaml").read_text(encoding="utf-8")
-    error = next(Draft202012Validator(yaml.safe_load(text)).iter_errors(config), None)
+    error = next(_validator().iter_errors(config), None)
     if error is not None:
         where = ".".join(map(str, error.absolute_path)) or "the top level"
         schema: Any = error.schema
         is_obscure = error.validator in ("pattern", "anyOf", "not")
         cause = f"it is {error.instance!r}, but {schema['description']}" if is_obscure else error.message
         raise InputError(f"The configuration is wrong at {where}: {cause}.")
+
+
+@cache
+def _validator() -> Draft202012Validator:
+    text = (workflow_home() / "workflow/schemas/config.schema.yaml").read_text(encoding="utf-8")
+    return Draft202012Validator(yaml.safe_load(text))
 
 
 @contextmanager

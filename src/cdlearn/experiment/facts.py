@@ -1,10 +1,11 @@
 """What captions say about the fits. It is stored with the scores, so that a table need not open every prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
+from cdlearn.errors import listing
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.splits import Split
 from cdlearn.experiment.results import Results, read_csv, read_json
@@ -19,6 +20,9 @@ class Facts:
     caveats: dict[str, str]  # the part of that which concerns one method
     fitted_with: str
     test_fractions: dict[str, float | None]
+    # Results of formats 1 and 2 lack these.
+    clocks: dict[str, str] = field(default_factory=dict)  # by method: what its seconds were measured by
+    projections: list[str] = field(default_factory=list)  # on methods whose outputs were far from distributions
 
     @classmethod
     def of(cls, results: Results) -> Self:
@@ -27,7 +31,10 @@ class Facts:
         baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
         caption = results.experiment.protocol.caption([design.titles.method(method) for method in baselines])
         caveats = {method: _caveat(results, method) for method in design.methods}
-        return cls(" ".join(filter(None, [caption, *caveats.values()])), caveats, _fitted_with(results), fractions)
+        what_methods_saw = " ".join(filter(None, [caption, *caveats.values()]))
+        clocks = {method: _clock(results, method) for method in design.methods}
+        projections = [remark for method in design.methods if (remark := _projection(results, method))]
+        return cls(what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections)
 
     @classmethod
     def stored(cls, layout: Layout) -> Self:
@@ -42,6 +49,7 @@ def stored_comparison(results: Results) -> Comparison:
         summaries=read_csv(results.layout.ranks),
         test_fractions=facts.test_fractions,
         note=facts.what_methods_saw,
+        clocks=facts.clocks,
     )
 
 
@@ -50,6 +58,21 @@ def _test_fraction(splits: list[Split]) -> float | None:
     if all(np.array_equal(split.test, first.test) for split in splits):
         return None
     return float(np.mean([len(split.test) for split in splits])) / (len(first.train) + len(first.test))
+
+
+def _clock(results: Results, method: str) -> str:
+    records = [record for dataset in results.design.datasets for record in results.fits(dataset, method)]
+    return "wall" if any(record.clock == "wall" and record.seconds is not None for record in records) else "cpu"
+
+
+def _projection(results: Results, method: str) -> str:
+    remarks = {
+        results.titles.dataset(dataset): record.projection
+        for dataset in results.design.datasets
+        for record in results.fits(dataset, method)
+        if record.projection
+    }
+    return f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}" if remarks else ""
 
 
 def _caveat(results: Results, name: str) -> str:
@@ -79,5 +102,6 @@ def _where_uninformed(results: Results, method: str) -> str:
 def _fitted_with(results: Results) -> str:
     design = results.design
     origins = [results.fits(dataset, method)[0].provenance for dataset in design.datasets for method in design.methods]
-    versions = {key: sorted({origin[key] for origin in origins}) for key in origins[0] if key != "data_sha256"}
+    keys = dict.fromkeys(key for origin in origins for key in origin if key != "data_sha256")
+    versions = {key: sorted({origin[key] for origin in origins if key in origin}) for key in keys}
     return "; ".join(f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items())

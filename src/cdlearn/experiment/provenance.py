@@ -2,7 +2,10 @@
 
 import platform
 import subprocess
+from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import cdlearn
 from cdlearn._files import workflow_home
@@ -10,21 +13,33 @@ from cdlearn._files import workflow_home
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-lightning")
 
 
+@cache
 def provenance() -> dict[str, str]:
+    """The commit of cdlearn itself, and the versions of what it runs on."""
+    home = workflow_home()
+    commit = _commit(home, [home / "src", home / "conf"]) if (home / ".git").exists() else "none"
     versions = {"cdlearn": cdlearn.__version__, "python": platform.python_version()}
-    return {"git_commit": _commit(), **versions, **{library: version(library) for library in LIBRARIES}}
+    return {"git_commit": commit, **versions, **{library: version(library) for library in LIBRARIES}}
 
 
-def _commit() -> str:
-    """The checkout's commit, marked if the code differs from it."""
-    if not (workflow_home() / ".git").exists():
-        return "none"
+def project_commit(sources: Iterable[Path]) -> dict[str, str]:
+    """The commit of the repository that the working folder lies in, unless there is none or it is cdlearn's.
 
-    def git(*arguments: str) -> str:
-        command = ["git", "--no-optional-locks", "-C", str(workflow_home()), *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    It counts as modified if conf/ or one of these files of the user's differs from it.
+    """
+    here = Path.cwd()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    if root is None or root == workflow_home():
+        return {}
+    return {"project_commit": _commit(root, [path for path in (here / "conf", *sources) if path.is_relative_to(root)])}
+
+
+def _commit(repository: Path, watched: list[Path]) -> str:
+    def git(*arguments: str | Path) -> str:
+        command = ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(repository), *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace").strip()
 
     try:
-        return git("rev-parse", "HEAD") + ("-modified" if git("status", "--porcelain", "src", "conf") else "")
+        return git("rev-parse", "HEAD") + ("-modified" if git("status", "--porcelain", "--", *watched) else "")
     except (OSError, subprocess.CalledProcessError):
         return "unknown"

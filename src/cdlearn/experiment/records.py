@@ -1,7 +1,7 @@
 """An experiment as frozen records. The composed configuration goes no further than `Experiment.from_config`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,13 +9,22 @@ from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.errors import InputError
 from cdlearn.evaluation.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.evaluation.protocols import Protocol, protocol_class
-from cdlearn.evaluation.recipe import Settings, substitute
+from cdlearn.evaluation.recipe import Settings, refuse_reserved, substitute
 from cdlearn.evaluation.scoring import UserMetric
 from cdlearn.experiment.sweeps import Sweep, with_values
 from cdlearn.layout import RAW, Layout
 from cdlearn.metrics import Metric
 
 Entry = Mapping[str, Any]  # a part of the configuration
+
+_RESERVED = ("title", "sees", "anchors", "append", "choose_anchors")  # a method's keys that do not go to its class
+_USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
+
+
+def names_resources(entry: Entry) -> bool:
+    """Whether the entry's `resources` are a job's. Any other value of that name is an argument of the class."""
+    resources = entry.get("resources")
+    return isinstance(resources, Mapping) and not set(resources).isdisjoint(_USUAL_RESOURCES)
 
 
 def _without(entry: Entry, *keys: str) -> dict[str, Any]:
@@ -30,19 +39,39 @@ class Method:
     predictions: Path | None
     protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
     choose_anchors: bool = False  # by `suggest_anchors`, and not at random
+    resources: Mapping[str, int] = field(default_factory=dict)  # those that it names
+    reserved: tuple[str, ...] = ()  # the keys of its entry that were kept from the class
 
     @classmethod
     def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
         folder = Path(entry["predictions"]) if "predictions" in entry else None
         own = replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry})
+        resources = entry["resources"] if names_resources(entry) else {}
+        reserved = tuple(key for key in entry if key in _RESERVED or (key == "resources" and resources))
         return cls(
             entry["title"],
             entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
-            {} if folder else _without(entry, "title", "sees", "anchors", "append", "choose_anchors"),
+            {} if folder else _without(entry, *reserved),
             folder,
             own if protocol.has_background else replace(own, anchors=0),
             entry.get("choose_anchors", False),
+            resources,
+            reserved,
         )
+
+    def resources_on(self, dataset: str) -> dict[str, int]:
+        """What a cluster is asked for: megabytes, minutes and GPUs."""
+        needs_gpu = self.settings_on(dataset).get("accelerator") in ("gpu", "cuda")
+        return _USUAL_RESOURCES | {"gpu": int(needs_gpu)} | dict(self.resources)
+
+    def may_use_gpu(self, dataset: str) -> bool:
+        return self.resources_on(dataset)["gpu"] > 0 or _names_a_gpu(self.settings_on(dataset))
+
+    def refuse_clashes(self, name: str) -> None:
+        """The class would run with its default for an argument that has the name of a reserved key."""
+        if self.settings:
+            given = [key for key in self.reserved if not (key == "title" and self.title == name)]
+            refuse_reserved(self.settings["_target_"], given)
 
     def at(self, point: Settings) -> Self:
         """The same, at one point of a sweep."""
@@ -62,6 +91,13 @@ class Method:
         # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
         searches = substitute(self.settings, "tune", lambda name, marked: _without(marked, "by_dataset"))
         return substitute(searches, "by_dataset", choose)
+
+
+def _names_a_gpu(settings: Any) -> bool:
+    """At any depth, as in the regressor of an anchored method."""
+    if isinstance(settings, Mapping):
+        return settings.get("accelerator", "cpu") != "cpu" or _names_a_gpu(list(settings.values()))
+    return isinstance(settings, list) and any(map(_names_a_gpu, settings))
 
 
 @dataclass(frozen=True)

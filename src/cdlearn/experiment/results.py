@@ -19,7 +19,7 @@ from cdlearn.experiment.records import Experiment
 from cdlearn.experiment.sweeps import base_method
 from cdlearn.layout import Layout
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Outcome(NamedTuple):

@@ -40,7 +40,11 @@ def side_by_side(comparison: Comparison, *datasets: str) -> Table:
         f"{_TOLERANCE:.0%}. {_MEASURE} {_cited(cells['source'])}"
     )
     header = ["Data set", "Method", "Source", "Protocol", *map(titles.metric, DISTRIBUTION_METRICS)]
-    return Table("Our scores and printed ones", caption, cells, header, rows, 4)
+    # The page shows every one of our scores, whether or not a paper prints that metric.
+    ours = comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
+    ours = ours[ours["metric"].isin(list(DISTRIBUTION_METRICS))].merge(cells[["dataset", "method"]].drop_duplicates())
+    data = ours.merge(cells, how="left").assign(our_protocol=_our_protocol(comparison))
+    return Table("Our scores and printed ones", caption, data, header, rows, 4)
 
 
 def disagreements(comparison: Comparison, *datasets: str) -> Table:

@@ -1,13 +1,16 @@
 """Methods that need not be ours: any object with `fit` and `predict`."""
 
 import inspect
+import warnings
 from typing import Any
 
 import numpy as np
 
 from cdlearn._concentration import onto_simplex
 from cdlearn._types import Array
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, ProjectionWarning
+
+_FAR_FROM_DISTRIBUTIONS = 0.2  # the mean change of a row, summed over its labels. A regression's overshoot is less
 
 
 def is_method(model: Any) -> bool:
@@ -39,4 +42,15 @@ def checked_distributions(model: Any, outputs: Any, shape: tuple[int, int]) -> A
         raise InputError(f"{type(model).__name__} predicted an array of shape {values.shape}, not {shape}.")
     if not np.isfinite(values).all():
         raise InputError(f"{type(model).__name__} predicted NaN or infinity.")
-    return onto_simplex(values)
+    return projected(values)
+
+
+def projected(values: Array) -> Array:
+    """The nearest distribution to each row, with a warning if that is more than a small repair."""
+    distributions = onto_simplex(values)
+    if np.abs(distributions - values).sum(axis=1).mean() > _FAR_FROM_DISTRIBUTIONS:
+        are_logarithms = values.max() <= 0 and np.allclose(np.exp(values).sum(axis=1), 1, atol=0.01)
+        what = "look like log-probabilities" if are_logarithms else "are far from shares that sum to 1"
+        message = f"Its predictions {what}. They were replaced by the nearest distributions, which may be far worse."
+        warnings.warn(message, ProjectionWarning, stacklevel=2)
+    return distributions

@@ -2,12 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from typing import Any, ClassVar
 
+import numpy as np
+
 from cdlearn._types import Array
+from cdlearn.methods import _progress
 from cdlearn.methods.base import DistributionEstimator
+
+uses_lightning = ContextVar("uses_lightning", default=False)
 
 
 class IterativeEstimator(DistributionEstimator):
@@ -23,9 +30,26 @@ class IterativeEstimator(DistributionEstimator):
         return 1 + math.ceil(getattr(self, self._length_setting) / self._steps_per_round)
 
     def _fit(self, X: Array, D: Array) -> None:
-        from cdlearn.methods._lightning import run_rounds
+        rounds, most = self._start(X, D), self._count_rounds()
+        if uses_lightning.get():
+            from cdlearn.methods._lightning import run_rounds
 
-        self.loss_curve_ = run_rounds(self._start(X, D), self._count_rounds())
+            self.loss_curve_ = run_rounds(rounds, most)
+        else:
+            self.loss_curve_ = np.array(list(_progress.reported(islice(rounds, most))))
+
+
+@contextmanager
+def under_lightning() -> Iterator[None]:
+    """Let Lightning drive the NumPy solvers, as it does every other fit of the pipeline.
+
+    Elsewhere they run in a plain loop, which gives the same model and spares the seconds of importing PyTorch.
+    """
+    token = uses_lightning.set(True)
+    try:
+        yield
+    finally:
+        uses_lightning.reset(token)
 
 
 @cache

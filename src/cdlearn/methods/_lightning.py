@@ -17,7 +17,7 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from cdlearn._devices import device_for
+from cdlearn._devices import confined_to, device_for
 from cdlearn._types import Array
 from cdlearn.methods import _progress
 
@@ -29,7 +29,7 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
     """Call the module's `training_step` up to `steps` times. The module holds its own data."""
     device = device_for(accelerator)
     if steps:
-        with quiet(), gradients_on():
+        with confined_to(device), quiet(), gradients_on():
             fit_with(deepcopy(_unused_trainer(device)), module, range(steps))
 
 
@@ -69,7 +69,7 @@ def _unused_trainer(device: str) -> Trainer:
 
 def run_rounds(rounds: Iterator[float], most: int) -> Array:
     """Let Lightning drive a solver that yields its loss after each round. Return the loss curve."""
-    module = _Solver(islice(rounds, most))
+    module = _Solver(_progress.reported(islice(rounds, most)))
     train(module, math.ceil(most / _ROUNDS_PER_STEP))
     return np.array(module.losses)
 
@@ -87,15 +87,9 @@ class _Solver(LightningModule):
         return None
 
     def training_step(self, step: int) -> None:
-        for _ in range(_ROUNDS_PER_STEP):
-            loss = next(self.rounds, None)
-            if loss is None:
-                self.trainer.should_stop = True
-                return
-            _progress.report(len(self.losses), {"loss": loss})
-            self.losses.append(float(loss))
-            if not np.isfinite(loss):
-                raise FloatingPointError(f"The loss became {loss} in round {len(self.losses)}. Try scaling='standard'.")
+        losses = list(islice(self.rounds, _ROUNDS_PER_STEP))
+        self.losses += losses
+        self.trainer.should_stop = len(losses) < _ROUNDS_PER_STEP
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler, TensorDataset
 from tqdm import tqdm
 
-from cdlearn._devices import device_for
+from cdlearn._devices import confined_to
 from cdlearn._types import Array
 from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.methods import _progress
@@ -57,7 +57,7 @@ def train_module(
     parts: Sequence[Sequence[Array]],
     batch_size: int,
     stopping: Stopping,
-    accelerator: str,
+    device: str,
     settings: Mapping[str, Any],
 ) -> Outcome:
     """`parts` are the training columns and, if there are any, the validation columns. The module ends at its best."""
@@ -79,10 +79,10 @@ def train_module(
         "enable_model_summary": False,
         "enable_progress_bar": False,  # Lightning's starts anew with each epoch
     }
-    with quiet(), TemporaryDirectory() as scratch, epochs.bar:
+    with confined_to(device), quiet(), TemporaryDirectory() as scratch, epochs.bar:
         trainer = lightning.Trainer(
             **{**defaults, **settings, "callbacks": callbacks, "plugins": plugins},
-            accelerator=device_for(accelerator),
+            accelerator=device,
             devices=1,
             logger=logger,
             enable_checkpointing=False,

@@ -83,7 +83,7 @@ class AnchoredCDL(AnchoredEstimator):
         targets = with_background(degrees, imputed)
         self.regressor_ = self._new_regressor()
         self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
-        if isinstance(self.regressor_, GaussianProcessLDL) and self.n_calibrating_ >= calibration.FEWEST_ANCHORS:
+        if _has_exact_errors(self.regressor_) and self.n_calibrating_ >= calibration.FEWEST_ANCHORS:
             revisions = _without_each_fold(impute, imputed, degrees, anchors, group_numbers)
             held_out, uncertainty = self.regressor_._fit_held_out(features, targets, group_numbers, revisions)
             self.calibration_ = calibration.calibrate(
@@ -110,7 +110,7 @@ class AnchoredCDL(AnchoredEstimator):
     def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
         """The lower and the upper limits of [b, mu], of shape (2, rows, labels + 1)."""
         check_is_fitted(self, "regressor_")
-        if not isinstance(self.regressor_, GaussianProcessLDL):
+        if not _has_exact_errors(self.regressor_):
             raise InputError(
                 "Intervals need the exact held-out errors that GaussianProcessLDL gives; this model's regressor is "
                 f"{type(self.regressor_).__name__}."
@@ -148,6 +148,11 @@ class AnchoredCDL(AnchoredEstimator):
 
     def _concentration(self, X: Array) -> Array:
         return checked_distributions(self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
+
+
+def _has_exact_errors(regressor: Any) -> bool:
+    """A subclass with its own `fit` or `predict` is another method, of which the process's errors say nothing."""
+    return all(getattr(type(regressor), name, None) is getattr(GaussianProcessLDL, name) for name in ("fit", "predict"))
 
 
 def _without_each_fold(

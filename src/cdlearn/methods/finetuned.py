@@ -75,6 +75,7 @@ class FineTuned(AnchoredEstimator):
         self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """`background` and `groups` are as in AnchoredCDL."""
+        from cdlearn._devices import device_for
         from cdlearn.methods._lightning import gradients_on
         from cdlearn.methods._module_training import Stopping, train_module
 
@@ -97,11 +98,12 @@ class FineTuned(AnchoredEstimator):
         split = validation_split(len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed)
         parts, stopping = [[x[rows], targets[rows]] for rows in split], Stopping("val_loss", "min", None)
         trainer = {"max_epochs": self.epochs, "gradient_clip_val": 1.0, "log_every_n_steps": 10}
-        with seeded(seed), gradients_on():
+        device = device_for(self.accelerator)
+        with seeded(seed, device), gradients_on():
             self._module = self._new_module()
             self._module.start_from(numbers[split[0]], vectors[split[0]], targets[split[0]])
             self._module.items = items
-            outcome = train_module(self._module, parts, self.batch_size, stopping, self.accelerator, trainer)
+            outcome = train_module(self._module, parts, self.batch_size, stopping, device, trainer)
         self.loss_curve_, self.best_epoch_, self.weights_ = outcome
         return self
 
@@ -127,7 +129,7 @@ class FineTuned(AnchoredEstimator):
 
         numbers, items = self._parts(X)
         if not hasattr(self, "_module"):  # after loading, there are only its weights
-            with seeded(0):
+            with seeded(0, "cpu"):
                 self._module = load_weights(self._new_module(), self.weights_)
         self._module.items, x = items, _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)

@@ -87,6 +87,7 @@ class Network(DistributionEstimator):
         self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """With `groups`, whole groups are held out for validation."""
+        from cdlearn._devices import device_for
         from cdlearn.methods._lightning import gradients_on
         from cdlearn.methods._module_training import Stopping, train_module
 
@@ -98,9 +99,10 @@ class Network(DistributionEstimator):
         split = validation_split(len(features), fraction, checks.check_groups(groups, len(features)), seed)
         parts = [[column[rows] for column in columns] for rows in split]
         stopping = Stopping(self.monitor, self.monitor_mode, self.patience)
-        with seeded(seed), gradients_on():
+        device = device_for(self.accelerator)
+        with seeded(seed, device), gradients_on():
             self._module = self._new_module(len(self.offset_), self.n_labels_)
-            outcome = train_module(self._module, parts, self.batch_size, stopping, self.accelerator, self.trainer or {})
+            outcome = train_module(self._module, parts, self.batch_size, stopping, device, self.trainer or {})
         self.loss_curve_, self.best_epoch_, self.weights_ = outcome
         self.n_outputs_ = self._outputs(features[:2]).shape[1]
         return self
@@ -111,7 +113,7 @@ class Network(DistributionEstimator):
         if not hasattr(self, "_module"):  # after loading, there are only its weights
             from cdlearn.methods._module_training import load_weights
 
-            with seeded(0):
+            with seeded(0, "cpu"):
                 self._module = load_weights(self._new_module(len(self.offset_), self.n_labels_), self.weights_)
         return self._module
 
@@ -127,7 +129,7 @@ class Network(DistributionEstimator):
     def _outputs(self, X: Array) -> Array:
         from cdlearn.methods._module_training import apply_module
 
-        with seeded(0):  # a module may sample as it predicts
+        with seeded(0, "cpu"):  # a module may sample as it predicts
             starts = range(0, len(X), _PREDICTED_AT_ONCE)
             outputs = np.concatenate([apply_module(self.module_, X[at : at + _PREDICTED_AT_ONCE]) for at in starts])
         name, n_labels = self.module.__name__, self.n_labels_

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from cdlearn._colours import BLUE, INK
 from cdlearn.experiment.results import Results
-from cdlearn.reporting.figure import BLUE, INK, Figure, panels, title_panel
+from cdlearn.reporting.figure import Figure, panels, title_panel
 from cdlearn.reporting.table import Table
 
 _TITLE = "Error against the number of anchors"

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from matplotlib.image import imread
 
+from cdlearn._colours import COLOURS, GREY, LIGHT_GREY
 from cdlearn.experiment.results import Results
 from cdlearn.metrics import background_spearman
-from cdlearn.reporting.figure import COLOURS, GREY, LIGHT_GREY, Figure, panels, title_panel
+from cdlearn.reporting.figure import Figure, panels, title_panel
 
 _MOST_POINTS = 1200
 _MOST_DATASETS = 6

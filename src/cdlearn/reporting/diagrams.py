@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from cdlearn._colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn.errors import listing
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.design import TESTS, Titles
 from cdlearn.evaluation.ranks import PostHoc
-from cdlearn.reporting.figure import BLUE, GREY, INK, LIGHT_GREY, RED, Figure, panels, title_panel
+from cdlearn.reporting.figure import Figure, panels, title_panel
 
 
 def diagram(comparison: Comparison, metric: str) -> Figure:

@@ -19,11 +19,6 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from cdlearn._files import atomic
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-LIGHT_GREY, GREY, INK = "#BDBDBD", "#8C8C8C", "#222222"
-COLOURS = (RED, BLUE, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
-
 _WIDE_FONTS = re.compile(
     "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft YaHei|Malgun Gothic|Arial Unicode"
 )

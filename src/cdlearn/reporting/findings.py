@@ -38,7 +38,7 @@ def _significance(comparison: Comparison) -> str:
     metric, titles, control = comparison.lead_metric, comparison.titles, comparison.control
     averages = comparison.ranks(metric).mean()
     opening = f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of {averages[control]:.2f}"
-    if ranks.friedman(averages.to_numpy(), len(comparison.datasets)).f_p >= comparison.alpha:
+    if ranks.friedman_p(comparison.ranks(metric))[0] >= comparison.alpha:
         return f"{opening}. Friedman's test finds no difference among the methods at level {comparison.alpha:g}."
     pairs = comparison.post_hoc(metric, comparison.test).pairs.query("differs")
     others = [*pairs.loc[pairs["first"] == control, "second"], *pairs.loc[pairs["second"] == control, "first"]]
@@ -69,9 +69,11 @@ def _references(comparison: Comparison) -> list[str]:
     if "train_mean" not in comparison.references:
         return []
     metric, titles = comparison.lead_metric, comparison.titles
+    averages = comparison.ranks(metric).mean()
+    leader = averages.idxmin()
     losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
-    wins = (losses[comparison.ranked].min(axis=1) < losses["train_mean"]).sum()
+    wins = (losses[leader] < losses["train_mean"]).sum()
     return [
-        f"The best ranked method beats the training mean, which ignores the features, on {wins} of "
-        f"{len(comparison.datasets)} data sets ({titles.metric(metric)})."
+        f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats the training mean, "
+        f"which ignores the features, on {wins} of {len(comparison.datasets)} data sets."
     ]

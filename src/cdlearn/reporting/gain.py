@@ -2,18 +2,62 @@
 
 import pandas as pd
 
+from cdlearn._colours import BLUE, GREY, INK
 from cdlearn.evaluation.comparison import Comparison
-from cdlearn.reporting.figure import BLUE, GREY, INK, Figure, panels, title_panel
+from cdlearn.experiment.records import Experiment
+from cdlearn.reporting.figure import Figure, panels, title_panel
 from cdlearn.reporting.table import Table
 
 _TITLE = "KL as a share of the training mean's"
 _CAPTION = "Each is a ratio of means over splits. Below 1, a method has learned from the features."
 _COLUMNS = 4
+_FACES = ("sja_c", "sbu_c", "omi_faces", "sjaffe", "sbu_3dfe", "synthetic_faces")
 
 
 def _shares(comparison: Comparison) -> pd.DataFrame:
     means = comparison.summary("kl")
     return means.drop(columns="train_mean").div(means["train_mean"], axis=0)
+
+
+def findings(experiment: Experiment, comparison: Comparison) -> list[str]:
+    """Whether the control learns on other things than faces, and what more anchors add."""
+    if comparison.control not in comparison.ranked or comparison.control == "train_mean":
+        return []
+    return [*_beyond_faces(experiment, comparison), *_by_anchors(experiment, comparison)]
+
+
+def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
+    others = [name for name, source in experiment.datasets.items() if source.known not in _FACES]
+    if not others:
+        return []
+    shares, control, title = _shares(comparison).loc[others], comparison.control, comparison.titles.method
+    learns = (shares < 1).sum()
+    leads = (comparison.ranks("kl").loc[others, control] == 1).sum()
+    sentence = (
+        f"Beyond faces, {title(control)} has a lower KL than the training mean on {learns[control]} of {len(others)} "
+        f"data sets, and the lowest of the ranked methods on {leads}."
+    )
+    if "cdl_ld" in learns and control != "cdl_ld":
+        sentence += f" The paper's {title('cdl_ld')} beats the training mean on {learns['cdl_ld']} of them."
+    return [sentence]
+
+
+def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
+    control, shares = experiment.methods[comparison.control], _shares(comparison)
+    by_count = {
+        method.protocol.anchors: shares[name]
+        for name, method in experiment.methods.items()
+        if name in shares and method.settings and method.settings == control.settings and not method.choose_anchors
+    }
+    if len(by_count) < 2:
+        return []
+    counts = sorted(by_count, key=lambda count: float("inf") if count == "all" else count)
+    medians = ", ".join(f"{by_count[count].median():.2f} with {count}" for count in counts)
+    wins = ", ".join(f"{(by_count[count] < 1).sum()} with {count}" for count in counts)
+    return [
+        f"By the number of anchors, the same model's median KL as a share of the training mean's is {medians}. "
+        f"Of the {len(shares)} data sets, it beats that mean on {wins}."
+    ]
 
 
 def table(comparison: Comparison) -> Table:

@@ -6,10 +6,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from cdlearn._colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn._files import write_text
 from cdlearn.evaluation.held_out import LEVEL, MOST_SHUFFLED, HeldOut
 from cdlearn.reporting import model_scores
-from cdlearn.reporting.figure import BLUE, GREY, INK, LIGHT_GREY, RED, Figure, panels, styled, title_panel
+from cdlearn.reporting.figure import Figure, panels, styled, title_panel
 from cdlearn.reporting.fragment import TEMPLATES, write_item
 from cdlearn.reporting.table import Table, number
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from cdlearn._colours import COLOURS, INK
 from cdlearn.experiment.results import Results
 from cdlearn.metrics import background_spearman, kl
-from cdlearn.reporting.figure import COLOURS, INK, Figure, panels
+from cdlearn.reporting.figure import Figure, panels
 from cdlearn.reporting.table import Table
 
 # Each person has 25 rows: six expressions at four rising intensities, and one neutral face.

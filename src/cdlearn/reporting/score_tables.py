@@ -13,10 +13,6 @@ from cdlearn.evaluation.ranks import rank
 from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.reporting.table import MARKS, Best, Table, number
 
-TIMING = (
-    "Seconds on one thread for the final fit with the chosen settings; the search for them is not counted. "
-    "Seeds of an untuned CDL-LD train as one model and share its time."
-)
 _MOST_DIGITS = 9
 _TIES = "Rank 1 is best, and equal means share their mean rank."
 
@@ -41,9 +37,24 @@ def running_time(comparison: Comparison) -> Table:
         comparison,
         ranked=[method for method in comparison.ranked if method in timed],
         references=[method for method in comparison.references if method in timed],
-        note=TIMING,
+        note=timing_note(comparison),
     )
     return scores(timed_only, "Running time", [SECONDS], least_digits=3)
+
+
+def timing_note(comparison: Comparison) -> str:
+    """What the times of the fits mean."""
+    by_wall = [method for method in comparison.methods if comparison.clocks.get(method) != "cpu"]
+    if len(by_wall) == len(comparison.methods):
+        clock = "Seconds of wall time"
+    elif by_wall:
+        clock = f"Seconds of CPU time (wall time for {listing(map(comparison.titles.method, by_wall))}, on a GPU)"
+    else:
+        clock = "Seconds of CPU time"
+    return (
+        f"{clock} for the final fit with the chosen settings; the search for them is not counted. "
+        "Seeds of an untuned CDL-LD train as one model and share its time."
+    )
 
 
 def shown_of(ids: Sequence[str], wished: Sequence[str]) -> list[str]:

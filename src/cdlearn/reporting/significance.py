@@ -23,21 +23,28 @@ def friedman(comparison: Comparison) -> Table:
         places = comparison.ranks(metric)
         test = ranks.friedman(places.mean().to_numpy(), len(places), comparison.alpha)
         corrected = ranks.friedman(places.mean().to_numpy(), len(places), tie_factor=ranks.tie_factor(places))
+        p, is_exact = ranks.friedman_p(places)
         fields = asdict(test)
         fields["f_df1"], fields["f_df2"] = fields.pop("f_df")
         records.append({"metric": metric, **fields, "chi_square_tie_corrected": corrected.chi_square})
+        records[-1] |= {"p": p, "p_is_exact": is_exact}
         row = [comparison.titles.metric(metric), number(test.chi_square), str(test.chi_square_df)]
         row += [number(test.chi_square_critical), p_value(test.chi_square_p)]
-        row += [number(test.f_statistic), "{}, {}".format(*test.f_df), number(test.f_critical), p_value(test.f_p)]
-        rows.append([*row, "yes" if test.f_p < comparison.alpha else "no"])
+        row += [number(test.f_statistic), "{}, {}".format(*test.f_df), number(test.f_critical)]
+        rows.append([*row, p_value(p) + (" (exact)" if is_exact else ""), "yes" if p < comparison.alpha else "no"])
     caption = (
         f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets, at level {comparison.alpha:g}. "
         "Each data set is one block. χ² is Friedman's statistic, not corrected for ties; F_F is Iman and "
-        f"Davenport's, and decides. {comparison.note}"
+        "Davenport's, and decides."
     )
+    if any(record["p_is_exact"] for record in records):
+        caption += (
+            " Where there are few data sets and methods, or all rankings agree, its approximation fails, and the exact "
+            "p over all permutations decides."
+        )
     details = ["df", "Critical", "p"]
     header = ["Metric", "Friedman χ²", *details, "Iman-Davenport F_F", *details, "Methods differ"]
-    return Table("Friedman tests", caption, pd.DataFrame(records), header, rows)
+    return Table("Friedman tests", f"{caption} {comparison.note}", pd.DataFrame(records), header, rows)
 
 
 def post_hoc(comparison: Comparison, test: str) -> Table:

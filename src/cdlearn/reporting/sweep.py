@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdlearn._colours import BLUE
 from cdlearn.experiment.results import Results
-from cdlearn.reporting.figure import BLUE, Figure, panels, plain_log_ticks, title_panel
+from cdlearn.reporting.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.reporting.table import Table, number
 
 _CAVEAT = "These are test scores, so do not choose the setting from them: tuning chooses on training rows."

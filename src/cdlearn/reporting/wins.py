@@ -49,10 +49,12 @@ def one_metric(comparison: Comparison, metric: str) -> Table:
     ]
     outcomes = [as_text(counted.loc[name]) if name in counted.index else "–" for name in methods]
     rows = [*([row[0], *row[2:]] for row in table.rows), ["Average rank", *ranks], ["Win/tie/loss", *outcomes]]
+    summary = counted.astype("Int64").add_prefix("control_").join(averages.rename("average_rank"), how="outer")
     direction = "higher" if comparison.higher_is_better[metric] else "lower"
     return replace(
         table,
         title=f"{table.title} ({direction} is better)",
+        data=table.data.merge(summary, how="left", left_on="method", right_index=True),
         header=[table.header[0], *table.header[2:]],
         rows=rows,
         n_text_columns=1,

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from cdlearn._colours import BLUE, GREY, RED
 from cdlearn.evaluation import ranks
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.design import Titles
-from cdlearn.reporting.figure import BLUE, GREY, RED, Figure, panels, plain_log_ticks
+from cdlearn.reporting.figure import Figure, panels, plain_log_ticks
 from cdlearn.reporting.score_tables import ranked_cell
 from cdlearn.reporting.table import Table
 from cdlearn.reproduction.printed import METRICS, N_RANKED_DATASETS, printed, printed_cells
@@ -63,7 +64,7 @@ def friedman(comparison: Comparison) -> Table:
             "F_from_printed_ranks": theirs.f_statistic,
             "measured_chi_square": ours.chi_square,
             "measured_F": ours.f_statistic,
-            "measured_p": ours.f_p,
+            "measured_p": ranks.friedman_p(comparison.ranks(cell.metric))[0],
         }
         rows.append(row)
     caption = (

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from cdlearn._colours import BLUE, GREY, RED
 from cdlearn.experiment.results import Results, read_csv
-from cdlearn.reporting.figure import BLUE, GREY, RED, Figure, panels, plain_log_ticks
+from cdlearn.reporting.figure import Figure, panels, plain_log_ticks
 from cdlearn.reporting.table import Table
 from cdlearn.reproduction.decay_search import MATCHED_DECAYS, TUNED_DECAYS
 from cdlearn.reproduction.inferred import NOISE_SCALES, TOLERANCE, agrees, as_distances, relative_errors
@@ -30,14 +31,18 @@ def findings(results: Results) -> list[str]:
     cells = _cells(results)
     count = {level: agrees(cells, level).sum() for level in _LEVELS}
     ranks = read_csv(results.layout.rank_variants).set_index(["protocol", "weight_decay"])["kl"]
+    printed, fitted = ranks["printed in the paper"].item(), ranks["inferred, fitted to the print"].item()
+    stated, inferred = ranks["stated", "as released or guessed"], ranks["inferred, s = 1"]
     return [
         f"Under the protocol that the paper states, {count['stated']} of {len(cells)} printed cells come out within "
         f"{TOLERANCE:.0%}. Under one that we inferred from the printed numbers, {count['nothing_fitted']} do with "
         f"nothing fitted. {count[_HELD_OUT]} do with a second KL formula and one number a row, fitted to the row's "
         "other three cells.",
-        f"CDL-LD's average rank on KL is {ranks['stated', 'as released or guessed']:.2f} under the stated protocol and "
-        f"{ranks['inferred, s = 1', 'as released or guessed']:.2f} under the inferred one, with the same predictions. "
-        f"There, a uniform guess in its place ranks {ranks['inferred, s = 1', 'a uniform guess instead']:.2f}.",
+        f"The paper prints an average rank of {printed:.2f} on KL for CDL-LD. With the released weight decays, ours is "
+        f"{stated:.2f} under the stated protocol, and {inferred['as released or guessed']:.2f} under the inferred one "
+        f"with nothing fitted. There, a tuned decay ranks {inferred['tuned']:.2f} and a uniform guess "
+        f"{inferred['a uniform guess instead']:.2f}. Fitted to the print, as in the section on the inferred protocol, "
+        f"it ranks {fitted:.2f}.",
     ]
 
 

@@ -10,12 +10,13 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from cdlearn._colours import COLOURS, GREY, INK
 from cdlearn.evaluation.comparison import Comparison
 from cdlearn.evaluation.protocols.paper import PaperProtocol
 from cdlearn.evaluation.scoring import score
 from cdlearn.evaluation.views import truth
 from cdlearn.experiment.results import Results
-from cdlearn.reporting.figure import COLOURS, GREY, INK, Figure, panels, plain_log_ticks, title_panel
+from cdlearn.reporting.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.reporting.table import Table
 from cdlearn.reproduction import bound
 from cdlearn.reproduction.catalogue import audit_sweeps

@@ -16,6 +16,7 @@ from cdlearn.datasets.dataset import Dataset
 from cdlearn.evaluation.recipe import Recipe, Settings
 from cdlearn.evaluation.splits import Split
 from cdlearn.evaluation.views import training_view, truth
+from cdlearn.methods._stacking import fit_together
 from cdlearn.reproduction.inferred import choose, four_scores
 
 # Tuning tries the middle one of each three, and then the two beside the best.
@@ -58,7 +59,7 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
     def fit(wanted: list[tuple[float, int]]) -> None:
         new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in wanted if key not in models}
         if stack := list(new.values()):
-            stack[0]._fit_stack(stack, ((views[seed].X, views[seed].D) for _, seed in new))
+            fit_together(stack, ((views[seed].X, views[seed].D) for _, seed in new))
         models.update(new)
 
     def predicted(decay: float, seed: int, rows: Array) -> Array:

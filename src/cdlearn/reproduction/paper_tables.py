@@ -38,7 +38,12 @@ def _comparison(results: Results, protocol: str) -> Comparison:
     note = " ".join(filter(None, stated)) if protocol == "stated" else FITTED
     summaries = summarise(scores, design)
     return Comparison(
-        **vars(design), scores=scores, summaries=summaries, test_fractions=facts.test_fractions, note=note
+        **vars(design),
+        scores=scores,
+        summaries=summaries,
+        test_fractions=facts.test_fractions,
+        note=note,
+        clocks=facts.clocks,
     )
 
 
@@ -58,8 +63,9 @@ def running_time(results: Results, protocol: str) -> Table:
     shown = replace(
         comparison,
         datasets=_printed_sets(comparison, "running_time") or _printed_sets(comparison, "results"),
-        note=f"{score_tables.TIMING} Both protocols share the baselines' fits, so the times are the same under both.",
     )
+    shared = "Both protocols share the baselines' fits, so the times are the same under both."
+    shown = replace(shown, note=f"{score_tables.timing_note(shown)} {shared}")
     title = f"Running time in seconds ({protocol} protocol)"
     table = score_tables.scores(shown, title, [SECONDS], least_digits=2, spreads=False)
     without_metric = [[row[0], *row[2:]] for row in (["Set", *table.header[1:]], *table.rows)]
@@ -79,6 +85,7 @@ def friedman(results: Results, protocol: str) -> Table:
     ]
     fields = ("f_statistic", "f_critical", "f_p", "chi_square", "chi_square_critical")
     data = pd.DataFrame({"metric": METRICS, **{field: [getattr(test, field) for test in tests] for field in fields}})
+    data["f_p"] = [ranks.friedman_p(comparison.ranks(metric))[0] for metric in METRICS]
     rows = [
         ["Iman-Davenport F_F", number(tests[0].f_critical), *map(number, data["f_statistic"])],
         ["Its p", "", *map(p_value, data["f_p"])],

@@ -12,10 +12,14 @@ from http.client import HTTPConnection, HTTPException
 from cdlearn.errors import InputError
 from cdlearn.layout import LOCAL_STORE, RESULTS, Layout
 from cdlearn.tracking.links import link, server
-from cdlearn.tracking.store import OFFLINE, tracking_uri
+from cdlearn.tracking.store import OFFLINE, TrackingError, connected, local_uri, tracking_uri
 from cdlearn.workflow.processes import kill_with_children
 
 _HOST = "127.0.0.1"
+# MLflow keeps both of these in the browser, where no link or tag reaches them.
+_HINTS = """
+If a page is empty or speaks of traces, click "Model training" at the top left, once for each browser.
+If the scores' columns vanish after Back or a reload, click "Override saved view", or open the link again."""
 
 
 def serve(port: int) -> None:
@@ -32,7 +36,7 @@ def serve(port: int) -> None:
             f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
         ) from None
     # Named outright, or MLflow would take an old ./mlruns for the store. In the environment, as it may hold a password.
-    store = {"MLFLOW_BACKEND_STORE_URI": tracking_uri() or f"sqlite:///{LOCAL_STORE.resolve()}"}
+    store = {"MLFLOW_BACKEND_STORE_URI": tracking_uri() or local_uri()}
     command = [sys.executable, "-Pm", "mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
     environment = (
         os.environ | OFFLINE | store | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
@@ -46,9 +50,17 @@ def serve(port: int) -> None:
         if mlflow.poll() is None:
             _print_links(port)
         if mlflow.wait():
-            raise InputError(f"MLflow ended with status {mlflow.returncode}.")
+            raise InputError(_why_it_ended(mlflow.returncode))
     except KeyboardInterrupt:
         kill_with_children(mlflow.pid)
+
+
+def _why_it_ended(status: int) -> str:
+    try:
+        with connected():
+            return f"MLflow ended with status {status}."
+    except TrackingError as error:
+        return str(error).replace("Warning: could not log to MLflow at", "MLflow cannot open")
 
 
 def _answers(port: int) -> bool:
@@ -65,3 +77,4 @@ def _print_links(port: int) -> None:
         print(f"{name}: {link(Layout(name), port)}", flush=True)
     if not names:
         print(f"{link(Layout(''), port)}\nFor links to each experiment's runs, run `cdlearn track`.", flush=True)
+    print(_HINTS, flush=True)

@@ -7,6 +7,7 @@ from typing import Any
 from cdlearn.evaluation.scoring import SECONDS
 from cdlearn.experiment.results import read_csv
 from cdlearn.tracking import tags
+from cdlearn.tracking.additions import our_name
 from cdlearn.tracking.mirror import Mirror
 from cdlearn.tracking.owner import LOCAL_OWNER
 
@@ -20,7 +21,7 @@ def claim(mirror: Mirror, dataset: str) -> None:
         rows = [] if is_local else read_csv(path).query(f"metric == '{SECONDS}'").itertuples()
         times = {(f"{row.dataset}/{row.method}/{row.seed}", row.value) for row in rows}
         for run in unowned:
-            if is_local or (run.info.run_name, run.data.metrics.get(SECONDS)) in times:
+            if is_local or (our_name(run), run.data.metrics.get(SECONDS)) in times:
                 mirror.client.set_tag(run.info.run_id, tags.OWNER, mirror.owner)
 
 

@@ -1,7 +1,7 @@
 """Make MLflow hold the runs that are wanted, once each. Only runs with this folder's owner tag are ever changed.
 
-A run that still shows the same fit is added to, and so keeps its id. Any other goes to MLflow's bin, and hands the
-tags and notes that people gave it to the run that replaces it.
+A run that still shows the same fit is added to, and so keeps its id. Any other goes to MLflow's bin, and hands what
+people added to it to the run that replaces it.
 """
 
 import json
@@ -12,15 +12,14 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.layout import Layout
-from cdlearn.tracking import models
+from cdlearn.tracking import additions, models
+from cdlearn.tracking.logged_models import LoggedModels
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Run
 from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, OWNER, SUPERSEDED
 
-_PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
-_WRITTEN_BY_US = {"dataset", "method", "seed", "remarks", "data_sha256", "git_commit", "cdlearn", "python", *LIBRARIES}
+_PARENT = "mlflow.parentRunId"
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,19 @@ class Mirror:
         """Afterwards, our runs with the tags of `scope` are the wanted ones and their children."""
         stored = defaultdict(list)
         for found in self.ours(scope):
-            stored[found.info.run_name].append(found)
+            stored[additions.our_name(found)].append(found)
+        logged_models = LoggedModels(self.client, self.experiment_id, {OWNER: self.owner} | scope)
         for run in wanted:
             parent = self._place(run, stored.pop(run.name, []), {})
             for child in run.children:
-                self._place(child, stored.pop(child.name, []), {_PARENT: parent})
+                seed = self._place(child, stored.pop(child.name, []), {_PARENT: parent.info.run_id})
+                if child.model:
+                    model_id, is_new = logged_models.place(child, child.model, seed.info.run_id)
+                    if is_new or model_id not in _model_ids(seed):
+                        self._log_model_scores(seed, child, model_id)
+                    for producer in (seed, parent) if child.model == run.model else (seed,):
+                        self._log_output(producer, model_id)
+        logged_models.discard_outdated()
         # Children go first: it is by its parents that a data set which has left the experiment is found.
         for name in sorted(stored, reverse=True):
             for found in stored[name]:
@@ -60,24 +67,31 @@ class Mirror:
         self.client.set_tag(stored.info.run_id, SUPERSEDED, "true")  # restoring an experiment empties its bin
         self.client.delete_run(stored.info.run_id)
 
-    def _place(self, run: Run, namesakes: list[Any], family: dict[str, str]) -> str:
+    def _place(self, run: Run, namesakes: list[Any], family: dict[str, str]) -> Any:
         current = [found for found in namesakes if SUPERSEDED not in found.data.tags]
         same = next((found for found in current if _shows_same_fit(found, run)), None)
         marks = {KIND: run.kind, OWNER: self.owner, ATTEMPT: run.attempt} | family
         if same is None:
-            added = {key: value for found in current for key, value in found.data.tags.items() if _is_added(key)}
-            same = self._create(run, added | marks)
+            same = self._create(run, marks, predecessors=current)
         else:
             self._update(same, run, marks)
         for found in namesakes:
             if found is not same:
+                if SUPERSEDED not in found.data.tags:
+                    additions.pass_on_files(self.client, found, same.info.run_id)
                 self.discard(found)
-        return same.info.run_id
+        return same
 
-    def _create(self, run: Run, marks: dict[str, str]) -> Any:
+    def _create(self, run: Run, marks: dict[str, str], predecessors: list[Any]) -> Any:
         """Until its status is set, which is last, a run counts as half written."""
-        tags = {"mlflow.user": user()} | marks | run.tags | {DIGEST: run.digest}
-        stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, run.name)
+        added: dict[str, str] = {}
+        name = run.name
+        for found in predecessors:
+            added |= additions.added_tags(found.data.tags)
+            name = found.info.run_name if name == run.name else name
+        tags = {"mlflow.user": user()} | added | marks | run.tags | {DIGEST: run.digest}
+        tags |= additions.colour_tag(run.tags, added)
+        stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, name)
         self._fill(stored, run)
         return stored
 
@@ -85,6 +99,7 @@ class Mirror:
         from mlflow.entities import RunTag
 
         run_id, tags = stored.info.run_id, marks | run.tags | {DIGEST: run.digest}
+        tags |= additions.colour_tag(run.tags, additions.added_tags(stored.data.tags))
         is_whole = tags.items() <= stored.data.tags.items() and stored.info.status == run.status
         if is_whole and (not (run.artifacts or run.model) or self.client.list_artifacts(run_id)):
             return
@@ -111,11 +126,27 @@ class Mirror:
                 self.client.log_artifact(run_id, str(path), str(place.parent) if place.parent.name else None)
             else:
                 self.client.log_text(run_id, path.read_text(encoding="utf-8", errors="replace"), name)
-        if run.model:
-            with models.packaged(run.model.path, run.model.n_outputs, run_id) as folder:
+        for name, text in run.texts.items():
+            self.client.log_text(run_id, text, name)
+        if run.model:  # for runs:/ID/model, which finds no logged model that has a name of its own
+            with models.packaged(run.model, run_id) as folder:
                 self.client.log_artifacts(run_id, folder, "model")
         if run.status != "RUNNING":
             self.client.set_terminated(run_id, run.status, ended)
+
+    def _log_model_scores(self, stored: Any, run: Run, model_id: str) -> None:
+        from mlflow.entities import Metric
+
+        # With the time of the run's own, MLflow takes them for the same values, and adds only the link.
+        ended = stored.info.start_time + _milliseconds(run.seconds)
+        scores = [Metric(name, value, ended, 0, model_id=model_id) for name, value in run.scores.items()]
+        self.client.log_batch(stored.info.run_id, scores)
+
+    def _log_output(self, stored: Any, model_id: str) -> None:
+        from mlflow.entities import LoggedModelOutput
+
+        if model_id not in _model_ids(stored):
+            self.client.log_outputs(stored.info.run_id, [LoggedModelOutput(model_id, step=0)])
 
     def _input(self, dataset: str, sha256: str) -> Any:
         from mlflow.entities import Dataset, DatasetInput
@@ -134,9 +165,8 @@ def _shows_same_fit(stored: Any, run: Run) -> bool:
     )
 
 
-def _is_added(tag: str) -> bool:
-    """Whether a person set it, and not we or MLflow."""
-    return tag == _NOTE or not (tag.startswith(("cdlearn.", "mlflow.")) or tag in _WRITTEN_BY_US)
+def _model_ids(stored: Any) -> list[str]:
+    return [output.model_id for output in stored.outputs.model_outputs] if stored.outputs else []
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,43 +1,118 @@
 """A saved model as an MLflow model. MLflow calls `_load_pyfunc`, so nothing is pickled."""
 
+import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from importlib.metadata import distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
+import cdlearn
 from cdlearn._concentration import output_names
+from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.features.columns import input_names, stored_columns
 from cdlearn.storage import SavedModel, read_learned
+from cdlearn.tracking.runs import Model
+from cdlearn.tracking.store import without_password
 
 _FILE = "model.cdl"
+_EXAMPLE = "input_example.json"
 
 
 @contextmanager
-def packaged(path: Path, n_outputs: int, run_id: str) -> Iterator[str]:
-    """A folder in MLflow's format. It names no requirements: cdlearn is not on any package index."""
-    from mlflow import pyfunc
-    from mlflow.models import Model, ModelSignature
-    from mlflow.types import ColSpec, Schema, TensorSpec
+def packaged(model: Model, run_id: str, model_id: str | None = None) -> Iterator[str]:
+    """A folder in MLflow's format."""
+    from mlflow import models, pyfunc
 
-    learned = read_learned(path)
-    raw = stored_columns(learned.get("raw_columns_"))
-    names, texts = input_names(list(learned.get("feature_names_in_", ())), raw), [column.name for column in raw]
-    inputs = [ColSpec("string" if name in texts else "double", name) for name in names]
-    unnamed = TensorSpec(np.dtype(float), (-1, learned["n_features_in_"]))
-    outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
-    model = Model("model", run_id, signature=ModelSignature(Schema(inputs or [unnamed]), Schema(outputs[:n_outputs])))
+    learned = read_learned(model.path)
+    example = _example(learned)
+    described = models.Model("model", run_id, signature=_signature(learned, model.n_outputs), model_id=model_id)
     # MLflow passes on only the keys of `model_config` that are declared here.
-    pyfunc.add_to_model(model, loader_module=__name__, data=_FILE, model_config={"allow": None})
+    pyfunc.add_to_model(
+        described,
+        __name__,
+        data=_FILE,
+        conda_env="conda.yaml",
+        python_env="python_env.yaml",
+        model_config={"allow": None},
+    )
+    files = _environment(model.versions, needs_encoders=bool(learned.get("raw_columns_")))
+    if example is not None:
+        kind = {"type": "dataframe", "pandas_orient": "split"} if isinstance(example, dict) else {"type": "ndarray"}
+        described.saved_input_example_info = {"artifact_path": _EXAMPLE, **kind}
+        files[_EXAMPLE] = json.dumps(example)
     with TemporaryDirectory() as folder:
-        shutil.copyfile(path, Path(folder, _FILE))
-        model.save(Path(folder, "MLmodel"))
+        shutil.copyfile(model.path, Path(folder, _FILE))
+        for name, text in files.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        described.save(Path(folder, "MLmodel"))
         yield folder
+
+
+def _input_names(learned: Mapping[str, Any]) -> list[str]:
+    return input_names(list(learned.get("feature_names_in_", ())), stored_columns(learned.get("raw_columns_")))
+
+
+def _signature(learned: Mapping[str, Any], n_outputs: int) -> Any:
+    """Unnamed features get no schema, and the model checks them itself.
+
+    MLflow would hold an array to one type of float, or drop its surplus columns without a word.
+    """
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    texts = [column.name for column in stored_columns(learned.get("raw_columns_"))]
+    inputs = [ColSpec("string" if name in texts else "double", name) for name in _input_names(learned)]
+    outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
+    return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs[:n_outputs]))
+
+
+def _example(learned: Mapping[str, Any]) -> Any:
+    """A made-up row, on which MLflow's snippet runs as it stands. There is none of a picture."""
+    raw = stored_columns(learned.get("raw_columns_"))
+    if "feature_range_" not in learned or any(column.kind != "text" for column in raw):
+        return None
+    middle = [float(f"{value:.4g}") for value in np.mean(learned["feature_range_"][:2], axis=0)]
+    if not (names := _input_names(learned)):
+        return [middle]
+    return {"columns": names, "data": [middle[: len(names) - len(raw)] + ["An example."] * len(raw)]}
+
+
+def _environment(versions: Mapping[str, str], needs_encoders: bool) -> dict[str, str]:
+    """The three files from which MLflow builds an environment for the model."""
+    pins = {"mlflow": _installed("mlflow")} | {library: versions[library] for library in LIBRARIES}
+    requirements = [f"{library}=={number.partition('+')[0]}" for library, number in pins.items()]
+    requirements.append(f"cdlearn{'[encoders]' if needs_encoders else ''}{_where_cdlearn_is()}")
+    python = versions["python"]
+    conda = {"name": "model", "channels": ["conda-forge"]}
+    virtual = {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    return {
+        "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        "conda.yaml": yaml.safe_dump({**conda, "dependencies": [f"python={python}", "pip", {"pip": requirements}]}),
+        "python_env.yaml": yaml.safe_dump(virtual),
+    }
+
+
+_installed = lru_cache(version)
+
+
+@lru_cache
+def _where_cdlearn_is() -> str:
+    """It is on no package index, where a bare name could fetch somebody else's. So name what it was installed from."""
+    for found in distributions(name="cdlearn"):
+        if text := found.read_text("direct_url.json"):
+            origin = json.loads(text)
+            url, repository = without_password(origin["url"]), origin.get("vcs_info")
+            return f" @ {repository['vcs']}+{url}@{repository['commit_id']}" if repository else f" @ {url}"
+    return f"=={cdlearn.__version__}"
 
 
 @dataclass(frozen=True)

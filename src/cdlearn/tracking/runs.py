@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cdlearn._colours import COLOURS, FURTHER_COLOURS
 from cdlearn._files import sha256
 from cdlearn.evaluation.curves import Curve, thinned
 from cdlearn.evaluation.progress import Progress
 from cdlearn.evaluation.records import FitRecord
 from cdlearn.experiment.records import Experiment
 from cdlearn.experiment.results import Results, read_json
+from cdlearn.tracking.tags import COLOUR, ROLE
 
+CONTENTS = "logged_by_cdlearn.txt"  # it tells the summary's own artifacts from those that people attached
 _CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of the time
 
 
@@ -25,6 +28,7 @@ class Model(NamedTuple):
     path: Path
     sha256: str
     n_outputs: int
+    versions: Mapping[str, str]  # of Python and the libraries that fitted it
 
 
 @dataclass(kw_only=True)
@@ -40,6 +44,7 @@ class Run:
     scores: dict[str, float] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
     artifacts: dict[str, Path] = field(default_factory=dict)  # by their path within the run
+    texts: dict[str, str] = field(default_factory=dict)  # further artifacts, with their content
     model: Model | None = None
     children: list["Run"] = field(default_factory=list)
 
@@ -69,6 +74,7 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
         tags={key: value for key, value in seeds[0].tags.items() if key != "seed"},
         scores={name: float(f"{value:.10g}") for name, value in summaries.items()},
         curves=_mean_curves(seeds),
+        texts=seeds[0].texts,
         model=seeds[0].model,
         children=seeds,
     )
@@ -85,7 +91,7 @@ def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[
             seconds=fit.seconds,
             status="FINISHED" if fit.has_ended else "RUNNING",
             params=_identity(dataset, method, fit.seed),
-            tags=_identity(dataset, method, fit.seed),
+            tags=_identity(dataset, method, fit.seed) | _looks(experiment, method),
             curves=_named(fit.curves, experiment),
         )
         for fit in fits
@@ -99,7 +105,7 @@ def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[
         seconds=fits[-1].started + fits[-1].seconds - fits[0].started,
         status="RUNNING",
         params=_identity(dataset, method),
-        tags=_identity(dataset, method),
+        tags=_identity(dataset, method) | _looks(experiment, method),
         children=seeds,
     )
 
@@ -137,6 +143,7 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
         seconds=0,
         params=_params(params),
         artifacts=artifacts,
+        texts={CONTENTS: "".join(f"{name}\n" for name in artifacts)},
     )
 
 
@@ -152,7 +159,8 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
     else:
         seconds = (record.seconds or 0) + record.tuning_seconds
         started = results.layout.predictions(dataset, method).stat().st_mtime - seconds
-    tags = identity | record.provenance | {"mlflow.source.git.commit": record.provenance["git_commit"]}
+    commit = record.provenance.get("project_commit", record.provenance["git_commit"])
+    tags = identity | _looks(experiment, method) | record.provenance | {"mlflow.source.git.commit": commit}
     path = results.layout.model(dataset, method, seed)
     is_kept = record.model_sha256 and path.exists() and sha256(path) == record.model_sha256
     curves = {"loss": list(enumerate(record.loss_curve.tolist()))} | record.curves
@@ -166,7 +174,8 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
         tags=tags | ({"remarks": " ".join(record.remarks)[:5000]} if record.remarks else {}),
         scores=scores | {"tuning_seconds": record.tuning_seconds},
         curves=_named({name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve}, experiment),
-        model=Model(path, str(record.model_sha256), record.prediction.shape[1]) if is_kept else None,
+        texts={f"source/{name}": text for name, text in record.sources.items()},
+        model=Model(path, str(record.model_sha256), record.prediction.shape[1], record.provenance) if is_kept else None,
     )
 
 
@@ -187,6 +196,14 @@ def _mean_curves(seeds: Sequence[Run]) -> dict[str, Curve]:
 
 def _identity(dataset: str, method: str, seed: int | None = None) -> dict[str, str]:
     return {"dataset": dataset, "method": method} | ({} if seed is None else {"seed": str(seed)})
+
+
+def _looks(experiment: Experiment, method: str) -> dict[str, str]:
+    """The tags that set a method's runs apart in tables and charts."""
+    design, colours = experiment.design, (*COLOURS, *FURTHER_COLOURS)
+    role = "ranked" if method in design.ranked else "reference" if method in design.references else "sweep"
+    place = experiment.tracked_methods.index(method)
+    return {ROLE: role, COLOUR: colours[place % len(colours)]}
 
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import textwrap
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -19,6 +20,7 @@ from cdlearn.tracking import tags
 from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
 
 _ARTIFACTS = Path("mlartifacts")
+_LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read when MLflow is imported
 
 
@@ -31,6 +33,12 @@ def tracking_uri() -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
     is_local = uri.startswith("sqlite:///") and Path(uri.removeprefix("sqlite:///")).resolve() == LOCAL_STORE.resolve()
     return "" if is_local else uri
+
+
+def local_uri() -> str:
+    """The folder's own store. Its absolute path, unless SQLAlchemy would misread that: it has no way to quote a ?."""
+    path = LOCAL_STORE.resolve()
+    return f"sqlite:///{LOCAL_STORE if '?' in str(path) else path}"
 
 
 def without_password(text: str) -> str:
@@ -54,12 +62,26 @@ def connected() -> Iterator[Any]:
             _create_local_store(MlflowClient)
         if not uri:
             _reuse_journal()
-        yield MlflowClient(uri or f"sqlite:///{LOCAL_STORE.resolve()}")
+        yield MlflowClient(uri or local_uri())
     except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
-        unreachable = re.search(r"Max retries exceeded|timed out", str(error))
-        cause = "the server cannot be reached" if unreachable else str(error).strip().split("\n")[0][:300]
-        message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {cause}."
+        message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {_cause(error, is_local=not uri)}."
         raise TrackingError(without_password(message)) from error
+
+
+def _cause(error: Exception, is_local: bool) -> str:
+    text = str(error).strip()
+    if re.search(r"Max retries exceeded|timed out", text):
+        return "the server cannot be reached"
+    if re.search(r"out-of-date database schema|Can't locate revision", text):
+        store, elsewhere = (
+            (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away") if is_local else ("URI", "name another store")
+        )
+        return (
+            f"another version of MLflow made that store. If it was an older one, run `mlflow db upgrade {store}`. "
+            f"If it was a newer one, upgrade MLflow, or {elsewhere} and run `cdlearn track`, which rebuilds the runs "
+            "from results/, but not what you added to them"
+        )
+    return textwrap.shorten(text.split("\n")[0], 300).rstrip(".")
 
 
 @contextmanager
@@ -130,6 +152,6 @@ def _follow_moved_folder(experiment_id: str, old: str, new: str) -> None:
     Logging everything anew would lose the runs' ids, and the notes and artifacts that people added.
     """
     with closing(sqlite3.connect(LOCAL_STORE)) as store, store:
-        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+        for table, column in _LOCATIONS.items():
             change = f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
             store.execute(change, [old, new, experiment_id])

@@ -5,3 +5,5 @@ OWNER = "cdlearn.owner"
 ATTEMPT = "cdlearn.attempt"
 DIGEST = "cdlearn.digest"
 SUPERSEDED = "cdlearn.superseded"
+ROLE = "cdlearn.role"  # ranked, reference or sweep
+COLOUR = "cdlearn.colour"  # the colour that we gave the run. If MLflow's differs, a person chose that

@@ -12,6 +12,7 @@ from cdlearn.tracking.mirror import Mirror
 from cdlearn.tracking.owner import LOCAL_OWNER, user
 
 _DESCRIPTION = "mlflow.note.content"
+_RUN_NAME = "attributes.`Run Name`"
 _OPENING = "All methods on "
 
 
@@ -42,9 +43,17 @@ def _description(mirror: Mirror, experiment: Experiment) -> str:
 
 def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     design = experiment.design
-    metrics = dict.fromkeys([*design.main_metrics, "background_mae", "fit_seconds"])
-    shown = {"selectedColumns": [f"metrics.`{metric}`" for metric in metrics], "runsHiddenMode": "SHOW_ALL"}
     lead = design.lead_metric
+    scores = [
+        f"metrics.`{name}`" for name in dict.fromkeys([lead, *design.main_metrics, "background_mae", "fit_seconds"])
+    ]
+    columns = [scores[0], f"tags.`{tags.ROLE}`", *scores[1:], "attributes.`Models`"]
+    shown = {
+        "selectedColumns": columns,
+        "columnOrder": [_RUN_NAME, *columns],
+        "columnWidths": {_RUN_NAME: 250} | dict.fromkeys(columns[:-1], 120),
+        "runsHiddenMode": "SHOW_ALL",
+    }
     best_first = {"orderByKey": f"metrics.`{lead}`", "orderByAsc": not design.higher_is_better[lead]}
 
     def ours(kind: str) -> str:

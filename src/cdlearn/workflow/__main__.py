@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 
-from cdlearn.workflow.variables import FORK_SERVER, RUN_PROCESS, STARTED
+from cdlearn.workflow.variables import FINISHED, FORK_SERVER, RUN_PROCESS, STARTED
 
 
 def main(arguments: list[str]) -> int:
@@ -19,11 +19,13 @@ def main(arguments: list[str]) -> int:
 
         return run(arguments)
     status = _run_in_fork(arguments) if FORK_SERVER in os.environ else _run_in_child(arguments)
+    if status == FINISHED:
+        return 0
     if status < 0:
         print(f"Stopped: its process was ended by {signal.Signals(-status).name}.", file=sys.stderr)
-    elif status:
-        print(f"Stopped: its process exited with status {status}.", file=sys.stderr)
-    return int(status != 0)
+    else:
+        print(f"Stopped: its process exited with status {status} before the step had finished.", file=sys.stderr)
+    return 1
 
 
 def _run_in_fork(arguments: list[str]) -> int:
@@ -39,7 +41,7 @@ def _run_in_child(arguments: list[str]) -> int:
 
     from cdlearn.workflow.processes import is_alive, kill_with_children
 
-    program = "import sys; from cdlearn.workflow.runner import run; sys.exit(run(sys.argv[1:]))"
+    program = f"import sys; from cdlearn.workflow.runner import run; sys.exit(run(sys.argv[1:]) or {FINISHED})"
     child = subprocess.Popen([sys.executable, "-Pc", program, *arguments])
     while True:
         try:

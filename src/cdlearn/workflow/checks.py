@@ -4,10 +4,10 @@ import json
 import sys
 from collections.abc import Iterable, Mapping
 
-from cdlearn._importing import locate
 from cdlearn.errors import InputError
-from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.recipe import Recipe, refuse_reserved
 from cdlearn.experiment.records import Experiment, Method
+from cdlearn.experiment.sweeps import base_method
 from cdlearn.features.hub import require_extra
 
 
@@ -43,9 +43,11 @@ def check_code(experiment: Experiment, methods: Mapping[str, Method], fits: Iter
     distinct = {(name, json.dumps(methods[name].settings_on(dataset))) for dataset, name in fits}
     for name, settings in sorted(distinct):
         try:
+            methods[name].refuse_clashes(base_method(name))
             if methods[name].settings:
                 Recipe(json.loads(settings)).check()
         except InputError as error:
             raise InputError(f"Method '{name}': {error}") from None
     for metric in experiment.user_metrics:
-        locate(metric.settings["_target_"])
+        has_title = experiment.metrics[metric.id].title != metric.id
+        refuse_reserved(metric.settings["_target_"], ["higher_is_better", *(["title"] if has_title else [])])

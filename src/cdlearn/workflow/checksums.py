@@ -18,6 +18,19 @@ def record(paths: Iterable[Path]) -> None:
         (_FOLDER / path).write_bytes(_checksum(path))
 
 
+def claim(paths: Iterable[Path]) -> None:
+    """Note that these outputs are ours to write, without vouching for what they now hold."""
+    for path in paths:
+        if not is_claimed(path):
+            (_FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
+            (_FOLDER / path).touch()
+
+
+def is_claimed(path: Path) -> bool:
+    """Whether a step wrote this file or was about to. For a folder, whether that holds for any file in it."""
+    return (_FOLDER / path).exists()
+
+
 def recorded(folder: Path) -> list[Path]:
     """The files that steps wrote in this folder, whether or not they are still there."""
     return [folder / path.name for path in (_FOLDER / folder).glob("*")]

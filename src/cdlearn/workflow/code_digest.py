@@ -40,6 +40,16 @@ def reached_from(*modules: str) -> dict[str, Path]:
     return found
 
 
+def user_sources(*modules: str) -> dict[str, Path]:
+    """The user's own files among these modules and their imports, by names such as package/module.py."""
+    own = [module for module in modules if module.partition(".")[0] != "cdlearn"]
+    sources = {}
+    for module, path in sorted(reached_from(*own).items()):
+        if (package := _own_package(module.partition(".")[0])) and package != _PACKAGE:
+            sources[path.relative_to(package.parent).as_posix()] = path
+    return sources
+
+
 def imports_lightning(*modules: str) -> bool:
     names = (name for module, path in reached_from(*modules).items() for name in _imports(module, path))
     return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)

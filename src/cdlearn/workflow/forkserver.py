@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from cdlearn.workflow.processes import kill_with_children
-from cdlearn.workflow.variables import FORK_SERVER
+from cdlearn.workflow.variables import FINISHED, FORK_SERVER
 
 _ALWAYS = ["pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils"]
 _ALWAYS += ["typer._adapters", "cdlearn.workflow.runner"]
@@ -66,7 +66,7 @@ def _serve(listener: socket.socket, with_lightning: bool) -> None:
     _preload(_ALWAYS)
     if with_lightning:
         with suppress(Exception):  # the jobs will meet the same error, and log it
-            import_module("cdlearn.methods._iterative").warm_up_lightning()
+            _load_lightning()
     jobs: dict[socket.socket, int] = {}
     ready: list[object] = []
     while sys.stdin not in ready:
@@ -86,6 +86,17 @@ def _serve(listener: socket.socket, with_lightning: bool) -> None:
     for pid in jobs.values():
         kill_with_children(pid)
     shutil.rmtree(Path(listener.getsockname()).parent)
+
+
+def _load_lightning() -> None:
+    """No fork can use CUDA once this process has started it. So a trial fit is made only if no card can be seen."""
+    from cdlearn._devices import confined_to
+    from cdlearn.methods._iterative import warm_up_lightning
+
+    with confined_to("cpu"):
+        import_module("cdlearn.methods._lightning")
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        warm_up_lightning()
 
 
 def _preload(modules: list[str]) -> None:
@@ -121,7 +132,7 @@ def _work(streams: list[int], arguments: list[str], environment: dict[str, str])
         os.dup2(streams[1], sys.stderr.fileno())
         os.environ.clear()
         os.environ.update(environment)
-        status = run(arguments)
+        status = run(arguments) or FINISHED
         sys.stdout.flush()
     finally:
         os._exit(status)  # unloading PyTorch takes over a second

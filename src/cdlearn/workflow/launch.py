@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from cdlearn.errors import InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
 from cdlearn.experiment.records import Experiment
-from cdlearn.layout import first_model
+from cdlearn.layout import RAW, Layout, first_model
 from cdlearn.tracking.links import where_to_look
 from cdlearn.tracking.owner import keep_format_1_scores
 from cdlearn.tracking.store import has_lost_runs
@@ -29,6 +29,7 @@ from cdlearn.workflow import checksums, forkserver
 from cdlearn.workflow.checks import check_code, check_settings
 from cdlearn.workflow.code_digest import imports_lightning, target_modules
 from cdlearn.workflow.logs import cause_of_failure, note_outside_stop
+from cdlearn.workflow.ownership import claim_outputs
 from cdlearn.workflow.targets import Targets
 from cdlearn.workflow.variables import RUN_PROCESS, STARTED
 from cdlearn.workflow.watcher import Watcher
@@ -100,13 +101,14 @@ class Launch:
         self._has_started = True
         due = list(self._workflow.dag.needrun_jobs())
         with _plain_exit():
-            self._lock = _locked(self.layout.root)
+            self._lock = _locked(self.layout)
             keep_format_1_scores(self.layout)
             if self._workflow.touch:
                 checksums.record(Path(file) for job in due for file in job.output if Path(file).exists())
                 for model in self._damaged_models():
                     checksums.forget(model)
                 return
+            self._claim_outputs(due)
             for folder in (self.layout.root, self.layout.processed):
                 for leftover in folder.glob("**/.partial-*"):
                     leftover.unlink()
@@ -115,12 +117,28 @@ class Launch:
             fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
             if self._workflow.local_exec:
                 os.environ[RUN_PROCESS] = str(os.getpid())
+                if not self._may_use_gpu(fits):
+                    os.environ["CUDA_VISIBLE_DEVICES"] = ""
                 modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].settings)]
                 self._server = forkserver.start(with_lightning=imports_lightning(*modules))
             check_code(self.experiment, self.targets.methods, fits)
             tracked = [(job.wildcards.dataset, job.wildcards.method) for job in due if self._is_tracked_fit(job)]
             if tracked and any(job.name == "track_fits" for job in due):
                 self._watcher = Watcher(self.request.config, tracked)
+
+    def _claim_outputs(self, due: list[Any]) -> None:
+        outputs = [Path(file) for job in due for file in job.output if not Path(file).is_relative_to(RAW)]
+        models = [
+            self.layout.model(job.wildcards.dataset, job.wildcards.method, seed)
+            for job in due
+            if job.name == "fit"
+            for seed in range(self.targets.models_kept[job.wildcards.method])
+        ]
+        claim_outputs(self.layout, outputs, [Path(file) for job in due for file in job.log], models)
+
+    def _may_use_gpu(self, fits: list[tuple[str, str]]) -> bool:
+        asked = (self.targets.methods[method].may_use_gpu(dataset) for dataset, method in fits)
+        return self.experiment.accelerator != "cpu" or any(asked)
 
     def _is_tracked_fit(self, job: Any) -> bool:
         return job.name == "fit" and job.wildcards.method in self.experiment.tracked_methods
@@ -195,14 +213,14 @@ def _overrides(snakemake_config: dict[str, Any]) -> list[str]:
         raise InputError(f"Cannot split the settings {given}: {error}.") from None
 
 
-def _locked(folder: Path) -> FileLock:
+def _locked(layout: Layout) -> FileLock:
     """The operating system's lock ends with its process, where Snakemake's outlives kill -9."""
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(layout.lock)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
-            f"Another run of '{folder.name}' is already running in this folder. Wait for it or stop it; "
+            f"Another run of '{layout.root.name}' is already running in this folder. Wait for it or stop it; "
             "its lock goes away by itself."
         ) from None
     return lock

@@ -10,6 +10,7 @@ from pkgutil import iter_modules
 import typer
 
 from cdlearn.errors import InputError
+from cdlearn.layout import RESULTS
 from cdlearn.workflow import checksums, edits, steps
 from cdlearn.workflow.code_digest import source_file
 from cdlearn.workflow.variables import STARTED
@@ -32,6 +33,8 @@ def run(arguments: list[str]) -> int:
         if STARTED in os.environ:
             edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
             checksums.record(written)
+        elif isinstance(written, list):  # by hand, and not for --help
+            checksums.claim(path for path in written if path.is_relative_to(RESULTS) and path.suffix != ".cdl")
     except (Exception, SystemExit) as error:
         sys.stdout.flush()
         traceback.print_exc()

@@ -24,6 +24,7 @@ class Protocol(ABC):
     training_view = staticmethod(views.training_view)
 
     metrics: ClassVar[dict[str, Metric]] = METRICS
+    ignores: ClassVar[tuple[str, ...]] = ()  # the fields that have no effect under it
     has_background: ClassVar[bool] = True
     uses_anchor_mean: ClassVar[bool] = False  # whether `complete` does
     reports_pairs: ClassVar[bool] = False  # whether the report gives paired differences beside the rank tests

@@ -8,6 +8,7 @@ from cdlearn.evaluation.protocols._base import Protocol
 class FairProtocol(Protocol):
     """Nobody sees test truth: a baseline gets the mean background of the anchors."""
 
+    ignores = ("append", "noise")
     uses_anchor_mean = True
     reports_pairs = True
 

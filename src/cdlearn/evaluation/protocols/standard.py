@@ -11,6 +11,7 @@ class StandardProtocol(Protocol):
 
     prepare = staticmethod(views.without_background)
     metrics = DISTRIBUTION_METRICS
+    ignores = ("anchors", "append", "noise")
     has_background = False
     paired_test = "corrected"
 

@@ -1,8 +1,9 @@
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from importlib.util import decode_source
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -13,21 +14,24 @@ from typer import Option
 from cdlearn._files import sha256
 from cdlearn._types import Array
 from cdlearn.datasets.dataset import Dataset, content_hash, read_dataset
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.evaluation.adapter import predict, read_predictions, reads_anchors
 from cdlearn.evaluation.curves import thinned
 from cdlearn.evaluation.inputs import as_taken
+from cdlearn.evaluation.observing import collected
 from cdlearn.evaluation.progress import showing_progress
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.records import FitRecord, read_splits, write_fits
 from cdlearn.evaluation.splits import Split
 from cdlearn.evaluation.training import Fit, fit_all
 from cdlearn.evaluation.views import Anchors, TrainingView, features_to_predict
-from cdlearn.experiment.provenance import provenance
+from cdlearn.experiment.provenance import project_commit, provenance
 from cdlearn.layout import first_model, model_of_seed
+from cdlearn.methods._iterative import under_lightning
 from cdlearn.methods.base import DistributionEstimator
 from cdlearn.storage import SavedModel
 from cdlearn.workflow import checksums
+from cdlearn.workflow.code_digest import target_modules, user_sources
 from cdlearn.workflow.edits import refuse_if_edited
 
 _STORED_POINTS = 1000
@@ -51,7 +55,8 @@ def run(
 ) -> list[Path]:
     """Tune and train one method on every split of one data set, and store its predictions."""
     data, splits = read_dataset(dataset), read_splits(splits_file)
-    origin = provenance() | {"data_sha256": content_hash(data)}
+    sources = user_sources(*target_modules(json.loads(method)))
+    origin = provenance() | project_commit(sources.values()) | {"data_sha256": content_hash(data)}
     recipe, records, written = Recipe(json.loads(method), data.scale, data.raw_columns), [], []
     has_background = data.background is not None
     count: Anchors = "all" if anchors == "all" else int(anchors)
@@ -63,23 +68,31 @@ def run(
     def view_of(seed: int) -> TrainingView:
         return resolve_name(view)(taken(seed), splits[seed], seed, count, by_groups)
 
-    def record_of(seed: int, prediction: Array) -> FitRecord:
-        anchor_mean = view_of(seed).mean_background()
-        return FitRecord(prediction=prediction, anchors=anchors, anchor_mean=anchor_mean, provenance=origin)
+    def record_of(seed: int, get_prediction: Callable[[], Array]) -> FitRecord:
+        with collected(ProjectionWarning) as warned:
+            prediction = get_prediction()
+        return FitRecord(
+            prediction=prediction,
+            projection=" ".join(warned),
+            anchors=anchors,
+            anchor_mean=view_of(seed).mean_background(),
+            provenance=origin,
+            sources={name: decode_source(path.read_bytes()) for name, path in sources.items() if seed == 0},
+        )
 
     if model:
         _remove_earlier_models(model)
     if predictions:
-        settings = {"predictions": str(predictions.parent)}
-        given = enumerate(_read_all(predictions, data, splits))
-        write_fits([replace(record_of(seed, prediction), settings=settings) for seed, prediction in given], out)
+        for seed, split in enumerate(splits):
+            record = record_of(seed, partial(_made_elsewhere, predictions / f"seed{seed}.csv", data, split))
+            records.append(replace(record, settings={"predictions": str(predictions.parent)}))
+        write_fits(records, out)
         return [out]
-    with showing_progress(progress) as traces:
+    with showing_progress(progress) as traces, under_lightning():
         for seed, fit in enumerate(fit_all(recipe, view_of, range(len(splits)), traces)):
             X = features_to_predict(taken(seed), splits[seed])
-            record = _with_fit(
-                record_of(seed, predict(fit.model, X, data.D.shape[1], has_background)), fit, recipe, seed
-            )
+            record = record_of(seed, partial(predict, fit.model, X, data.D.shape[1], has_background))
+            record = _with_fit(record, fit, recipe, seed)
             if has_background:
                 record = replace(record, interval=_interval(fit.model, X))
             if model and seed < keep:
@@ -94,12 +107,10 @@ def run(
     return [out, *written]
 
 
-def _read_all(folder: Path, data: Dataset, splits: Sequence[Split]) -> Iterator[Array]:
-    for seed, split in enumerate(splits):
-        yield read_predictions(
-            folder / f"seed{seed}.csv", len(split.test), data.D.shape[1], data.background is not None
-        )
-        refuse_if_edited([folder / f"seed{seed}.csv"])
+def _made_elsewhere(path: Path, data: Dataset, split: Split) -> Array:
+    prediction = read_predictions(path, len(split.test), data.D.shape[1], data.background is not None)
+    refuse_if_edited([path])
+    return prediction
 
 
 def _with_fit(record: FitRecord, fit: Fit, recipe: Recipe, seed: int) -> FitRecord:
@@ -109,12 +120,13 @@ def _with_fit(record: FitRecord, fit: Fit, recipe: Recipe, seed: int) -> FitReco
         record,
         loss_curve=np.asarray(getattr(fit.model, "loss_curve_", []), dtype=float),
         seconds=fit.seconds,
+        clock=fit.clock,
         tuning_seconds=fit.tuning_seconds,
         settings=settings,
         tuned=[name for name in fit.chosen if name not in swallowed],
         reads_anchors=reads_anchors(fit.model),
         share_of_ones=getattr(fit.model, "share_of_ones_", None),
-        remarks=[*fit.remarks, *doubts],
+        remarks=[*fit.remarks, *doubts, *filter(None, [record.projection])],
         started=fit.trace.started,
         ended=fit.trace.ended,
         curves={name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()},

@@ -4,6 +4,7 @@ from pathlib import Path
 from cdlearn._files import write_text
 from cdlearn.experiment.facts import Facts, stored_comparison
 from cdlearn.experiment.results import Results
+from cdlearn.reporting import gain
 from cdlearn.reporting.findings import findings
 from cdlearn.reporting.fragment import incomplete
 from cdlearn.reporting.page import write_page
@@ -27,11 +28,14 @@ def run(settings: Path) -> list[Path]:
     }
     comparison = stored_comparison(results)
     found = findings(comparison)
+    if ("table", "gain") in targets.exhibits:
+        found = [*gain.findings(experiment, comparison), *found]
     if targets.inferred:
         found = [
             *agreement.findings(results),
             f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
         ]
+    warning = " ".join(filter(None, [warning, *facts.projections]))
     written = write_page(layout.root, targets.sections, fragments, found, warning=warning, **texts)
     written += [write_text(path, experiments_section(experiment, comparison)) for path in targets.section]
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)

@@ -1,0 +1,54 @@
+"""Kept models as MLflow's logged models, which its Models tab lists. Each belongs to the run of its seed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cdlearn.tracking import models, tags
+from cdlearn.tracking.additions import added_tags
+from cdlearn.tracking.runs import Model, Run
+
+
+class LoggedModels:
+    """One owner's logged models with the tags of `scope`. Those that are not asked for with `place` are outdated."""
+
+    def __init__(self, client: Any, experiment_id: str, scope: Mapping[str, str]) -> None:
+        self._client = client
+        self._experiment_id = experiment_id
+        self._owner = scope[tags.OWNER]
+        self._outdated = list(self._search(scope))
+
+    def place(self, run: Run, model: Model, run_id: str) -> tuple[str, bool]:
+        """Return the id of this run's model, and whether it was logged only now."""
+        for stored in self._outdated:
+            if stored.source_run_id == run_id and stored.status == "READY":
+                self._outdated.remove(stored)
+                return stored.model_id, False
+        return self._create(run, model, run_id), True
+
+    def discard_outdated(self) -> None:
+        for stored in self._outdated:
+            self._client.delete_logged_model(stored.model_id)
+
+    def _search(self, scope: Mapping[str, str]) -> Iterator[Any]:
+        query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in scope.items()), None
+        while True:
+            page = self._client.search_logged_models([self._experiment_id], query, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _create(self, run: Run, model: Model, run_id: str) -> str:
+        """Until it is finalised, which is last, a model counts as half written."""
+        identity = {key: run.tags[key] for key in ("dataset", "method", "seed")}
+        name = re.sub(r"[^\w-]", "_", "{dataset}-{method}-seed{seed}".format(**identity))
+        added: dict[str, str] = {}
+        for predecessor in self._outdated:
+            if predecessor.name == name:
+                added |= added_tags(predecessor.tags)
+        marks = added | identity | {tags.OWNER: self._owner}
+        stored = self._client.create_logged_model(self._experiment_id, name, run_id, marks, run.params)
+        with models.packaged(model, run_id, stored.model_id) as folder:
+            self._client.log_model_artifacts(stored.model_id, folder)
+        self._client.finalize_logged_model(stored.model_id, "READY")
+        return stored.model_id
