@@ -3,13 +3,13 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from scipy.stats import spearmanr
+from scipy.stats import multivariate_normal, spearmanr
 
 from cdlearn import AnchoredCDL, BackgroundWarning, InputError, datasets
 from cdlearn.methods import _process
 from cdlearn.methods._imputation import Imputer
 from cdlearn.methods._kernel_ridge import covariance, fit_exact, fit_on_basis
-from cdlearn.methods._kernel_training import GaussianNegativeLogLikelihood, covariance_from
+from cdlearn.methods._kernel_training import NegativeLogLikelihood
 
 
 def rated(n_rows, seed=0):
@@ -93,20 +93,12 @@ def test_held_out_residuals_equal_refitting(toy, groups):
 
 
 def test_the_trained_kernel_is_the_one_that_predicts_and_its_gradient_is_right(toy):
-    points, targets, shape = (
-        torch.tensor(toy[0][:8]),
-        torch.tensor(toy[1][:8]),
-        np.array([0.5, 0.2, 0.3, 0.7, 0.1, 0.2]),
-    )
-
-    def kernel(shape):
-        return covariance_from(points @ points.T, torch.cdist(points, points) ** 2, shape)
-
-    np.testing.assert_allclose(kernel(torch.tensor(shape)), covariance(toy[0][:8], toy[0][:8], shape), atol=1e-5)
-    assert torch.autograd.gradcheck(
-        lambda shape: GaussianNegativeLogLikelihood.apply(kernel(shape) + shape[5] * torch.eye(8).double(), targets),
-        torch.tensor(shape, requires_grad=True),
-    )
+    points, targets, shape = toy[0][:8], toy[1][:8], np.array([0.5, 0.2, 0.3, 0.7, 0.1, 0.2, 1.3])
+    normal = multivariate_normal(cov=covariance(points, points, shape) + shape[5] * np.eye(8))
+    expected = -normal.logpdf(targets.T).sum() - targets.size / 2 * np.log(2 * np.pi)
+    inputs = torch.tensor(points, requires_grad=True), torch.tensor(shape, requires_grad=True), torch.tensor(targets)
+    assert NegativeLogLikelihood.apply(*inputs).item() == pytest.approx(expected)
+    assert torch.autograd.gradcheck(NegativeLogLikelihood.apply, inputs)
 
 
 def test_large_data_is_divided_and_never_square(monkeypatch):
@@ -125,7 +117,7 @@ def test_beyond_eight_blocks_a_prediction_costs_no_more(monkeypatch):
     monkeypatch.setattr(_process, "_BLOCK_ROWS", 100)
     train, test = rated(5000), rated(300, seed=1)
     model, sizes = AnchoredCDL(n_steps=5, random_state=0).fit(train.X, train.D, train.background), []
-    monkeypatch.setattr(_process, "covariance", lambda A, B, shape: sizes.append(len(B)) or covariance(A, B, shape))
+    monkeypatch.setattr(_process, "covariance", lambda A, B, *more: sizes.append(len(B)) or covariance(A, B, *more))
     assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
     assert max(sizes) == 5000 / 8
     process = model.regressor_._process

@@ -176,7 +176,7 @@ def test_forest_gradient(forest, toy):
 
 def test_forest_leaves(forest, toy):
     X, D = toy
-    np.testing.assert_allclose(forest.route(X)[1].sum(axis=0), 1)
+    np.testing.assert_allclose(forest.route(X).leaves.sum(axis=0), 1)
     assert (np.diff([forest.update_leaves(X, D.T, 1) for _ in range(10)]) < 0).all()
     np.testing.assert_allclose(forest.leaves.sum(axis=1), 1)
     forest.weights[:], forest.leaves[:] = 0, 1 / 3

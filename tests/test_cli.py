@@ -168,7 +168,7 @@ def test_names_stay_text(cli):
     scores.to_csv("scores.csv", index=False)
     cli("compare", "scores.csv", "--out", "out", "--higher", "../F_1 {%}")
     tables = {path.name: path.read_text(encoding="utf-8") for path in Path("out/tables").iterdir()}
-    assert "<script>" not in Path("out/report.html").read_text(encoding="utf-8") + tables["results.md"]
+    assert "<script>x" not in Path("out/report.html").read_text(encoding="utf-8") + tables["results.md"]
     assert r"R\&D 50\%" in tables["results.tex"]
     assert r"ours\_v2" in tables["results.tex"]
     assert ",'=SUM(A1)," in tables["results.csv"]

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from cdlearn import CDLLD, LDLF, SAIIS, datasets
+from cdlearn._concentration import onto_simplex
 from cdlearn.evaluation import views
-from cdlearn.evaluation.adapter import onto_simplex, predict
+from cdlearn.evaluation.adapter import predict
 from cdlearn.evaluation.protocols import protocol_class
 from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import Split, holdout

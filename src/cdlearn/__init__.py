@@ -1,10 +1,16 @@
 """Concentration distribution learning: label distributions with an absolute intensity."""
 
-from functools import partial
-
-from cdlearn._exports import exports, load_export
-
 __version__ = "0.1.0"
-__all__ = sorted(exports(__name__))
-__getattr__ = partial(load_export, __name__)
-__dir__ = __all__.copy
+
+
+# Every job of the pipeline starts by importing this package, so even the list of its names is read on first use.
+def __getattr__(name: str) -> object:
+    from cdlearn._exports import load_export
+
+    return __dir__() if name == "__all__" else load_export(__name__, name)
+
+
+def __dir__() -> list[str]:
+    from cdlearn._exports import exports
+
+    return sorted(exports(__name__))

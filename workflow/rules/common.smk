@@ -1,8 +1,11 @@
+import gc
 import json
 import os
 import re
 import shlex
 from pathlib import Path
+
+gc.freeze()  # or each import makes the collector walk all of Snakemake
 
 from cdlearn._files import sha256
 from cdlearn.datasets.pins import pin_of, pinned_files, pinned_folders, pins

@@ -24,7 +24,7 @@ rule track_fits:
     message:
         "Logging the fits on {wildcards.dataset} to MLflow"
     shell:
-        "python -Pm cdlearn.workflow track_fits {wildcards.dataset} {input.settings} > {log} 2>&1"
+        "python -Pm cdlearn.workflow track_fits {wildcards.dataset} {input.settings} --code {params.code} > {log} 2>&1"
 
 
 rule track:

@@ -45,13 +45,16 @@ class Comparison(Design):
     def paired(self, metric: str) -> pd.DataFrame:
         """Each method's score minus the control's, on the same splits."""
         rows = []
-        for dataset, scores in self.scores[self.scores["metric"] == metric].groupby("dataset", sort=False):
-            by_seed = scores.pivot(index="seed", columns="method", values="value")
+        scores = self.scores[self.scores["metric"] == metric]
+        table = scores.pivot(index=["dataset", "seed"], columns="method", values="value")
+        datasets, columns = table.index.get_level_values("dataset"), dict(zip(table, table.to_numpy().T, strict=True))
+        for dataset in scores["dataset"].unique():
+            splits = np.asarray(datasets == dataset)
             fraction = self.test_fractions[dataset]
             if fraction is not None and self.paired_test == "plain":
                 fraction = 0
             for method in self.rivals:
-                differences = (by_seed[method] - by_seed[self.control]).to_numpy()
+                differences = columns[method][splits] - columns[self.control][splits]
                 rows.append((dataset, method, *paired_interval(differences, fraction, self.alpha)))
         return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])
 

@@ -1,7 +1,7 @@
 """Differences between two methods on the same splits of one data set."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from cdlearn._types import Array
 
@@ -17,5 +17,5 @@ def paired_interval(differences: Array, test_fraction: float | None, alpha: floa
     if n_splits < 2 or test_fraction is None:
         return mean, np.nan, np.nan
     variance = np.var(differences, ddof=1) * (1 / n_splits + test_fraction / (1 - test_fraction))
-    margin = float(stats.t.isf(alpha / 2, n_splits - 1) * np.sqrt(variance))
+    margin = float(-stdtrit(n_splits - 1, alpha / 2) * np.sqrt(variance))
     return mean, mean - margin, mean + margin

@@ -159,7 +159,7 @@ def rank_test(test: str, average_ranks: pd.Series, n_datasets: int, alpha: float
 def wilcoxon_holm(means: pd.DataFrame, average_ranks: pd.Series, alpha: float) -> PostHoc:
     pairs = list(combinations(means.columns, 2))
     frame = _pair_frame(pairs, average_ranks)
-    p_values = np.array([wilcoxon(means[first].to_numpy(), means[second].to_numpy())[2] for first, second in pairs])
+    p_values = np.array([wilcoxon(first, second)[2] for first, second in combinations(means.to_numpy().T, 2)])
     frame["adjusted_p"] = holm(p_values)
     frame["differs"] = frame["adjusted_p"] < alpha
     return PostHoc("wilcoxon_holm", alpha, len(means), average_ranks, frame)
@@ -184,7 +184,7 @@ def wilcoxon(first: Array, second: Array) -> tuple[float, float, float]:
     above, below, zero = (ranks[side].sum() for side in (differences > 0, differences < 0, differences == 0))
     chances = np.ones(1)  # of each doubled sum of positive ranks
     for step in np.rint(2 * ranks[differences != 0]).astype(int):
-        chances = (np.pad(chances, (0, step)) + np.pad(chances, (step, 0))) / 2
+        chances = (np.append(chances, np.zeros(step)) + np.append(np.zeros(step), chances)) / 2
     one_sided = float(chances[: round(2 * min(above, below)) + 1].sum())
     return above + zero / 2, below + zero / 2, min(1.0, 2 * one_sided)
 
@@ -198,5 +198,6 @@ def holm(p_values: Array) -> Array:
 
 
 def _pair_frame(pairs: list[tuple[str, str]], average_ranks: pd.Series) -> pd.DataFrame:
-    rows = [(first, second, average_ranks[second] - average_ranks[first]) for first, second in pairs]
+    averages = average_ranks.to_dict()
+    rows = [(first, second, averages[second] - averages[first]) for first, second in pairs]
     return pd.DataFrame(rows, columns=["first", "second", "rank_difference"])

@@ -65,7 +65,7 @@ class Recipe:
             return _network(create, arguments)
         _refuse_unknown(target, create, arguments)
         # Hydra takes longer than a small fit, so it is called only where it has something to do.
-        is_flat = not any(key.startswith("_") or isinstance(value, dict | list) for key, value in arguments.items())
+        is_flat = not any(key.startswith("_") or _holds_a_mapping(value) for key, value in arguments.items())
         try:
             model = create(**arguments) if is_flat else instantiate({"_target_": target, **arguments}, _convert_="all")
         except Exception as error:
@@ -105,6 +105,10 @@ class Recipe:
             model = self.build(0, chosen)
             if hasattr(model, "_check_settings"):
                 model._check_settings()
+
+
+def _holds_a_mapping(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_a_mapping, value)))
 
 
 def refuse_reserved(target: str, keys: Iterable[str]) -> None:

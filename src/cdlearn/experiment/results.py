@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -51,6 +51,17 @@ def read_csv(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=ids, keep_default_na=False, na_values=[""], float_precision="round_trip")
 
 
+def _current_fits(path: Path) -> list[FitRecord]:
+    """One process writes many tables, and several of them read every fit."""
+    status = path.stat()
+    return _remembered_fits(path.absolute(), (status.st_ino, status.st_ctime_ns, status.st_size))
+
+
+@lru_cache(maxsize=256)
+def _remembered_fits(path: Path, version: tuple[int, ...]) -> list[FitRecord]:
+    return read_fits(path)
+
+
 class Results:
     """Each file is read when it is first needed."""
 
@@ -61,7 +72,7 @@ class Results:
         self.layout = layout = experiment.layout
         self.data = cache(lambda dataset: read_dataset(layout.dataset(dataset)))
         self.splits = cache(lambda dataset: read_splits(layout.splits(dataset)))
-        self.fits = cache(lambda dataset, method: read_fits(layout.predictions(dataset, method)))
+        self.fits = cache(lambda dataset, method: _current_fits(layout.predictions(dataset, method)))
 
     @classmethod
     def described_by(cls, path: Path) -> Self:

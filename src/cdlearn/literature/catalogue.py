@@ -1,9 +1,9 @@
 """What other papers print, and the tables of `sections: [literature]`."""
 
+import csv
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-
-import pandas as pd
 
 from cdlearn.experiment.records import Experiment
 from cdlearn.reporting.catalogue import Sections, table
@@ -22,14 +22,15 @@ OUR_IDS = {"SA-BFGS": "sa_bfgs", "SA-IIS": "sa_iis", "AA-kNN": "aa_knn", "LDLF":
 
 
 @cache
-def _printed() -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).with_suffix(".csv"), comment="#")
+def _printed() -> list[dict[str, str]]:
+    lines = Path(__file__).with_suffix(".csv").read_text(encoding="utf-8").splitlines()
+    return list(csv.DictReader(line for line in lines if not line.startswith("#")))
 
 
-def printed_for(datasets: list[str]) -> pd.DataFrame:
-    """`method` is our id where we have the method."""
-    rows = _printed()[_printed()["dataset"].isin(datasets)]
-    return rows.assign(method=rows["method"].replace(OUR_IDS))
+def printed_for(datasets: Collection[str]) -> list[dict[str, str]]:
+    """Rows of text, since the Snakefile does without pandas. `method` is our id where we have the method."""
+    rows = [row for row in _printed() if row["dataset"] in datasets]
+    return [row | {"method": OUR_IDS.get(row["method"], row["method"])} for row in rows]
 
 
 def literature_sections(experiment: Experiment) -> Sections:
@@ -37,7 +38,7 @@ def literature_sections(experiment: Experiment) -> Sections:
         return {}
     theirs = [name for name, source in experiment.datasets.items() if source.known == name and not source.split]
     printed, sets = printed_for(theirs), tuple(theirs)
-    shares_a_method = printed["method"].isin(experiment.design.methods).any()
+    shares_a_method = any(row["method"] in experiment.design.methods for row in printed)
     return {
         "Against other papers": [
             table("best_printed", "literature.tables:best_kl", arguments=sets, when=len(printed)),

@@ -13,9 +13,14 @@ _TOLERANCE = 0.1
 _MEASURE = "The gap is ours / theirs − 1, on 1 − score for cosine and intersection; below 0, ours is better."
 
 
+def _printed_scores(datasets: Iterable[str]) -> pd.DataFrame:
+    texts = pd.DataFrame(printed_for(list(datasets))).set_index(["source", "dataset", "method"])
+    return texts.apply(pd.to_numeric).reset_index()
+
+
 def paired_cells(comparison: Comparison, datasets: Iterable[str]) -> pd.DataFrame:
     """Each printed score of a method that we ran, with ours."""
-    printed = printed_for(list(datasets)).melt(["source", "dataset", "method"], var_name="metric", value_name="theirs")
+    printed = _printed_scores(datasets).melt(["source", "dataset", "method"], var_name="metric", value_name="theirs")
     ours = comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
     cells = ours.merge(printed.dropna())
     is_similarity = cells["metric"].map(comparison.higher_is_better)
@@ -61,7 +66,7 @@ def disagreements(comparison: Comparison, *datasets: str) -> Table:
 
 
 def best_kl(comparison: Comparison, *datasets: str) -> Table:
-    printed, ours, titles = printed_for(list(datasets)).dropna(subset="kl"), comparison.summary("kl"), comparison.titles
+    printed, ours, titles = _printed_scores(datasets).dropna(subset="kl"), comparison.summary("kl"), comparison.titles
     best = printed.loc[printed.groupby("dataset")["kl"].idxmin(), ["dataset", "method", "source", "kl"]]
     data = ours.idxmin(axis=1).reset_index(name="our_best").assign(our_kl=ours.min(axis=1).to_numpy())
     data = data.merge(best.rename(columns={"method": "their_best", "kl": "their_kl"}))

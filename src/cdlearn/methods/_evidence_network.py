@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torch.nn import functional
 
 from cdlearn._types import Array
 from cdlearn.methods._sparse import Matrix
@@ -17,9 +16,17 @@ from cdlearn.methods._stacked_inputs import Batch, DenseBatch, stacked_inputs
 
 _BATCHES_PER_STEP = 50
 
+
+def _softplus(z: Tensor) -> tuple[Tensor, Tensor]:
+    """One exponential serves both results. Above 40, softplus(z) is z to the last bit."""
+    odds = z.clamp(max=40).exp_()
+    total = odds + 1
+    return torch.maximum(total.log(), z), odds.div_(total)
+
+
 # Each gives the evidence and its derivative.
 ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
-    "softplus": lambda z: (functional.softplus(z, threshold=40), z.sigmoid()),
+    "softplus": _softplus,
     "relu": lambda z: (z.relu(), z > 0),
     "exp": lambda z: (evidence := z.clamp(max=30).exp(), evidence * (z <= 30)),
 }
@@ -34,8 +41,8 @@ def amse(alpha: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     strength = alpha.sum(dim=-2, keepdim=True)
     mean = alpha / strength
     miss = mean - target
-    shrink = (strength + 1).reciprocal()
-    variance = (1 - (mean * mean).sum(dim=-2, keepdim=True)) * shrink
+    shrink = (strength + 1).reciprocal_()
+    variance = (1 - (mean * mean).sum(dim=-2, keepdim=True)).mul_(shrink)
     in_mean = torch.addcmul(miss, mean, shrink, value=-1)  # half the derivative in m
     in_mean -= (in_mean * mean).sum(dim=-2, keepdim=True)
     derivative = torch.addcdiv(-variance * shrink, in_mean, strength, value=2)
@@ -72,7 +79,7 @@ class EvidenceNetworks(LightningModule):
         super().__init__()
         self.after_epoch = after_epoch
         self.automatic_optimization = False
-        self.inputs = stacked_inputs(features)
+        self.inputs = stacked_inputs(features, seeds)
         self.register_buffer("targets", torch.from_numpy(np.concatenate(targets)), persistent=False)
         self.n_rows = len(features[0])
         self.batch_size = min(batch_size, self.n_rows)
@@ -115,24 +122,25 @@ class EvidenceNetworks(LightningModule):
         optimizer, layers = self.trainer.optimizers[0], list(zip(self.weights, self.biases, strict=True))
         for _ in range(min(self.epochs_per_step, self.epochs - len(self.losses))):
             order, outcomes = self._shuffled_batches(), []
-            for batch, target in zip(self.inputs.batches(order), self.targets[order].mT.contiguous(), strict=True):
+            for batch, rows in zip(self.inputs.batches(order), order, strict=True):
+                target = nn.functional.embedding(rows, self.targets).mT
                 outcomes.append(self._set_gradients(layers, batch, target))
                 optimizer.step()
-            losses, alphas = zip(*outcomes, strict=True)
-            backgrounds = self.targets.shape[1] / torch.stack(alphas).sum(dim=2)
+            losses, strengths = zip(*outcomes, strict=True)
+            backgrounds = self.targets.shape[1] / torch.stack(strengths)
             self.losses.append(torch.cat(losses, dim=1).mean(dim=(1, 2)).cpu().numpy())
             self.after_epoch(len(self.losses) - 1, self.losses[-1], backgrounds.mean(dim=(0, 2)).cpu().numpy())
 
     def _set_gradients(
         self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Backpropagate the mean loss of each network's batch. Return each row's loss and Dirichlet parameters."""
+        """Backpropagate the mean loss of each network's batch. Return each row's loss and Dirichlet strength."""
         signal, hidden = batch.forward(*layers[0]), []
         for layer in layers[1:]:
             hidden.append(DenseBatch(signal.relu().mT))
             signal = hidden[-1].forward(*layer)
         evidence, slope = self.activation(signal)
-        alpha = evidence + 1
+        alpha = evidence.add_(1)
         loss, upstream = amse(alpha, target)
         upstream.mul_(slope).div_(self.batch_size)
         for (weight, bias), inputs in zip(layers[:0:-1], reversed(hidden), strict=True):
@@ -141,8 +149,8 @@ class EvidenceNetworks(LightningModule):
         layers[0][0].grad, layers[0][1].grad = batch.gradients(upstream)
         if self.decays_differ:
             for parameter in chain(*layers):
-                parameter.grad = torch.addcmul(parameter.grad, parameter, self.decays)  # type: ignore[arg-type]
-        return loss, alpha
+                parameter.grad.addcmul_(parameter, self.decays)  # type: ignore[union-attr]
+        return loss, alpha.sum(dim=1)
 
     def _shuffled_batches(self) -> Tensor:
         """Row numbers, as (steps, networks, rows). The last short batch is dropped, as in the released program."""

@@ -21,33 +21,43 @@ class KernelShape(NamedTuple):
     rough_power: Any = 1.0  # of the distance. Models of format 1 do not store it
 
 
-def covariance(A: Array, B: Array, shape: Array) -> Array:
-    """Between the rows of A and those of B, without the noise."""
-    kernel = KernelShape(*shape)
-    result = np.empty((len(A), len(B)))
+def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Array:
+    """Between the rows of A and those of B, without the noise. The distances are found in 64 bits in any case."""
+    kernel = KernelShape(*map(float, shape))
+    result: Array = np.empty((len(A), len(B)), dtype)
     lengths = np.einsum("ik,ik->i", B, B)
-    block = max(32, 50_000 // len(B))
+    block = max(64, 50_000 // len(B))
     for start in range(0, len(A), block):
         stop = start + block
         end = min(stop, len(B)) if A is B else len(B)  # the rest of a symmetric matrix is its mirror image
         rows = A[start:stop]
         products = rows @ B[:end].T
-        squared = np.maximum(np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end] - 2 * products, 1e-12)
-        smooth = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
-        rough = kernel.rough_height * np.exp(-kernel.rough_rate * squared ** (kernel.rough_power / 2))
-        result[start:stop, :end] = smooth + rough + kernel.linear_weight * products
+        squared = np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end]
+        squared -= 2 * products
+        squared = np.maximum(squared.astype(dtype, copy=False), 1e-12)
+        powered = np.exp(np.log(squared) * (kernel.rough_power / 2))  # faster than **
+        total = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
+        total += kernel.rough_height * np.exp(-kernel.rough_rate * powered)
+        total += kernel.linear_weight * products.astype(dtype, copy=False)
+        result[start:stop, :end] = total
         if A is B:
             result[:start, start:stop] = result[start:stop, :start].T
     return result
 
 
+def precision_for(points: Array, shape: Array, noise: float) -> type:
+    """Where the noise keeps the covariance well conditioned, 32 bits are enough and twice as fast."""
+    kernel = KernelShape(*shape)
+    trace = len(points) * (kernel.smooth_height + kernel.rough_height) + kernel.linear_weight * np.vdot(points, points)
+    return np.float32 if noise > 1e-5 * trace else np.float64
+
+
 def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[Array, Array]:
-    """The dual weights, and each row's residual when it (or its whole group) is left out."""
-    # Where the noise keeps the matrix well conditioned, 32 bits are enough and twice as fast.
-    noisy = K.astype(np.float32 if noise > 1e-5 * np.trace(K) else np.float64)
+    """The dual weights, and each row's residual when it (or its whole group) is left out. It works in K's precision."""
+    noisy = K.copy()
     np.fill_diagonal(noisy, K.diagonal() + noise)
-    factor = cholesky(noisy.T, overwrite_a=True, check_finite=False)
-    root = get_lapack_funcs("trtri", [factor])(factor, overwrite_c=True)[0]
+    factor = cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
+    root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0].T
     dual = (root @ (root.T @ Y.astype(root.dtype))).astype(float)  # root root' is the inverse
     if groups is None:
         return dual, dual / np.einsum("ij,ij->i", root, root)[:, None]

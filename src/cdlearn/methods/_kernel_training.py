@@ -17,6 +17,7 @@ _NEIGHBOURS = 8
 _POOL_ROWS = 3000  # neighbours are sought among as many rows as a block of the process has
 _START = KernelShape(smooth_height=0.5, smooth_rate=1.0, rough_height=0.5, rough_rate=0.6, linear_weight=0.1, noise=0.2)
 _LEAST_NOISE = 1e-3
+_LEAST_SQUARED_DISTANCE = 1e-12
 _ROUGH_POWERS = (0.25, 2.0)  # above 2 it would be no kernel
 _SPREAD_RATIO = 1000  # beyond it, one step in the power would hand all the weight to a single feature
 
@@ -63,7 +64,7 @@ class KernelTraining(LightningModule):
         self.visited: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), lr=0.12, betas=(0.8, 0.99))
+        return torch.optim.Adam(self.parameters(), lr=0.12, betas=(0.8, 0.99), fused=True)
 
     def feature_weights(self) -> Tensor:
         """Scaled so that two random rows are a squared distance of about 1 apart."""
@@ -76,12 +77,7 @@ class KernelTraining(LightningModule):
 
     def training_step(self, step: int) -> Tensor:
         rows = self._batch()
-        points = self._points(rows)
-        shape = self.shape()
-        products = points @ points.T
-        squared = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clamp(min=1e-12)
-        covariance = covariance_from(products, squared, shape) + KernelShape(*shape).noise.expand(len(rows)).diag()
-        likelihood = GaussianNegativeLogLikelihood.apply(covariance, self.targets[rows]) / len(rows)
+        likelihood = NegativeLogLikelihood.apply(self._points(rows), self.shape(), self.targets[rows]) / len(rows)
         loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(self.features)
         self.losses.append(loss.item())
         _progress.report(step, {"loss": self.losses[-1]})
@@ -100,7 +96,8 @@ class KernelTraining(LightningModule):
             vector_to_parameters(torch.stack(self.visited[len(self.visited) // 2 :]).mean(dim=0), self.parameters())
 
     def _points(self, rows: Tensor) -> Tensor:
-        return self.features[rows].addcmul_(self.bends[rows], self.bending).mul_(self.feature_weights())
+        features, bends = self.features.index_select(0, rows), self.bends.index_select(0, rows)
+        return features.addcmul_(bends, self.bending).mul_(self.feature_weights())
 
     @torch.no_grad()
     def _batch(self) -> Tensor:
@@ -110,29 +107,59 @@ class KernelTraining(LightningModule):
             return pool[:_BATCH_ROWS]
         points = self._points(pool)
         # The small slope chooses among equally near rows, in the same way on every processor.
-        lengths = torch.einsum("ik,ik->i", points, points) + 1e-12 * torch.arange(len(pool), device=self.device)
-        remoteness = lengths - 2 * points[: _BATCH_ROWS // _NEIGHBOURS] @ points.T
+        lengths = torch.linalg.vector_norm(points, dim=1).square() + 1e-12 * torch.arange(len(pool), device=self.device)
+        remoteness = torch.addmm(lengths, points[: _BATCH_ROWS // _NEIGHBOURS], points.T, alpha=-2)
         return pool[remoteness.topk(_NEIGHBOURS, largest=False).indices.unique()]
 
 
-def covariance_from(products: Tensor, squared: Tensor, shape: Tensor) -> Tensor:
-    kernel = KernelShape(*shape)
-    smooth = kernel.smooth_height * (-kernel.smooth_rate * squared).exp()
-    rough = kernel.rough_height * (-kernel.rough_rate * (squared.log() * kernel.rough_power / 2).exp()).exp()
-    return smooth + rough + kernel.linear_weight * products
+class NegativeLogLikelihood(torch.autograd.Function):
+    """Of the targets under the kernel of this shape on these points, up to a constant.
 
-
-class GaussianNegativeLogLikelihood(torch.autograd.Function):
-    """Up to a constant. Its closed-form gradient is far cheaper than differentiating the factorisation."""
+    Its gradient is written out. Differentiating the factorisation and each of the kernel's terms takes twice as long.
+    """
 
     @staticmethod
-    def forward(ctx: Any, covariance: Tensor, targets: Tensor) -> Tensor:
+    def forward(ctx: Any, points: Tensor, shape: Tensor, targets: Tensor) -> Tensor:
+        kernel, n_targets = KernelShape(*shape.tolist()), targets.shape[1]
+        products = points @ points.T
+        lengths = products.diagonal()
+        squared = (lengths[:, None] + lengths).sub_(products, alpha=2).clamp_(min=_LEAST_SQUARED_DISTANCE)
+        log_squared = squared.log()
+        powered = (log_squared * (kernel.rough_power / 2)).exp_()
+        smooth, rough = (squared * -kernel.smooth_rate).exp_(), (powered * -kernel.rough_rate).exp_()
+        covariance = products * kernel.linear_weight
+        covariance.add_(smooth, alpha=kernel.smooth_height).add_(rough, alpha=kernel.rough_height)
+        covariance.diagonal().add_(kernel.noise)
         factor = torch.linalg.cholesky(covariance)
-        inverse = torch.cholesky_inverse(factor)
+        inverse = torch.cholesky_inverse(factor).T  # it is symmetric, and this way round it lies as the others do
         dual = inverse @ targets
-        ctx.save_for_backward((targets.shape[1] * inverse - dual @ dual.T) / 2)
-        return (targets * dual).sum() / 2 + targets.shape[1] * factor.diagonal().log().sum()
+        in_covariance = inverse.addmm_(dual, dual.T, beta=n_targets / 2, alpha=-0.5)
+
+        through_smooth = smooth.mul_(in_covariance)
+        in_rough_height = _inner(rough, in_covariance)
+        through_rough = rough.mul_(in_covariance).mul_(powered)
+        in_shape = KernelShape(
+            smooth_height=through_smooth.sum(),
+            smooth_rate=-kernel.smooth_height * _inner(through_smooth, squared),
+            rough_height=in_rough_height,
+            rough_rate=-kernel.rough_height * through_rough.sum(),
+            linear_weight=_inner(in_covariance, products),
+            noise=in_covariance.trace(),
+            rough_power=-kernel.rough_height * kernel.rough_rate / 2 * _inner(through_rough, log_squared),
+        )
+        in_squared = through_rough.div_(squared).mul_(-kernel.rough_height * kernel.rough_rate * kernel.rough_power / 2)
+        in_squared.sub_(through_smooth, alpha=kernel.smooth_height * kernel.smooth_rate)
+        in_squared.masked_fill_(squared == _LEAST_SQUARED_DISTANCE, 0)
+        in_products = in_covariance.mul_(kernel.linear_weight).sub_(in_squared, alpha=2)
+        in_products.diagonal().add_(in_squared.sum(dim=1), alpha=2)
+        ctx.save_for_backward(2 * (in_products @ points), torch.stack(in_shape))
+        return (targets * dual).sum() / 2 + n_targets * factor.diagonal().log().sum()
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None]:
-        return upstream[0] * ctx.saved_tensors[0], None
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        in_points, in_shape = ctx.saved_tensors
+        return upstream[0] * in_points, upstream[0] * in_shape, None
+
+
+def _inner(first: Tensor, second: Tensor) -> Tensor:
+    return first.flatten() @ second.flatten()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdlearn._types import Array
-from cdlearn.methods._kernel_ridge import KernelShape, covariance, fit_exact, nearest_distances
+from cdlearn.methods._kernel_ridge import KernelShape, covariance, fit_exact, nearest_distances, precision_for
 
 _BLOCK_ROWS = 3000
 _REGION_BLOCKS = 8
@@ -72,8 +72,11 @@ class Process(NamedTuple):
         noises = KernelShape(*self.shape).noise * np.array([0.1, 1, 5, 25])
         for rows, n_blocks in self.regions.blocks(rng):
             points, Y = self.points[rows], targets(rows)
-            K, least_error = covariance(points, points, self.shape), np.inf
+            K, least_error = np.empty(0, int), np.inf
             for noise in noises:
+                precision = precision_for(points, self.shape, noise)
+                if K.dtype != precision:  # the noises rise, so the precision can only fall
+                    K = K.astype(precision) if K.size else covariance(points, points, self.shape, precision)
                 dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
                 if (found := error(residuals)) >= least_error:
                     break

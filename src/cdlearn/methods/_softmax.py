@@ -17,6 +17,7 @@ from cdlearn._types import Array
 from cdlearn.methods._checks import FLAG, POSITIVE, SCALING, Rule, whole
 from cdlearn.methods._iterative import IterativeEstimator
 from cdlearn.methods._lbfgs import History, Objective, Preconditioner, descend
+from cdlearn.methods._remembering import remembering
 from cdlearn.methods._sparse import compact
 
 # A further term of the loss: P in; its value and its derivative in P out.
@@ -102,7 +103,12 @@ class SoftmaxProblem:
             squares = np.einsum("ik,ik->k", self.X, self.X)
             # Unequal steps would leave the row space, and with it the shortest of many solutions.
             return (squares if len(self.X) > len(squares) else np.full_like(squares, squares.mean())), None
-        return np.linalg.eigh(self.X.T @ self.X)
+        return _gram_spectrum(self.X)
+
+
+@remembering
+def _gram_spectrum(X: Array) -> tuple[Array, Array]:
+    return np.linalg.eigh(X.T @ X)
 
 
 def solve(

@@ -23,6 +23,28 @@ class DenseBatch(NamedTuple):
         return torch.bmm(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
 
 
+class SharedBatch(NamedTuple):
+    """The same, where neighbouring networks have the same rows. One product then serves them all."""
+
+    rows: Tensor  # (teams, rows, inputs)
+    sizes: list[int]  # how many networks each team has
+
+    def forward(self, weight: Tensor, bias: Tensor) -> Tensor:
+        return self._products(weight, self.rows.mT).add_(bias)
+
+    def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
+        return self._products(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
+
+    def _products(self, by_network: Tensor, by_team: Tensor) -> Tensor:
+        n_networks, n_units, _ = by_network.shape
+        heights = [n_units * size for size in self.sizes]
+        products = by_network.new_empty((n_networks * n_units, by_team.shape[2]))
+        parts = zip(by_network.flatten(0, 1).split(heights), by_team, products.split(heights), strict=True)
+        for left, right, product in parts:
+            torch.mm(left, right, out=product)
+        return products.view(n_networks, n_units, -1)
+
+
 class SparseBatch(NamedTuple):
     """The same on the CPU, through SciPy. It wants the weight transposed: (networks, inputs, outputs)."""
 
@@ -46,15 +68,25 @@ def _blockwise(diagonal: sparse.sparray, blocks: Tensor) -> Tensor:
     return torch.from_numpy(diagonal @ blocks.detach().reshape(-1, n_columns).numpy()).view(n_blocks, -1, n_columns)
 
 
-Batch = DenseBatch | SparseBatch
+Batch = DenseBatch | SharedBatch | SparseBatch
 
 
 class DenseInputs(nn.Module):
+    """Neighbours with the same array of features and the same seed are a team: they draw the same batches."""
+
     features: Tensor
 
-    def __init__(self, features: Sequence[Array]) -> None:
+    def __init__(self, features: Sequence[Array], seeds: Sequence[int | None]) -> None:
         super().__init__()
-        self.register_buffer("features", torch.from_numpy(np.concatenate(features)), persistent=False)
+        self.leaders = [
+            k
+            for k, seed in enumerate(seeds)
+            if k == 0 or seed is None or seed != seeds[k - 1] or features[k] is not features[k - 1]
+        ]
+        self.sizes = np.diff([*self.leaders, len(seeds)]).tolist()
+        self.n_rows = len(features[0])
+        distinct = np.concatenate([features[k] for k in self.leaders])
+        self.register_buffer("features", torch.from_numpy(distinct), persistent=False)
 
     def arrange(self, weight: Tensor) -> Tensor:
         """The weight as these batches want it, or back again."""
@@ -62,7 +94,11 @@ class DenseInputs(nn.Module):
 
     def batches(self, order: Tensor) -> Iterator[Batch]:
         """`order` is (steps, networks, rows), and counts through the rows of all networks."""
-        return (DenseBatch(nn.functional.embedding(rows, self.features)) for rows in order)
+        if max(self.sizes) == 1:
+            return (DenseBatch(nn.functional.embedding(rows, self.features)) for rows in order)
+        starts = self.n_rows * torch.arange(len(self.leaders), device=order.device)
+        by_team = order[:, self.leaders] % self.n_rows + starts[:, None]
+        return (SharedBatch(nn.functional.embedding(rows, self.features), self.sizes) for rows in by_team)
 
 
 class SparseInputs:
@@ -78,7 +114,7 @@ class SparseInputs:
         return (SparseBatch(self.departures[rows], self.usual) for rows in order.flatten(1).numpy())
 
 
-def stacked_inputs(features: Sequence[Matrix]) -> DenseInputs | SparseInputs:
+def stacked_inputs(features: Sequence[Matrix], seeds: Sequence[int | None]) -> DenseInputs | SparseInputs:
     """The matrices are all of one kind."""
     dense = [matrix for matrix in features if isinstance(matrix, np.ndarray)]
-    return DenseInputs(dense) if dense else SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])
+    return DenseInputs(dense, seeds) if dense else SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])

@@ -1,7 +1,7 @@
 """CDL-LD (Tang and Jia 2025)."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -111,11 +111,10 @@ class CDLLD(DistributionEstimator):
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
         """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
         stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
-        for model, (X, D) in zip(models, data, strict=True):
-            X, D = model._training_arrays(X, D)
-            features = model._for_training(X)
-            stacks.setdefault((type(features), X.shape), []).append(_Member(model, features, D))
-            if sum(member.X.nbytes for stack in stacks.values() for member in stack) > _STACK_BYTES:
+        for member in _members(models, data):
+            stacks.setdefault((type(member.X), member.X.shape), []).append(member)
+            sizes = {id(member.X): member.X.nbytes for stack in stacks.values() for member in stack}
+            if sum(sizes.values()) > _STACK_BYTES:
                 cls._train(stacks.pop(max(stacks, key=lambda kind: len(stacks[kind]))))
         for stack in stacks.values():
             cls._train(stack)
@@ -178,6 +177,19 @@ class _Member(NamedTuple):
     model: CDLLD
     X: Matrix
     D: Array
+
+
+def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> Iterator[_Member]:
+    """Neighbours that are given the very same arrays, as in a search for the decay, share their preparation."""
+    last_X = last_D = None
+    for model, (X, D) in zip(models, data, strict=True):
+        if X is not last_X or D is not last_D:
+            scaled, degrees = model._training_arrays(X, D)
+            features, last_X, last_D = model._for_training(scaled), X, D
+            prepared = {name: value for name, value in vars(model).items() if name.endswith("_")}
+        model._check_settings()
+        model.__dict__.update(prepared)
+        yield _Member(model, features, degrees)
 
 
 def _concentration(evidence: Array) -> Array:

@@ -8,6 +8,7 @@ from scipy import sparse
 from cdlearn._types import Array
 from cdlearn.methods._checks import NON_NEGATIVE, POSITIVE, one_of, whole
 from cdlearn.methods._neighbours import nearest
+from cdlearn.methods._remembering import remembering
 from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem, softmax, solve
 
 
@@ -82,6 +83,7 @@ def logical_labels(D: Array, rule: str) -> Array:
     return Y
 
 
+@remembering
 def graph_laplacian(X: Array, n_neighbors: int, bandwidth: float) -> sparse.csr_array:
     """Each row counts among its own neighbours, and a link stays if either end chose it."""
     n_rows, k = len(X), min(n_neighbors, len(X))

@@ -1,7 +1,6 @@
 """LDL-LDM (Wang and Geng 2023)."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from cdlearn._types import Array
 from cdlearn.methods._checks import NON_NEGATIVE, SEED, whole
 from cdlearn.methods._lbfgs import descend
+from cdlearn.methods._remembering import remembering
 from cdlearn.methods._softmax import SoftmaxEstimator, SoftmaxProblem, Term
 
 
@@ -55,15 +55,13 @@ class LDLLDM(SoftmaxEstimator):
 
     def _cluster(self, D: Array) -> Array:
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        return _k_means(D.tobytes(), D.shape[1], self.n_clusters, seed)
+        return _k_means(D, self.n_clusters, seed)
 
 
-@lru_cache(maxsize=1)
-def _k_means(distributions: bytes, n_labels: int, n_clusters: int, seed: int) -> Array:
-    """Every trial in tuning asks for the same clusters, so the last are kept."""
+@remembering
+def _k_means(D: Array, n_clusters: int, seed: int) -> Array:
     from sklearn.cluster import KMeans
 
-    D = np.frombuffer(distributions).reshape(-1, n_labels)
     return KMeans(min(n_clusters, len(np.unique(D.round(9), axis=0))), n_init=1, random_state=seed).fit_predict(D)
 
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from cdlearn._types import Array
 from cdlearn.errors import InputError
@@ -72,17 +72,12 @@ class LDLF(IterativeEstimator):
 
     def _rounds(self, X: Array, D: Array, rng: np.random.Generator) -> Iterator[float]:
         forest = Forest(self.weights_, self.units_, self.leaves_)
-        mean, square = np.zeros_like(self.weights_), np.zeros_like(self.weights_)
+        adam = _Adam(self.weights_, float(self.learning_rate))
         yield forest.update_leaves(X, D, _LEAF_UPDATES)  # uniform leaves would give no gradient
         for first in count(0, _STEPS_PER_ROUND):
             batches = rng.integers(len(X), size=(min(_STEPS_PER_ROUND, self.n_steps - first), self.batch_size))
-            for step, rows in enumerate(batches, first + 1):
-                gradient = forest.gradient(X[rows], D[:, rows])
-                mean += 0.1 * (gradient - mean)
-                square += 0.001 * (gradient * gradient - square)
-                correction = (1 - 0.999**step) ** 0.5
-                rate = float(self.learning_rate) * correction / (1 - 0.9**step)
-                forest.weights -= rate * mean / (np.sqrt(square) + 1e-8 * correction)
+            for rows in batches:
+                adam.step(forest.gradient(X.take(rows, axis=0), D.take(rows, axis=1)))
             yield forest.update_leaves(X, D, _LEAF_UPDATES)
 
     def _predict(self, X: Array) -> Array:
@@ -92,51 +87,96 @@ class LDLF(IterativeEstimator):
         return P / P.sum(axis=1, keepdims=True)
 
 
-class Forest:
-    """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed in place.
+class _Adam:
+    """Adam with its usual constants. It works in place, since a step is too small to pay for new arrays."""
+
+    def __init__(self, weights: Array, learning_rate: float) -> None:
+        self.weights, self.learning_rate = weights, learning_rate
+        self.mean, self.square, self.change = np.zeros((3, *weights.shape), weights.dtype)
+        self.steps = 0
+
+    def step(self, gradient: Array) -> None:
+        """This overwrites the gradient."""
+        self.steps += 1
+        change = np.subtract(gradient, self.mean, out=self.change)
+        change *= 0.1
+        self.mean += change
+        gradient *= gradient
+        gradient -= self.square
+        gradient *= 0.001
+        self.square += gradient
+        correction = (1 - 0.999**self.steps) ** 0.5
+        size = np.sqrt(self.square, out=gradient)
+        size += 1e-8 * correction
+        np.multiply(self.mean, self.learning_rate * correction / (1 - 0.9**self.steps), out=change)
+        change /= size
+        self.weights -= change
+
+
+class _Nodes:
+    """Room for a value at every node, tree and row, with the views that a pass over the levels needs.
 
     Each level lists all left children and then all right ones, so that every operation runs on a
     contiguous block. Nodes draw their units at random, so this numbering changes nothing.
     """
 
+    def __init__(self, n_splits: int, n_trees: int, n_rows: int, dtype: np.dtype) -> None:
+        values = np.ones((2 * n_splits + 1, n_trees, n_rows), dtype)
+        self.root, self.splits, self.leaves = values[0], values[:n_splits], values[n_splits:]
+        self.padded_left = np.zeros((n_splits * n_trees + 1, n_rows), dtype)  # its last row stays zero
+        self.left = self.padded_left[:-1].reshape(self.splits.shape)
+        self.levels = []  # the chances of going left, the parents, their left children and their right ones
+        for width in (2**level for level in range(n_splits.bit_length())):
+            self.levels.append((self.left[width - 1 : 2 * width - 1], *np.split(values[width - 1 : 4 * width - 1], 3)))
+
+
+class Forest:
+    """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed in place."""
+
     def __init__(self, weights: Array, units: Array, leaves: Array) -> None:
         self.weights, self.units, self.leaves = weights, units, leaves
-        self.widths = [2**level for level in range(len(units).bit_length())]
-        owners = (units.ravel(), np.arange(units.size))
-        self.owners = sparse.csr_array((np.ones(units.size, weights.dtype), owners), (len(weights), units.size))
+        self._nodes = cache(partial(_Nodes, *units.shape))
 
-    def route(self, X: Array) -> tuple[Array, Array]:
-        """The chance of going left (splits, trees, rows) and of reaching a leaf (leaves, trees, rows)."""
-        left = (0.5 + 0.5 * np.tanh(0.5 * (self.weights @ X.T))).take(self.units, axis=0)
-        reach = np.empty((len(left) + 1, *left.shape[1:]), dtype=left.dtype)
-        reach[0] = 1
-        for width in self.widths:
-            to_left, to_right = reach[:width], reach[width : 2 * width]
-            to_right[:] = to_left
-            to_left *= left[width - 1 : 2 * width - 1]
-            to_right -= to_left
-        return left, reach
+    @cached_property
+    def _users(self) -> Array:
+        """The splits that use each unit, as (trees, units). Where a tree has none, it names the row of zeros."""
+        users = np.full((self.units.shape[1], len(self.weights)), self.units.size)
+        users[np.arange(len(users)), self.units] = np.arange(self.units.size).reshape(self.units.shape)
+        return np.sort(users, axis=0)
+
+    def route(self, X: Array) -> _Nodes:
+        """The chance of going left at each split, and of reaching each node. The next call overwrites them."""
+        chances = self.weights @ X.T
+        chances *= 0.5
+        np.tanh(chances, out=chances)  # the logistic function, in a form that cannot overflow
+        chances *= 0.5
+        chances += 0.5
+        nodes = self._nodes(len(X), chances.dtype)
+        chances.take(self.units, axis=0, out=nodes.left, mode="clip")  # the default mode would copy twice
+        nodes.root.fill(1)
+        for left, parents, to_left, to_right in nodes.levels:
+            np.multiply(parents, left, to_left)
+            np.subtract(parents, to_left, to_right)
+        return nodes
 
     def leaf_reach(self, X: Array, size: int = _BLOCK_ROWS) -> Iterator[Array]:
         """For each block of rows, the chance of reaching a leaf, as (trees, leaves, rows)."""
         for start in range(0, len(X), size):
-            yield self.route(X[start : start + size])[1].transpose(1, 0, 2)
+            yield self.route(X[start : start + size]).leaves.transpose(1, 0, 2)
 
     def gradient(self, X: Array, D: Array) -> Array:
         """Of the mean cross-entropy over trees and rows, in the weights. D is (labels, rows)."""
-        left, reach = self.route(X)
-        outputs = np.maximum(self.leaves @ reach.transpose(1, 0, 2), _FLOOR)
-        credit = np.empty_like(reach)
-        np.matmul(self.leaves.transpose(0, 2, 1), D / outputs, out=credit.transpose(1, 0, 2))
-        credit *= reach
-        for width in reversed(self.widths):
-            from_left, total = credit[:width], credit[width : 2 * width]
-            nodes = left[width - 1 : 2 * width - 1]
-            total += from_left
-            nodes *= total
-            nodes -= from_left  # `left` now holds the derivative at these nodes
-            from_left[:] = total
-        in_units = self.owners @ left.reshape(-1, len(X))
+        nodes = self.route(X)
+        reach = nodes.leaves.transpose(1, 0, 2)
+        outputs = np.maximum(self.leaves @ reach, _FLOOR)
+        reach *= self.leaves.transpose(0, 2, 1) @ np.divide(D, outputs, out=outputs)
+        # The leaves now hold their credit for the targets. That of a split is the sum of its children's.
+        for _, parents, from_left, from_right in reversed(nodes.levels):
+            np.add(from_right, from_left, parents)
+        nodes.left *= nodes.splits
+        for derivative, _, from_left, _ in nodes.levels:
+            derivative -= from_left
+        in_units = np.add.reduce(nodes.padded_left.take(self._users, axis=0))
         in_units /= len(X) * len(self.leaves)
         return in_units @ X
 

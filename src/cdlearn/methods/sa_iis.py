@@ -84,22 +84,21 @@ class ScalingEquations:
 
     def change_in_scores(self, step: Array) -> Array:
         """step X'. A step is small beside the weights, so 32 bits lose little."""
-        return (step * self.unit).astype(np.float32) @ self.signed.T
+        small = (step * self.unit).astype(np.float32)
+        # BLAS is half as fast again with the long side of a dense product first.
+        return (self.signed @ small.T).T if isinstance(self.signed, np.ndarray) else small @ self.signed.T
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
-        coefficients = np.empty((n_terms, *self.target.shape))
+        coefficients, rounded = np.empty((n_terms, *self.target.shape)), P.astype(np.float32)
         for parity, features in enumerate((self.signed, self.magnitudes)):
-            weighted = self.powers[parity:n_terms:2, None, :] * P.astype(np.float32)
+            weighted = self.powers[parity:n_terms:2, None, :] * rounded
             if parity == 0:
                 weighted[0] = P - self.D
             products = weighted.reshape(-1, len(features)) @ features
             coefficients[parity::2] = products.reshape(-1, *self.target.shape)
-        u = np.zeros_like(self.target)
-        for _ in range(_NEWTON_STEPS):
-            value, slope = coefficients[-1], np.zeros_like(u)
-            for coefficient in coefficients[-2::-1]:
-                value, slope = value * u + coefficient, slope * u + value
-            u, previous = np.clip(u + _newton_step(value, slope), -reach, reach), u
+        u = _newton_step(coefficients[0], coefficients[1]).clip(-reach, reach)  # the first step, from zero
+        for _ in range(_NEWTON_STEPS - 1):
+            u, previous = (u + _newton_step(*_value_and_slope(coefficients, u))).clip(-reach, reach), u
             if np.abs(u - previous).max() < 1e-6:
                 break
         return u
@@ -115,6 +114,17 @@ class ScalingEquations:
             if np.abs(u - previous).max() < 1e-6:
                 break
         return u
+
+
+def _value_and_slope(coefficients: Array, u: Array) -> tuple[Array, Array]:
+    """Of a polynomial, by Horner's rule."""
+    value, slope = coefficients[-1] * u + coefficients[-2], coefficients[-1].copy()
+    for coefficient in coefficients[-3::-1]:
+        slope *= u
+        slope += value
+        value *= u
+        value += coefficient
+    return value, slope
 
 
 def _newton_step(value: Array, slope: Array) -> Array:

@@ -81,7 +81,7 @@ def average_ranks(comparison: Comparison) -> Figure:
     titles, metrics = comparison.titles, comparison.main_metrics
     k = len(comparison.ranked)
     names = list(map(titles.method, comparison.ranked))
-    canvas, grid = panels(1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k, sharey=True)
+    canvas, grid = panels(1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k)
     for axes, metric in zip(grid[0], metrics, strict=True):
         averages = comparison.ranks(metric).mean()
         colours = [BLUE if method == comparison.control else LIGHT_GREY for method in averages.index]
@@ -89,8 +89,8 @@ def average_ranks(comparison: Comparison) -> Figure:
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         title_panel(axes, titles.metric(metric))
         axes.set(xlabel="Average rank", xlim=(0, 1.2 * k), xticks=range(1, k + 1, 1 + k // 10))
+        axes.set(ylim=(k - 0.4, -0.6), yticks=[])  # shared ticks would take longer to draw than all else
     grid[0, 0].set_yticks(range(k), names)
-    grid[0, 0].invert_yaxis()
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."
     return Figure("Average ranks", caption, canvas)
 

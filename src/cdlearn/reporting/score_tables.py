@@ -78,9 +78,11 @@ def scores(
     summaries = comparison.summaries.set_index(keys)
     data = summaries.reindex(pd.MultiIndex.from_product(shown, names=keys)).reset_index()
     best = summaries.groupby(["dataset", "metric"])["rank"].min()
-    verdicts = {metric: comparison.verdicts(metric) for metric in shown[1] if _is_tested(comparison, metric)}
+    verdicts = {
+        metric: comparison.verdicts(metric).to_dict("index") for metric in shown[1] if _is_tested(comparison, metric)
+    }
     if verdicts:
-        data["control_has"] = [verdicts[metric].loc[name].get(method) for name, metric, method in data[keys].to_numpy()]
+        data["control_has"] = [verdicts[metric][name].get(method) for name, metric, method in data[keys].to_numpy()]
     rows, some_print_alike = [], False
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
         digits = _digits(cells, least_digits) if style.digits is None else style.digits

@@ -57,7 +57,8 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
     models: dict[tuple[float, int], Any] = {}
 
     def fit(wanted: list[tuple[float, int]]) -> None:
-        new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in wanted if key not in models}
+        by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])  # these share their rows
+        new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed}
         if stack := list(new.values()):
             fit_together(stack, ((views[seed].X, views[seed].D) for _, seed in new))
         models.update(new)

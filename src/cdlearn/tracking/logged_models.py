@@ -18,13 +18,13 @@ class LoggedModels:
         self._owner = scope[tags.OWNER]
         self._outdated = list(self._search(scope))
 
-    def place(self, run: Run, model: Model, run_id: str) -> tuple[str, bool]:
-        """Return the id of this run's model, and whether it was logged only now."""
+    def place(self, run: Run, model: Model, run_id: str) -> str:
+        """Log this run's model unless it is there already, and return its id."""
         for stored in self._outdated:
             if stored.source_run_id == run_id and stored.status == "READY":
                 self._outdated.remove(stored)
-                return stored.model_id, False
-        return self._create(run, model, run_id), True
+                return stored.model_id
+        return self._create(run, model, run_id)
 
     def discard_outdated(self) -> None:
         for stored in self._outdated:

@@ -41,19 +41,20 @@ class Mirror:
     def ours(self, tags: dict[str, str]) -> list[Any]:
         return list(self.search({OWNER: self.owner} | tags))
 
-    def synchronise(self, scope: dict[str, str], wanted: Sequence[Run]) -> None:
-        """Afterwards, our runs with the tags of `scope` are the wanted ones and their children."""
+    def synchronise(self, scope: dict[str, str], wanted: Sequence[Run]) -> list[Any]:
+        """Afterwards, our runs with the tags of `scope` are the wanted ones, which it returns, and their children."""
         stored = defaultdict(list)
         for found in self.ours(scope):
             stored[additions.our_name(found)].append(found)
         logged_models = LoggedModels(self.client, self.experiment_id, {OWNER: self.owner} | scope)
+        parents = []
         for run in wanted:
-            parent = self._place(run, stored.pop(run.name, []), {})
+            parents.append(parent := self._place(run, stored.pop(run.name, []), {}))
             for child in run.children:
                 seed = self._place(child, stored.pop(child.name, []), {_PARENT: parent.info.run_id})
                 if child.model:
-                    model_id, is_new = logged_models.place(child, child.model, seed.info.run_id)
-                    if is_new or model_id not in _model_ids(seed):
+                    model_id = logged_models.place(child, child.model, seed.info.run_id)
+                    if model_id not in _model_ids(seed):
                         self._log_model_scores(seed, child, model_id)
                     for producer in (seed, parent) if child.model == run.model else (seed,):
                         self._log_output(producer, model_id)
@@ -62,6 +63,7 @@ class Mirror:
         for name in sorted(stored, reverse=True):
             for found in stored[name]:
                 self.discard(found)
+        return parents
 
     def discard(self, stored: Any) -> None:
         self.client.set_tag(stored.info.run_id, SUPERSEDED, "true")  # restoring an experiment empties its bin

@@ -4,6 +4,7 @@ KIND = "cdlearn.kind"
 OWNER = "cdlearn.owner"
 ATTEMPT = "cdlearn.attempt"
 DIGEST = "cdlearn.digest"
+MADE_FROM = "cdlearn.made_from"  # a digest of the files and code behind a method's run, set once its seeds are logged
 SUPERSEDED = "cdlearn.superseded"
 ROLE = "cdlearn.role"  # ranked, reference or sweep
 COLOUR = "cdlearn.colour"  # the colour that we gave the run. If MLflow's differs, a person chose that

@@ -1,11 +1,14 @@
 """Mirror an experiment's files in MLflow: a data set, one method on it, or the summary."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from cdlearn._files import sha256
 from cdlearn.evaluation.progress import read_progress
 from cdlearn.experiment.records import Experiment
 from cdlearn.experiment.results import Results
@@ -23,6 +26,37 @@ def track_dataset(results: Results, dataset: str, methods: Iterable[str], scores
     with _mirror(results.experiment) as mirror:
         earlier.claim(mirror, dataset)
         mirror.synchronise({"dataset": dataset}, wanted)
+
+
+def track_changes(results: Results, dataset: str, code: str) -> None:
+    """The same for all of the experiment's methods, but pass over those that were logged from the very same files.
+
+    `code` is a digest of the code that scores and logs them.
+    """
+    layout, methods = results.layout, results.experiment.tracked_methods
+    shared = code + sha256(layout.settings) + sha256(layout.splits(dataset))
+    made_from = {
+        method: hashlib.sha256((shared + sha256(layout.predictions(dataset, method))).encode()).hexdigest()
+        for method in methods
+    }
+    with _mirror(results.experiment) as mirror:
+        logged = [run.data.tags for run in mirror.ours({tags.KIND: "method", "dataset": dataset})]
+    unchanged = {
+        marks["method"]
+        for marks in logged
+        if marks.get(tags.MADE_FROM, "") == made_from.get(marks["method"]) and tags.SUPERSEDED not in marks
+    }
+    wanted = {method: _outcome(results, dataset, method, None) for method in methods if method not in unchanged}
+    with _mirror(results.experiment) as mirror:
+        if unchanged:
+            parents = []
+            for method in {*wanted, *(marks["method"] for marks in logged)} - unchanged:
+                parents += mirror.synchronise({"dataset": dataset, "method": method}, wanted.get(method, []))
+        else:
+            earlier.claim(mirror, dataset)
+            parents = mirror.synchronise({"dataset": dataset}, list(chain(*wanted.values())))
+        for parent in parents:
+            mirror.client.set_tag(parent.info.run_id, tags.MADE_FROM, made_from[parent.data.tags["method"]])
 
 
 def track_fit_job(results: Results, dataset: str, method: str) -> None:

@@ -4,9 +4,8 @@ In a run, the step gets a process of its own, so that this one can say how it en
 so it imports little.
 """
 
-import json
+import marshal
 import os
-import signal
 import socket
 import sys
 
@@ -22,6 +21,8 @@ def main(arguments: list[str]) -> int:
     if status == FINISHED:
         return 0
     if status < 0:
+        import signal
+
         print(f"Stopped: its process was ended by {signal.Signals(-status).name}.", file=sys.stderr)
     else:
         print(f"Stopped: its process exited with status {status} before the step had finished.", file=sys.stderr)
@@ -32,8 +33,8 @@ def _run_in_fork(arguments: list[str]) -> int:
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(os.environ[FORK_SERVER])
         socket.send_fds(server, [b"\n"], [sys.stdout.fileno(), sys.stderr.fileno()])
-        server.sendall(json.dumps([arguments, dict(os.environ)]).encode() + b"\n")
-        return int(server.makefile().readline() or sys.exit("Stopped: the fork server ended first."))
+        server.sendall(marshal.dumps([arguments, dict(os.environ)]))
+        return int(server.recv(16) or sys.exit("Stopped: the fork server ended first."))
 
 
 def _run_in_child(arguments: list[str]) -> int:

@@ -1,11 +1,10 @@
 """Run local jobs in forks of one process that has imported the heavy libraries already.
 
 Importing Lightning takes longer than most fits. Snakemake still starts one command a job, but that command hands
-its output streams to this server and waits. A fork imports the step and the user's code afresh.
+its output streams to this server and waits. Only a fork imports the user's code, and ends after that job.
 """
 
 import gc
-import json
 import os
 import select
 import shutil
@@ -15,18 +14,20 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
 from cdlearn.workflow.processes import kill_with_children
 from cdlearn.workflow.variables import FINISHED, FORK_SERVER
+from cdlearn.workflow.worker import Request, work
 
-_ALWAYS = ["pandas", "scipy.io", "scipy.stats", "sklearn.cluster", "sklearn.model_selection", "hydra.utils"]
-_ALWAYS += ["typer._adapters", "cdlearn.workflow.runner"]
-_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc", "mlflow.models"]
+_ALWAYS = ["pandas", "scipy.stats", "hydra.utils", "typer._adapters", "cdlearn.workflow.runner"]
+_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc", "mlflow.models", "cffi"]
 _MATPLOTLIB = [f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")]
-_BY_STEP = {"track_fits": _MLFLOW, "track": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"]}
+_BY_STEP = {"track_fits": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"], "split": ["sklearn.model_selection"]}
+_SHARED_WORKERS = {"track": "track_fits", "rank": "render", "report": "render"}  # these steps need the same libraries
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -67,25 +68,85 @@ def _serve(listener: socket.socket, with_lightning: bool) -> None:
     if with_lightning:
         with suppress(Exception):  # the jobs will meet the same error, and log it
             _load_lightning()
-    jobs: dict[socket.socket, int] = {}
-    ready: list[object] = []
-    while sys.stdin not in ready:
-        for client, pid in list(jobs.items()):
-            if client in ready:  # it sends nothing after its request, so it has gone
-                kill_with_children(pid)
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            if ended:
-                del jobs[client]
-                with client, suppress(OSError):
-                    client.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
-        if listener in ready:
-            client = listener.accept()[0]
-            with suppress(ConnectionError, json.JSONDecodeError):  # it was stopped while it waited
-                jobs[client] = _fork(client, others=[listener, *jobs])
-        ready = select.select([listener, sys.stdin, *jobs], [], [], 0.01)[0]
-    for pid in jobs.values():
-        kill_with_children(pid)
+    _Dispatcher(listener).serve()
     shutil.rmtree(Path(listener.getsockname()).parent)
+
+
+@dataclass
+class _Worker:
+    pid: int
+    step: str
+    connection: socket.socket
+    client: socket.socket | None = None  # the command whose job it is running
+
+
+class _Dispatcher:
+    """Gives each job to an idle worker of its step, or to a new one, and tells the job's command how it ended."""
+
+    def __init__(self, listener: socket.socket) -> None:
+        self.listener = listener
+        self.workers: list[_Worker] = []
+        self.child_ended, self.alarm = socket.socketpair()
+        self.alarm.setblocking(False)
+        signal.set_wakeup_fd(self.alarm.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # only a signal that has a handler sets off the alarm
+
+    def serve(self) -> None:
+        ready: list[object] = []
+        while sys.stdin not in ready:
+            if self.child_ended in ready:
+                self.child_ended.recv(4096)
+            for worker in list(self.workers):
+                self._attend_to(worker, ready)
+            if self.listener in ready:
+                with suppress(ConnectionError, EOFError):  # the command was stopped while it waited
+                    self._start_job(self.listener.accept()[0])
+            busy = [end for worker in self.workers if worker.client for end in (worker.client, worker.connection)]
+            ready = select.select([self.listener, sys.stdin, self.child_ended, *busy], [], [])[0]
+        for worker in self.workers:
+            kill_with_children(worker.pid)
+            os.waitpid(worker.pid, 0)
+
+    def _attend_to(self, worker: _Worker, ready: list[object]) -> None:
+        is_ending = worker.client in ready  # a command sends nothing after its request, so it has gone
+        if is_ending:
+            kill_with_children(worker.pid)
+        elif worker.connection in ready:
+            with suppress(ConnectionError):
+                if worker.connection.recv(1):
+                    _answer(worker, FINISHED)
+                    return
+            is_ending = True
+        ended, status = os.waitpid(worker.pid, 0 if is_ending else os.WNOHANG)
+        if ended:
+            self.workers.remove(worker)
+            worker.connection.close()
+            _answer(worker, os.waitstatus_to_exitcode(status))
+
+    def _start_job(self, client: socket.socket) -> None:
+        request = Request.receive(client)
+        step = _SHARED_WORKERS.get(request.arguments[0], request.arguments[0])
+        if idle := next((worker for worker in self.workers if worker.step == step and not worker.client), None):
+            idle.client = client
+            request.send(idle.connection)
+        else:
+            _prepare_for(step)
+            ours, theirs = socket.socketpair()
+            if (pid := os.fork()) == 0:
+                inherited = [end for worker in self.workers for end in (worker.client, worker.connection) if end]
+                for connection in (ours, client, self.listener, self.child_ended, *inherited):
+                    connection.close()
+                work(theirs, request)
+            theirs.close()
+            self.workers.append(_Worker(pid, step, ours, client))
+        request.close()
+
+
+def _answer(worker: _Worker, status: int) -> None:
+    client, worker.client = worker.client, None
+    if client:
+        with client, suppress(OSError):
+            client.sendall(b"%d\n" % status)
 
 
 def _load_lightning() -> None:
@@ -94,48 +155,28 @@ def _load_lightning() -> None:
     from cdlearn.methods._iterative import warm_up_lightning
 
     with confined_to("cpu"):
-        import_module("cdlearn.methods._lightning")
+        _preload(["cdlearn.methods._lightning", "sklearn.cluster", "sklearn.model_selection"])
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         warm_up_lightning()
 
 
-def _preload(modules: list[str]) -> None:
-    for module in modules:
-        with suppress(ImportError):  # a job that needs it will meet the same error, and log it
-            import_module(module)
+@cache
+def _prepare_for(step: str) -> None:
+    """Do once what every job of this step would do first."""
+    _preload([*_BY_STEP.get(step, []), f"cdlearn.workflow.steps.{step}"])
+    with suppress(Exception):  # the job will meet the same error, and log it
+        if step in ("fit", "score"):
+            import_module("cdlearn.experiment.provenance").provenance()
+        if step == "track_fits":
+            import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()
 
 
-def _fork(client: socket.socket, others: list[socket.socket]) -> int:
-    streams = socket.recv_fds(client, 1, 2)[1]
-    with client.makefile("rb") as request:
-        arguments, environment = json.loads(request.readline())
-    _preload(_BY_STEP.get(arguments[0], []))
-    pid = os.fork()
-    if pid == 0:
-        for connection in (client, *others):
-            connection.close()
-        _work(streams, arguments, environment)
-    for stream in streams:
-        os.close(stream)
-    return pid
-
-
-def _work(streams: list[int], arguments: list[str], environment: dict[str, str]) -> NoReturn:
-    status = 1
-    try:
-        from cdlearn.workflow.runner import run
-
-        gc.enable()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        os.dup2(streams[0], sys.stdout.fileno())
-        os.dup2(streams[1], sys.stderr.fileno())
-        os.environ.clear()
-        os.environ.update(environment)
-        status = run(arguments) or FINISHED
-        sys.stdout.flush()
-    finally:
-        os._exit(status)  # unloading PyTorch takes over a second
+def _preload(modules: list[str]) -> None:
+    for module in modules:
+        with suppress(Exception):  # a job that needs it will meet the same error, and log it
+            import_module(module)
+    gc.freeze()
 
 
 if __name__ == "__main__":

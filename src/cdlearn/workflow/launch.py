@@ -39,7 +39,7 @@ class Launch:
     """Made when the Snakefile is read, which changes nothing on disk. Snakemake's handlers call its methods."""
 
     def __init__(self, snakemake_config: dict[str, Any], workflow: Any) -> None:
-        gc.freeze()  # or reading the source for its digests makes the collector walk all of Snakemake, many times
+        gc.freeze()  # or reading the source for its digests makes the collector walk every library, many times
         self._workflow = workflow
         self._has_started = False
         self._has_forced = False
@@ -117,6 +117,8 @@ class Launch:
             fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
             if self._workflow.local_exec:
                 os.environ[RUN_PROCESS] = str(os.getpid())
+                # The limit is meant to spare a cluster's queue. Its timers make Snakemake go through all jobs again.
+                self._workflow.scheduler.job_rate_limiter = None
                 if not self._may_use_gpu(fits):
                     os.environ["CUDA_VISIBLE_DEVICES"] = ""
                 modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].settings)]

@@ -1,20 +1,28 @@
 import os
+import time
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from cdlearn._files import write_text
 from cdlearn.experiment.results import Results
 from cdlearn.layout import Layout
 from cdlearn.tracking.store import TrackingError
-from cdlearn.tracking.track import track_dataset
+from cdlearn.tracking.track import track_changes
 from cdlearn.workflow.variables import STARTED
 
 
-def run(dataset: str, settings: Path) -> list[Path]:
+def run(
+    dataset: str,
+    settings: Path,
+    code: Annotated[str, Option(help="A digest of the code. Without it, no run is taken to be up to date.")] = "",
+) -> list[Path]:
     """Log the MLflow runs of one data set. It scores the fits itself, so as not to wait for the other sets."""
     results = Results.described_by(settings)
     if not (problem := _problem_so_far(results.layout)):
         try:
-            track_dataset(results, dataset, results.experiment.tracked_methods)
+            track_changes(results, dataset, code or str(time.time()))
         except TrackingError as error:  # a store that is down must not fail the run
             problem = str(error)
     return [write_text(results.layout.tracked(dataset), problem)]
