@@ -6,7 +6,7 @@ BIN := .venv/bin
 export HYDRA
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: run demo test setup encoders ui publish benchmark
+.PHONY: run demo lint quick test setup encoders ui publish benchmark
 
 # The Snakefile exits with status 3 if the experiment has texts or pictures, and their extra is not installed.
 snakemake = $(BIN)/snakemake --cores all --quiet host reason --config hydra="$(1)$$HYDRA"
@@ -24,11 +24,18 @@ demo: setup
 encoders: setup
 	@$(BIN)/python -m pip show --quiet transformers 2>/dev/null || { $(install_encoders); }
 
-test: encoders
+pytest = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+quick: lint
+	$(pytest) -m "not workflow and not slow"
+
+test: encoders lint
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(pytest)
 
 ui: setup
 	@$(BIN)/cdlearn ui

@@ -14,8 +14,10 @@ MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "d
 
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
+from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
-from project import FITS, Project, fitted  # noqa: E402
+from mlflow import MlflowClient  # noqa: E402
+from project import FITS, Project, fitted, with_a_card  # noqa: E402
 from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
@@ -98,15 +100,72 @@ def cli(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "my project")
+def pdflatex():
+    """Compile a document in a folder and return the log, or skip."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+
+    def compile_document(folder, name):
+        done = subprocess.run(["pdflatex", "-halt-on-error", name], cwd=folder, input=b"", capture_output=True)
+        assert done.returncode == 0, done.stdout[-1500:]
+        return done.stdout
+
+    return compile_document
 
 
 @pytest.fixture(scope="session")
-def undisturbed(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("first place") / "my project")
-    assert fitted(project.run()) == FITS
+def once(tmp_path_factory, worker_id):
+    """Return a folder that `make` has filled. All of xdist's workers share it, so no test may change it."""
+    root = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+
+    def made(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                shutil.rmtree(root / name, ignore_errors=True)
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def empty_store(once):
+    """MLflow takes seconds to make one."""
+    return once("store", lambda folder: MlflowClient(f"sqlite:///{folder}/mlflow.db")) / "mlflow.db"
+
+
+@pytest.fixture
+def project(tmp_path, empty_store):
+    project = Project.create(tmp_path / "my project")
+    shutil.copy(empty_store, project.folder)
     return project
+
+
+@pytest.fixture(scope="session")
+def undisturbed(once):
+    def run(folder):
+        assert fitted(Project.create(folder).run()) == FITS
+
+    return Project(once("first place", run))
+
+
+@pytest.fixture(scope="session")
+def varied(once, empty_store):
+    """A run with every kind of model, in a repository of its own, on a machine with a card."""
+
+    def run(folder):
+        project = Project.create(folder)
+        shutil.copy(empty_store, folder)
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        for arguments in (["init"], ["add", "mine.py", "conf"], ["commit", "-m", "Start"]):
+            subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+        settings = ["datasets=[first,synthetic_faces]", "add_methods=[cdl_ld,mlp,anchored_all,sa_bfgs]"]
+        settings += ["+method.logs={like:mine,fault:log}", "keep_models=all"]
+        output = project.run(*settings, **with_a_card(folder / "card.log"))
+        (folder / "output.txt").write_text(output, encoding="utf-8")
+
+    return Project(once("varied", run))
 
 
 @pytest.fixture

@@ -2,42 +2,51 @@
 
 import os
 import re
+import signal
+import socket
 import subprocess
 import sys
 import time
+import urllib.request
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 
 from cdlearn._files import workflow_home
+from cdlearn.tasks.track import track_experiments
+from cdlearn.workflow import runner
 
 OWN_METHOD = """
 import os, pathlib, time
 import numpy as np
 
 class Mean:
-    def __init__(self, power=1.0):
-        self.power = power
+    def __init__(self, power=1.0, fault=None):
+        self.power, self.fault = power, fault or os.environ.get("FAULT")
 
     def fit(self, X, D):
-        if os.environ.get("FAULT") == "raise":
+        if self.fault == "raise":
             raise RuntimeError("it broke")
-        if os.environ.get("FAULT") == "segfault":
+        if self.fault == "segfault":
             os.kill(os.getpid(), 11)
-        if os.environ.get("FAULT") == "exit":
-            os._exit(3)
+        if self.fault in ("exit0", "exit3"):
+            os._exit(int(self.fault[-1]))
         if edited := os.environ.get("EDIT_AND_RESTORE"):
             path = next(pathlib.Path().glob(edited))
             path.write_bytes(path.read_bytes())
-        if os.environ.get("FAULT") == "hang":
+        if self.fault == "hang":
             pathlib.Path(f"hanging-{os.getpid()}").touch()
             time.sleep(300)
         self.mean = D.mean(axis=0) ** self.power
         return self
 
     def predict(self, X):
-        return np.tile(self.mean, (len(X), 1)) * (np.nan if os.environ.get("FAULT") == "nan" else 1)
+        rows = np.tile(self.mean / self.mean.sum(), (len(X), 1))
+        return {"nan": rows * np.nan, "log": np.log(rows)}.get(self.fault, rows)
 """
 EXPERIMENT = """# @package _global_
 name: tiny
@@ -95,6 +104,21 @@ class Project:
         """Stop short of the report and MLflow, which take most of the time."""
         return self.run(*overrides, flags=["results/tiny/scores.csv"], **options)
 
+    @contextmanager
+    def entered(self, **environment):
+        """For work in this process, which has imported the libraries already."""
+        with chdir(self.folder), patch.dict(os.environ, environment), patch.object(sys, "path", sys.path.copy()):
+            yield
+
+    def track(self, **environment):
+        with self.entered(**environment):
+            list(track_experiments([]))
+
+    def type_in(self, command):
+        """Run the command of a job, as `snakemake -p` prints it."""
+        with self.entered():
+            assert runner.run(command[command.index("cdlearn.workflow") + 1 :]) == 0
+
     @property
     def results(self):
         return self.folder / "results/tiny"
@@ -134,3 +158,32 @@ def wait_for(condition, process=None, seconds=200):
         assert process is None or process.poll() is None
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def with_a_card(log):
+    """The environment in which PyTorch finds the stand-in for a card."""
+    folders = [str(Path(__file__).with_name("card")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(folders), "CARD_LOG": str(log)}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def tracking_server(folder, port):
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    server = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True)
+
+    def is_up():
+        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=2):
+            return True
+
+    try:
+        wait_for(is_up, server)
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()

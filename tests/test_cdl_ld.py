@@ -97,6 +97,15 @@ def test_a_stack_equals_separate_fits(toy, words, monkeypatch, room):
         np.testing.assert_allclose(model.predict_concentration(X), alone.predict_concentration(X), atol=1e-12)
 
 
+def test_models_that_share_their_rows_equal_separate_fits(toy):
+    first, second = toy, (toy[0][::-1].copy(), toy[1])
+    members = [(first, 0, 0.1), (first, 0, 0.0), (first, 1, 0.1), (second, 1, 0.1), (second, 1, 0.3), (second, 1, 0.0)]
+    models = [CDLLD(hidden_layers=(5,), batch_size=16, random_state=s, weight_decay=decay) for _, s, decay in members]
+    CDLLD._fit_stack(models, [data for data, _, _ in members])
+    for model, ((X, D), _, _) in zip(models, members, strict=True):
+        np.testing.assert_allclose(model.predict(X), CDLLD(**model.get_params()).fit(X, D).predict(X), atol=1e-12)
+
+
 @pytest.mark.parametrize(("activation", "background"), [("softplus", 0.590616), ("relu", 1)])
 def test_collapsed_evidence_warns(toy, activation, background):
     with pytest.warns(BackgroundWarning, match="constant"):

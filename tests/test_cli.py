@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -162,11 +161,16 @@ def test_compare_on_one_data_set(cli):
     assert pair["low"] < pair["difference"] == pytest.approx(0.102)
 
 
-def test_names_stay_text(cli):
+@pytest.fixture
+def awkward_names(cli):
     methods = ["ours_v2", "<script>x</script>", "=SUM(A1)", r"[$\input{x}$]|*é^~#β中"]
     scores = long_scores(datasets=["R&D 50%", "[b]"], methods=methods).replace({"cosine": "../F_1 {%}"})
     scores.to_csv("scores.csv", index=False)
     cli("compare", "scores.csv", "--out", "out", "--higher", "../F_1 {%}")
+
+
+@pytest.mark.slow
+def test_names_stay_text(awkward_names):
     tables = {path.name: path.read_text(encoding="utf-8") for path in Path("out/tables").iterdir()}
     assert "<script>x" not in Path("out/report.html").read_text(encoding="utf-8") + tables["results.md"]
     assert r"R\&D 50\%" in tables["results.tex"]
@@ -177,8 +181,8 @@ def test_names_stay_text(cli):
         == 1
     )
     assert Path("out/figures/cd_f_1.png").exists()
-    if shutil.which("pdflatex"):
-        done = subprocess.run(
-            ["pdflatex", "-halt-on-error", "all_tables.tex"], cwd="out/tables", input=b"", capture_output=True
-        )
-        assert done.returncode == 0, done.stdout[-1500:]
+
+
+@pytest.mark.slow
+def test_any_name_compiles(pdflatex, awkward_names):
+    assert b"Output written on all_tables.pdf" in pdflatex("out/tables", "all_tables.tex")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -17,6 +18,8 @@ from sklearn.preprocessing import StandardScaler
 import cdlearn
 from cdlearn._files import workflow_home
 from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.training import fit_one
+from cdlearn.evaluation.views import TrainingView
 from cdlearn.experiment.entries import find_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
@@ -54,6 +57,21 @@ def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
     if {"max_iter", "epochs", "n_steps"} & set((getattr(model, "regressor", None) or model).get_params()):
         assert len(model.loss_curve_) > 0
         assert np.isfinite(model.loss_curve_).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", IDS)
+def test_it_beats_the_training_mean_on_easy_data(name):
+    """Each item has one leading label, which its features give away. Only the references may ignore them."""
+    rng = np.random.default_rng(0)
+    X = 3 * np.eye(3)[rng.integers(3, size=300)] + rng.normal(0, 0.3, (300, 3))
+    D = softmax(2 * X, axis=1)
+    view = TrainingView(X[:200], D[:200], np.full(200, np.nan), None, None)
+    model = fit_one(Recipe(METHODS[name].settings_on("default")), view, seed=0).model
+    error = cdlearn.metrics.kl(D[200:], model.predict(X[200:]))
+    share = error / cdlearn.metrics.kl(D[200:], np.tile(D[:200].mean(axis=0), (100, 1)))
+    is_constant = type(model).__name__ in ("TrainMean", "Uniform", "Untrained")
+    assert share > 0.9 if is_constant else share < 0.7
 
 
 def test_global_state_and_inputs_are_left_alone(model, toy):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cdlearn import SABFGS
+from cdlearn import CDLLD
 from cdlearn.methods._lightning import run_rounds
 
 
@@ -21,6 +21,7 @@ def test_ctrl_c_is_a_keyboard_interrupt_and_works_again_afterwards():
     assert signal.getsignal(signal.SIGINT) is handler
 
 
+@pytest.mark.slow
 def test_sigterm_ends_the_process():
     program = """
 import signal
@@ -30,9 +31,10 @@ run_rounds((signal.raise_signal(signal.SIGTERM) or 1.0 for _ in range(500)), 500
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
 
 
+@pytest.mark.slow
 def test_a_stray_checkpoint_under_slurm(tmp_path):
     (tmp_path / "hpc_ckpt_1.ckpt").write_text("somebody else's")
-    program = "import cdlearn; print(cdlearn.SABFGS().fit([[0], [1]], [[0.2, 0.8], [0.6, 0.4]]).loss_curve_[0])"
+    program = "import cdlearn; print(cdlearn.CDLLD(random_state=0).fit([[0], [1]], [[1, 0], [0, 1]]).loss_curve_[0])"
     slurm = ["env", "SLURM_NTASKS=1", "SLURM_JOB_NAME=fit", sys.executable, "-c", program]
-    expected = SABFGS().fit([[0], [1]], [[0.2, 0.8], [0.6, 0.4]]).loss_curve_[0]
+    expected = CDLLD(random_state=0).fit([[0], [1]], [[1, 0], [0, 1]]).loss_curve_[0]
     assert float(subprocess.check_output(slurm, cwd=tmp_path)) == expected

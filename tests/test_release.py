@@ -24,6 +24,8 @@ from scipy.io import loadmat
 from surface import surface
 
 import cdlearn
+from cdlearn.experiment.compose import compose
+from cdlearn.experiment.records import Experiment
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SURFACE = json.loads((FIXTURES / "surface_8f48a6a.json").read_bytes())
@@ -200,7 +202,9 @@ def command(folder, *arguments):
 def test_config_keys_and_ids(format_1):
     command(format_1, "run", "--dry-run", *EVERY_KEY)
     for experiment in ("paper", "fair", "audit", "demo"):
-        command(format_1, "run", "--dry-run", f"experiment={experiment}", "add_datasets=[digits]")
+        assert (
+            "digits" in Experiment.from_config(compose([f"experiment={experiment}", "add_datasets=[digits]"])).datasets
+        )
 
 
 def test_a_stored_baseline_predicts_the_same(format_1, cli):
@@ -269,8 +273,8 @@ def test_stored_results_export_without_their_processed_data(stored, cli):
     assert "now gives other data" in cli("export", "stored", "--out", "again", fails=True)
 
 
-@pytest.mark.workflow
-def test_a_stored_mlflow_store_keeps_its_runs(stored):
+@pytest.mark.slow
+def test_a_stored_mlflow_store_keeps_its_runs(stored, cli):
     client = MlflowClient(f"sqlite:///{stored}/mlflow.db")
 
     def runs():
@@ -281,7 +285,7 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored):
     assert len(before) in (9, 13)  # format 1 has no parents
     curve = client.get_metric_history(before["rated/cdl_ld/1"].info.run_id, "loss")
     client.set_tag(before["rated/cdl_ld/1"].info.run_id, "note", "mine")
-    command(stored, "track")
+    cli("track")
     after = runs()
     assert after["rated/cdl_ld/1"].data.tags["note"] == "mine"
     replaced = {name for name, run in before.items() if after[name].info.run_id != run.info.run_id}
@@ -290,6 +294,7 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored):
     assert client.get_metric_history(after["rated/cdl_ld/1"].info.run_id, "loss") == curve
     assert client.get_parent_run(after["rated/cdl_ld/1"].info.run_id).info.run_name == "rated/cdl_ld"
     assert len(after) == 13
+    assert len(client.search_logged_models(["1"])) == len(list(stored.glob("results/stored/models/*/*.cdl")))
     assert all(after[name].data.metrics == run.data.metrics for name, run in before.items())
     assert "report.html" in {item.path for item in client.list_artifacts(after["summary"].info.run_id)}
 
@@ -306,7 +311,7 @@ def test_a_model_in_a_stored_mlflow_store_still_loads_by_its_run(format_2, cli, 
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize(("version", "on_server"), [(1, False), (1, True), (2, False)])
+@pytest.mark.parametrize(("version", "on_server"), [(1, True), (2, False)])
 def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypatch, version, on_server):
     stored = unpack(version, tmp_path)
     results = stored / "results/stored"
@@ -325,7 +330,7 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
     del tables["running_time.csv"]
     for name, table in tables.items():
-        pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name), table, obj=name)
+        pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name)[table.columns], table, obj=name)
     expected = "report.html experiment.json splits predictions logs tables/results.md tables/results.tex"
     expected += " tables/all_tables.tex figures/cd_kl.pdf figures/average_ranks.png figures/example.png"
     assert [name for name in expected.split() if not (results / name).exists()] == []

@@ -1,7 +1,6 @@
 """The standard protocol: folds, paired tests, and the tables of a paper."""
 
 import shutil
-import subprocess
 import weakref
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from project import Project, fitted
+from project import Project
 from scipy import stats
 from scipy.io import loadmat
 
@@ -157,14 +156,13 @@ def test_any_experiment_can_drop_the_background(name):
 
 
 @pytest.fixture(scope="module")
-def benchmark(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("standard") / "my project")
-    project.run(*STANDARD)
-    assert fitted(project.run(*STANDARD, "add_methods=[mine]", "statistics.control=mine")) == {
-        "first/mine",
-        "second/mine",
-    }
-    return project
+def benchmark(once, empty_store):
+    def run(folder):
+        project = Project.create(folder)
+        shutil.copy(empty_store, folder)
+        project.run(*STANDARD, "add_methods=[mine]", "statistics.control=mine")
+
+    return Project(once("standard", run))
 
 
 @pytest.mark.workflow
@@ -202,15 +200,15 @@ def test_a_whole_run(benchmark, cli, monkeypatch):
     section = (benchmark.results / "experiments_section.tex").read_text(encoding="utf-8")
     assert "3-fold cross-validation" in section
     assert "We compare mine with AA-kNN, CDL-LD and Training mean." in section
-    if shutil.which("pdflatex"):
-        paper = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-        paper += r"\begin{document}\input{experiments_section}\end{document}"
-        (benchmark.results / "paper.tex").write_text(paper)
-        for _ in range(2):
-            subprocess.run(
-                ["pdflatex", "-halt-on-error", "paper"], cwd=benchmark.results, check=True, capture_output=True
-            )
-        assert b"undefined" not in (benchmark.results / "paper.log").read_bytes()
+
+
+@pytest.mark.workflow
+def test_the_experiments_section_compiles(pdflatex, benchmark, tmp_path):
+    folder = shutil.copytree(benchmark.results, tmp_path / "paper")
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
+    (folder / "paper.tex").write_text(preamble + r"\begin{document}\input{experiments_section}\end{document}")
+    pdflatex(folder, "paper")
+    assert b"undefined" not in pdflatex(folder, "paper")
 
 
 def test_a_large_fit_does_not_start_while_earlier_fits_hold_their_data():

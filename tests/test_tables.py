@@ -2,8 +2,6 @@
 
 import base64
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -80,23 +78,30 @@ def test_only_marked_titles_are_latex():
     assert whole.index(r"\begin{table}") < whole.index(r"\caption{T. Lead.}\label{tab:t}") < whole.index("Note.")
 
 
-@pytest.mark.parametrize(("n_datasets", "n_methods"), [(3, 2), (32, 7), (70, 16)])
-def test_a_table_is_split_and_never_shrunk(tmp_path, n_datasets, n_methods):
-    table = score_tables.main_scores(comparison(np.random.default_rng(0).uniform(size=(n_datasets, n_methods)), 0.01))
-    text = latex(table, "results", {})
+SIZES = pytest.mark.parametrize(("n_datasets", "n_methods"), [(3, 2), (32, 7), (70, 16)])
+
+
+def latex_of_size(*size):
+    return latex(score_tables.main_scores(comparison(np.random.default_rng(0).uniform(size=size), 0.01)), "results", {})
+
+
+@SIZES
+def test_a_table_is_split_and_never_shrunk(n_datasets, n_methods):
+    text = latex_of_size(n_datasets, n_methods)
     assert text.count(r"$\pm$.0141") == n_datasets * n_methods
     assert (r"\begin{table*}" in text) == (n_methods > 2)
     assert min(map(int, re.findall(r"\\fontsize\{(\d+)", text))) >= 7
-    if not shutil.which("pdflatex"):
-        return
+
+
+@SIZES
+def test_a_table_fits_the_page(pdflatex, tmp_path, n_datasets, n_methods):
+    text = latex_of_size(n_datasets, n_methods)
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\setlength{\textwidth}{6.75in}\setlength{\textheight}{9in}"
         r"\usepackage{booktabs,graphicx}\renewcommand{\resizebox}[3]{\mbox{#3}}"
         f"\\begin{{document}}Text\n{text}\\end{{document}}"
     )
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, input=b"", capture_output=True)
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert not re.search(rb"Overfull|too large", done.stdout)
+    assert not re.search(rb"Overfull|too large", pdflatex(tmp_path, "paper"))
 
 
 def test_findings_follow_the_scores():

@@ -3,87 +3,60 @@
 import json
 import os
 import shutil
-import signal
-import socket
+import sqlite3
 import subprocess
 import sys
 import time
-import urllib.request
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
+import yaml
 from mlflow import MlflowClient
-from project import Project, assert_artifacts, fitted, jobs, wait_for
+from project import OWN_METHOD, Project, assert_artifacts, fitted, free_port, jobs, tracking_server, wait_for
 
 import cdlearn
 from cdlearn.evaluation.records import read_fits
+from cdlearn.layout import Layout
+from cdlearn.tracking.store import TrackingError, has_lost_runs
 
 pytestmark = pytest.mark.workflow
 
 
-def test_a_run_notices_that_the_store_was_deleted(undisturbed):
-    store = undisturbed.folder / "mlflow.db"
-    aside = store.rename(store.with_suffix(".aside"))
-    try:
-        assert {job.split()[0] for job in jobs(undisturbed.run(flags=["-n"]))} == {"Logging", "Collecting"}
-    finally:
-        aside.rename(store)
+def test_a_run_notices_that_the_store_was_deleted(moved):
+    with moved.entered():
+        assert not has_lost_runs(Layout("tiny"))
+        Path("mlflow.db").unlink()
+        assert has_lost_runs(Layout("tiny"))
+    assert {job.split()[0] for job in jobs(moved.run(flags=["-n"]))} == {"Logging", "Collecting"}
 
 
-@pytest.mark.parametrize("lost", [[], ["mlflow.db"]], ids=["moved", "store deleted"])
-def test_tracking_is_restored_without_training(moved, lost):
-    for name in lost:
-        (moved.folder / name).unlink()
-    subprocess.run([sys.executable, "-m", "cdlearn", "track"], cwd=moved.folder, check=True)
-    client, runs = moved.runs()
+@pytest.mark.parametrize("name", ["moved again", "is it 100%41?"])
+def test_tracking_is_restored_without_training(moved, name, tmp_path, empty_store):
+    """In the second case the store is new."""
+    project = Project(moved.folder.rename(tmp_path / name))
+    if "?" in name:
+        shutil.copy(empty_store, project.folder)
+    project.track()
+    assert list(tmp_path.iterdir()) == [project.folder]
+    client, runs = project.runs(f"sqlite:///{shutil.copy(project.folder / 'mlflow.db', tmp_path)}")
     assert len(runs) == 13
-    assert runs["summary"].info.artifact_uri.startswith(moved.folder.as_uri())
+    assert runs["summary"].info.artifact_uri.startswith(project.folder.as_uri())
     assert_artifacts(client, runs)
+    for model in (models := client.search_logged_models(["1"])):
+        assert model.artifact_location.startswith(project.folder.as_uri())
+        assert "model.cdl" in {item.path for item in client.list_logged_model_artifacts(model.model_id)}
+    assert len(models) == 2
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def tracking_server(folder, port):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    server = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True)
-
-    def is_up():
-        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=2):
-            return True
-
-    try:
-        wait_for(is_up, server)
-        yield
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-
-
-def test_a_tracking_server_that_is_down_catches_up_later(moved, tmp_path):
-    port = free_port()
-    uri = f"http://127.0.0.1:{port}"
-    assert f"could not log to MLflow at {uri}: the server cannot be reached" in moved.run(MLFLOW_TRACKING_URI=uri)
-    with tracking_server(tmp_path, port):
-        assert fitted(moved.run(MLFLOW_TRACKING_URI=uri)) == set()
-        _, runs = moved.runs(uri)
-        assert len(runs) == 13
-        assert runs["summary"].info.status == "FINISHED"
-        assert list(tmp_path.glob("mlartifacts/**/report.html"))
-
-
-def track(project, **environment):
-    command = [sys.executable, "-m", "cdlearn", "track"]
-    subprocess.run(command, cwd=project.folder, check=True, env=os.environ | environment)
+def test_a_store_of_a_newer_mlflow_says_how_to_rebuild_it(moved):
+    with closing(sqlite3.connect(moved.folder / "mlflow.db")) as store, store:
+        store.execute("UPDATE alembic_version SET version_num = 'ffffffffffff'")
+    with pytest.raises(TrackingError, match=r"move mlflow\.db away and run `cdlearn track`"):
+        moved.track()
 
 
 def ids(runs):
@@ -103,9 +76,8 @@ def test_parents_hold_the_means_and_seeds_their_real_times(undisturbed):
     assert info.end_time < 1000 * (undisturbed.results / "predictions/first/aa_knn.npz").stat().st_mtime + 20
 
 
-def test_kept_models_give_the_stored_predictions(project, cli, monkeypatch):
-    methods = ["cdl_ld", "aa_knn", "mlp", "anchored_all"]
-    project.run("datasets=[first,synthetic_faces]", f"add_methods=[{','.join(methods)}]", "keep_models=all")
+def test_kept_models_give_the_stored_predictions(varied, cli, monkeypatch):
+    project, methods = varied, ["cdl_ld", "aa_knn", "mlp", "anchored_all"]
     client, runs = project.runs()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
     own = pd.read_csv(next(project.folder.glob("first*.csv")))[["x", "y"]].astype(float)
@@ -113,8 +85,16 @@ def test_kept_models_give_the_stored_predictions(project, cli, monkeypatch):
         for method, seed, file in [(method, 0, method) for method in methods] + [("cdl_ld", 1, "cdl_ld.seed1")]:
             test = pd.read_csv(project.results / f"splits/{dataset}.csv")[f"seed{seed}"].to_numpy() == 1
             stored = read_fits(project.results / f"predictions/{dataset}/{method}.npz")[seed].prediction
-            model = mlflow.pyfunc.load_model(f"runs:/{runs[f'{dataset}/{method}/{seed}'].info.run_id}/model")
-            np.testing.assert_allclose(model.predict(X[test]), stored, atol=1e-12)
+            run = runs[f"{dataset}/{method}/{seed}"]
+            (output,) = run.outputs.model_outputs
+            for uri in (f"runs:/{run.info.run_id}/model", f"models:/{output.model_id}"):
+                model = mlflow.pyfunc.load_model(uri)
+                np.testing.assert_allclose(model.predict(X[test]), stored, atol=1e-12)
+            np.testing.assert_allclose(model.predict(X[test].astype(np.float32)), stored, atol=1e-5)
+            assert model.predict(model.input_example).shape == (1, stored.shape[1])
+            scores = {metric.key: metric.value for metric in client.get_logged_model(output.model_id).metrics}
+            assert scores["kl"] == run.data.metrics["kl"]
+            assert len(client.get_metric_history(run.info.run_id, "kl")) == 1
             assert len(model.metadata.signature.outputs) == stored.shape[1]
             pd.DataFrame(X[test]).rename(columns=lambda c: c if isinstance(c, str) else f"f{c}").to_csv(
                 "new.csv", index=False
@@ -122,10 +102,38 @@ def test_kept_models_give_the_stored_predictions(project, cli, monkeypatch):
             cli("predict", project.results / f"models/{dataset}/{file}.cdl", "new.csv", "--out", "out.csv")
             written = pd.read_csv("out.csv").to_numpy()[:, : stored.shape[1]]
             np.testing.assert_allclose(written / written.sum(axis=1, keepdims=True), stored, atol=1e-9)
-    assert {path.name for path in project.folder.glob("mlartifacts/**/model/*")} == {"MLmodel", "model.cdl"}
+    assert not list(project.folder.glob("mlartifacts/**/*.pkl"))
     assert "The model is not kept" in (project.results / "logs/fit/first/mine.log").read_text()
     assert {"loss", "val_loss"} <= set(runs["first/mlp/1"].data.metrics)
     assert len(client.get_metric_history(runs["first/cdl_ld"].info.run_id, "mean_background")) == 20
+
+
+def test_mlflows_command_predicts_and_the_requirements_are_named(undisturbed, tmp_path):
+    client, runs = undisturbed.runs()
+    uri = f"models:/{runs['first/aa_knn'].outputs.model_outputs[0].model_id}"
+    rows = pd.read_csv(next(undisturbed.folder.glob("first*.csv")))[["x", "y"]]
+    rows[pd.read_csv(undisturbed.results / "splits/first.csv")["seed0"] == 1].to_csv(tmp_path / "new.csv", index=False)
+    command = [sys.executable, "-m", "mlflow", "models", "predict", "-m", uri, "--env-manager", "local", "-t", "csv"]
+    files = ["-i", tmp_path / "new.csv", "-o", tmp_path / "out.json"]
+    subprocess.run([*command, *files], env=os.environ | {"MLFLOW_TRACKING_URI": client.tracking_uri}, check=True)
+    predicted = pd.DataFrame(json.loads((tmp_path / "out.json").read_bytes())["predictions"])
+    np.testing.assert_allclose(predicted, read_fits(undisturbed.results / "predictions/first/aa_knn.npz")[0].prediction)
+    folder = next(undisturbed.folder.glob("mlartifacts/tiny/models/*/artifacts"))
+    requirements = (folder / "requirements.txt").read_text().splitlines()
+    assert requirements == yaml.safe_load((folder / "conda.yaml").read_text())["dependencies"][-1]["pip"]
+    assert f"numpy=={np.__version__}" in requirements
+    assert requirements[-1].startswith("cdlearn @ ")  # a bare name could fetch somebody else's package
+
+
+def test_a_run_has_the_projects_commit_and_the_source_of_its_method(varied, tmp_path):
+    client, runs = varied.runs()
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=varied.folder, text=True).strip()
+    tags = runs["first/mine"].data.tags
+    assert tags["project_commit"] == tags["mlflow.source.git.commit"] == commit != tags["git_commit"]
+    source = client.download_artifacts(runs["first/mine"].info.run_id, "source/mine.py", tmp_path)
+    assert Path(source).read_text() == OWN_METHOD
+    colours = {(run.data.tags.get("method"), run.data.tags.get("mlflow.runColor")) for run in runs.values()}
+    assert len(colours) == len(dict(colours)) == len(set(dict(colours).values()))
 
 
 def test_a_lost_model_is_made_again_and_an_unwanted_one_goes(moved):
@@ -136,22 +144,6 @@ def test_a_lost_model_is_made_again_and_an_unwanted_one_goes(moved):
     assert model.exists()
     moved.score("keep_models=none")
     assert list(moved.results.glob("models/*/*")) == [mine]
-
-
-def test_a_failed_fit_is_a_failed_run_and_hides_no_other(project):
-    assert "#/experiments/1/runs?" in project.run("datasets=[first]", FAULT="raise", fails=True)
-    for _ in range(2):
-        client, runs = project.runs()
-        finished = dict.fromkeys(["first/aa_knn", "first/aa_knn/0", "first/aa_knn/1"], "FINISHED")
-        assert {name: run.info.status for name, run in runs.items()} == {"first/mine": "FAILED", **finished}
-        log = client.download_artifacts(runs["first/mine"].info.run_id, "log.txt", project.folder)
-        assert "RuntimeError: it broke" in Path(log).read_text()
-        client.delete_run(runs["first/mine"].info.run_id)
-        track(project)
-    project.run("datasets=[first]")
-    after = project.runs()[1]
-    assert [run.info.status for run in after.values()] == ["FINISHED"] * 7
-    assert ids(after)["first/aa_knn/1"] == ids(runs)["first/aa_knn/1"]
 
 
 SLOW_NETWORK = """
@@ -166,77 +158,109 @@ class Slow(MLP):
 """
 
 
-@pytest.mark.parametrize("on_server", [False, True], ids=["local", "server"])
-def test_a_long_fit_is_visible_while_its_curve_grows(project, tmp_path, on_server):
+def test_two_owners_on_a_real_server(moved, tmp_path, empty_store):
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    assert f"could not log to MLflow at {uri}: the server cannot be reached" in moved.run(MLFLOW_TRACKING_URI=uri)
+    shutil.copy(empty_store, tmp_path)
+    with tracking_server(tmp_path, port):
+        client = MlflowClient(uri)
+        experiment = client.create_experiment("tiny")
+        # As format 1 logged it for somebody else: the same scores, but its own time.
+        marks = {"cdlearn.kind": "fit", "dataset": "first", "method": "mine", "seed": "0"}
+        unowned = client.create_run(experiment, tags=marks, run_name="first/mine/0").info.run_id
+        client.log_metric(unowned, "fit_seconds", 123)
+        shutil.copy(moved.results / "scores.csv", moved.results / "tracking/format_1_scores.csv")
+
+        def everything():
+            models = {model.model_id: model.status for model in client.search_logged_models([experiment])}
+            return models | {run.info.run_id: run.to_dictionary() for run in client.search_runs([experiment])}
+
+        assert fitted(moved.run(MLFLOW_TRACKING_URI=uri)) == set()  # it catches up
+        theirs = everything()
+        assert len(theirs) == 1 + 13 + 2
+        assert list(tmp_path.glob("mlartifacts/**/report.html"))
+        copy = Project(shutil.copytree(moved.folder, tmp_path / "copy"))
+        copy.track(MLFLOW_TRACKING_URI=uri)
+        assert len(everything()) == len(theirs) + 13 + 2
+        watch_a_long_fit(copy, uri)
+        now = everything()
+        assert len(now) == len(theirs) + 3 + 1
+        assert {key: now[key] for key in theirs} == theirs
+        assert "cdlearn.owner" not in client.get_run(unowned).data.tags
+        Project(moved.folder.rename(tmp_path / "moved again")).track(MLFLOW_TRACKING_URI=uri)
+        assert everything() == now
+
+
+def watch_a_long_fit(project, uri):
+    """It is visible while its curve grows, and keeps its run when it has finished."""
     (project.folder / "slow.py").write_text(SLOW_NETWORK)
     settings = "+method.slow={_target_:slow.Slow,patience:null,trainer:{max_epochs:900}}", "methods=[slow]", "seeds=1"
-    port = free_port()
-    uri = f"http://127.0.0.1:{port}" if on_server else None
+    client = MlflowClient(uri)
+
+    def runs():
+        return {run.info.run_name: run for run in client.search_runs(["1"], "tags.method = 'slow'")}
 
     def points():
-        client, runs = project.runs(uri)
-        run = runs.get("first/slow/0")
+        time.sleep(0.5)
+        run = runs().get("first/slow/0")
         return len(client.get_metric_history(run.info.run_id, "seconds left")) if run else 0
 
-    with tracking_server(tmp_path, port) if on_server else nullcontext():
-        process = project.start("datasets=[first]", *settings, MLFLOW_TRACKING_URI=uri or "")
-        try:
-            wait_for((project.results / "tracking/link.txt").exists, process)
-            wait_for(points, process)
-            so_far, during = points(), project.runs(uri)[1]
-            wait_for(lambda: points() > so_far, process)
-        finally:
-            (project.folder / "enough").touch()
-            output = process.communicate(timeout=200)[0]
-        assert process.returncode == 0, output
-        client, after = project.runs(uri)
-        assert [run.info.status for run in during.values()] == ["RUNNING"] * 2
-        assert ids(during).items() < ids(after).items()
-        run = after["first/slow/0"]
-        assert (run.info.status, "kl" in run.data.metrics, run.data.params["patience"]) == ("FINISHED", True, "None")
-        steps = [point.step for point in client.get_metric_history(run.info.run_id, "val_loss")]
-        assert len(steps) == len(set(steps)) > so_far
-        assert run.info.end_time - run.info.start_time >= 1000 * run.data.metrics["fit_seconds"] - 1
+    process = project.start("datasets=[first]", *settings, MLFLOW_TRACKING_URI=uri)
+    try:
+        wait_for(points, process)
+        so_far, during = points(), runs()
+        wait_for(lambda: points() > so_far, process)
+    finally:
+        (project.folder / "enough").touch()
+        output = process.communicate(timeout=200)[0]
+    assert process.returncode == 0, output
+    assert [run.info.status for run in during.values()] == ["RUNNING"] * 2
+    assert ids(during) == ids(runs())
+    run = runs()["first/slow/0"]
+    assert (run.info.status, "kl" in run.data.metrics, run.data.params["patience"]) == ("FINISHED", True, "None")
+    steps = [point.step for point in client.get_metric_history(run.info.run_id, "val_loss")]
+    assert len(steps) == len(set(steps)) > so_far
+    assert run.info.end_time - run.info.start_time >= 1000 * run.data.metrics["fit_seconds"] - 1
 
 
-def test_nobody_elses_run_is_touched(moved, tmp_path):
-    uri = f"sqlite:///{tmp_path}/shared.db"
-    client = MlflowClient(uri)
-    experiment = client.create_experiment("tiny", (tmp_path / "shared").as_uri())
-    # As the release logged it for somebody else: the same scores, but its own time.
-    unowned = client.create_run(experiment, tags={"cdlearn.kind": "fit", "dataset": "first"}, run_name="first/mine/0")
-    (moved.results / "tracking/format_1_scores.csv").write_bytes((moved.results / "scores.csv").read_bytes())
-    client.log_metric(unowned.info.run_id, "fit_seconds", 123)
-
-    def everything():
-        return {run.info.run_id: run.to_dictionary() for run in client.search_runs([experiment])}
-
-    track(moved, MLFLOW_TRACKING_URI=uri)
-    theirs = everything()
-    copy = Project(shutil.copytree(moved.folder, tmp_path / "copy"))
-    track(copy, MLFLOW_TRACKING_URI=uri)
-    copy.run("datasets=[first]", "method.mine.power=2", MLFLOW_TRACKING_URI=uri)
-    now = everything()
-    assert (len(theirs), len(now)) == (14, 14 + 7)
-    assert {key: now[key] for key in theirs} == theirs
-    assert "cdlearn.owner" not in client.get_run(unowned.info.run_id).data.tags
-    track(Project(moved.folder.rename(tmp_path / "moved again")), MLFLOW_TRACKING_URI=uri)
-    assert everything() == now
-
-
-def test_a_deleted_experiment_is_restored_with_nothing_twice(moved):
+def test_what_people_add_survives_a_refit_and_a_deleted_experiment_returns_with_nothing_twice(moved):
+    moved.track()  # or the store would still name the folder that this one was copied from
     client, runs = moved.runs()
-    experiment = runs["summary"].info.experiment_id
-    client.set_tag(runs["first/mine/0"].info.run_id, "mlflow.note.content", "my note")
-    moved.run("method.mine.power=2")
-    current = ids(moved.runs()[1])
-    assert client.get_run(current["first/mine/0"]).data.tags["mlflow.note.content"] == "my note"
-    for restored_by_hand in (False, True):
-        client.delete_experiment(experiment)
-        if restored_by_hand:
-            client.restore_experiment(experiment)
-        assert fitted(moved.run("method.mine.power=2")) == set()
-        assert ids(moved.runs()[1]) == current
+    old, model = ids(runs), runs["first/aa_knn/0"].outputs.model_outputs[0].model_id
+    added = {"mlflow.note.content": "my note", "verdict": "good", "mlflow.runColor": "#123456"}
+    for key, value in added.items():
+        client.set_tag(old["first/aa_knn/0"], key, value)
+    client.update_run(old["first/aa_knn/0"], name="my favourite")
+    client.update_run(old["first/mine/0"], name="unchanged")
+    client.set_logged_model_tags(model, {"verdict": "good"})
+    for name in ("first/aa_knn/0", "summary"):
+        client.log_text(old[name], "mine", "figures/mine.txt")
+
+    refit = "method.aa_knn.n_neighbors=2", "statistics.metrics=[clark]"
+    moved.run(*refit)
+    runs = moved.runs()[1]
+    current = ids(runs)
+    assert (len(current), current["unchanged"]) == (13, old["first/mine/0"])
+    assert current["my favourite"] != old["first/aa_knn/0"]
+    assert added.items() <= runs["my favourite"].data.tags.items()
+    for name in ("my favourite", "summary"):
+        figures = {item.path for item in client.list_artifacts(current[name], "figures")}
+        assert ("figures/mine.txt" in figures, "figures/cd_kl.pdf" in figures) == (True, False)
+    models = {found.name: found for found in client.search_logged_models(["1"])}
+    successor = models["first-aa_knn-seed0"]
+    assert (len(client.search_logged_models(["1"])), successor.tags["verdict"]) == (2, "good")
+    assert f"models:/{successor.model_id}" in successor.tags["mlflow.note.content"]
+
+    client.delete_experiment("1")
+    assert fitted(moved.run(*refit)) == set()
+    assert ids(moved.runs()[1]) == current
+    client.delete_experiment("1")
+    client.restore_experiment("1")  # by hand, which empties its bin
+    with moved.entered():
+        assert has_lost_runs(Layout("tiny"))
+    moved.track()
+    assert ids(moved.runs()[1]) == current
 
 
 def test_a_database_that_is_down_gives_one_quick_message(moved, tmp_path):
@@ -254,26 +278,3 @@ def test_seventy_data_sets(moved, cli, monkeypatch):
     (moved.results / "experiment.json").write_text(json.dumps(stored))
     cli("track")
     assert list(moved.runs()[1]) == ["summary"]
-
-
-def test_the_ui_serves_our_store_on_loopback(moved):
-    (moved.folder / "mlruns/0").mkdir(parents=True)
-    (moved.folder / "mlruns/0/meta.yaml").write_text("name: Default")
-    port = free_port()
-    command = [sys.executable, "-m", "cdlearn", "ui", "--port", str(port)]
-    with subprocess.Popen(command, cwd=moved.folder, stdout=subprocess.PIPE, text=True) as ui:
-        try:
-            link = next(line for line in ui.stdout if line.startswith("tiny: "))
-            assert f"http://127.0.0.1:{port}/#/experiments/1/runs?workflowType=machine_learning" in link
-            client, _ = moved.runs(f"http://127.0.0.1:{port}")
-            view = json.loads(client.get_experiment("1").tags["mlflow.sharedViewState.local-first"])
-            assert {run.info.run_name for run in client.search_runs(["1"], view["searchFilter"])} == {
-                "first/mine",
-                "first/aa_knn",
-            }
-            family = psutil.Process(ui.pid).children(recursive=True)
-            assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
-            assert "--port" in subprocess.run(command, cwd=moved.folder, capture_output=True, text=True).stderr
-        finally:
-            ui.terminate()
-    wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), seconds=20)

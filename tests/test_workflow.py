@@ -18,12 +18,17 @@ import psutil
 import pytest
 from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for
 
+from cdlearn import InputError
 from cdlearn._files import workflow_home
+from cdlearn.evaluation.records import read_fits
+from cdlearn.experiment.compose import compose
+from cdlearn.workflow.packing import pack
+from cdlearn.workflow.steps import check
 
 pytestmark = pytest.mark.workflow
 
 
-def test_a_second_run_does_nothing(undisturbed):
+def test_a_second_run_does_nothing(undisturbed, tmp_path):
     client, runs = undisturbed.runs()
     stamps = {path: path.stat().st_mtime_ns for path in undisturbed.results.rglob("*.*") if path.name != ".lock"}
     output = undisturbed.run()
@@ -36,8 +41,8 @@ def test_a_second_run_does_nothing(undisturbed):
     assert (run.metrics["kl"], run.params["power"]) == (pytest.approx(expected["value"].item()), "1.0")
     assert {"data_sha256", "git_commit", "torch"} <= set(run.tags)
     assert_artifacts(client, runs)
-    undisturbed.run(flags=["--report", "snakemake.html"])
-    assert "cd_kl" in (undisturbed.folder / "snakemake.html").read_text(encoding="utf-8")
+    undisturbed.run(flags=["--report", tmp_path / "snakemake.html"])
+    assert "cd_kl" in (tmp_path / "snakemake.html").read_text(encoding="utf-8")
 
 
 def test_lint_and_early_checks(project):
@@ -46,9 +51,43 @@ def test_lint_and_early_checks(project):
     assert "no setting 'pwer'. Did you mean 'power'?" in output
     assert "Traceback" not in output
     assert "no setting 'pwer'" in project.run("+method.mine.pwer=2", flags=["-n"], fails=True)
-    assert "Cannot import absent.f" in project.run("+metric.m={_target_:absent.f,higher_is_better:true}", fails=True)
+    with project.entered(), pytest.raises(InputError, match=r"Cannot import absent\.f"):
+        check.run(pack([compose(["+metric.m={_target_:absent.f,higher_is_better:true}"]), []]))
     assert "--sdm conda is not supported" in project.run(flags=["--sdm", "conda"], fails=True)
     assert not (project.folder / "data").exists()
+
+
+def test_a_first_run_replaces_no_file_of_the_users(project):
+    project.results.mkdir(parents=True)
+    (project.results / "scores.csv").write_text("mine")
+    assert "did not write: results/tiny/scores.csv" in project.run(fails=True)
+    assert (project.results / "scores.csv").read_text() == "mine"
+
+
+def test_a_run_on_the_cpu_never_starts_the_card(varied):
+    assert "Fitting mlp on first" in jobs((varied.folder / "output.txt").read_text(encoding="utf-8"))
+    assert not (varied.folder / "card.log").exists()
+
+
+def test_log_probabilities_are_remarked_on(varied):
+    for path in (varied.folder / "output.txt", varied.results / "report.html"):
+        text = " ".join(path.read_text(encoding="utf-8").split())
+        assert re.findall(r"(\w+), on R&\S*D 50% first[^:]*: Its predictions look like log-prob", text) == ["logs"]
+
+
+def test_the_pipelines_baselines_run_under_lightning_and_a_call_from_python_needs_no_torch(project, monkeypatch):
+    from cdlearn.methods import _lightning
+
+    trained, fit_with = [], _lightning.fit_with
+    monkeypatch.setattr(_lightning, "fit_with", lambda *given: trained.append(given[1]) or fit_with(*given))
+    target = "results/tiny/predictions/first/sa_bfgs.npz"
+    for command in commands(project.run("methods=[sa_bfgs]", flags=[target, "-np"])).values():
+        project.type_in(command)
+    assert [module.losses for module in trained[-2:]] == [
+        list(f.loss_curve) for f in read_fits(project.folder / target)
+    ]
+    program = "import cdlearn, sys; cdlearn.SABFGS().fit([[0], [1]], [[0.2, 0.8], [1, 0]]); print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
 
 
 def test_only_what_changed_is_refitted(moved):
@@ -56,42 +95,67 @@ def test_only_what_changed_is_refitted(moved):
     assert fitted(moved.score("method.mine.power=2")) == {"first/mine", "second/mine"}
     assert not moved.scores().equals(before)
     (moved.folder / "mine.py").write_text(OWN_METHOD + "EDITED = True")
-    assert fitted(moved.score("method.mine.power=2")) == {"first/mine", "second/mine"}
+    assert fitted(moved.run("method.mine.power=2", flags=["-n"])) == {"first/mine", "second/mine"}
+    (moved.folder / "mine.py").write_text(f'"""Now with a docstring."""  # and a comment{OWN_METHOD}')
     data = next(moved.folder.glob("first*.csv"))
     pd.read_csv(data).replace({"a": {1: 2}}).to_csv(data, index=False)
-    assert fitted(moved.score("method.mine.power=2")) == {"first/mine", "first/aa_knn"}
+    assert fitted(moved.run("method.mine.power=2", flags=["-n"])) == {"first/mine", "first/aa_knn"}
 
 
 def test_more_seeds_leave_earlier_scores_unchanged(project):
     overrides = "datasets=[first]", "methods=[cdl_ld,aa_knn]", "protocol.name=fair", "protocol.anchors=3"
-    project.score(*overrides)
+    typed = list(commands(project.run(*overrides, flags=["results/tiny/scores.csv", "-np"])).values())
+    for command in typed:
+        project.type_in(command)
     before = project.scores()
-    project.score(*overrides, "seeds=5")
+    for command in typed:
+        if "--seeds" in command:
+            command[command.index("--seeds") + 1] = "5"
+        project.type_in(command)
+    assert project.scores()["seed"].max() == 4
     pd.testing.assert_frame_equal(project.scores().query("seed < 2").reset_index(drop=True), before, check_exact=True)
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("raise", "RuntimeError: it broke"),
-        ("nan", "Mean predicted NaN"),
-        ("segfault", "its process was ended by SIGSEGV"),
-        ("exit", "its process exited with status 3"),
-    ],
-)
-def test_one_failing_method(project, fault, message):
-    output = project.run(FAULT=fault, fails=True)
-    assert [path.name for path in project.results.glob("predictions/*/*")] == ["aa_knn.npz"] * 2
-    assert f"data set first, method mine: {message}" in output
-    assert "Log: results/tiny/logs/fit/first/mine.log" in output
+FAULTS = {
+    "raise": "RuntimeError: it broke",
+    "nan": "Mean predicted NaN",
+    "segfault": "its process was ended by SIGSEGV",
+    "exit3": "its process exited with status 3",
+    "exit0": "its process exited with status 0 before the step had finished",
+}
+
+
+def test_failing_methods_are_named_and_hide_no_other(project, tmp_path):
+    failing = [f"+method.{fault}_={{like:mine,fault:'{fault}'}}" for fault in FAULTS]
+    output = project.run("datasets=[first]", "methods=[aa_knn]", *map(shlex.quote, failing), fails=True)
+    assert [path.name for path in project.results.glob("predictions/*/*")] == ["aa_knn.npz"]
+    for fault, message in FAULTS.items():
+        assert f"data set first, method {fault}_: {message}" in output
+        assert f"Log: results/tiny/logs/fit/first/{fault}_.log" in output
     assert not (project.results / "scores.csv").exists()
     assert not (project.results / "tables").exists()
+    assert "#/experiments/1/runs?" in output
+
+    expected = dict.fromkeys(["first/aa_knn", "first/aa_knn/0", "first/aa_knn/1"], "FINISHED")
+    expected |= {f"first/{fault}_": "FAILED" for fault in FAULTS}
+    for _ in range(2):
+        client, runs = project.runs()
+        assert {name: run.info.status for name, run in runs.items()} == expected
+        log = client.download_artifacts(runs["first/raise_"].info.run_id, "log.txt", tmp_path)
+        assert "RuntimeError: it broke" in Path(log).read_text()
+        client.delete_run(runs["first/raise_"].info.run_id)
+        project.track()
+    mended = "datasets=[first]", "methods=[aa_knn]", "+method.raise_={like:mine}"
+    project.run(*mended, flags=["results/tiny/tracking/fits/first.logged"])
+    after = project.runs()[1]
+    assert [run.info.status for run in after.values()] == ["FINISHED"] * 6
+    assert after["first/aa_knn/1"].info.run_id == runs["first/aa_knn/1"].info.run_id
 
 
 def test_an_edit_during_the_run_is_never_taken_for_current(project):
     output = project.score("datasets=[first]", EDIT_AND_RESTORE="mine.py", fails=True)
     assert "mine.py was changed during the run" in output
-    assert fitted(project.score("datasets=[first]")) == {"first/mine"}
+    assert fitted(project.run("datasets=[first]", flags=["-n"])) == {"first/mine"}
 
 
 def test_a_data_file_that_changed_after_the_start_is_refused(project):
@@ -136,7 +200,7 @@ def test_one_table_is_a_target_and_its_commands_can_be_typed(project, undisturbe
         "Writing",
     }
     for command in commands(output).values():
-        subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
+        project.type_in(command)
     assert {path.stem for path in project.results.glob("tables/*")} == {"average_ranks"}
     pd.testing.assert_frame_equal(project.scores(), undisturbed.scores().query("dataset == 'first'"))
 
@@ -200,7 +264,7 @@ def test_a_sweep_fits_only_its_new_points_on_the_stored_splits(moved):
     assert moved.runs()[1]["first/mine.power-2/0"].data.params["power"] == "2"
     output = moved.run("+sweep={method:mine,setting:power,values:[1.0,2,3]}", flags=["results/tiny/figures/sweep.png"])
     assert fitted(output) == {"first/mine.power-3", "second/mine.power-3"}
-    assert "Did you mean 'power'" in moved.run("+sweep={method:mine,setting:pwer,values:[1]}", fails=True)
+    assert "Did you mean 'power'" in moved.run("+sweep={method:mine,setting:pwer,values:[1]}", flags=["-n"], fails=True)
 
 
 ADDITIONS = {
@@ -282,6 +346,8 @@ def test_a_hanging_job_is_visible_and_ends_with_the_run(project, either_way):
 
 
 def test_killed_again_and_again(project, undisturbed):
+    (project.folder / "mlflow.db").unlink()
+
     def kill_when(pattern, meanwhile=None, **environment):
         process = project.start(**environment)
         try:
@@ -362,6 +428,7 @@ def test_a_job_that_cannot_write_its_output_fails(moved):
 
 
 def test_two_experiments_at_once_and_a_missing_data_set(project):
+    (project.folder / "mlflow.db").unlink()
     processes = [project.start(), project.start("name=other", "add_datasets=[sja_c]")]
     outputs = [process.communicate(timeout=300)[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs

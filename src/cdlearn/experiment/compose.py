@@ -1,5 +1,6 @@
 """Compose the Hydra configuration, check it, and cut it down to what the experiment uses."""
 
+import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ def compose(overrides: Sequence[str]) -> Config:
         if defined and isinstance(config[f"add_{kind}s"], list):
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
     entries.validate({key: value for key, value in config.items() if not isinstance(value, entries.Catalogue)})
-    _refuse_what_has_no_effect(config, keys)
+    _check_that_settings_have_an_effect(config, keys)
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
     _check_sweep(config)
@@ -79,16 +80,22 @@ def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *second]))
 
 
-def _refuse_what_has_no_effect(config: Config, typed: Collection[str]) -> None:
-    """`typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol."""
-    protocol = config["protocol"]
+def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) -> None:
+    """`typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol.
+
+    A background's settings are refused where there is none. Others only get a warning, as released programs pass them.
+    """
+    protocol, kind = config["protocol"], protocol_class(config["protocol"]["name"])
     defaults = entries.resolved(OmegaConf.load(entries.conf_folders()[0] / "config.yaml").protocol)
-    for key in protocol_class(protocol["name"]).ignores:
+    for key in kind.ignores:
         if protocol[key] != defaults[key] and (key != "anchors" or "protocol.anchors" in typed):
             owners = "`paper` and `fair`" if key == "anchors" else "`paper`"
-            raise InputError(f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}.")
+            message = f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}."
+            if not kind.has_background:
+                raise InputError(message)
+            print(f"Warning: {message}", file=sys.stderr)
     if config["folds"] and "test_fraction" in typed:
-        raise InputError("test_fraction has no effect in a cross-validation. To use it, add folds=null.")
+        print("Warning: test_fraction has no effect in a cross-validation. To use it, add folds=null.", file=sys.stderr)
 
 
 def _drop_what_needs_a_background(config: Config) -> None:

@@ -19,7 +19,7 @@ _HOST = "127.0.0.1"
 # MLflow keeps both of these in the browser, where no link or tag reaches them.
 _HINTS = """
 If a page is empty or speaks of traces, click "Model training" at the top left, once for each browser.
-If the scores' columns vanish after Back or a reload, click "Override saved view", or open the link again."""
+Back and reload drop a view's columns of scores. To keep them, first click "Override saved view"."""
 
 
 def serve(port: int) -> None:

@@ -9,7 +9,7 @@ from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.tracking import tags
 from cdlearn.tracking.runs import CONTENTS
 
-_NOTE, _COLOUR = "mlflow.note.content", "mlflow.runColor"
+_COLOUR = "mlflow.runColor"
 _OUR_TAGS = {"dataset", "method", "seed", "remarks", "data_sha256", "git_commit", "project_commit", "cdlearn", "python"}
 _FILES_OF_A_FIT = {"model", "source", "log.txt"}
 # What a summary of format 1 or 2 may have. It does not list its files.
@@ -30,7 +30,7 @@ def added_tags(stored: Mapping[str, str]) -> dict[str, str]:
     def is_added(key: str) -> bool:
         if key == _COLOUR:
             return stored[key] != stored.get(tags.COLOUR)
-        return key == _NOTE or not (key.startswith(("cdlearn.", "mlflow.")) or key in _OUR_TAGS or key in LIBRARIES)
+        return key == tags.NOTE or not (key.startswith(("cdlearn.", "mlflow.")) or key in _OUR_TAGS or key in LIBRARIES)
 
     return {key: value for key, value in stored.items() if is_added(key)}
 

@@ -2,11 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from cdlearn.tracking import models, tags
 from cdlearn.tracking.additions import added_tags
+from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Model, Run
+
+# MLflow's page of a logged model has no snippet of its own, so this is the model's description.
+_SNIPPET = """In the folder of the experiment, or with `MLFLOW_TRACKING_URI` set to this address:
+
+```python
+import mlflow
+
+model = mlflow.pyfunc.load_model("models:/{model_id}")
+print(model.predict({rows}))
+```"""
 
 
 class LoggedModels:
@@ -42,13 +54,15 @@ class LoggedModels:
         """Until it is finalised, which is last, a model counts as half written."""
         identity = {key: run.tags[key] for key in ("dataset", "method", "seed")}
         name = re.sub(r"[^\w-]", "_", "{dataset}-{method}-seed{seed}".format(**identity))
-        added: dict[str, str] = {}
-        for predecessor in self._outdated:
-            if predecessor.name == name:
-                added |= added_tags(predecessor.tags)
-        marks = added | identity | {tags.OWNER: self._owner}
+        marks = identity | {tags.OWNER: self._owner, "mlflow.user": user()}
         stored = self._client.create_logged_model(self._experiment_id, name, run_id, marks, run.params)
         with models.packaged(model, run_id, stored.model_id) as folder:
             self._client.log_model_artifacts(stored.model_id, folder)
+            rows = "model.input_example" if Path(folder, models.EXAMPLE).exists() else "your_data_frame"
+        described = {tags.NOTE: _SNIPPET.format(model_id=stored.model_id, rows=rows)}
+        for old in self._outdated:
+            if old.name == name:
+                described |= {k: v.replace(old.model_id, stored.model_id) for k, v in added_tags(old.tags).items()}
+        self._client.set_logged_model_tags(stored.model_id, described)
         self._client.finalize_logged_model(stored.model_id, "READY")
         return stored.model_id

@@ -24,7 +24,7 @@ from cdlearn.tracking.runs import Model
 from cdlearn.tracking.store import without_password
 
 _FILE = "model.cdl"
-_EXAMPLE = "input_example.json"
+EXAMPLE = "input_example.json"
 
 
 @contextmanager
@@ -47,8 +47,8 @@ def packaged(model: Model, run_id: str, model_id: str | None = None) -> Iterator
     files = _environment(model.versions, needs_encoders=bool(learned.get("raw_columns_")))
     if example is not None:
         kind = {"type": "dataframe", "pandas_orient": "split"} if isinstance(example, dict) else {"type": "ndarray"}
-        described.saved_input_example_info = {"artifact_path": _EXAMPLE, **kind}
-        files[_EXAMPLE] = json.dumps(example)
+        described.saved_input_example_info = {"artifact_path": EXAMPLE, **kind}
+        files[EXAMPLE] = json.dumps(example)
     with TemporaryDirectory() as folder:
         shutil.copyfile(model.path, Path(folder, _FILE))
         for name, text in files.items():
@@ -62,15 +62,17 @@ def _input_names(learned: Mapping[str, Any]) -> list[str]:
 
 
 def _signature(learned: Mapping[str, Any], n_outputs: int) -> Any:
-    """Unnamed features get no schema, and the model checks them itself.
+    """The model checks its numbers itself, and unnamed features get no schema at all.
 
-    MLflow would hold an array to one type of float, or drop its surplus columns without a word.
+    MLflow would refuse whole numbers in a column of doubles. It would hold an array to one type of float, or drop
+    its surplus columns without a word.
     """
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import AnyType
 
     texts = [column.name for column in stored_columns(learned.get("raw_columns_"))]
-    inputs = [ColSpec("string" if name in texts else "double", name) for name in _input_names(learned)]
+    inputs = [ColSpec("string" if name in texts else AnyType(), name) for name in _input_names(learned)]
     outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
     return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs[:n_outputs]))
 

@@ -1,5 +1,6 @@
 """The tags by which we find our runs again."""
 
+NOTE = "mlflow.note.content"  # the description, which people may rewrite
 KIND = "cdlearn.kind"
 OWNER = "cdlearn.owner"
 ATTEMPT = "cdlearn.attempt"

@@ -11,7 +11,6 @@ from cdlearn.tracking.links import runs_page
 from cdlearn.tracking.mirror import Mirror
 from cdlearn.tracking.owner import LOCAL_OWNER, user
 
-_DESCRIPTION = "mlflow.note.content"
 _RUN_NAME = "attributes.`Run Name`"
 _OPENING = "All methods on "
 
@@ -21,8 +20,8 @@ def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
     whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
     wanted = {}
     # On a server the description is everybody's, and anywhere a person may have written one.
-    if mirror.owner == LOCAL_OWNER and stored.tags.get(_DESCRIPTION, _OPENING).startswith(_OPENING):
-        wanted[_DESCRIPTION] = _description(mirror, experiment)
+    if mirror.owner == LOCAL_OWNER and stored.tags.get(tags.NOTE, _OPENING).startswith(_OPENING):
+        wanted[tags.NOTE] = _description(mirror, experiment)
     for place, (key, title, view) in enumerate(_views(experiment, mirror.owner)):
         # The menu lists the newest first. Older versions of MLflow read the view itself, and not `state`.
         named = {"name": title + whose, "createdAt": (stored.creation_time or 0) - place, "state": json.dumps(view)}

@@ -1,7 +1,6 @@
 """Find bad settings before any job starts."""
 
 import json
-import sys
 from collections.abc import Iterable, Mapping
 
 from cdlearn.errors import InputError
@@ -39,7 +38,6 @@ def _check_budget(experiment: Experiment, name: str, method: Method) -> None:
 
 def check_code(experiment: Experiment, methods: Mapping[str, Method], fits: Iterable[tuple[str, str]]) -> None:
     """Importing scikit-learn takes seconds, so a real run checks only the methods that are about to be fitted."""
-    sys.dont_write_bytecode = True  # a dry run leaves no __pycache__ beside the user's code
     distinct = {(name, json.dumps(methods[name].settings_on(dataset))) for dataset, name in fits}
     for name, settings in sorted(distinct):
         try:

@@ -27,10 +27,12 @@ _ALWAYS = ["pandas", "scipy.stats", "hydra.utils", "typer._adapters", "cdlearn.w
 _MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc", "mlflow.models", "cffi"]
 _MATPLOTLIB = [f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")]
 _BY_STEP = {"track_fits": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"], "split": ["sklearn.model_selection"]}
-_SHARED_WORKERS = {"track": "track_fits", "rank": "render", "report": "render"}  # these steps need the same libraries
+# These steps need the same libraries as another.
+_SHARED_WORKERS = {"track": "track_fits", "rank": "render", "report": "render", "check": "fit"}
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # or merely asking whether there is a card would spoil CUDA for every fork
     # glibc would hand each large temporary array back to the system, and fault its pages in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
@@ -151,13 +153,9 @@ def _answer(worker: _Worker, status: int) -> None:
 
 def _load_lightning() -> None:
     """No fork can use CUDA once this process has started it. So a trial fit is made only if no card can be seen."""
-    from cdlearn._devices import confined_to
-    from cdlearn.methods._iterative import warm_up_lightning
-
-    with confined_to("cpu"):
-        _preload(["cdlearn.methods._lightning", "sklearn.cluster", "sklearn.model_selection"])
+    _preload(["cdlearn.methods._lightning", "sklearn.cluster", "sklearn.model_selection"])
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
-        warm_up_lightning()
+        import_module("cdlearn.methods._iterative").warm_up_lightning()
 
 
 @cache

@@ -1,15 +1,12 @@
 """What happens around Snakemake's jobs: reading the settings, the first checks, the lock and the last words."""
 
 import atexit
-import base64
 import gc
-import json
 import os
 import shlex
 import subprocess
 import sys
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -28,8 +25,9 @@ from cdlearn.tracking.store import has_lost_runs
 from cdlearn.workflow import checksums, forkserver
 from cdlearn.workflow.checks import check_code, check_settings
 from cdlearn.workflow.code_digest import imports_lightning, target_modules
-from cdlearn.workflow.logs import cause_of_failure, note_outside_stop
+from cdlearn.workflow.logs import cause_in, cause_of_failure, note_outside_stop
 from cdlearn.workflow.ownership import claim_outputs
+from cdlearn.workflow.packing import pack, unpack
 from cdlearn.workflow.targets import Targets
 from cdlearn.workflow.variables import RUN_PROCESS, STARTED
 from cdlearn.workflow.watcher import Watcher
@@ -54,6 +52,7 @@ class Launch:
             self.layout = self.experiment.layout
             check_settings(self.experiment)
             if workflow.output_settings.dryrun:
+                sys.dont_write_bytecode = True  # it leaves no __pycache__ beside the user's code
                 check_code(
                     self.experiment, self.targets.methods, product(self.experiment.datasets, self.targets.methods)
                 )
@@ -62,7 +61,7 @@ class Launch:
     def _read_request(self, snakemake_config: dict[str, Any]) -> Available:
         """Cluster nodes read the Snakefile again. They get the composed settings, in a form that needs no quoting."""
         if "composed" in snakemake_config:
-            os.environ[STARTED], *request = json.loads(zlib.decompress(base64.b32decode(snakemake_config["composed"])))
+            os.environ[STARTED], *request = unpack(snakemake_config["composed"])
             return Available(*request)
         if any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method):
             raise InputError(
@@ -71,8 +70,7 @@ class Launch:
             )
         os.environ[STARTED] = str(time.time())
         request = what_is_available(_overrides(snakemake_config))
-        packed = base64.b32encode(zlib.compress(json.dumps([os.environ[STARTED], *request]).encode()))
-        self._workflow.config_settings.config_args = [f"composed={packed.decode()}"]
+        self._workflow.config_settings.config_args = [f"composed={pack([os.environ[STARTED], *request])}"]
         return request
 
     def force_doubtful_outputs(self, wildcards: object) -> list[str]:
@@ -123,10 +121,19 @@ class Launch:
                     os.environ["CUDA_VISIBLE_DEVICES"] = ""
                 modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].settings)]
                 self._server = forkserver.start(with_lightning=imports_lightning(*modules))
-            check_code(self.experiment, self.targets.methods, fits)
+            self._check_code(fits)
             tracked = [(job.wildcards.dataset, job.wildcards.method) for job in due if self._is_tracked_fit(job)]
             if tracked and any(job.name == "track_fits" for job in due):
                 self._watcher = Watcher(self.request.config, tracked)
+
+    def _check_code(self, fits: list[tuple[str, str]]) -> None:
+        """As a job would run, so that the fork server's imports serve, and this process needs none of them."""
+        if fits or self.experiment.user_metrics:
+            command = [sys.executable, "-Pm", "cdlearn.workflow", "check", pack([self.request.config, fits])]
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                self._stop_server()
+                raise InputError(cause_in(done.stderr))
 
     def _claim_outputs(self, due: list[Any]) -> None:
         outputs = [Path(file) for job in due for file in job.output if not Path(file).is_relative_to(RAW)]

@@ -8,7 +8,11 @@ _FROM_OUTSIDE = "it was stopped from outside."
 
 def cause_of_failure(log: Path) -> str:
     """What the step said went wrong, or else how its process ended."""
-    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    return cause_in(log.read_text(encoding="utf-8", errors="replace") if log.exists() else "")
+
+
+def cause_in(text: str) -> str:
+    """The same, from what the job's command printed."""
     said, _, ending = text.rpartition("Stopped: ")
     errors = re.split(r"^Error: ", said, flags=re.MULTILINE)
     if len(errors) > 1 and "Traceback" in errors[-2]:

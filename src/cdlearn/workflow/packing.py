@@ -1,0 +1,14 @@
+"""Plain values as one word of a command line, which needs no quoting."""
+
+import base64
+import json
+import zlib
+from typing import Any
+
+
+def pack(value: object) -> str:
+    return base64.b32encode(zlib.compress(json.dumps(value).encode())).decode()
+
+
+def unpack(word: str) -> Any:
+    return json.loads(zlib.decompress(base64.b32decode(word)))

@@ -1,0 +1,152 @@
+"""A user's method is run as it was written, or is refused; and what is recorded about it is true."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from cdlearn import CDLLD, AnchoredCDL, GaussianProcessLDL, InputError, datasets
+from cdlearn.errors import ProjectionWarning
+from cdlearn.evaluation.observing import timed
+from cdlearn.evaluation.recipe import Recipe
+from cdlearn.evaluation.splits import holdout
+from cdlearn.evaluation.training import fit_all
+from cdlearn.evaluation.views import TrainingView
+from cdlearn.experiment.compose import compose
+from cdlearn.experiment.entries import find_method
+from cdlearn.experiment.provenance import project_commit
+from cdlearn.experiment.records import Experiment
+from cdlearn.methods._foreign import projected
+from cdlearn.reproduction.decay_search import search
+from cdlearn.workflow.checks import check_code
+
+pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
+
+
+class Contrary(CDLLD):
+    """It learns the labels in reverse order."""
+
+    def fit(self, X, D):
+        return super().fit(X, D[:, ::-1])
+
+
+class Clashing:
+    def __init__(self, anchors=3, resources=None, title=""):
+        self.resources = resources
+
+    def fit(self, X, D):
+        return self
+
+    def predict(self, X):
+        return X
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("conf/method").mkdir(parents=True)
+
+
+@pytest.mark.parametrize("decay", [0.01, {"tune": [1e3, 0.01], "jointly": True}])
+def test_a_subclass_is_trained_by_its_own_fit(toy, decay, monkeypatch):
+    X, D = toy
+    monkeypatch.setattr(CDLLD, "_fit_stack", lambda *_: pytest.fail("its own fit was passed over"))
+    recipe = Recipe({"_target_": f"{__name__}.Contrary", "weight_decay": decay})
+    for seed, fit in enumerate(fit_all(recipe, lambda _: TrainingView(X, D, np.full(60, np.nan), None, None), [0, 1])):
+        expected = CDLLD(weight_decay=fit.model.weight_decay, random_state=seed).fit(X, D[:, ::-1])
+        np.testing.assert_allclose(fit.model.predict(X), expected.predict(X))
+
+
+def test_so_is_it_in_the_search_for_a_decay(toy):
+    data, split = datasets.from_ratings(toy[0], 5 * toy[1], (0, 5)), holdout(60, 0)
+    found = search(data, [split], {"_target_": f"{__name__}.Contrary", "epochs": 3}, None)
+    alone = Contrary(epochs=3, weight_decay=found.tuned_decays[0], random_state=0)
+    alone.fit(data.X[split.train], data.D[split.train])
+    np.testing.assert_allclose(found.tuned[0], alone.predict_concentration(data.X[split.test]))
+
+
+def test_and_as_the_regressor_of_an_anchored_model(toy):
+    class Marked(GaussianProcessLDL):
+        def fit(self, X, D):
+            self.was_called = True
+            return super().fit(X, D)
+
+    model = AnchoredCDL(regressor=Marked(n_steps=1)).fit(*toy, background=np.linspace(0.2, 0.6, 60))
+    assert model.regressor_.was_called
+    with pytest.raises(InputError, match="regressor is Marked"):
+        model.predict_interval(toy[0])
+
+
+@pytest.mark.parametrize("line", ["anchors: 7", "title: Mine", "resources: {gpu: 1}"])
+def test_a_reserved_key_that_the_class_takes_too_is_refused(line):
+    Path("conf/method/mine.yaml").write_text(f"_target_: {__name__}.Clashing\n{line}")
+    experiment = Experiment.from_config(compose(["methods=[mine]"]))
+    refusal = f"`{line.partition(':')[0]}` is a key that cdlearn reads itself"
+    with pytest.raises(InputError, match=refusal):
+        check_code(experiment, experiment.methods, [("sja_c", "mine")])
+    with pytest.raises(InputError, match=refusal):
+        find_method("mine")
+
+
+def test_resources_that_are_no_jobs_reach_the_class():
+    Path("conf/method/mine.yaml").write_text(f"_target_: {__name__}.Clashing\nresources: {{lexicon: words.txt}}")
+    assert Recipe(find_method("mine").settings).build(0).resources == {"lexicon": "words.txt"}
+    with pytest.raises(InputError, match="'memory' was unexpected"):
+        compose(["+method.cdl_ld.resources={gpu:1,memory:2}"])
+
+
+@pytest.mark.parametrize("kind", ["method", "dataset", "metric"])
+@pytest.mark.parametrize("text", ["lr: ${optim.lr}", "lr: ???", "- a list", "a: [", "a: ${", "title: 3", "é: \udce9"])
+def test_another_projects_file_matters_only_once_it_is_used(kind, text):
+    Path("conf", kind).mkdir(exist_ok=True)
+    Path("conf", kind, "theirs.yaml").write_bytes(text.encode(errors="surrogateescape"))
+    assert find_method("aa_knn").title == compose(["methods=[aa_knn]"])["method"]["aa_knn"]["title"] == "AA-kNN"
+    with pytest.raises(InputError, match=r"theirs|optim\.lr"):
+        compose([f"add_{kind}s=[theirs]"])
+
+
+@pytest.mark.parametrize("setting", ["noise=0.5", "append=scale", "anchors=5"])
+def test_a_setting_of_the_background_is_refused_where_there_is_none(setting):
+    with pytest.raises(InputError, match="has no effect under `standard`"):
+        compose(["experiment=ldl", f"protocol.{setting}"])
+
+
+@pytest.mark.parametrize("overrides", ["fair protocol.append=scale", "ldl test_fraction=0.3"])
+def test_another_setting_without_effect_is_warned_of(overrides, capsys):
+    compose(f"experiment={overrides}".split())
+    assert "has no effect" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("error::cdlearn.errors.ProjectionWarning")
+def test_only_outputs_far_from_distributions_are_remarked_on(toy):
+    projected(toy[1] + np.random.default_rng(0).normal(0, 0.02, toy[1].shape))
+    with pytest.raises(ProjectionWarning, match="log-probabilities"):
+        projected(log_softmax(toy[1], axis=1))
+    with pytest.raises(ProjectionWarning, match="far from shares"):
+        projected(100 * toy[1])
+
+
+def test_waiting_takes_no_cpu_time_and_a_program_that_is_called_does():
+    with timed() as waiting:
+        time.sleep(0.3)
+    with timed() as calling:
+        subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 0.3: pass"], check=True)
+    assert waiting.seconds < 0.15 < calling.seconds
+
+
+def test_the_projects_commit_is_marked_once_the_method_differs(tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
+
+    (source := tmp_path / "mine.py").write_text("a = 1")
+    assert project_commit([source]) == {}
+    git("init"), git("add", "."), git("commit", "-m", "Start")
+    Path("notes.txt").write_text("These change no result.")
+    assert project_commit([source]) == {"project_commit": git("rev-parse", "HEAD")}
+    source.write_text("a = 2")
+    assert project_commit([source]) == {"project_commit": git("rev-parse", "HEAD") + "-modified"}
