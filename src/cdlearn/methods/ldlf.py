@@ -123,6 +123,7 @@ class _Nodes:
     def __init__(self, n_splits: int, n_trees: int, n_rows: int, dtype: np.dtype) -> None:
         values = np.ones((2 * n_splits + 1, n_trees, n_rows), dtype)
         self.root, self.splits, self.leaves = values[0], values[:n_splits], values[n_splits:]
+        self.spare = np.empty_like(self.leaves)
         self.padded_left = np.zeros((n_splits * n_trees + 1, n_rows), dtype)  # its last row stays zero
         self.left = self.padded_left[:-1].reshape(self.splits.shape)
         self.levels = []  # the chances of going left, the parents, their left children and their right ones
@@ -167,9 +168,9 @@ class Forest:
     def gradient(self, X: Array, D: Array) -> Array:
         """Of the mean cross-entropy over trees and rows, in the weights. D is (labels, rows)."""
         nodes = self.route(X)
-        reach = nodes.leaves.transpose(1, 0, 2)
-        outputs = np.maximum(self.leaves @ reach, _FLOOR)
-        reach *= self.leaves.transpose(0, 2, 1) @ np.divide(D, outputs, out=outputs)
+        outputs = np.maximum(self.leaves @ nodes.leaves.swapaxes(0, 1), _FLOOR)
+        np.matmul(self.leaves.transpose(0, 2, 1), np.divide(D, outputs, out=outputs), out=nodes.spare.swapaxes(0, 1))
+        nodes.leaves *= nodes.spare
         # The leaves now hold their credit for the targets. That of a split is the sum of its children's.
         for _, parents, from_left, from_right in reversed(nodes.levels):
             np.add(from_right, from_left, parents)
@@ -188,6 +189,7 @@ class Forest:
         padded = np.pad(D, ((0, 0), (0, n_blocks * size - len(X))))
         targets = padded.reshape(len(D), n_blocks, size).swapaxes(0, 1).copy()
         reaches = np.zeros((len(self.leaves), n_blocks, self.leaves.shape[2], size), dtype=X.dtype)
+        reaches[:, -1, 0] = 1  # the padding goes to one leaf, so that no prediction is zero
         for block, reach in enumerate(self.leaf_reach(X, size)):
             reaches[:, block, :, : reach.shape[2]] = reach
         loss = 0.0
@@ -195,12 +197,11 @@ class Forest:
             by_row = np.ascontiguousarray(reach.swapaxes(1, 2))
             for _ in range(repeats):
                 ratios = leaves @ reach
-                ratios += _FLOOR
                 mass = leaves * (np.divide(targets, ratios, out=ratios) @ by_row).sum(axis=0)
                 totals = mass.sum(axis=0)
                 np.divide(mass, totals, out=leaves, where=totals > _FLOOR)
                 np.maximum(leaves, 1e-12, out=leaves)  # subnormal numbers are many times slower
-            loss -= float(np.vdot(targets, np.log(leaves @ reach + _FLOOR)))
+            loss -= float(np.vdot(targets, np.log(leaves @ reach)))
         return loss / (len(X) * len(self.leaves))
 
 

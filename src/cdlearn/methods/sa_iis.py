@@ -99,7 +99,7 @@ class ScalingEquations:
         u = _newton_step(coefficients[0], coefficients[1]).clip(-reach, reach)  # the first step, from zero
         for _ in range(_NEWTON_STEPS - 1):
             u, previous = (u + _newton_step(*_value_and_slope(coefficients, u))).clip(-reach, reach), u
-            if np.abs(u - previous).max() < 1e-6:
+            if np.abs(u - previous).max() ** 2 < _SERIES_ERROR:  # Newton's error is below the square of its last step
                 break
         return u
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cdlearn._exports import exports
 
@@ -25,7 +25,7 @@ def digest(*parts: bytes) -> str:
 
 @cache
 def code_digest(*modules: str) -> str:
-    return digest(*(name.encode() + _content(path) for name, path in sorted(reached_from(*modules).items())))
+    return digest(*(name.encode() + _read(name, path).code for name, path in sorted(reached_from(*modules).items())))
 
 
 def reached_from(*modules: str) -> dict[str, Path]:
@@ -36,7 +36,7 @@ def reached_from(*modules: str) -> dict[str, Path]:
         name = pending.pop()
         if name not in found and (path := source_file(name)):
             found[name] = path
-            pending += _imports(name, path)
+            pending += _read(name, path).imports
     return found
 
 
@@ -51,7 +51,7 @@ def user_sources(*modules: str) -> dict[str, Path]:
 
 
 def imports_lightning(*modules: str) -> bool:
-    names = (name for module, path in reached_from(*modules).items() for name in _imports(module, path))
+    names = (name for module, path in reached_from(*modules).items() for name in _read(module, path).imports)
     return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)
 
 
@@ -95,25 +95,40 @@ def _home(module: str, name: str) -> str:
     return exports(module).get(name, module) if module.partition(".")[0] == "cdlearn" else module
 
 
+class _Source(NamedTuple):
+    code: bytes  # all of the module that can change a result
+    imports: list[str]
+
+
 @cache
-def _content(path: Path) -> bytes:
-    tree = _syntax_tree(path)
-    code = path.read_bytes() if tree is None else ast.dump(tree, annotate_fields=False).encode()
+def _read(module: str, path: Path) -> _Source:
     assets = [path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)]
-    return code + b"".join(file.read_bytes() for file in assets if file.is_file())
-
-
-@cache
-def _syntax_tree(path: Path) -> ast.Module | None:
-    """The module without its docstrings, or None if it has a syntax error. Importing it will say so, with the line."""
+    attached = b"".join(file.read_bytes() for file in assets if file.is_file())
     try:
         tree = ast.parse(path.read_bytes())
-    except SyntaxError:
-        return None
+    except SyntaxError:  # importing it will say so, with the line
+        return _Source(path.read_bytes(), [])
     for statement in _statements(tree):
         if hasattr(statement, "body"):
             statement.body = [inner for inner in statement.body if not _does_nothing(inner)]
-    return tree
+    return _Source(_spelt(tree) + attached, _imports(tree, module, path))
+
+
+def _spelt(tree: ast.AST) -> bytes:
+    """The tree without its line numbers. It says what `ast.dump` does, and is faster."""
+    words: list[object] = []
+    pending: list[Any] = [tree]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, ast.AST):
+            words.append(type(item).__name__)
+            pending += [getattr(item, name) for name in item._fields]
+        elif isinstance(item, list):
+            words.append(len(item))
+            pending += item
+        else:
+            words.append(repr(item))
+    return repr(words).encode()
 
 
 def _does_nothing(statement: ast.AST) -> bool:
@@ -131,10 +146,7 @@ def _statements(tree: ast.Module) -> Iterator[ast.AST]:
             pending += getattr(statement, block, [])
 
 
-@cache
-def _imports(module: str, path: Path) -> list[str]:
-    if (tree := _syntax_tree(path)) is None:
-        return []
+def _imports(tree: ast.Module, module: str, path: Path) -> list[str]:
     package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
     names = []
     for statement in _statements(tree):
