@@ -146,6 +146,7 @@ def with_zero_rows(seed):
 
 @pytest.mark.filterwarnings("ignore:Features lie far")
 @pytest.mark.parametrize("make", [lambda seed: rated(1120, seed), with_zero_rows], ids=["plain", "all-zero rows"])
+@pytest.mark.slow
 def test_twenty_anchors_give_intervals_that_hold(make):
     assert list(coverage(make, 20, repeats=30)) == pytest.approx([0.905, 0.905], abs=0.045)
 

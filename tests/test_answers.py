@@ -61,6 +61,7 @@ def test_parts_of_a_whole_come_back_as_such(cli, teas):
     np.testing.assert_allclose(found.eval("sweet + sour + 20 * background"), 20, atol=0.01)
 
 
+@pytest.mark.slow
 def test_the_report(cli, teas):
     teas.replace({"tea": {name: f"<b>{name}" for name in teas["tea"]}}).to_csv("teas.csv", index=False)
     said = cli(*FIT, *SCALE, "--categorical", "leaf", "--report", "report.html")

@@ -42,6 +42,7 @@ def test_loss_against_monte_carlo_and_autograd(target, alpha, value):
 @pytest.mark.parametrize("hidden", [(), (5, 4)])
 @pytest.mark.parametrize("activation", ["softplus", "relu", "exp"])
 @pytest.mark.parametrize("features", ["dense", "sparse", "shifted"])
+@pytest.mark.slow
 def test_training_equals_a_plain_pytorch_loop(toy, words, features, activation, hidden):
     X, D = {"dense": toy[0], "sparse": words, "shifted": words - words.mean(axis=0)}[features], toy[1]
     rng, layers = np.random.default_rng(3), []

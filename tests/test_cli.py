@@ -125,6 +125,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_compare_respects_each_direction(cli, shape):
     SHAPES[shape](long_scores()).to_csv("scores.csv", index=False)
     cli("compare", "scores.csv", "--out", "out")
@@ -135,6 +136,7 @@ def test_compare_respects_each_direction(cli, shape):
 
 
 @pytest.mark.parametrize("text", [",A,B\niris,0.9,0.8\nwine,0.7,0.6\n", "Method,iris,wine\nA,0.9,0.7\nB,0.8,0.6\n"])
+@pytest.mark.slow
 def test_compare_needs_a_direction(cli, text):
     Path("wide.csv").write_text(text)
     assert "direction of score is unknown" in cli("compare", "wide.csv", "--out", "out", fails=True)
@@ -145,6 +147,7 @@ def test_compare_needs_a_direction(cli, text):
     ]
 
 
+@pytest.mark.slow
 def test_compare_names_missing_cells(cli):
     long_scores(seeds=2).drop(index=18).to_csv("scores.csv", index=False)
     assert "B on d2 (kl, seed 1)" in cli("compare", "scores.csv", "--out", "out", fails=True)

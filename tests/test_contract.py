@@ -90,6 +90,7 @@ def test_global_state_and_inputs_are_left_alone(model, toy):
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.slow
 def test_fitting_with_gradients_off(model, toy, mode):
     expected = clone(model).fit(*toy).predict(toy[0])
     with mode():
@@ -120,6 +121,7 @@ DEGENERATE = {
 
 
 @pytest.mark.parametrize("case", DEGENERATE)
+@pytest.mark.slow
 def test_degenerate_data(model, toy, case):
     X, D = DEGENERATE[case](*toy)
     if "n_steps" in model.get_params():
@@ -163,6 +165,7 @@ def test_scikit_learn_tools(toy):
     assert (scores["test_cosine"] > cdlearn.metrics.cosine(toy[1], np.full((60, 3), 1 / 3))).all()
 
 
+@pytest.mark.slow
 def test_dead_features_change_nothing(model, toy, tmp_path):
     X, D = toy
     padded = np.hstack([1e-33 * np.random.default_rng(0).normal(size=(60, 3)), X])
@@ -173,6 +176,7 @@ def test_dead_features_change_nothing(model, toy, tmp_path):
 
 
 @pytest.mark.parametrize("unit", [1e160, 1e-170])
+@pytest.mark.slow
 def test_features_beyond_the_arithmetic_are_refused(model, toy, unit):
     with pytest.raises(cdlearn.InputError, match="change its unit"):
         model.fit(toy[0] * unit, toy[1])

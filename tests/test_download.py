@@ -14,6 +14,8 @@ import pytest
 from cdlearn import InputError
 from cdlearn.datasets import download, pins
 
+pytestmark = pytest.mark.slow
+
 CONTENT = bytes(range(256)) * 4
 NAMES = ("good", "absent", "short", "other", "busy_once", "busy", "no_head")
 

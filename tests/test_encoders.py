@@ -21,7 +21,7 @@ from cdlearn.features.columns import RawColumn
 from cdlearn.features.pictures import open_picture
 
 transformers = pytest.importorskip("transformers")
-pytestmark = pytest.mark.filterwarnings("ignore:Cut to the encoder")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Cut to the encoder")]
 WORDS = ["good", "bad", "tea", "cake", "very", "na", "null", ","]
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 READ = ["--labels", "joy,anger", "--scale", 0, 5]

@@ -77,6 +77,7 @@ def test_paper_uses_the_released_recipe_and_an_override_always_wins():
         ("+metric.loss={_target_:a.b,higher_is_better:true}", "id is taken"),
     ],
 )
+@pytest.mark.slow
 def test_mistakes_are_refused(override, message):
     with pytest.raises(InputError, match=message):
         compose([override])
@@ -123,6 +124,7 @@ def test_a_users_metric_is_checked():
         *((module, set()) for module in ("datasets.known", "datasets.readers.text", "evaluation.protocols.paper")),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_refits_only_what_imports_it(module, expected):
     steps = [f"cdlearn.workflow.steps.{step}" for step in ("construct", "split", "fit")]
     refitted = {
@@ -133,6 +135,7 @@ def test_an_edit_refits_only_what_imports_it(module, expected):
     assert refitted == expected
 
 
+@pytest.mark.slow
 def test_offline(capsys):
     config = what_is_available(["seeds=3"]).config
     assert (config["name"], config["seeds"], config["missing"]) == ("demo", 3, [])

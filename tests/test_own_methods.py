@@ -101,6 +101,7 @@ def test_resources_that_are_no_jobs_reach_the_class():
 
 @pytest.mark.parametrize("kind", ["method", "dataset", "metric"])
 @pytest.mark.parametrize("text", ["lr: ${optim.lr}", "lr: ???", "- a list", "a: [", "a: ${", "title: 3", "é: \udce9"])
+@pytest.mark.slow
 def test_another_projects_file_matters_only_once_it_is_used(kind, text):
     Path("conf", kind).mkdir(exist_ok=True)
     Path("conf", kind, "theirs.yaml").write_bytes(text.encode(errors="surrogateescape"))

@@ -188,6 +188,7 @@ def test_names_survive_in_a_notebook():
     assert (again.feature_names, again.label_names) == (("sugar",), ("sweet", "sour"))
 
 
+@pytest.mark.slow
 def test_the_dream_challenge(real):
     if not (file := real.folder / "dream_TrainSet.txt").exists():
         pytest.skip("the file is not at hand")

@@ -149,6 +149,7 @@ def test_a_control_claims_nothing_about_other_pairs():
 
 
 @given(arrays(float, (7, 4), elements=st.integers(0, 5), fill=st.nothing()))
+@pytest.mark.slow
 def test_agrees_with_scipy(values):
     places = ranks.rank(pd.DataFrame(values), higher_is_better=False)
     assert (places + ranks.rank(pd.DataFrame(values), higher_is_better=True) == 5).all(axis=None)

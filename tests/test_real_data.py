@@ -8,6 +8,8 @@ from cdlearn import AAKNN, CDLLD, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, 
 from cdlearn.datasets.known import KNOWN_DATASETS
 from cdlearn.evaluation.views import truth
 
+pytestmark = pytest.mark.slow
+
 SETS = ("sjaffe", "yeast_cold", "yeast_alpha", "sbu_3dfe")
 
 

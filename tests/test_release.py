@@ -27,6 +27,8 @@ import cdlearn
 from cdlearn.experiment.compose import compose
 from cdlearn.experiment.records import Experiment
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = Path(__file__).parent / "fixtures"
 SURFACE = json.loads((FIXTURES / "surface_8f48a6a.json").read_bytes())
 SOFTMAX = "max_iter scaling fit_intercept"
@@ -273,7 +275,6 @@ def test_stored_results_export_without_their_processed_data(stored, cli):
     assert "now gives other data" in cli("export", "stored", "--out", "again", fails=True)
 
 
-@pytest.mark.slow
 def test_a_stored_mlflow_store_keeps_its_runs(stored, cli):
     client = MlflowClient(f"sqlite:///{stored}/mlflow.db")
 

@@ -126,6 +126,7 @@ def test_an_infinite_score_ranks_last(cli):
     assert list(pd.read_csv("out/tables/average_ranks.csv")["average_rank"]) == [2.75, 1.5, 1.75]
 
 
+@pytest.mark.slow
 def test_compare_replaces_only_its_own_files(cli):
     Path("tables").mkdir()
     Path("tables/results.csv").write_text(CLEAN)

@@ -95,6 +95,7 @@ def compared(values, test="corrected", fraction=0.1, dataset="set"):
 
 
 @given(st.integers(0, 1000), st.floats(-2, 2))
+@pytest.mark.slow
 def test_verdicts_are_those_of_the_t_tests(seed, shift):
     ours, theirs = np.random.default_rng(seed).normal([[0], [shift]], 1, (2, 10))
     t = stats.ttest_rel(ours, theirs).statistic
@@ -146,6 +147,7 @@ def test_the_benchmarks_settings():
 
 
 @pytest.mark.parametrize("name", ["paper", "fair", "audit", "demo"])
+@pytest.mark.slow
 def test_any_experiment_can_drop_the_background(name):
     targets = Targets(Experiment.from_config(compose([f"experiment={name}", "protocol.name=standard", "folds=5"])))
     assert not [
@@ -211,6 +213,7 @@ def test_the_experiments_section_compiles(pdflatex, benchmark, tmp_path):
     assert b"undefined" not in pdflatex(folder, "paper")
 
 
+@pytest.mark.slow
 def test_a_large_fit_does_not_start_while_earlier_fits_hold_their_data():
     copies = []
 

@@ -94,6 +94,7 @@ def test_a_table_is_split_and_never_shrunk(n_datasets, n_methods):
 
 
 @SIZES
+@pytest.mark.slow
 def test_a_table_fits_the_page(pdflatex, tmp_path, n_datasets, n_methods):
     text = latex_of_size(n_datasets, n_methods)
     (tmp_path / "paper.tex").write_text(
