@@ -46,7 +46,7 @@ class Mean:
 
     def predict(self, X):
         rows = np.tile(self.mean / self.mean.sum(), (len(X), 1))
-        return {"nan": rows * np.nan, "log": np.log(rows)}.get(self.fault, rows)
+        return {"nans": rows * np.nan, "log": np.log(rows)}.get(self.fault, rows)
 """
 EXPERIMENT = """# @package _global_
 name: tiny

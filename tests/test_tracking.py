@@ -237,6 +237,12 @@ def test_what_people_add_survives_a_refit_and_a_deleted_experiment_returns_with_
     for name in ("first/aa_knn/0", "summary"):
         client.log_text(old[name], "mine", "figures/mine.txt")
 
+    # A fit that fails in between takes the seeds' runs away before they have successors.
+    log = moved.results / "logs/fit/first/aa_knn.log"
+    log.write_text("Stopped: it was stopped from outside.\n")
+    moved.track()
+    assert "my favourite" not in moved.runs()[1]
+
     refit = "method.aa_knn.n_neighbors=2", "statistics.metrics=[clark]"
     moved.run(*refit)
     runs = moved.runs()[1]

@@ -118,7 +118,7 @@ def test_more_seeds_leave_earlier_scores_unchanged(project):
 
 FAULTS = {
     "raise": "RuntimeError: it broke",
-    "nan": "Mean predicted NaN",
+    "nans": "Mean predicted NaN",
     "segfault": "its process was ended by SIGSEGV",
     "exit3": "its process exited with status 3",
     "exit0": "its process exited with status 0 before the step had finished",
@@ -126,8 +126,8 @@ FAULTS = {
 
 
 def test_failing_methods_are_named_and_hide_no_other(project, tmp_path):
-    failing = [f"+method.{fault}_={{like:mine,fault:'{fault}'}}" for fault in FAULTS]
-    output = project.run("datasets=[first]", "methods=[aa_knn]", *map(shlex.quote, failing), fails=True)
+    failing = [f"+method.{fault}_={{like:mine,fault:{fault}}}" for fault in FAULTS]
+    output = project.run("datasets=[first]", "methods=[aa_knn]", *failing, fails=True)
     assert [path.name for path in project.results.glob("predictions/*/*")] == ["aa_knn.npz"]
     for fault, message in FAULTS.items():
         assert f"data set first, method {fault}_: {message}" in output

@@ -88,7 +88,7 @@ def average_ranks(comparison: Comparison) -> Figure:
         bars = axes.barh(range(k), averages, 0.7, color=colours)
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         title_panel(axes, titles.metric(metric))
-        axes.set(xlabel="Average rank", xlim=(0, 1.2 * k), xticks=range(1, k + 1, 1 + k // 10))
+        axes.set(xlabel="Average rank", xlim=(0, 1.3 * k), xticks=range(1, k + 1, 1 + k // 10))
         axes.set(ylim=(k - 0.4, -0.6), yticks=[])  # shared ticks would take longer to draw than all else
     grid[0, 0].set_yticks(range(k), names)
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."

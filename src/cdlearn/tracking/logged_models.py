@@ -1,7 +1,7 @@
 """Kept models as MLflow's logged models, which its Models tab lists. Each belongs to the run of its seed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +38,11 @@ class LoggedModels:
                 return stored.model_id
         return self._create(run, model, run_id)
 
-    def discard_outdated(self) -> None:
+    def discard_outdated(self, unfinished: Collection[str]) -> None:
+        """Those of `unfinished` methods stay until they have a successor, since a deleted model cannot be read."""
         for stored in self._outdated:
-            self._client.delete_logged_model(stored.model_id)
+            if stored.tags["method"] not in unfinished:
+                self._client.delete_logged_model(stored.model_id)
 
     def _search(self, scope: Mapping[str, str]) -> Iterator[Any]:
         query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in scope.items()), None

@@ -17,7 +17,7 @@ from cdlearn.tracking import additions, models
 from cdlearn.tracking.logged_models import LoggedModels
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Run
-from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, OWNER, SUPERSEDED
+from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, NO_SUCCESSOR, OWNER, SUPERSEDED
 
 _PARENT = "mlflow.parentRunId"
 
@@ -29,11 +29,14 @@ class Mirror:
     owner: str
     layout: Layout
 
-    def search(self, tags: dict[str, str]) -> Iterator[Any]:
-        """Anybody's runs that have these tags, outside the bin."""
+    def search(self, tags: dict[str, str], in_bin: bool = False) -> Iterator[Any]:
+        """Anybody's runs that have these tags, the latest first."""
+        from mlflow.entities import ViewType
+
+        where = ViewType.DELETED_ONLY if in_bin else ViewType.ACTIVE_ONLY
         query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()), None
         while True:
-            page = self.client.search_runs([self.experiment_id], query, max_results=1000, page_token=token)
+            page = self.client.search_runs([self.experiment_id], query, where, max_results=1000, page_token=token)
             yield from page
             if not (token := page.token):
                 return
@@ -46,22 +49,28 @@ class Mirror:
         stored = defaultdict(list)
         for found in self.ours(scope):
             stored[additions.our_name(found)].append(found)
+        # The seeds of a method that is being refitted, or has failed, go to the bin before their successors exist.
+        binned: dict[str, Any] = {}
+        for found in self.search({OWNER: self.owner, NO_SUCCESSOR: "true"} | scope, in_bin=True):
+            binned.setdefault(additions.our_name(found), found)
         logged_models = LoggedModels(self.client, self.experiment_id, {OWNER: self.owner} | scope)
         parents = []
         for run in wanted:
-            parents.append(parent := self._place(run, stored.pop(run.name, []), {}))
+            parents.append(parent := self._place(run, stored.pop(run.name, []), binned.get(run.name), {}))
             for child in run.children:
-                seed = self._place(child, stored.pop(child.name, []), {_PARENT: parent.info.run_id})
+                family = {_PARENT: parent.info.run_id}
+                seed = self._place(child, stored.pop(child.name, []), binned.get(child.name), family)
                 if child.model:
                     model_id = logged_models.place(child, child.model, seed.info.run_id)
                     if model_id not in _model_ids(seed):
                         self._log_model_scores(seed, child, model_id)
                     for producer in (seed, parent) if child.model == run.model else (seed,):
                         self._log_output(producer, model_id)
-        logged_models.discard_outdated()
+        logged_models.discard_outdated([run.tags["method"] for run in wanted if run.status != "FINISHED"])
         # Children go first: it is by its parents that a data set which has left the experiment is found.
         for name in sorted(stored, reverse=True):
             for found in stored[name]:
+                self.client.set_tag(found.info.run_id, NO_SUCCESSOR, "true")
                 self.discard(found)
         return parents
 
@@ -69,18 +78,19 @@ class Mirror:
         self.client.set_tag(stored.info.run_id, SUPERSEDED, "true")  # restoring an experiment empties its bin
         self.client.delete_run(stored.info.run_id)
 
-    def _place(self, run: Run, namesakes: list[Any], family: dict[str, str]) -> Any:
+    def _place(self, run: Run, namesakes: list[Any], binned: Any, family: dict[str, str]) -> Any:
         current = [found for found in namesakes if SUPERSEDED not in found.data.tags]
         same = next((found for found in current if _shows_same_fit(found, run)), None)
         marks = {KIND: run.kind, OWNER: self.owner, ATTEMPT: run.attempt} | family
+        predecessors = [found for found in current or filter(None, [binned]) if found is not same]
         if same is None:
-            same = self._create(run, marks, predecessors=current)
+            same = self._create(run, marks, predecessors)
         else:
             self._update(same, run, marks)
+        for found in predecessors:
+            additions.pass_on_files(self.client, found, same.info.run_id)
         for found in namesakes:
             if found is not same:
-                if SUPERSEDED not in found.data.tags:
-                    additions.pass_on_files(self.client, found, same.info.run_id)
                 self.discard(found)
         return same
 
