@@ -14,6 +14,7 @@ from cdlearn import AAKNN, DLDL, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, S
 from cdlearn.methods import _sparse, dldl, lclr, ldl_ldm, ldl_lrr, ldllc
 from cdlearn.methods._lightning import run_rounds
 from cdlearn.methods._neighbours import nearest
+from cdlearn.methods._remembering import one_search, remembering
 from cdlearn.methods._softmax import SoftmaxProblem
 from cdlearn.methods.ldlf import Forest
 from cdlearn.methods.sa_iis import ScalingEquations
@@ -287,3 +288,13 @@ def test_a_strong_penalty_leaves_the_mean_when_the_intercept_is_freed(kind):
     freed, held = (kind(ridge=1e5, intercept_scaling=scale).fit(X, D).predict(X) for scale in (1e4, 1))
     assert np.abs(freed - D.mean(axis=0)).max() < 0.01
     assert np.abs(held - 1 / 3).max() < 0.01
+
+
+def test_an_answer_is_remembered_only_within_a_search_and_for_the_same_question():
+    asked, X = [], np.ones(3)
+    total = remembering(lambda array, factor: asked.append(factor) or factor * array.sum())
+    with one_search():
+        assert [total(X, 1), total(X.copy(), 1), total(X, 2)] == [3, 3, 6]
+        X[0] = 2
+        assert total(X, 2) == 8
+    assert (total(X, 2), asked) == (8, [1, 2, 2, 2])

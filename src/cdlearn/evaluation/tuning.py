@@ -13,11 +13,13 @@ from cdlearn.evaluation.recipe import Recipe
 from cdlearn.evaluation.splits import holdout
 from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods._iterative import IterativeEstimator, PausedFit
+from cdlearn.methods._remembering import one_search
 from cdlearn.methods._stacking import can_stack, fit_together
 
 _FEWEST_ROWS = 10
 
 
+@one_search()
 def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
     """Choose by KL on a fifth of the training rows (or groups).
 
