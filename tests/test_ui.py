@@ -1,6 +1,7 @@
 """`cdlearn ui`, and its pages in a browser that has never seen them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,12 @@ def test_from_the_link_to_a_kept_model_and_the_report(page, served, monkeypatch,
     table = page.locator(".ag-root").bounding_box()
     assert score["x"] + score["width"] <= table["x"] + table["width"]
 
+    page.set_viewport_size({"width": 2000, "height": 900})
+    page.goto(page.get_by_role("link", name="pyfunc").first.evaluate("link => link.href"))
+    page.get_by_text("Make Predictions").wait_for()
+    assert re.search(r"runs:/\w+/model", page.inner_text("body"))
+
+    page.goto(link)
     page.get_by_role("link", name="Models", exact=True).click()
     page.get_by_text("first-aa_knn-seed0").click()
     snippet = page.locator("pre", has_text="load_model").inner_text()

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -102,7 +103,7 @@ class Mirror:
             added |= additions.added_tags(found.data.tags)
             name = found.info.run_name if name == run.name else name
         tags = {"mlflow.user": user()} | added | marks | run.tags | {DIGEST: run.digest}
-        tags |= additions.colour_tag(run.tags, added)
+        tags |= additions.colour_tag(run.tags, added) | _model_tag(run)
         stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, name)
         self._fill(stored, run)
         return stored
@@ -111,7 +112,7 @@ class Mirror:
         from mlflow.entities import RunTag
 
         run_id, tags = stored.info.run_id, marks | run.tags | {DIGEST: run.digest}
-        tags |= additions.colour_tag(run.tags, additions.added_tags(stored.data.tags))
+        tags |= additions.colour_tag(run.tags, additions.added_tags(stored.data.tags)) | _model_tag(run)
         is_whole = tags.items() <= stored.data.tags.items() and stored.info.status == run.status
         if is_whole and (not (run.artifacts or run.model) or self.client.list_artifacts(run_id)):
             return
@@ -175,6 +176,15 @@ def _shows_same_fit(stored: Any, run: Run) -> bool:
         and all(has.params.get(key, value) == value for key, value in run.params.items())
         and all(has.metrics.get(key, value) == value for key, value in run.scores.items())
     )
+
+
+def _model_tag(run: Run) -> dict[str, str]:
+    """By this, the table of runs lists the model among a run's artifacts, and the run's page gives it a snippet."""
+    if not run.model:
+        return {}
+    created = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
+    described = {"artifact_path": "model", "utc_time_created": created, "flavors": {"python_function": {}}}
+    return {"mlflow.log-model.history": json.dumps([described])}
 
 
 def _model_ids(stored: Any) -> list[str]:
