@@ -67,7 +67,7 @@ def test_from_the_link_to_a_kept_model_and_the_report(page, served, monkeypatch,
 
     page.set_viewport_size({"width": 2000, "height": 900})
     page.goto(page.get_by_role("link", name="pyfunc").first.evaluate("link => link.href"))
-    page.get_by_text("Make Predictions").wait_for()
+    page.get_by_role("heading", name="Make Predictions").wait_for()
     assert re.search(r"runs:/\w+/model", page.inner_text("body"))
 
     page.goto(link)
