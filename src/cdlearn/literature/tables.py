@@ -18,11 +18,14 @@ def _printed_scores(datasets: Iterable[str]) -> pd.DataFrame:
     return texts.apply(pd.to_numeric).reset_index()
 
 
+def _our_scores(comparison: Comparison) -> pd.DataFrame:
+    return comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
+
+
 def paired_cells(comparison: Comparison, datasets: Iterable[str]) -> pd.DataFrame:
     """Each printed score of a method that we ran, with ours."""
     printed = _printed_scores(datasets).melt(["source", "dataset", "method"], var_name="metric", value_name="theirs")
-    ours = comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
-    cells = ours.merge(printed.dropna())
+    cells = _our_scores(comparison).merge(printed.dropna())
     is_similarity = cells["metric"].map(comparison.higher_is_better)
     losses = cells[["ours", "theirs"]].mask(is_similarity, 1 - cells[["ours", "theirs"]], axis=0)
     cells["gap"] = losses["ours"] / losses["theirs"] - 1
@@ -46,7 +49,7 @@ def side_by_side(comparison: Comparison, *datasets: str) -> Table:
     )
     header = ["Data set", "Method", "Source", "Protocol", *map(titles.metric, DISTRIBUTION_METRICS)]
     # The page shows every one of our scores, whether or not a paper prints that metric.
-    ours = comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
+    ours = _our_scores(comparison)
     ours = ours[ours["metric"].isin(list(DISTRIBUTION_METRICS))].merge(cells[["dataset", "method"]].drop_duplicates())
     data = ours.merge(cells, how="left").assign(our_protocol=_our_protocol(comparison))
     return Table("Our scores and printed ones", caption, data, header, rows, 4)

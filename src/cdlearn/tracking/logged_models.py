@@ -1,7 +1,7 @@
 """Kept models as MLflow's logged models, which its Models tab lists. Each belongs to the run of its seed."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from cdlearn.tracking import models, tags
 from cdlearn.tracking.additions import added_tags
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Model, Run
+from cdlearn.tracking.search import with_tags
 
 # MLflow's page of a logged model has no snippet of its own, so this is the model's description.
 _SNIPPET = """In the folder of the experiment, or with `MLFLOW_TRACKING_URI` set to this address:
@@ -28,7 +29,7 @@ class LoggedModels:
         self._client = client
         self._experiment_id = experiment_id
         self._owner = scope[tags.OWNER]
-        self._outdated = list(self._search(scope))
+        self._outdated = list(with_tags(client.search_logged_models, experiment_id, scope))
 
     def place(self, run: Run, model: Model, run_id: str) -> str:
         """Log this run's model unless it is there already, and return its id."""
@@ -43,14 +44,6 @@ class LoggedModels:
         for stored in self._outdated:
             if stored.tags["method"] not in unfinished:
                 self._client.delete_logged_model(stored.model_id)
-
-    def _search(self, scope: Mapping[str, str]) -> Iterator[Any]:
-        query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in scope.items()), None
-        while True:
-            page = self._client.search_logged_models([self._experiment_id], query, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
 
     def _create(self, run: Run, model: Model, run_id: str) -> str:
         """Until it is finalised, which is last, a model counts as half written."""

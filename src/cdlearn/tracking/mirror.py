@@ -18,6 +18,7 @@ from cdlearn.tracking import additions, models
 from cdlearn.tracking.logged_models import LoggedModels
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Run
+from cdlearn.tracking.search import with_tags
 from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, NO_SUCCESSOR, OWNER, SUPERSEDED
 
 _PARENT = "mlflow.parentRunId"
@@ -35,12 +36,7 @@ class Mirror:
         from mlflow.entities import ViewType
 
         where = ViewType.DELETED_ONLY if in_bin else ViewType.ACTIVE_ONLY
-        query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()), None
-        while True:
-            page = self.client.search_runs([self.experiment_id], query, where, max_results=1000, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        return with_tags(self.client.search_runs, self.experiment_id, tags, run_view_type=where, max_results=1000)
 
     def ours(self, tags: dict[str, str]) -> list[Any]:
         return list(self.search({OWNER: self.owner} | tags))
