@@ -41,7 +41,7 @@ ui: setup
 	@$(BIN)/cdlearn ui
 
 publish: setup
-	@$(BIN)/python -m cdlearn.tasks.publish
+	@$(BIN)/python -m cdlearn.workflow.publish
 
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from cdlearn import AnchoredCDL, datasets
-from cdlearn._files import write_text
-from cdlearn.evaluation.scoring import score
-from cdlearn.evaluation.splits import Split, holdout
-from cdlearn.evaluation.views import training_view, truth
+from cdlearn._utils.files import write_text
+from cdlearn.metrics import score
+from cdlearn.selection.splits import Split, holdout
+from cdlearn.selection.visibility import training_view, truth
 
 VARIANTS = {
     "fixed kernel": {"n_steps": 0, "refine": False},

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cdlearn import AnchoredCDL, FineTuned, datasets
-from cdlearn._files import write_text
-from cdlearn.evaluation.held_out import correlations
+from cdlearn._utils.files import write_text
+from cdlearn.model.validation import correlations
 
 
 def main():

@@ -11,11 +11,11 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from cdlearn import AnchoredCDL, datasets
-from cdlearn._files import write_text
-from cdlearn.evaluation import adapter
-from cdlearn.evaluation.inputs import as_taken
-from cdlearn.evaluation.splits import holdout
-from cdlearn.evaluation.views import training_view, truth
+from cdlearn._utils.files import write_text
+from cdlearn.selection import calls
+from cdlearn.selection.inputs import as_taken
+from cdlearn.selection.splits import holdout
+from cdlearn.selection.visibility import training_view, truth
 
 
 def simulated(seed, n_rows, n_groups=None, zero_share=0.0, noise_by=None):
@@ -64,7 +64,7 @@ def measure(data, seed, anchors, is_chosen, by_groups):
     split = holdout(len(data.X), seed, groups=data.groups if by_groups else None)
     model = AnchoredCDL(scale=data.scale, random_state=seed)
     shown = as_taken(data, split, anchors if is_chosen else None, is_raw=False)
-    adapter.fit(model, training_view(shown, split, seed, anchors, by_groups))
+    calls.fit(model, training_view(shown, split, seed, anchors, by_groups))
     X, true = data.X[split.test], truth(data)[split.test]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 
 HERE = Path(__file__).parent
 SMALL_LDL = "experiment=ldl datasets=[sjaffe,painting,music] +method.mine={_target_:mine.Mean}"

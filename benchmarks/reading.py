@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 
 _MEASURE = """
 import sys, time, pandas, cdlearn.datasets

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn import datasets
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 from cdlearn.methods.base import fit_scaling
 
 HERE = Path(__file__).parent

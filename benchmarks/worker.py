@@ -44,9 +44,9 @@ def peer(name, settings, fit_settings):
 
 
 def stacked_seeds(name, settings, fit_settings):
-    from cdlearn.evaluation.recipe import Recipe
-    from cdlearn.evaluation.training import fit_all
-    from cdlearn.evaluation.views import TrainingView
+    from cdlearn.selection.specification import Recipe
+    from cdlearn.selection.training import fit_all
+    from cdlearn.selection.visibility import TrainingView
 
     def fit(X, D):
         view = TrainingView(X, D, np.full(len(X), np.nan), None, None)

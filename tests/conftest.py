@@ -22,7 +22,7 @@ from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
 from cdlearn.cli import main  # noqa: E402
-from cdlearn.datasets.known import KNOWN_DATASETS  # noqa: E402
+from cdlearn.datasets.registry import KNOWN_DATASETS  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,7 +47,7 @@ def downloaded():
     """Put a real encoder in Hugging Face's cache, or skip. This is the tests' only use of the network."""
 
     def download(encoder):
-        program = f"from cdlearn.features.hub import find_files; find_files({encoder!r})"
+        program = f"from cdlearn.features.embeddings.hub import find_files; find_files({encoder!r})"
         done = subprocess.run([sys.executable, "-c", program], env=ONLINE, capture_output=True, text=True)
         if "cannot be downloaded" in done.stderr or "MissingExtra" in done.stderr:
             pytest.skip(f"{encoder} is not at hand")

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 
-from cdlearn._files import workflow_home
-from cdlearn.tasks.track import track_experiments
-from cdlearn.workflow import runner
+from cdlearn._utils.files import workflow_home
+from cdlearn.workflow.jobs import runner
+from cdlearn.workflow.retracking import track_experiments
 
 OWN_METHOD = """
 import os, pathlib, time

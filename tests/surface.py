@@ -11,9 +11,9 @@ import typer
 import yaml
 
 import cdlearn
-from cdlearn._files import workflow_home
+from cdlearn._utils.files import workflow_home
 from cdlearn.cli import app
-from cdlearn.datasets.known import KNOWN_DATASETS
+from cdlearn.datasets.registry import KNOWN_DATASETS
 
 DOCUMENTED_PATHS = [
     "methods.mlp.MLP",

@@ -6,10 +6,10 @@ import torch
 from scipy.stats import multivariate_normal, spearmanr
 
 from cdlearn import AnchoredCDL, BackgroundWarning, InputError, datasets
-from cdlearn.methods import _process
-from cdlearn.methods._imputation import Imputer
-from cdlearn.methods._kernel_ridge import covariance, fit_exact, fit_on_basis
-from cdlearn.methods._kernel_training import NegativeLogLikelihood
+from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.methods.gp import _blocks
+from cdlearn.methods.gp._kernel_training import NegativeLogLikelihood
+from cdlearn.methods.gp.kernel_ridge import covariance, fit_exact, fit_on_basis
 
 
 def rated(n_rows, seed=0):
@@ -102,7 +102,7 @@ def test_the_trained_kernel_is_the_one_that_predicts_and_its_gradient_is_right(t
 
 
 def test_large_data_is_divided_and_never_square(monkeypatch):
-    monkeypatch.setattr(_process, "_BLOCK_ROWS", 300)
+    monkeypatch.setattr(_blocks, "_BLOCK_ROWS", 300)
     train, test = rated(3000), rated(300, seed=1)
     model = AnchoredCDL(n_steps=5, random_state=0).fit(test.X, test.D, test.background)  # loads the libraries
     tracemalloc.start()
@@ -114,10 +114,10 @@ def test_large_data_is_divided_and_never_square(monkeypatch):
 
 
 def test_beyond_eight_blocks_a_prediction_costs_no_more(monkeypatch):
-    monkeypatch.setattr(_process, "_BLOCK_ROWS", 100)
+    monkeypatch.setattr(_blocks, "_BLOCK_ROWS", 100)
     train, test = rated(5000), rated(300, seed=1)
     model, sizes = AnchoredCDL(n_steps=5, random_state=0).fit(train.X, train.D, train.background), []
-    monkeypatch.setattr(_process, "covariance", lambda A, B, *more: sizes.append(len(B)) or covariance(A, B, *more))
+    monkeypatch.setattr(_blocks, "covariance", lambda A, B, *more: sizes.append(len(B)) or covariance(A, B, *more))
     assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
     assert max(sizes) == 5000 / 8
     process = model.regressor_._process

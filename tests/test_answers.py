@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cdlearn.tasks import waiting
+from cdlearn.model import waiting
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FIT = ("fit", "teas.csv", "--labels", "sweet,sour", "--id", "tea", "--out", "teas.cdl")

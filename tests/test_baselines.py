@@ -11,13 +11,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import rel_entr, softmax
 
 from cdlearn import AAKNN, DLDL, LDLF, LDLLC, LDLLCLR, LDLLDM, LDLLRR, SABFGS, SAIIS
-from cdlearn.methods import _sparse, dldl, lclr, ldl_ldm, ldl_lrr, ldllc
+from cdlearn.methods import _sparse
 from cdlearn.methods._lightning import run_rounds
-from cdlearn.methods._neighbours import nearest
-from cdlearn.methods._remembering import one_search, remembering
-from cdlearn.methods._softmax import SoftmaxProblem
-from cdlearn.methods.ldlf import Forest
-from cdlearn.methods.sa_iis import ScalingEquations
+from cdlearn.methods.linear import dldl, lclr, ldl_ldm, ldl_lrr, ldllc
+from cdlearn.methods.linear._softmax import SoftmaxProblem
+from cdlearn.methods.linear.remembering import one_search, remembering
+from cdlearn.methods.linear.sa_iis import ScalingEquations
+from cdlearn.methods.neighbours.nearest import nearest
+from cdlearn.methods.trees.ldlf import Forest
 
 
 def numeric_gradient(function, W, step=1e-6):

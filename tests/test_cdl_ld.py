@@ -6,11 +6,11 @@ import torch
 from scipy.special import softmax
 
 from cdlearn import CDLLD, BackgroundWarning, InputError
-from cdlearn.methods import cdl_ld
-from cdlearn.methods._evidence_network import amse
-from cdlearn.methods._progress import listening
+from cdlearn._utils.progress import listening
+from cdlearn.methods.neural import cdl_ld
+from cdlearn.methods.neural._evidence_network import amse
 from cdlearn.methods.references import Untrained
-from cdlearn.reproduction import bound
+from cdlearn.papers.reproduction import bound
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 

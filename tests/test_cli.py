@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import cdlearn
-from cdlearn import storage
-from cdlearn.evaluation.views import truth
+from cdlearn.model import storage
+from cdlearn.selection.visibility import truth
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RATED = ("faces.csv", "--labels", "joy,fear,=calm", "--scale", 1, 5)

@@ -38,7 +38,7 @@ def test_only_code_counts(tmp_path):
     def digest(source, helper):
         (tmp_path / "mine.py").write_bytes(source.encode())
         (tmp_path / "helper.py").write_text(helper)
-        program = "from cdlearn.workflow.code_digest import code_digest; print(code_digest('mine'))"
+        program = "from cdlearn.workflow.guards.code_digest import code_digest; print(code_digest('mine'))"
         return subprocess.check_output([sys.executable, "-Pc", program], cwd=tmp_path)
 
     before = digest(SOURCE, HELPER)

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.training import fit_one
-from cdlearn.evaluation.views import TrainingView
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.training import fit_one
+from cdlearn.selection.visibility import TrainingView
 
 
 class Base:

@@ -16,11 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cdlearn
-from cdlearn._files import workflow_home
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.training import fit_one
-from cdlearn.evaluation.views import TrainingView
-from cdlearn.experiment.entries import find_method
+from cdlearn._utils.files import workflow_home
+from cdlearn.conf import find_method
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.training import fit_one
+from cdlearn.selection.visibility import TrainingView
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 METHODS = {path.stem: find_method(path.stem) for path in sorted((workflow_home() / "conf/method").glob("*.yaml"))}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdlearn import InputError, datasets
-from cdlearn.evaluation.views import truth
+from cdlearn.selection.visibility import truth
 
 
 def test_the_slides_example():

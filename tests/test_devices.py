@@ -9,17 +9,17 @@ import pytest
 import torch
 from project import with_a_card
 
-from cdlearn._devices import confined_to
+from cdlearn._utils.devices import confined_to
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.settings import Experiment
 
 PROGRAM = """
 import os, pathlib, numpy as np, pytest, torch, cdlearn
-from cdlearn._devices import device_for
-from cdlearn.evaluation.observing import timed
-from cdlearn.methods._iterative import under_lightning
+from cdlearn._utils.devices import device_for
+from cdlearn.selection.observing import timed
+from cdlearn.methods.iterative import under_lightning
 from cdlearn.methods.mlp import MLP
-from cdlearn.workflow.forkserver import _load_lightning
+from cdlearn.workflow.jobs.forkserver import _load_lightning
 
 log = pathlib.Path(os.environ["CARD_LOG"])
 assert torch.cuda.is_available()

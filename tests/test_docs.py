@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from cdlearn.features.columns import DEFAULT_ENCODERS
+from cdlearn.features.raw_columns import DEFAULT_ENCODERS
 
 ROOT = Path(__file__).parents[1]
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cdlearn import InputError
-from cdlearn.datasets import download, pins
+from cdlearn.datasets.downloads import obtain, pins
 
 pytestmark = pytest.mark.slow
 
@@ -64,21 +64,21 @@ def server(monkeypatch):
 
 
 def test_download(server, tmp_path):
-    assert download.obtain(tmp_path / "good").read_bytes() == CONTENT
+    assert obtain.obtain(tmp_path / "good").read_bytes() == CONTENT
     assert [path.name for path in tmp_path.iterdir()] == ["good"]
 
 
 def test_a_folder_is_asked_for_once_and_fetched_whole(server, tmp_path, monkeypatch):
     for name in ("album/1.jpg", "album/2.jpg"):
         monkeypatch.setitem(pins.pins(), name, pins.pins()["good"])
-    assert (download.unavailable([tmp_path / "album"]), len(server.seen)) == ({}, 1)
-    assert [path.read_bytes() for path in download.obtain(tmp_path / "album").iterdir()] == [CONTENT] * 2
+    assert (obtain.unavailable([tmp_path / "album"]), len(server.seen)) == ({}, 1)
+    assert [path.read_bytes() for path in obtain.obtain(tmp_path / "album").iterdir()] == [CONTENT] * 2
 
 
 @pytest.mark.parametrize(("name", "message"), [("absent", "404"), ("short", "cut short"), ("other", "SHA-256")])
 def test_a_failed_download_leaves_nothing(server, tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        download.obtain(tmp_path / name)
+        obtain.obtain(tmp_path / name)
     assert not list(tmp_path.iterdir())
 
 
@@ -87,29 +87,29 @@ def test_raw_then_mirror_then_address(server, tmp_path, monkeypatch):
     (tmp_path / "absent").write_bytes(CONTENT)
     (tmp_path / "good").write_bytes(b"a damaged mirror")
     for name in ("absent", "good"):
-        assert download.obtain(tmp_path / "raw" / name).read_bytes() == CONTENT
+        assert obtain.obtain(tmp_path / "raw" / name).read_bytes() == CONTENT
     (tmp_path / "raw/good").write_bytes(b"my edit")
     with pytest.raises(InputError, match="move it away"):
-        download.obtain(tmp_path / "raw/good")
-    assert "move it away" in download.unavailable([tmp_path / "raw/good"])["good"]
+        obtain.obtain(tmp_path / "raw/good")
+    assert "move it away" in obtain.unavailable([tmp_path / "raw/good"])["good"]
     assert (tmp_path / "raw/good").read_bytes() == b"my edit"
 
 
 def test_asking_downloads_nothing(server, tmp_path):
-    reasons = download.unavailable(tmp_path / name for name in ("absent", "good", "no_head"))
+    reasons = obtain.unavailable(tmp_path / name for name in ("absent", "good", "no_head"))
     assert list(reasons) == ["absent"]
     assert {verb for verb, _, _ in server.seen} == {"HEAD"}
     assert not list(tmp_path.iterdir())
 
 
 def test_a_busy_server_is_asked_again_when_it_wishes(server, tmp_path):
-    assert download.obtain(tmp_path / "busy_once").read_bytes() == CONTENT
+    assert obtain.obtain(tmp_path / "busy_once").read_bytes() == CONTENT
     (_, _, first), (_, _, second) = server.seen
     assert second - first >= 1
 
 
 def test_a_server_that_stays_busy_is_left_alone(server, tmp_path):
-    reasons = download.unavailable([tmp_path / "busy", tmp_path / "good"])
+    reasons = obtain.unavailable([tmp_path / "busy", tmp_path / "good"])
     assert all("answered 429" in reasons[name] for name in ("busy", "good"))
     assert [path for _, path, _ in server.seen] == ["/busy"] * 4
 
@@ -118,7 +118,7 @@ def test_a_proxy_that_wants_a_password(monkeypatch, tmp_path):
     with serving(monkeypatch, "https") as proxy:
         monkeypatch.setenv("https_proxy", f"http://{proxy.address}")
         monkeypatch.setenv("no_proxy", "none.invalid")
-        assert "the proxy answered 407" in download.unavailable([tmp_path / "good"])["good"]
+        assert "the proxy answered 407" in obtain.unavailable([tmp_path / "good"])["good"]
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
@@ -128,4 +128,4 @@ def test_a_bad_certificate(monkeypatch, tmp_path):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
     with serving(monkeypatch, "https", context), pytest.raises(InputError, match="certificate"):
-        download.obtain(tmp_path / "good")
+        obtain.obtain(tmp_path / "good")

@@ -16,9 +16,9 @@ from project import fitted, jobs
 
 import cdlearn
 from cdlearn import InputError, datasets
-from cdlearn.features import encoding, hub
-from cdlearn.features.columns import RawColumn
-from cdlearn.features.pictures import open_picture
+from cdlearn.features.embeddings import embed, hub
+from cdlearn.features.embeddings.pictures import open_picture
+from cdlearn.features.raw_columns import RawColumn
 
 transformers = pytest.importorskip("transformers")
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Cut to the encoder")]
@@ -71,17 +71,17 @@ def notes(tmp_path):
 
 
 def vectors(encoder, items, kind="text"):
-    return encoding.encode(RawColumn("x", kind, encoder), items).X
+    return embed.encode(RawColumn("x", kind, encoder), items).X
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=14).map(" ".join), min_size=1, max_size=20))
 def test_a_text_gets_the_mean_of_its_own_tokens_whatever_its_batch(bert, texts):
     reader, model = transformers.AutoTokenizer.from_pretrained(bert), transformers.AutoModel.from_pretrained(bert)
     alone = [model(**reader(text, truncation=True, max_length=12, return_tensors="pt"))[0][0].mean(0) for text in texts]
-    found = encoding.encode(RawColumn("x", "text", bert), texts)
+    found = embed.encode(RawColumn("x", "text", bert), texts)
     np.testing.assert_allclose(found.X, torch.nn.functional.normalize(torch.stack(alone)).detach(), atol=1e-5)
     n_cut = sum(len(text.split()) > 10 for text in texts)
-    assert found.notes == ([encoding.cut_note(n_cut, len(texts))] if n_cut else [])
+    assert found.notes == ([embed.cut_note(n_cut, len(texts))] if n_cut else [])
 
 
 def test_other_architectures(tmp_path, notes):
@@ -100,8 +100,8 @@ def test_other_architectures(tmp_path, notes):
 
 def test_the_cache_goes_by_content_and_by_the_encoders_files(tmp_path, vit, monkeypatch):
     monkeypatch.setenv("CDLEARN_CACHE", str(tmp_path / "cache"))
-    seen, entries = [], encoding._entries
-    monkeypatch.setattr(encoding, "_entries", lambda network, items: seen.extend(items) or entries(network, items))
+    seen, entries = [], embed._entries
+    monkeypatch.setattr(embed, "_entries", lambda network, items: seen.extend(items) or entries(network, items))
     encoder = text_encoder(tmp_path / "encoder")
     first = vectors(encoder, ["good", "bad", "good"])
     np.testing.assert_array_equal(vectors(encoder, ["bad", "tea"])[0], first[1])

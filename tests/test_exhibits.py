@@ -9,18 +9,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cdlearn.comparison import ranks
+from cdlearn.comparison.exhibits import significance, wins
+from cdlearn.comparison.exhibits.findings import findings
+from cdlearn.comparison.exhibits.score_tables import timing_note
+from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.datasets.dataset import Dataset, write_dataset
-from cdlearn.evaluation import ranks
-from cdlearn.evaluation.comparison import Comparison, summarise
-from cdlearn.evaluation.records import FitRecord, write_fits, write_splits
-from cdlearn.evaluation.splits import Split
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.exhibits import anchors, gain
+from cdlearn.experiment.fit_records import FitRecord, write_fits, write_splits
 from cdlearn.experiment.results import Results
-from cdlearn.literature.tables import side_by_side
-from cdlearn.reporting import anchors, gain, significance, wins
-from cdlearn.reporting.findings import findings
-from cdlearn.reporting.score_tables import timing_note
+from cdlearn.experiment.settings import Experiment
+from cdlearn.papers.literature.side_by_side import side_by_side
+from cdlearn.selection.splits import Split
 
 
 def compared(means, *overrides):

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from cdlearn import InputError
-from cdlearn._files import atomic, workflow_home, write_text
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.scoring import UserMetric
+from cdlearn._utils.files import atomic, workflow_home, write_text
 from cdlearn.experiment.availability import what_is_available
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import Experiment
-from cdlearn.workflow.code_digest import reached_from, target_modules
+from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.user_metric import UserMetric
+from cdlearn.selection.specification import Recipe
+from cdlearn.workflow.guards.code_digest import reached_from, source_file, target_modules
 from cdlearn.workflow.targets import Targets
 
 
@@ -117,15 +117,17 @@ def test_a_users_metric_is_checked():
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("methods.ldllc", {"ldllc"}),
-        ("methods._evidence_network", {"cdl_ld"}),
-        ("methods._neighbours", {"aa_knn", "dldl"}),
-        *((module, set()) for module in ("metrics", "reporting.diagrams", "reporting.catalogue", "evaluation.ranks")),
-        *((module, set()) for module in ("datasets.known", "datasets.readers.text", "evaluation.protocols.paper")),
+        ("methods.linear.ldllc", {"ldllc"}),
+        ("methods.neural._evidence_network", {"cdl_ld"}),
+        ("methods.neighbours.nearest", {"aa_knn", "dldl"}),
+        *((module, set()) for module in ("metrics", "render.table", "comparison.contents", "comparison.ranks")),
+        *((module, set()) for module in ("datasets.registry", "io.formats.delimited", "io.options")),
+        *((module, set()) for module in ("experiment.protocols.paper", "model.validation", "model.prediction")),
     ],
 )
 @pytest.mark.slow
 def test_an_edit_refits_only_what_imports_it(module, expected):
+    assert source_file(f"cdlearn.{module}")
     steps = [f"cdlearn.workflow.steps.{step}" for step in ("construct", "split", "fit")]
     refitted = {
         name

@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from cdlearn.evaluation.design import Titles
-from cdlearn.evaluation.ranks import PostHoc
-from cdlearn.reporting import figure
-from cdlearn.reporting.diagrams import critical_difference_diagram
-from cdlearn.reporting.figure import panels, styled, title_panel
+from cdlearn.comparison.design import Titles
+from cdlearn.comparison.exhibits.diagrams import critical_difference_diagram
+from cdlearn.comparison.ranks import PostHoc
+from cdlearn.render import figure
+from cdlearn.render.figure import panels, styled, title_panel
 
 
 def test_long_panel_titles_do_not_overlap():

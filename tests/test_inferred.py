@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdlearn import CDLLD, datasets
-from cdlearn.evaluation.splits import holdout
-from cdlearn.evaluation.views import truth, with_known_background
-from cdlearn.reproduction import inferred
-from cdlearn.reproduction.decay_search import DecaySearch, search
-from cdlearn.reproduction.printed import METRICS, printed_row
+from cdlearn.papers.reproduction import inferred
+from cdlearn.papers.reproduction.decay_search import DecaySearch, search
+from cdlearn.papers.reproduction.printed import METRICS, printed_row
+from cdlearn.selection.splits import holdout
+from cdlearn.selection.visibility import truth, with_known_background
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 

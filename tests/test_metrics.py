@@ -7,7 +7,7 @@ from scipy.spatial import distance
 from scipy.stats import entropy
 
 from cdlearn import InputError, metrics
-from cdlearn.evaluation.scoring import score
+from cdlearn.metrics import score
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from torch import nn
 
 import cdlearn
 from cdlearn import InputError, Network
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.training import fit_one
-from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods.mlp import MLP
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.training import fit_one
+from cdlearn.selection.visibility import TrainingView
 
 
 class Small(pl.LightningModule):

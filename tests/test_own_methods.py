@@ -10,19 +10,19 @@ import pytest
 from scipy.special import log_softmax
 
 from cdlearn import CDLLD, AnchoredCDL, GaussianProcessLDL, InputError, datasets
+from cdlearn.conf import find_method
 from cdlearn.errors import ProjectionWarning
-from cdlearn.evaluation.observing import timed
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.splits import holdout
-from cdlearn.evaluation.training import fit_all
-from cdlearn.evaluation.views import TrainingView
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.entries import find_method
 from cdlearn.experiment.provenance import project_commit
-from cdlearn.experiment.records import Experiment
-from cdlearn.methods._foreign import projected
-from cdlearn.reproduction.decay_search import search
-from cdlearn.workflow.checks import check_code
+from cdlearn.experiment.settings import Experiment
+from cdlearn.methods.foreign import projected
+from cdlearn.papers.reproduction.decay_search import search
+from cdlearn.selection.observing import timed
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.splits import holdout
+from cdlearn.selection.training import fit_all
+from cdlearn.selection.visibility import TrainingView
+from cdlearn.workflow.preflight import check_code
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 

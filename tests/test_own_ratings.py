@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from cdlearn import InputError
 from cdlearn.datasets import from_ratings, read
-from cdlearn.datasets.agreement import reliability
-from cdlearn.evaluation.splits import Split
-from cdlearn.evaluation.views import features_to_predict, training_view
+from cdlearn.datasets.own.raters import reliability
+from cdlearn.selection.splits import Split
+from cdlearn.selection.visibility import features_to_predict, training_view
 
 JUDGED = pd.DataFrame(
     {

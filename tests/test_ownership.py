@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from cdlearn import InputError
-from cdlearn._files import write_text
-from cdlearn.layout import Layout
-from cdlearn.workflow import checksums
-from cdlearn.workflow.ownership import claim_outputs
+from cdlearn._utils.files import write_text
+from cdlearn.experiment.layout import Layout
+from cdlearn.workflow.guards import checksums
+from cdlearn.workflow.guards.ownership import claim_outputs
 
 LAYOUT = Layout("mine")
 OUTPUTS = [LAYOUT.scores, LAYOUT.report, LAYOUT.settings, LAYOUT.dataset("teas"), LAYOUT.root / "tables/sweep.csv"]

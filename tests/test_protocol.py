@@ -9,20 +9,20 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from cdlearn import CDLLD, LDLF, SAIIS, datasets
-from cdlearn._concentration import onto_simplex
-from cdlearn.evaluation import views
-from cdlearn.evaluation.adapter import predict
-from cdlearn.evaluation.protocols import protocol_class
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.splits import Split, holdout
-from cdlearn.evaluation.training import fit_one
-from cdlearn.evaluation.tuning import tune
-from cdlearn.methods._iterative import PausedFit
+from cdlearn._utils.simplex import onto_simplex
+from cdlearn.experiment.protocols import protocol_class
+from cdlearn.methods.iterative import PausedFit
+from cdlearn.selection import visibility
+from cdlearn.selection.calls import predict
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.splits import Split, holdout
+from cdlearn.selection.training import fit_one
+from cdlearn.selection.tuning import tune
 
 
 def predictions(data, kind, anchors, **settings):
     split = holdout(len(data.X), 0)
-    view = views.training_view(views.with_known_background(data), split, 0, anchors)
+    view = visibility.training_view(visibility.with_known_background(data), split, 0, anchors)
     fit = fit_one(Recipe({"_target_": f"cdlearn.{kind}", **settings}), view, 0)
     return predict(fit.model, data.X[split.test], view.D.shape[1])
 
@@ -43,7 +43,7 @@ def test_the_hidden_column_does_not_reach_cdl_ld(toy, targets):
 )
 def test_only_anchors_and_training_distributions_matter(kind, options):
     data, split = datasets.load("synthetic_faces"), holdout(300, 0)
-    anchors = split.train[~np.isnan(views.training_view(data, split, 0, 10).background)]
+    anchors = split.train[~np.isnan(visibility.training_view(data, split, 0, 10).background)]
     background, D = np.random.default_rng(0).uniform(size=300), data.D.copy()
     background[anchors], D[split.test] = data.background[anchors], 0.2
     expected = predictions(data, kind, 10, **options)
@@ -53,14 +53,14 @@ def test_only_anchors_and_training_distributions_matter(kind, options):
 
 def test_anchors_are_nested_and_all_zero_rows_come_on_top():
     data, split = datasets.load("synthetic_odours"), holdout(300, 4)
-    few, more = (~np.isnan(views.training_view(data, split, 4, count).background) for count in (5, 20))
+    few, more = (~np.isnan(visibility.training_view(data, split, 4, count).background) for count in (5, 20))
     assert (few.sum(), more.sum(), (few & more).sum()) == (5, 20, 5)
     assert len(few) == 240 - data.blank[split.train].sum() < 240
 
 
 def test_all_zero_rows_teach_those_who_take_anchors_and_count_in_the_constant():
     data = datasets.from_ratings(np.arange(4.0)[:, None], [[0, 0], [1, 3], [3, 1], [2, 2]], (0, 10))
-    view = views.training_view(data, Split(np.arange(4), np.empty(0, int)), 0, anchors=1)
+    view = visibility.training_view(data, Split(np.arange(4), np.empty(0, int)), 0, anchors=1)
     assert view.mean_background() == pytest.approx((1 + 3 * 0.8) / 4)
     mean = fit_one(Recipe({"_target_": "cdlearn.methods.references.TrainMean"}), view, 0).model
     np.testing.assert_allclose(mean.predict_concentration([[0]]), [[0.075, 0.075, 0.85]])
@@ -110,7 +110,7 @@ def test_projection_finds_the_nearest_distribution(row):
 
 
 def without_anchors(X, D):
-    return views.TrainingView(X, D, np.full(len(X), np.nan), None, None)
+    return visibility.TrainingView(X, D, np.full(len(X), np.nan), None, None)
 
 
 def test_tuning_follows_the_data(toy):

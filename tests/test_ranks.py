@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from cdlearn.evaluation import ranks
-from cdlearn.evaluation.paired import paired_interval
+from cdlearn.comparison import ranks
+from cdlearn.comparison.scores import paired_interval
 
 
 def close(value):

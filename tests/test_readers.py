@@ -17,7 +17,7 @@ from scipy.io import savemat
 
 from cdlearn import InputError
 from cdlearn.datasets import read
-from cdlearn.datasets.readers import limits
+from cdlearn.io import limits
 
 CLEAN = "id,größe,weight,joy,anger\na,1.5,2000.25,1,3\nb,-2.5,0,4,4\nc,0.125,7,5,1.25\n"
 X = np.array([[1.5, 2000.25], [-2.5, 0], [0.125, 7]])

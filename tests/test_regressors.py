@@ -18,14 +18,14 @@ from sklearn.svm import SVR
 
 import cdlearn
 from cdlearn import AAKNN, LDLF, AnchoredCDL, ExtraTreesLDL, GaussianProcessLDL, InputError, metrics
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.tuning import tune
-from cdlearn.evaluation.views import TrainingView
 from cdlearn.methods import references
-from cdlearn.methods._kernel_ridge import covariance
-from cdlearn.methods._normal_scores import Bends
+from cdlearn.methods.gp._normal_scores import Bends
+from cdlearn.methods.gp.kernel_ridge import covariance
 from cdlearn.methods.mlp import MLP
 from cdlearn.methods.pyldl import PyLDL
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.tuning import tune
+from cdlearn.selection.visibility import TrainingView
 
 
 @pytest.mark.parametrize(("power", "rough"), [(1, Matern(1 / 0.7, nu=0.5)), (2, RBF(1.4**-0.5))])

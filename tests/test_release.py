@@ -25,7 +25,7 @@ from surface import surface
 
 import cdlearn
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.settings import Experiment
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from cdlearn import InputError
-from cdlearn.datasets.readers.table import Hints
-from cdlearn.tasks.score_files import ScoreReader
+from cdlearn.comparison.score_files.score_reader import ScoreReader
+from cdlearn.io.file_table import Hints
 
 CLEAN = "dataset,A,B,C\nw,91.2,88.0,80.4\nx,75.5,72.1,70.3\ny,66.4,61.9,62.5\nz,84.1,82.7,79.9\n"
 SCORES = pd.DataFrame([line.split(",")[1:] for line in CLEAN.split()[1:]], list("wxyz"), list("ABC")).astype(float)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cdlearn._files import workflow_home
+from cdlearn._utils.files import workflow_home
 
 PYTHON = """#!/bin/sh
 case "$*" in

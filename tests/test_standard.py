@@ -15,20 +15,19 @@ from scipy import stats
 from scipy.io import loadmat
 
 from cdlearn import InputError, datasets
+from cdlearn.comparison.design import Design
+from cdlearn.comparison.exhibits import score_tables, wins
+from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.datasets.dataset import Dataset, read_dataset
-from cdlearn.evaluation import adapter, views
-from cdlearn.evaluation.adapter import read_predictions
-from cdlearn.evaluation.comparison import Comparison, summarise
-from cdlearn.evaluation.design import Design
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.records import read_fits, read_splits
-from cdlearn.evaluation.splits import Split, seeded_splits
-from cdlearn.evaluation.training import fit_one
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import Experiment
-from cdlearn.literature.tables import best_kl, disagreements
-from cdlearn.reporting import score_tables, wins
-from cdlearn.workflow.checks import check_settings
+from cdlearn.experiment.fit_records import read_fits, read_predictions, read_splits
+from cdlearn.experiment.settings import Experiment
+from cdlearn.papers.literature.side_by_side import best_kl, disagreements
+from cdlearn.selection import calls, visibility
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.splits import Split, seeded_splits
+from cdlearn.selection.training import fit_one
+from cdlearn.workflow.preflight import check_settings
 from cdlearn.workflow.targets import Targets
 
 STANDARD = ["protocol.name=standard", "folds=3", "seeds=1", "methods=[aa_knn,cdl_ld]", "references=[train_mean]"]
@@ -57,11 +56,11 @@ def test_repeats_differ_and_a_files_own_split_is_kept():
 
 
 def test_nothing_of_the_background_is_seen_or_scored():
-    data = views.without_background(datasets.from_ratings(np.eye(4), [[0, 0], [1, 3], [3, 1], [2, 2]], (0, 10)))
-    view = views.training_view(data, Split(np.arange(3), np.array([3])), 0, "all")
+    data = visibility.without_background(datasets.from_ratings(np.eye(4), [[0, 0], [1, 3], [3, 1], [2, 2]], (0, 10)))
+    view = visibility.training_view(data, Split(np.arange(3), np.array([3])), 0, "all")
     assert (view.scale, view.blank_X, np.isnan(view.background).all()) == (None, None, True)
     np.testing.assert_allclose(view.D, [[0.25, 0.75], [0.75, 0.25]])
-    np.testing.assert_allclose(views.truth(data), [[np.nan, np.nan], *view.D, [0.5, 0.5]])
+    np.testing.assert_allclose(visibility.truth(data), [[np.nan, np.nan], *view.D, [0.5, 0.5]])
     fit = fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0)
     assert (fit.remarks, fit.trace.model) == ([], None)
 
@@ -223,6 +222,6 @@ def test_a_large_fit_does_not_start_while_earlier_fits_hold_their_data():
             self.itself, self.X = self, X
             copies.append(weakref.ref(X))
 
-    view = views.TrainingView(np.zeros((2000, 1000)), np.full((2000, 2), 0.5), np.full(2000, np.nan), None, None)
+    view = visibility.TrainingView(np.zeros((2000, 1000)), np.full((2000, 2), 0.5), np.full(2000, np.nan), None, None)
     for _ in range(3):
-        adapter.fit(Cyclic(), view)
+        calls.fit(Cyclic(), view)

@@ -7,11 +7,11 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from cdlearn import InputError, datasets, suggest_anchors
-from cdlearn.evaluation.inputs import as_taken
-from cdlearn.evaluation.splits import holdout
-from cdlearn.evaluation.views import training_view
-from cdlearn.methods import _imputation, suggestion
-from cdlearn.methods._imputation import Imputer
+from cdlearn.methods.anchored import _imputation, suggestion
+from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.selection.inputs import as_taken
+from cdlearn.selection.splits import holdout
+from cdlearn.selection.visibility import training_view
 
 
 def kinds(seed=0, n_kinds=8, n_rows=240):

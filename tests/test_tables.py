@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 from cdlearn import InputError
-from cdlearn.evaluation.comparison import Comparison, summarise
-from cdlearn.evaluation.design import Design, TableStyle
+from cdlearn.comparison.design import Design, TableStyle
+from cdlearn.comparison.exhibits import score_tables
+from cdlearn.comparison.exhibits.findings import findings
+from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.experiment.compose import compose
-from cdlearn.reporting import score_tables
-from cdlearn.reporting.findings import findings
-from cdlearn.reporting.latex import latex
-from cdlearn.reporting.table import Table
+from cdlearn.render.latex import latex
+from cdlearn.render.table import Table
 
 
 def comparison(means, spread=None, **style):

@@ -19,8 +19,8 @@ from mlflow import MlflowClient
 from project import OWN_METHOD, Project, assert_artifacts, fitted, free_port, jobs, tracking_server, wait_for
 
 import cdlearn
-from cdlearn.evaluation.records import read_fits
-from cdlearn.layout import Layout
+from cdlearn.experiment.fit_records import read_fits
+from cdlearn.experiment.layout import Layout
 from cdlearn.tracking.store import TrackingError, has_lost_runs
 
 pytestmark = pytest.mark.workflow

@@ -19,10 +19,10 @@ import pytest
 from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for
 
 from cdlearn import InputError
-from cdlearn._files import workflow_home
-from cdlearn.evaluation.records import read_fits
+from cdlearn._utils.files import workflow_home
 from cdlearn.experiment.compose import compose
-from cdlearn.workflow.packing import pack
+from cdlearn.experiment.fit_records import read_fits
+from cdlearn.workflow.jobs.packing import pack
 from cdlearn.workflow.steps import check
 
 pytestmark = pytest.mark.workflow
@@ -283,8 +283,8 @@ class Flat(Uniform):
     "src/cdlearn/datasets/public/third.py": "from cdlearn.datasets.builtin import synthetic_survey as third",
     "src/cdlearn/datasets/known.py": 'KNOWN_DATASETS["third"] = KnownDataset("Third", "public.third:third")',
     "src/cdlearn/evaluation/protocols/oracle.py": """
-from cdlearn._concentration import with_background
-from cdlearn.evaluation.protocols import Protocol
+from cdlearn._utils.simplex import with_background
+from cdlearn.experiment.protocols import Protocol
 class Oracle(Protocol):
     def complete(self, D, true_background, anchor_mean, seed):
         return with_background(D, true_background)
@@ -306,7 +306,7 @@ def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path)
         with (moved.home / name).open("a") as source:
             source.write(text)
     catalogue = moved.home / "src/cdlearn/reporting/catalogue.py"
-    line = 'figure("again", "reporting.diagrams:average_ranks"),'
+    line = 'figure("again", "comparison.exhibits.diagrams:average_ranks"),'
     catalogue.write_text(catalogue.read_text().replace('"Ranks": [', f'"Ranks": [{line}'))
     overrides = "add_methods=[flat]", "add_datasets=[third]", "protocol.name=oracle"
     targets = ["results/tiny/figures/again.png", "results/tiny/tables/more_results.md"]
@@ -389,7 +389,7 @@ def test_damaged_outputs_are_made_again_as_the_dry_run_says(moved, undisturbed):
 
 def test_only_whole_results_are_published(moved):
     def publish():
-        command = [sys.executable, "-m", "cdlearn.tasks.publish"]
+        command = [sys.executable, "-m", "cdlearn.workflow.publish"]
         return subprocess.run(command, cwd=moved.folder, capture_output=True, text=True)
 
     scores, published = (moved.results / "scores.csv").read_bytes(), moved.folder / "results/published/tiny"

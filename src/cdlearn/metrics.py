@@ -1,13 +1,13 @@
 """Distances and similarities between distributions. Each takes the truth first and averages over rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._distances import chebyshev, clark, cosine, kl, paired_rows
-from cdlearn._types import Array
+from cdlearn._utils.distances import chebyshev, clark, cosine, kl, paired_rows
+from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, suggestion
 
 __all__ = ["canberra", "chebyshev", "clark", "cosine", "intersection", "kl", "scorer"]
@@ -74,3 +74,8 @@ def scorer(name: str) -> Any:
     if name not in DISTRIBUTION_METRICS:
         raise InputError(f"Unknown metric '{name}'. {suggestion(name, DISTRIBUTION_METRICS)}")
     return make_scorer(METRICS[name].function, greater_is_better=METRICS[name].higher_is_better)
+
+
+def score(truth: Array, prediction: Array, metrics: Mapping[str, Metric] = METRICS) -> dict[str, float]:
+    """Both are concentration distributions, background last."""
+    return {name: metric.function(truth, prediction) for name, metric in metrics.items()}

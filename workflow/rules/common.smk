@@ -7,12 +7,11 @@ from pathlib import Path
 
 gc.freeze()  # or each import makes the collector walk all of Snakemake
 
-from cdlearn._files import sha256
-from cdlearn.datasets.pins import pin_of, pinned_files, pinned_folders, pins
-from cdlearn.layout import RAW
+from cdlearn._utils.files import sha256
+from cdlearn.datasets.downloads.pins import RAW, pin_of, pinned_files, pinned_folders, pins
 from cdlearn.tracking.store import tracking_uri
-from cdlearn.workflow.code_digest import code_digest, digest, target_modules
-from cdlearn.workflow.encoder_inputs import encoder_folders, picture_files
+from cdlearn.workflow.guards.code_digest import code_digest, digest, target_modules
+from cdlearn.workflow.guards.encoder_inputs import encoder_folders, picture_files
 from cdlearn.workflow.launch import Launch
 
 launch = Launch(config, workflow)

@@ -24,7 +24,7 @@ def inspect(
     file: File, as_json: Annotated[bool, Option("--json", help="Print JSON, for programs.")] = False, **reading: Any
 ) -> None:
     """Say what was understood of a data file."""
-    from cdlearn.tasks.inspect import describe, in_words
+    from cdlearn.datasets.description import describe, in_words
 
     facts = describe(_read(file, **reading))
     print(json.dumps(facts, indent=1) if as_json else in_words(facts))
@@ -41,7 +41,7 @@ def fit(
     **reading: Any,
 ) -> None:
     """Report scores on held-out rows, then fit on all rows and save the model."""
-    from cdlearn.tasks.fit import fit_and_save, free_paths
+    from cdlearn.model.fitting import fit_and_save, free_paths
 
     warnings.filterwarnings("ignore", "Cut to the encoder")  # a note says it once, for all rows
     out, report = free_paths(out, report, [file, reading["features"]])
@@ -64,8 +64,8 @@ def predict(
     **reading: Any,
 ) -> None:
     """Write a column for each label, then the background. As shares, each row sums to 1."""
-    from cdlearn.datasets.readers.table import Hints
-    from cdlearn.tasks.predict import Request, predict_file
+    from cdlearn.io.file_table import Hints
+    from cdlearn.model.prediction import Request, predict_file
 
     asked = Request(reading.pop("id"), reading.pop("missing"), units, interval, *map(reading.pop, ENCODING))
     print(*predict_file(model, file, out, allow, Hints(**reading), asked), sep="\n")
@@ -79,7 +79,7 @@ def suggest(
     **reading: Any,
 ) -> None:
     """Say which items to have rated in absolute terms, from features and distributions alone."""
-    from cdlearn.tasks import suggest as task
+    from cdlearn.selection import items_to_rate as task
 
     path = task.free_path_for_suggestions(out, [file, reading["features"]])
     print(*task.suggest(_read(file, **reading), count, path, out), sep="\n")
@@ -100,10 +100,9 @@ def recover(
     **reading: Any,
 ) -> None:
     """Recover absolute ratings from normalised ones. Each row is unique, ambiguous or unsolved."""
-    from cdlearn.datasets.readers.table import Hints
-    from cdlearn.reporting.table import spreadsheet_csv
-    from cdlearn.tasks.outputs import free_table_path, write_table
-    from cdlearn.tasks.recover import recover_file
+    from cdlearn.datasets.own.recovered_ratings import recover_file
+    from cdlearn.io.file_table import Hints
+    from cdlearn.io.writing import free_table_path, spreadsheet_csv, write_table
 
     counts = None
     if raters is not None:

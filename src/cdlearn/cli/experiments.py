@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cdlearn._files import workflow_home
+from cdlearn._utils.files import workflow_home
 from cdlearn.cli.options import LAYOUT, names, reading_options
 from cdlearn.errors import SWEEP_ADVICE, InputError
 
@@ -70,8 +70,8 @@ def compare(
     **reading: Any,
 ) -> None:
     """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
-    from cdlearn.datasets.readers.table import Hints
-    from cdlearn.tasks.compare import Choices, compare_files
+    from cdlearn.comparison.comparing import Choices, compare_files
+    from cdlearn.io.file_table import Hints
 
     choices = Choices(
         names(higher),
@@ -98,7 +98,7 @@ def export(
     it has background_train (NaN except for anchors), and X_all_zero if some training rows have a background of 1.
     Save the predictions as FOLDER/DATASET/seedN.csv, and name FOLDER under `predictions` in a method's YAML.
     """
-    from cdlearn.tasks.export import export_splits
+    from cdlearn.experiment.export import export_splits
 
     print(f"Wrote {export_splits(experiment, out)} splits to {out}.")
 
@@ -107,7 +107,7 @@ def track(
     experiments: Annotated[list[str] | None, Argument(metavar="[EXPERIMENT]...", help="By default, all.")] = None,
 ) -> None:
     """Restore MLflow's runs and artifacts from results/, without training."""
-    from cdlearn.tasks.track import track_experiments
+    from cdlearn.workflow.retracking import track_experiments
 
     for line in track_experiments(experiments or []):
         print(line, flush=True)
@@ -115,6 +115,6 @@ def track(
 
 def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Serve MLflow's pages for this folder on loopback, and print a link to each experiment's runs."""
-    from cdlearn.tasks.ui import serve
+    from cdlearn.tracking.ui import serve
 
     serve(port)

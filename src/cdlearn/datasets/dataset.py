@@ -3,16 +3,16 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdlearn._files import atomic
-from cdlearn._types import Array, Scale
+from cdlearn._utils.files import atomic
+from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import counted, listing
-from cdlearn.features.columns import RawColumn, stored_columns
+from cdlearn.features.raw_columns import RawColumn, stored_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,3 +115,17 @@ def content_hash(data: Dataset) -> str:
         if array is not None:
             digest.update(repr(array.shape).encode() + np.ascontiguousarray(array, dtype="<f8").tobytes())
     return digest.hexdigest()
+
+
+def known_means(X: Array, gaps: Array | None) -> Array:
+    """The mean of each column outside its gaps, or 0 if it has nothing else."""
+    return X.mean(axis=0) if gaps is None else X.sum(axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1)
+
+
+def training_means(data: Dataset, rows: Array) -> Array:
+    return known_means(data.X[rows], None if data.gaps is None else data.gaps[rows])
+
+
+def filled_from(data: Dataset, rows: Array) -> Dataset:
+    """Fill the gaps again, from these rows alone."""
+    return data if data.gaps is None else replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._types import Array, Scale
+from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import InputError
 

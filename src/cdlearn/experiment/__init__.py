@@ -1,1 +1,1 @@
-"""An experiment: its typed records, how they are composed, and its stored results."""
+"""An experiment: its settings, its protocol, its stored results and their exhibits."""

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cdlearn.datasets.download import SUPPLY_ADVICE, unavailable
+from cdlearn.datasets.downloads.obtain import SUPPLY_ADVICE, unavailable
 from cdlearn.errors import InputError, listing
 from cdlearn.experiment.compose import Config, compose, without_datasets
-from cdlearn.experiment.records import DatasetSource
+from cdlearn.experiment.settings import DatasetSource
 
 
 class Available(NamedTuple):

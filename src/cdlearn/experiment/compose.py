@@ -9,9 +9,9 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
+from cdlearn import conf
 from cdlearn.errors import InputError, suggestion
-from cdlearn.evaluation.protocols import protocol_class
-from cdlearn.experiment import entries
+from cdlearn.experiment.protocols import protocol_class
 from cdlearn.metrics import METRICS
 
 Config = dict[str, Any]
@@ -22,15 +22,15 @@ _DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "
 
 def compose(overrides: Sequence[str]) -> Config:
     """The configuration in its stored form, for `Experiment.from_config`."""
-    with entries.plain_errors():
+    with conf.plain_errors():
         config = _ask_hydra(overrides)
     keys = [override.split("=")[0] for override in overrides]
-    for kind in entries.KINDS:
+    for kind in conf.KINDS:
         # Defining one on the command line is enough to add it.
         defined = [key.split(".")[1] for key in keys if key.startswith(f"+{kind}.") and key.count(".") == 1]
         if defined and isinstance(config[f"add_{kind}s"], list):
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
-    entries.validate({key: value for key, value in config.items() if not isinstance(value, entries.Catalogue)})
+    conf.validate({key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)})
     _check_that_settings_have_an_effect(config, keys)
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
@@ -57,9 +57,9 @@ def without_datasets(config: Config, missing: Collection[str]) -> Config:
 
 
 def _ask_hydra(overrides: Sequence[str]) -> Any:
-    found = {kind: entries.read_entries(kind) for kind in entries.KINDS}
+    found = {kind: conf.read_entries(kind) for kind in conf.KINDS}
     ConfigStore.instance().store(group="catalogue", name="found", node=found, package="_global_")
-    bundled, *own = entries.conf_folders()
+    bundled, *own = conf.conf_folders()
     if own:
         for path in own[0].glob("experiment/*.yaml"):
             twin = bundled / "experiment" / path.name
@@ -68,12 +68,8 @@ def _ask_hydra(overrides: Sequence[str]) -> Any:
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
         composed = hydra.compose("config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"])
-    catalogues = {
-        kind: entries.Catalogue(composed, kind) for kind in entries.KINDS if OmegaConf.is_dict(composed[kind])
-    }
-    return {
-        key: catalogues[key] if key in catalogues else entries.resolved(composed[key]) for key in map(str, composed)
-    }
+    catalogues = {kind: conf.Catalogue(composed, kind) for kind in conf.KINDS if OmegaConf.is_dict(composed[kind])}
+    return {key: catalogues[key] if key in catalogues else conf.resolved(composed[key]) for key in map(str, composed)}
 
 
 def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
@@ -86,7 +82,7 @@ def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) 
     A background's settings are refused where there is none. Others only get a warning, as released programs pass them.
     """
     protocol, kind = config["protocol"], protocol_class(config["protocol"]["name"])
-    defaults = entries.resolved(OmegaConf.load(entries.conf_folders()[0] / "config.yaml").protocol)
+    defaults = conf.resolved(OmegaConf.load(conf.conf_folders()[0] / "config.yaml").protocol)
     for key in kind.ignores:
         if protocol[key] != defaults[key] and (key != "anchors" or "protocol.anchors" in typed):
             owners = "`paper` and `fair`" if key == "anchors" else "`paper`"
@@ -120,8 +116,8 @@ def _select_datasets_and_methods(config: Config) -> None:
     curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
     in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
     in_use = _union(in_use, [config["sweep"]["method"]] if config["sweep"] else [])
-    config["dataset"] = {name: entries.dataset_entry(name, config["dataset"]) for name in config["datasets"]}
-    config["method"] = {name: entries.method_entry(name, config["method"]) for name in in_use}
+    config["dataset"] = {name: conf.dataset_entry(name, config["dataset"]) for name in config["datasets"]}
+    config["method"] = {name: conf.method_entry(name, config["method"]) for name in in_use}
 
 
 def _check_sweep(config: Config) -> None:
@@ -131,7 +127,7 @@ def _check_sweep(config: Config) -> None:
         raise InputError(f"'{sweep['method']}' is a folder of predictions, so it cannot be swept.")
     if sweep["setting"] == "anchors":
         for value in sweep["values"]:
-            entries.validate({"protocol": {"anchors": value}})
+            conf.validate({"protocol": {"anchors": value}})
 
 
 def _select_metrics(config: Config) -> None:
@@ -174,7 +170,7 @@ def _describe_changes(config: Config, key_of: dict[str, str]) -> None:
     chosen = [override.split("=")[1] for override, key in key_of.items() if key == "experiment"]
     base = chosen[-1] if chosen else "paper"
     changes = [override for override, key in key_of.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED]
-    if not changes or not (entries.conf_folders()[0] / "experiment" / f"{base}.yaml").exists():
+    if not changes or not (conf.conf_folders()[0] / "experiment" / f"{base}.yaml").exists():
         return
     given = {key.lstrip("+") for key in key_of.values()}
     if "title" not in given:

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from cdlearn.comparison.scores import Comparison
 from cdlearn.errors import listing
-from cdlearn.evaluation.comparison import Comparison
-from cdlearn.evaluation.splits import Split
+from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.results import Results, read_csv, read_json
-from cdlearn.layout import Layout
+from cdlearn.selection.splits import Split
 
 _NEARLY_ALL_ONES = 0.99
 

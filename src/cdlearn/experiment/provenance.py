@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import cdlearn
-from cdlearn._files import workflow_home
+from cdlearn._utils.files import workflow_home
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-lightning")
 

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cdlearn._types import Array
+from cdlearn._utils.types import Array
+from cdlearn.comparison.design import SCORE_COLUMNS, SECONDS
 from cdlearn.datasets.dataset import read_dataset
 from cdlearn.errors import InputError
-from cdlearn.evaluation.records import FitRecord, read_fits, read_splits
-from cdlearn.evaluation.scoring import SCORE_COLUMNS, SECONDS, score
-from cdlearn.evaluation.views import truth
-from cdlearn.experiment.records import Experiment
+from cdlearn.experiment.fit_records import FitRecord, read_fits, read_splits
+from cdlearn.experiment.layout import Layout
+from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import base_method
-from cdlearn.layout import Layout
+from cdlearn.metrics import score
+from cdlearn.selection.visibility import truth
 
 FORMAT_VERSION = 3
 

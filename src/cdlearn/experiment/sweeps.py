@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from cdlearn.evaluation.recipe import Settings
+from cdlearn.selection.specification import Settings
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Texts and pictures as numbers, through a pretrained encoder."""
+"""A table's columns to numbers: categories, gaps, texts and pictures."""

@@ -17,9 +17,9 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from cdlearn._devices import confined_to, device_for
-from cdlearn._types import Array
-from cdlearn.methods import _progress
+from cdlearn._utils import progress
+from cdlearn._utils.devices import confined_to, device_for
+from cdlearn._utils.types import Array
 
 _PACKAGES = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
 _ROUNDS_PER_STEP = 50  # a Lightning step costs more than a round of a small problem
@@ -69,7 +69,7 @@ def _unused_trainer(device: str) -> Trainer:
 
 def run_rounds(rounds: Iterator[float], most: int) -> Array:
     """Let Lightning drive a solver that yields its loss after each round. Return the loss curve."""
-    module = _Solver(_progress.reported(islice(rounds, most)))
+    module = _Solver(progress.reported(islice(rounds, most)))
     train(module, math.ceil(most / _ROUNDS_PER_STEP))
     return np.array(module.losses)
 

@@ -10,12 +10,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdlearn._concentration import output_names
-from cdlearn._distances import kl
-from cdlearn._feature_sizes import dead_features, far_cells, feature_range, refuse_huge
-from cdlearn._types import Array
+from cdlearn._utils.distances import kl
+from cdlearn._utils.simplex import output_names
+from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.columns import stored_columns
+from cdlearn.features.raw_columns import stored_columns
+from cdlearn.features.sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn.methods._checks import Rule, check_distributions
 
 
@@ -138,7 +138,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         if reset:
             self._take_raw_columns(X)
         elif columns := stored_columns(getattr(self, "raw_columns_", ())):
-            from cdlearn.features.frames import with_features
+            from cdlearn.features.encode_table import with_features
 
             X = with_features(X, columns, list(self.feature_names_in_))
         dense = X.toarray() if sparse.issparse(X) else X

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._concentration import usual_background, with_background
-from cdlearn._distances import kl
-from cdlearn._types import Array
+from cdlearn._utils.distances import kl
+from cdlearn._utils.simplex import usual_background, with_background
+from cdlearn._utils.types import Array
 from cdlearn.methods._checks import check_background, check_groups
-from cdlearn.methods._kernel_ridge import fit_on_basis
 from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods.gp.kernel_ridge import fit_on_basis
 
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cdlearn.evaluation.scoring import SECONDS
+from cdlearn.comparison.design import SECONDS
 from cdlearn.experiment.results import read_csv
 from cdlearn.tracking import tags
 from cdlearn.tracking.additions import our_name

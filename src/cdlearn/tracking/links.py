@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, urlencode
 
-from cdlearn.layout import Layout
+from cdlearn.experiment.layout import Layout
 from cdlearn.tracking.store import tracking_uri, without_password
 
 DEFAULT_PORT = 5000

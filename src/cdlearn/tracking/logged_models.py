@@ -9,7 +9,7 @@ from cdlearn.tracking import models, tags
 from cdlearn.tracking.additions import added_tags
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Model, Run
-from cdlearn.tracking.search import with_tags
+from cdlearn.tracking.tags import with_tags
 
 # MLflow's page of a logged model has no snippet of its own, so this is the model's description.
 _SNIPPET = """In the folder of the experiment, or with `MLFLOW_TRACKING_URI` set to this address:

@@ -13,13 +13,12 @@ from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
-from cdlearn.layout import Layout
+from cdlearn.experiment.layout import Layout
 from cdlearn.tracking import additions, models
 from cdlearn.tracking.logged_models import LoggedModels
 from cdlearn.tracking.owner import user
 from cdlearn.tracking.runs import Run
-from cdlearn.tracking.search import with_tags
-from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, NO_SUCCESSOR, OWNER, SUPERSEDED
+from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, NO_SUCCESSOR, OWNER, SUPERSEDED, with_tags
 
 _PARENT = "mlflow.parentRunId"
 

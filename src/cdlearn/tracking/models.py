@@ -16,10 +16,10 @@ import pandas as pd
 import yaml
 
 import cdlearn
-from cdlearn._concentration import output_names
+from cdlearn._utils.simplex import output_names
 from cdlearn.experiment.provenance import LIBRARIES
-from cdlearn.features.columns import input_names, stored_columns
-from cdlearn.storage import SavedModel, read_learned
+from cdlearn.features.raw_columns import input_names, stored_columns
+from cdlearn.model.storage import SavedModel, read_learned
 from cdlearn.tracking.runs import Model
 from cdlearn.tracking.store import without_password
 

@@ -8,8 +8,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from cdlearn._files import write_text
-from cdlearn.layout import OWNER, Layout
+from cdlearn._utils.files import write_text
+from cdlearn.experiment.layout import OWNER, Layout
 
 LOCAL_OWNER = "local"  # in the folder's own store, which moves and is copied with it
 

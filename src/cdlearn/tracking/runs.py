@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cdlearn._colours import COLOURS, FURTHER_COLOURS
-from cdlearn._files import sha256
-from cdlearn.evaluation.curves import Curve, thinned
-from cdlearn.evaluation.progress import Progress
-from cdlearn.evaluation.records import FitRecord
-from cdlearn.experiment.records import Experiment
+from cdlearn._utils.files import sha256
+from cdlearn.experiment.fit_records import FitRecord
+from cdlearn.experiment.progress_file import Progress
 from cdlearn.experiment.results import Results, read_json
+from cdlearn.experiment.settings import Experiment
+from cdlearn.render.colours import COLOURS, FURTHER_COLOURS
+from cdlearn.selection.observing import Curve, thinned
 from cdlearn.tracking.tags import COLOUR, ROLE
 
 CONTENTS = "logged_by_cdlearn.txt"  # it tells the summary's own artifacts from those that people attached

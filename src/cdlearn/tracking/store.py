@@ -13,9 +13,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from cdlearn._files import atomic
+from cdlearn._utils.files import atomic
 from cdlearn.errors import InputError
-from cdlearn.layout import LOCAL_STORE, RESULTS, Layout
+from cdlearn.experiment.layout import LOCAL_STORE, RESULTS, Layout
 from cdlearn.tracking import tags
 from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
 

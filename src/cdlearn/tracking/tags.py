@@ -1,5 +1,8 @@
 """The tags by which we find our runs again."""
 
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
 NOTE = "mlflow.note.content"  # the description, which people may rewrite
 KIND = "cdlearn.kind"
 OWNER = "cdlearn.owner"
@@ -10,3 +13,13 @@ SUPERSEDED = "cdlearn.superseded"
 NO_SUCCESSOR = "cdlearn.no_successor"  # it went to the bin before any run could take over what people had added
 ROLE = "cdlearn.role"  # ranked, reference or sweep
 COLOUR = "cdlearn.colour"  # the colour that we gave the run. If MLflow's differs, a person chose that
+
+
+def with_tags(search: Callable[..., Any], experiment_id: str, tags: Mapping[str, str], **options: Any) -> Iterator[Any]:
+    """All that `search`, a method of MLflow's client, finds with these tags, from every page of its answer."""
+    query, token = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()), None
+    while True:
+        page = search([experiment_id], query, page_token=token, **options)
+        yield from page
+        if not (token := page.token):
+            return

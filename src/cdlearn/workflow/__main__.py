@@ -9,12 +9,12 @@ import os
 import socket
 import sys
 
-from cdlearn.workflow.variables import FINISHED, FORK_SERVER, RUN_PROCESS, STARTED
+from cdlearn.workflow.jobs.variables import FINISHED, FORK_SERVER, RUN_PROCESS, STARTED
 
 
 def main(arguments: list[str]) -> int:
     if STARTED not in os.environ:
-        from cdlearn.workflow.runner import run
+        from cdlearn.workflow.jobs.runner import run
 
         return run(arguments)
     status = _run_in_fork(arguments) if FORK_SERVER in os.environ else _run_in_child(arguments)
@@ -40,9 +40,9 @@ def _run_in_fork(arguments: list[str]) -> int:
 def _run_in_child(arguments: list[str]) -> int:
     import subprocess
 
-    from cdlearn.workflow.processes import is_alive, kill_with_children
+    from cdlearn._utils.processes import is_alive, kill_with_children
 
-    program = f"import sys; from cdlearn.workflow.runner import run; sys.exit(run(sys.argv[1:]) or {FINISHED})"
+    program = f"import sys; from cdlearn.workflow.jobs.runner import run; sys.exit(run(sys.argv[1:]) or {FINISHED})"
     child = subprocess.Popen([sys.executable, "-Pc", program, *arguments])
     while True:
         try:

@@ -15,21 +15,23 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.errors import InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
-from cdlearn.experiment.records import Experiment
-from cdlearn.layout import RAW, Layout, first_model
+from cdlearn.experiment.layout import Layout, first_model
+from cdlearn.experiment.settings import Experiment
 from cdlearn.tracking.links import where_to_look
 from cdlearn.tracking.owner import keep_format_1_scores
 from cdlearn.tracking.store import has_lost_runs
-from cdlearn.workflow import checksums, forkserver
-from cdlearn.workflow.checks import check_code, check_settings
-from cdlearn.workflow.code_digest import imports_lightning, target_modules
-from cdlearn.workflow.logs import cause_in, cause_of_failure, note_outside_stop
-from cdlearn.workflow.ownership import claim_outputs
-from cdlearn.workflow.packing import pack, unpack
+from cdlearn.workflow.guards import checksums
+from cdlearn.workflow.guards.code_digest import imports_lightning, target_modules
+from cdlearn.workflow.guards.ownership import claim_outputs
+from cdlearn.workflow.jobs import forkserver
+from cdlearn.workflow.jobs.logs import cause_in, cause_of_failure, note_outside_stop
+from cdlearn.workflow.jobs.packing import pack, unpack
+from cdlearn.workflow.jobs.variables import RUN_PROCESS, STARTED
+from cdlearn.workflow.preflight import check_code, check_settings
 from cdlearn.workflow.targets import Targets
-from cdlearn.workflow.variables import RUN_PROCESS, STARTED
 from cdlearn.workflow.watcher import Watcher
 
 

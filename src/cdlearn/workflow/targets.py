@@ -3,13 +3,13 @@
 from itertools import product
 from pathlib import Path
 
-from cdlearn.experiment.records import Experiment
+from cdlearn._utils.files import exhibit_files
+from cdlearn.comparison.contents import Exhibit, Reads, comparison_sections, joined
+from cdlearn.experiment.exhibits.contents import background_sections, closing_sections, opening_sections
+from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import Sweep
-from cdlearn.layout import exhibit_files
-from cdlearn.literature.catalogue import literature_sections
-from cdlearn.reporting import catalogue
-from cdlearn.reporting.catalogue import Exhibit, Reads
-from cdlearn.reproduction.catalogue import (
+from cdlearn.papers.literature.published_scores import literature_sections
+from cdlearn.papers.reproduction.contents import (
     audit_sections,
     audit_sweeps,
     inferred_datasets,
@@ -21,15 +21,15 @@ from cdlearn.reproduction.catalogue import (
 class Targets:
     def __init__(self, experiment: Experiment) -> None:
         self.layout = layout = experiment.layout
-        self.sections = catalogue.joined(
+        self.sections = joined(
             regenerated_sections(experiment),
-            catalogue.opening_sections(experiment),
+            opening_sections(experiment),
             audit_sections(experiment),
-            catalogue.comparison_sections(experiment.design),
-            catalogue.background_sections(experiment),
+            comparison_sections(experiment.design),
+            background_sections(experiment),
             printed_sections(experiment),
             literature_sections(experiment),
-            catalogue.closing_sections(experiment),
+            closing_sections(experiment),
         )
         self.exhibits = {(item.kind, item.name): item for items in self.sections.values() for item in items}
         self.all_tables = layout.root / "tables/all_tables.tex"

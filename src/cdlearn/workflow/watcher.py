@@ -16,8 +16,8 @@ from contextlib import suppress
 from typing import Any
 
 from cdlearn.errors import InputError
-from cdlearn.evaluation.progress import read_progress
-from cdlearn.layout import Layout
+from cdlearn.experiment.layout import Layout
+from cdlearn.experiment.progress_file import read_progress
 
 _SECONDS_BETWEEN_LOOKS = 2
 Fit = tuple[str, str]  # data set and method
@@ -59,9 +59,9 @@ def _is_long(layout: Layout, fit: Fit, since: float) -> bool:
 
 def _show(config: dict[str, Any], fit: Fit) -> bool:
     """Return whether it is still under way."""
-    from cdlearn.experiment.records import Experiment
     from cdlearn.experiment.results import Results
-    from cdlearn.tracking.track import has_failed, track_fit_job
+    from cdlearn.experiment.settings import Experiment
+    from cdlearn.tracking.updates import has_failed, track_fit_job
 
     results = Results(Experiment.from_config(config))
     is_under_way = results.layout.progress(*fit).exists() and not has_failed(results.layout, *fit)
@@ -70,9 +70,9 @@ def _show(config: dict[str, Any], fit: Fit) -> bool:
 
 
 def _log_the_end(config: dict[str, Any], left: Mapping[str, Sequence[str]]) -> None:
-    from cdlearn.experiment.records import Experiment
     from cdlearn.experiment.results import Results
-    from cdlearn.tracking.track import mark_as_killed, track_dataset
+    from cdlearn.experiment.settings import Experiment
+    from cdlearn.tracking.updates import mark_as_killed, track_dataset
 
     results = Results(Experiment.from_config(config))
     try:

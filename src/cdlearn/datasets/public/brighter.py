@@ -5,7 +5,7 @@ import pandas as pd
 
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.public.items import TEXT, rated
-from cdlearn.features.columns import MULTILINGUAL, RawColumn
+from cdlearn.features.raw_columns import MULTILINGUAL, RawColumn
 
 
 def _brighter(files: tuple[Path, ...], column: RawColumn) -> Dataset:

@@ -2,7 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.public.matlab import plain
+from cdlearn.datasets.public.mat_files import plain
 from cdlearn.datasets.ratings import normalise
 
 

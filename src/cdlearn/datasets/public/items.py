@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cdlearn._types import Scale
+from cdlearn._utils.types import Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.ratings import from_ratings
-from cdlearn.features.columns import DEFAULT_ENCODERS, RawColumn
+from cdlearn.features.raw_columns import DEFAULT_ENCODERS, RawColumn
 
 TEXT = RawColumn("text", "text", DEFAULT_ENCODERS["text"])
 PICTURE = RawColumn("picture", "image", DEFAULT_ENCODERS["image"])

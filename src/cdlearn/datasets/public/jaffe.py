@@ -5,7 +5,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.public.matlab import plain
+from cdlearn.datasets.public.mat_files import plain
 from cdlearn.datasets.ratings import from_ratings
 
 _LABELS = ("happiness", "sadness", "surprise", "anger", "disgust", "fear")

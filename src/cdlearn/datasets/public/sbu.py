@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.public.matlab import plain
-from cdlearn.datasets.rating_search import recover
+from cdlearn.datasets.public.mat_files import plain
 from cdlearn.datasets.ratings import from_ratings
+from cdlearn.datasets.recovery import recover
 
 
 def sbu_3dfe(path: Path) -> Dataset:

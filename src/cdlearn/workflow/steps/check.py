@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from cdlearn.experiment.records import Experiment
-from cdlearn.workflow.checks import check_code
-from cdlearn.workflow.packing import unpack
+from cdlearn.experiment.settings import Experiment
+from cdlearn.workflow.jobs.packing import unpack
+from cdlearn.workflow.preflight import check_code
 from cdlearn.workflow.targets import Targets
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
+from cdlearn.conf import conf_folders
 from cdlearn.experiment.compose import compose, without_datasets
-from cdlearn.experiment.entries import conf_folders
 from cdlearn.experiment.results import FORMAT_VERSION
-from cdlearn.workflow.edits import refuse_if_edited
+from cdlearn.workflow.guards.edits import refuse_if_edited
 
 
 def run(

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cdlearn.datasets.dataset import write_dataset
-from cdlearn.datasets.pins import is_as_pinned, pinned_files
+from cdlearn.datasets.downloads.pins import is_as_pinned, pinned_files
 from cdlearn.errors import InputError
-from cdlearn.workflow.edits import refuse_if_edited
+from cdlearn.workflow.guards.edits import refuse_if_edited
 
 
 def run(

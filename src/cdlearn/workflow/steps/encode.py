@@ -7,7 +7,7 @@ import torch
 from typer import Option
 
 from cdlearn.datasets.dataset import read_dataset, write_dataset
-from cdlearn.datasets.encoded import encoded
+from cdlearn.datasets.embedded import encoded
 
 
 def run(

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from cdlearn.datasets.download import SUPPLY_ADVICE, obtain
-from cdlearn.datasets.pins import pinned_files
+from cdlearn.datasets.downloads.obtain import SUPPLY_ADVICE, obtain
+from cdlearn.datasets.downloads.pins import pinned_files
 from cdlearn.errors import InputError
 
 

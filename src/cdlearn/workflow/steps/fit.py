@@ -11,28 +11,27 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from cdlearn._files import sha256
-from cdlearn._types import Array
+from cdlearn._utils.files import sha256
+from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, content_hash, read_dataset
 from cdlearn.errors import InputError, ProjectionWarning
-from cdlearn.evaluation.adapter import predict, read_predictions, reads_anchors
-from cdlearn.evaluation.curves import thinned
-from cdlearn.evaluation.inputs import as_taken
-from cdlearn.evaluation.observing import collected
-from cdlearn.evaluation.progress import showing_progress
-from cdlearn.evaluation.recipe import Recipe
-from cdlearn.evaluation.records import FitRecord, read_splits, write_fits
-from cdlearn.evaluation.splits import Split
-from cdlearn.evaluation.training import Fit, fit_all
-from cdlearn.evaluation.views import Anchors, TrainingView, features_to_predict
+from cdlearn.experiment.fit_records import FitRecord, read_predictions, read_splits, write_fits
+from cdlearn.experiment.layout import first_model, model_of_seed
+from cdlearn.experiment.progress_file import showing_progress
 from cdlearn.experiment.provenance import project_commit, provenance
-from cdlearn.layout import first_model, model_of_seed
-from cdlearn.methods._iterative import under_lightning
 from cdlearn.methods.base import DistributionEstimator
-from cdlearn.storage import SavedModel
-from cdlearn.workflow import checksums
-from cdlearn.workflow.code_digest import target_modules, user_sources
-from cdlearn.workflow.edits import refuse_if_edited
+from cdlearn.methods.iterative import under_lightning
+from cdlearn.model.storage import SavedModel
+from cdlearn.selection.calls import predict, reads_anchors
+from cdlearn.selection.inputs import as_taken
+from cdlearn.selection.observing import collected, thinned
+from cdlearn.selection.specification import Recipe
+from cdlearn.selection.splits import Split
+from cdlearn.selection.training import Fit, fit_all
+from cdlearn.selection.visibility import Anchors, TrainingView, features_to_predict
+from cdlearn.workflow.guards import checksums
+from cdlearn.workflow.guards.code_digest import target_modules, user_sources
+from cdlearn.workflow.guards.edits import refuse_if_edited
 
 _STORED_POINTS = 1000
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 from cdlearn.experiment.results import Results
-from cdlearn.reproduction.rescoring import rescore
+from cdlearn.papers.reproduction.rescoring import rescore
 
 
 def run(settings: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from cdlearn._files import write_text
-from cdlearn.evaluation.comparison import summarise
+from cdlearn._utils.files import write_text
+from cdlearn.comparison.scores import summarise
 from cdlearn.experiment.results import Results
 
 

@@ -1,12 +1,11 @@
 from pathlib import Path
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import exhibit_files, write_text
+from cdlearn.comparison.contents import Reads
+from cdlearn.comparison.report_files import write_exhibit
 from cdlearn.errors import InputError, suggestion
 from cdlearn.experiment.facts import stored_comparison
 from cdlearn.experiment.results import Results
-from cdlearn.layout import exhibit_files
-from cdlearn.reporting.catalogue import Reads
-from cdlearn.reporting.fragment import write_exhibit
 from cdlearn.workflow.targets import Targets
 
 

@@ -1,17 +1,16 @@
 import textwrap
 from pathlib import Path
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
+from cdlearn.comparison.exhibits.findings import findings
+from cdlearn.comparison.exhibits.score_tables import headline
+from cdlearn.comparison.report_files import incomplete, write_page
+from cdlearn.experiment.exhibits import gain
+from cdlearn.experiment.exhibits.paper_section import experiments_section
 from cdlearn.experiment.facts import Facts, stored_comparison
 from cdlearn.experiment.results import Results
-from cdlearn.reporting import gain
-from cdlearn.reporting.findings import findings
-from cdlearn.reporting.fragment import incomplete
-from cdlearn.reporting.page import write_page
-from cdlearn.reporting.score_tables import headline
-from cdlearn.reporting.section import experiments_section
-from cdlearn.reproduction import agreement
-from cdlearn.workflow import checksums
+from cdlearn.papers.reproduction import agreement
+from cdlearn.workflow.guards import checksums
 from cdlearn.workflow.targets import Targets
 
 

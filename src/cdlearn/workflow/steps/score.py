@@ -2,7 +2,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.provenance import provenance
 from cdlearn.experiment.results import Results, read_json

@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from cdlearn.datasets.dataset import read_dataset
-from cdlearn.evaluation.records import read_splits
-from cdlearn.reproduction.decay_search import search
-from cdlearn.reproduction.printed import printed_row
+from cdlearn.experiment.fit_records import read_splits
+from cdlearn.papers.reproduction.decay_search import search
+from cdlearn.papers.reproduction.printed import printed_row
 
 
 def run(

@@ -7,7 +7,7 @@ from typer import Option
 
 from cdlearn.datasets.dataset import read_dataset
 from cdlearn.errors import InputError
-from cdlearn.evaluation.records import write_splits
+from cdlearn.experiment.fit_records import write_splits
 
 
 def run(

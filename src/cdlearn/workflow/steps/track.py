@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
 from cdlearn.experiment.results import Results
 from cdlearn.tracking.store import TrackingError
-from cdlearn.tracking.track import track_summary
+from cdlearn.tracking.updates import track_summary
 from cdlearn.workflow.targets import Targets
 
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from cdlearn._files import write_text
+from cdlearn._utils.files import write_text
+from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.results import Results
-from cdlearn.layout import Layout
 from cdlearn.tracking.store import TrackingError
-from cdlearn.tracking.track import track_changes
-from cdlearn.workflow.variables import STARTED
+from cdlearn.tracking.updates import track_changes
+from cdlearn.workflow.jobs.variables import STARTED
 
 
 def run(

@@ -1,0 +1,45 @@
+"""Atomic writes, and where the workflow's own files are."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has succeeded and the bytes are on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())  # a full disk may only be reported here
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> Path:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+    return path
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def workflow_home() -> Path:
+    """The folder with the Snakefile: inside the installed package, or the root of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    bundled = package / "_project"
+    return bundled if bundled.is_dir() else package.parents[1]
+
+
+def exhibit_files(folder: Path, kind: str, name: str) -> list[Path]:
+    """A table or a figure, in each of its formats."""
+    suffixes = ("csv", "md", "tex") if kind == "table" else ("png", "pdf")
+    return [folder / f"{kind}s" / f"{name}.{suffix}" for suffix in suffixes]

@@ -1,0 +1,44 @@
+"""Putting label distributions and backgrounds together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cdlearn._utils.types import Array, Scale
+
+
+def with_background(D: Array, background: Array | float) -> Array:
+    """The concentration distributions [D (1 - mu), mu]."""
+    mu = np.broadcast_to(background, len(D))[:, None]
+    return np.hstack([D * (1 - mu), mu])
+
+
+def onto_simplex(outputs: Array) -> Array:
+    """The nearest distribution to each row. A row that is one already stays as it is."""
+    descending = -np.sort(-outputs, axis=1)
+    shifts = (descending.cumsum(axis=1) - 1) / np.arange(1, outputs.shape[1] + 1)
+    projected = np.maximum(outputs - shifts.max(axis=1, keepdims=True), 0)
+    valid = (outputs >= 0).all(axis=1) & (np.abs(outputs.sum(axis=1) - 1) < 1e-9)
+    return np.where(valid[:, None], outputs, projected)
+
+
+def as_ratings(labels: Array, scale: Scale) -> Array:
+    """From the labels' part b of concentration distributions, which is the last axis."""
+    return (labels * labels.shape[-1] * scale[1]).clip(*scale)
+
+
+def mean_background(background: Array, n_labels: int) -> float:
+    """The mean over all rows, where those of unknown background count as `usual_background`."""
+    return float(np.nan_to_num(background, nan=usual_background(background, n_labels)).mean())
+
+
+def usual_background(background: Array, n_labels: int) -> float:
+    """The mean of the anchors that have a distribution. With none, it is taken for one label among c + 1."""
+    known = background[background < 1]
+    return float(known.mean()) if known.size else 1 / (n_labels + 1)
+
+
+def output_names(label_names: Sequence[str] | None, n_labels: int) -> list[str]:
+    """The columns of a prediction: the labels, and then the background."""
+    labels = label_names or [f"label{number + 1}" for number in range(n_labels)]
+    return [*(f"{name}_label" if name == "background" else name for name in labels), "background"]

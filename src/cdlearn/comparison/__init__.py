@@ -1,0 +1,1 @@
+"""From scores to ranks, tests, tables and diagrams."""

@@ -1,0 +1,107 @@
+"""What is compared with what. It is known before there are any scores, and decides which tables there will be."""
+
+from dataclasses import dataclass, field
+
+from cdlearn.metrics import METRICS
+
+SCORE_COLUMNS = ["dataset", "method", "seed", "metric", "value"]
+SECONDS = "fit_seconds"  # stored beside the metrics
+TESTS = {"bonferroni_dunn": "Bonferroni-Dunn", "nemenyi": "Nemenyi", "wilcoxon_holm": "Wilcoxon-Holm"}
+PAIRED_TESTS = {
+    "corrected": "Nadeau and Bengio's corrected paired t-test, which allows for overlapping training sets",
+    "plain": "the plain paired t-test that papers use, which ignores that training sets overlap and so finds too many "
+    "differences",
+}
+METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()} | {SECONDS: "Seconds"}
+
+
+@dataclass(frozen=True)
+class Titles:
+    """How ids are shown to readers. An id with no title stands for itself."""
+
+    methods: dict[str, str] = field(default_factory=dict)
+    datasets: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, str] = field(default_factory=METRIC_TITLES.copy)
+
+    def method(self, method: str) -> str:
+        return self.methods.get(method, method)
+
+    def dataset(self, dataset: str) -> str:
+        return self.datasets.get(dataset, dataset)
+
+    def metric(self, metric: str, higher_is_better: bool | None = None) -> str:
+        return self.metrics.get(metric, metric) + {None: "", True: " ↑", False: " ↓"}[higher_is_better]
+
+    def renamed(self, names: dict[str, str]) -> "Titles":
+        groups = self.methods, self.datasets, self.metrics
+        return Titles(*({key: names.get(key, title) for key, title in group.items()} for group in groups))
+
+    @property
+    def all(self) -> dict[str, str]:
+        return self.metrics | self.datasets | self.methods
+
+
+@dataclass(frozen=True)
+class TableStyle:
+    """The `tables` keys of conf/config.yaml."""
+
+    digits: int | None = None
+    datasets: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    metrics: list[str] = field(default_factory=list)
+    short_names: dict[str, str] = field(default_factory=dict)
+    latex_titles: dict[str, str] = field(default_factory=dict)
+    bare: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    datasets: list[str]
+    ranked: list[str]
+    references: list[str]  # shown beside the ranked methods
+    higher_is_better: dict[str, bool]  # for every metric to rank
+    main_metrics: list[str]
+    control: str
+    test: str
+    alpha: float
+    reports_pairs: bool = False
+    paired_test: str | None = None  # with one, the tables mark and count the control's wins, ties and losses
+    folds: int | None = None
+    titles: Titles = field(default_factory=Titles)
+    style: TableStyle = field(default_factory=TableStyle)
+
+    @property
+    def methods(self) -> list[str]:
+        return [*self.ranked, *self.references]
+
+    @property
+    def other_metrics(self) -> list[str]:
+        return [metric for metric in self.higher_is_better if metric not in self.main_metrics]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [*self.main_metrics, *self.other_metrics]
+
+    @property
+    def lead_metric(self) -> str:
+        """For where there is room for one only."""
+        return "kl" if "kl" in self.main_metrics else self.main_metrics[0]
+
+    @property
+    def interval_test(self) -> str:
+        """Paired intervals are given even where no test was asked for."""
+        return self.paired_test or "corrected"
+
+    @property
+    def rivals(self) -> list[str]:
+        """Those that the control is tested against, on each data set."""
+        return [method for method in self.methods if method != self.control] if self.ranked else []
+
+    def describe_splits(self, count: int) -> str:
+        if not self.folds:
+            return f"{count} seeds"
+        return f"{self.folds} folds" if count == self.folds else f"{count // self.folds} × {self.folds} folds"
+
+    @property
+    def can_test(self) -> bool:
+        return len(self.ranked) > 1 and len(self.datasets) > 1

@@ -1,0 +1,79 @@
+"""What a comparison found, in a few sentences computed from its scores."""
+
+from cdlearn.comparison import ranks
+from cdlearn.comparison.design import TESTS
+from cdlearn.comparison.exhibits.wins import counts
+from cdlearn.comparison.scores import Comparison
+from cdlearn.errors import listing
+from cdlearn.render.table import number
+
+
+def findings(comparison: Comparison) -> list[str]:
+    if len(comparison.ranked) < 2 or not comparison.can_test:
+        return [_best_score(comparison)]
+    return [_leaders(comparison), _significance(comparison), *_wins(comparison), *_references(comparison)]
+
+
+def _best_score(comparison: Comparison) -> str:
+    metric, titles = comparison.lead_metric, comparison.titles
+    means = comparison.summary(metric).mean()
+    best = means.max() if comparison.higher_is_better[metric] else means.min()
+    where = listing(map(titles.dataset, comparison.datasets), 4)
+    who = listing(map(titles.method, means.index[means == best]))
+    return f"On {where}, the best mean {titles.metric(metric)} is {number(best)}, from {who}."
+
+
+def _leaders(comparison: Comparison) -> str:
+    titles, metrics_of = comparison.titles, dict[str, list[str]]()
+    for metric in comparison.main_metrics:
+        averages = comparison.ranks(metric).mean()
+        leaders = " and ".join(map(titles.method, averages.index[averages == averages.min()]))
+        metrics_of.setdefault(leaders, []).append(f"{titles.metric(metric)} ({averages.min():.2f})")
+    parts = "; ".join(f"{leaders} on {', '.join(metrics)}" for leaders, metrics in metrics_of.items())
+    field = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets"
+    return f"Of {field}, the best average rank goes to {parts}."
+
+
+def _significance(comparison: Comparison) -> str:
+    metric, titles, control = comparison.lead_metric, comparison.titles, comparison.control
+    averages = comparison.ranks(metric).mean()
+    opening = f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of {averages[control]:.2f}"
+    if ranks.friedman_p(comparison.ranks(metric))[0] >= comparison.alpha:
+        return f"{opening}. Friedman's test finds no difference among the methods at level {comparison.alpha:g}."
+    pairs = comparison.post_hoc(metric, comparison.test).pairs.query("differs")
+    others = [*pairs.loc[pairs["first"] == control, "second"], *pairs.loc[pairs["second"] == control, "first"]]
+    beaten = listing(titles.method(other) for other in others if averages[other] > averages[control])
+    ahead = listing(titles.method(other) for other in others if averages[other] < averages[control])
+    return (
+        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is better than "
+        f"{beaten or 'no other method'}, and worse than {ahead or 'none'}."
+    )
+
+
+def _wins(comparison: Comparison) -> list[str]:
+    if not comparison.paired_test:
+        return []
+    metric, titles = comparison.lead_metric, comparison.titles
+    rivals = [method for method in comparison.rivals if method in comparison.ranked]
+    win, tie, loss = counts(comparison, metric).loc[rivals].sum()
+    if not win + tie + loss:
+        return []
+    return [
+        f"Set by set, against each other ranked method on {titles.metric(metric)}, {titles.method(comparison.control)} "
+        f"wins {win} comparisons, ties {tie} and loses {loss} by the {comparison.paired_test} paired t-test."
+    ]
+
+
+def _references(comparison: Comparison) -> list[str]:
+    """Whether the ranked methods learned anything at all."""
+    if "train_mean" not in comparison.references:
+        return []
+    metric, titles = comparison.lead_metric, comparison.titles
+    averages = comparison.ranks(metric).mean()
+    leader = averages.idxmin()
+    losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
+    wins = (losses[leader] < losses["train_mean"]).sum()
+    return [
+        f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats the training mean, "
+        f"which ignores the features, on {wins} of {len(comparison.datasets)} data sets."
+    ]

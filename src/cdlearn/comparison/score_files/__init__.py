@@ -1,0 +1,1 @@
+"""Read tables of scores as papers and toolkits publish them."""

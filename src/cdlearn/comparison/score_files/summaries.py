@@ -1,0 +1,106 @@
+"""Rows and columns of a table of scores that are no data set or method. One of them can turn a test's conclusion."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.types import Array
+from cdlearn.comparison.design import SCORE_COLUMNS
+from cdlearn.io.file_table import name_key
+from cdlearn.io.totals import rounds_to
+
+_SPREADS = r"sd|std|stdev|stddev|se|sem|stderr|dev|deviation|variance|ci"
+_SUMMARY = re.compile(
+    rf"(av[eg]?|average|mean|geomean|median|rank|ranking|win|won|tie|loss|losse|wtl|total|sum|overall|count|best"
+    rf"|friedman|pvalue|mittelwert|durchschnitt|avgrank|meanrank|averagerank|{_SPREADS})s?"
+)
+_FILLER = re.compile(
+    r"(no|of|n|s|number|times|score|accuracy|acc|error|all|data|set|dataset|over|across|per|and|1st|first|top|\d+"
+    r"|place|geometric|arithmetic|standard|weighted|macro|micro|value|result)s?"
+)
+_BASELINES = {"mean", "median", "average", "best"}  # a method may well be called so
+_AXES = {"dataset": "data set", "method": "method"}
+
+
+def _words(name: str) -> list[str]:
+    joined = re.sub(r"\bw\W*t\W*l\b", "wtl", re.sub(r"\bp\W*val(ue)?", "pvalue", name_key(name)))
+    return re.findall(r"[^\W_]+", joined)
+
+
+def is_summary(name: str, role: str) -> bool:
+    """By its name alone, such as "Avg. rank" or "No. of wins"."""
+    words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
+    return bool(words) and all(map(_SUMMARY.fullmatch, words)) and not (role == "method" and set(words) <= _BASELINES)
+
+
+def names_a_spread(name: str) -> bool:
+    return name.strip() == "±" or any(re.fullmatch(_SPREADS, word) for word in _words(name)[-1:])
+
+
+def spreads(columns: Mapping[str, Array]) -> list[str]:
+    """Named like spreads, and small like them: a method may be called ResNet-SE."""
+    sizes = pd.DataFrame(columns).abs().median()
+    usual = sizes[[not names_a_spread(name) for name in sizes.index]].max()
+    return [name for name, size in sizes.items() if names_a_spread(name) and size < usual / 2]
+
+
+def means_of_the_methods(scores: pd.DataFrame) -> list[str]:
+    """Those "methods" that are called mean or the like, and hold just that."""
+    table = _by(scores, "method")
+    named = [name for name in table.index if is_summary(name, "dataset")]
+    return [name for name in named if _is_statistic(table.loc[name], table.drop(named))]
+
+
+def doubts(scores: pd.DataFrame) -> Iterator[str]:
+    for role, noun in _AXES.items():
+        table = _by(scores, role)
+        for place, name in enumerate(table.index):
+            if reason := _doubt(table, place, role):
+                yield f"'{name}' {reason}. If it is not a {noun}, leave it out with --ignore \"{name}\"."
+
+
+def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:
+    others = [key for key in SCORE_COLUMNS[:4] if key != role]
+    return scores.pivot(index=role, columns=others, values="value").reindex(scores[role].unique())
+
+
+def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
+    name, row = table.index[place], table.iloc[place].replace([np.inf, -np.inf], np.nan).dropna()
+    others = table.drop(name)[row.index].replace([np.inf, -np.inf], np.nan)
+    if row.empty or others.empty:
+        return None
+    is_near_an_end = place == 0 or place >= len(table) - 3
+    summed = table.iloc[:place] if place else others
+    is_beyond_chance = len(summed) > 2 and len(summed) + len(row) > 5
+    if is_near_an_end and is_beyond_chance and _is_statistic(row, summed):
+        return "sums up the others"
+    are_counts = len(row) > 1 and not (row % 1).any() and (others % 1 > 0).mean(axis=None) > 0.5
+    if role == "method":
+        ratios = row.abs() / table[row.index].abs().median()
+        is_far = len(table) > 2 and ((ratios > 10).all() or (ratios < 0.01).all())
+        is_beyond = ((row > others.max()) | (row < others.min())).mean() > 0.5
+        if is_far or (are_counts and is_beyond):
+            return "has values far from all the others"
+        return "is named like a spread" if names_a_spread(name) else None
+    k = row.index.get_level_values("method").nunique()
+    if k > 1 and row.between(1, k).all() and abs(row.mean() - (k + 1) / 2) < 0.03 and not _all_ranks(others, k):
+        return "looks like ranks"
+    if are_counts and row.max() <= len(others) and row.nunique() > 1:
+        return "looks like counts of wins"
+    has_telling_word = any(_SUMMARY.fullmatch(word) for word in _words(name))
+    return "is named like a summary" if is_near_an_end and has_telling_word else None
+
+
+def _all_ranks(table: pd.DataFrame, k: int) -> bool:
+    return bool(((table.mean(axis=1) - (k + 1) / 2).abs() < 0.03).all())
+
+
+def _is_statistic(row: pd.Series, others: pd.DataFrame) -> bool:
+    row = row[np.isfinite(row)]
+    others = others[row.index].replace([np.inf, -np.inf], np.nan)
+    if len(row) < 2 or len(others) < 2 or not (others.std() > 0).all():
+        return False
+    statistics = [others.mean(), others.sum()] + ([others.median()] if len(others) > 3 else [])
+    return any(all(map(rounds_to, statistic, row)) for statistic in statistics)

@@ -1,0 +1,83 @@
+"""A design with its scores and ranks."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from cdlearn._utils.types import Array
+from cdlearn.comparison.design import Design
+from cdlearn.comparison.ranks import PostHoc, post_hoc, rank
+
+
+def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """The mean and standard deviation over seeds, and the mean's rank, of each data set, metric and method."""
+    summary = scores.groupby(["metric", "dataset", "method"], sort=False)["value"].agg(["mean", "std"])
+    ranks = {}
+    for metric in summary.index.unique("metric"):
+        means = summary["mean"].xs(metric).unstack().reindex(columns=design.ranked)
+        ranks[metric] = rank(means, design.higher_is_better.get(metric, False)).stack()
+    summary["rank"] = pd.concat(ranks).reindex(summary.index) if design.ranked else float("nan")
+    return summary.reset_index()[["dataset", "metric", "method", "mean", "std", "rank"]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Design):
+    scores: pd.DataFrame  # dataset, method, seed, metric and value
+    summaries: pd.DataFrame  # from `summarise`
+    test_fractions: dict[str, float | None]  # by data set; None where every split has the same test rows
+    note: str = ""  # what the methods were allowed to see
+    clocks: dict[str, str] = field(default_factory=dict)  # "cpu" for the methods whose seconds are CPU time
+
+    def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
+        """With a row a data set and a column a method."""
+        rows = self.summaries[self.summaries["metric"] == metric]
+        table = rows.pivot(index="dataset", columns="method", values=statistic)
+        return table.reindex(index=self.datasets, columns=self.methods)
+
+    def ranks(self, metric: str) -> pd.DataFrame:
+        return self.summary(metric, "rank")[self.ranked]
+
+    def post_hoc(self, metric: str, test: str) -> PostHoc:
+        means = self.summary(metric)[self.ranked]
+        return post_hoc(test, means, self.higher_is_better[metric], self.alpha, self.control)
+
+    def paired(self, metric: str) -> pd.DataFrame:
+        """Each method's score minus the control's, on the same splits."""
+        rows = []
+        scores = self.scores[self.scores["metric"] == metric]
+        table = scores.pivot(index=["dataset", "seed"], columns="method", values="value")
+        datasets, columns = table.index.get_level_values("dataset"), dict(zip(table, table.to_numpy().T, strict=True))
+        for dataset in scores["dataset"].unique():
+            splits = np.asarray(datasets == dataset)
+            fraction = self.test_fractions[dataset]
+            if fraction is not None and self.paired_test == "plain":
+                fraction = 0
+            for method in self.rivals:
+                differences = columns[method][splits] - columns[self.control][splits]
+                rows.append((dataset, method, *paired_interval(differences, fraction, self.alpha)))
+        return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])
+
+    def verdicts(self, metric: str) -> pd.DataFrame:
+        """The control's win, tie or loss against each method (columns) on each data set (rows), or "untested"."""
+        pairs = self.paired(metric).set_index(["dataset", "method"])
+        is_lower, is_higher = pairs["low"] > 0, pairs["high"] < 0  # the control's score
+        wins, losses = (is_higher, is_lower) if self.higher_is_better[metric] else (is_lower, is_higher)
+        verdicts = np.select([wins, losses, pairs["low"].isna()], ["win", "loss", "untested"], "tie")
+        return pd.Series(verdicts, pairs.index).unstack().reindex(index=self.datasets, columns=self.rivals)
+
+
+def paired_interval(differences: Array, test_fraction: float | None, alpha: float = 0.05) -> tuple[float, float, float]:
+    """The mean difference and its interval, by Nadeau and Bengio's (2003) corrected resampled t.
+
+    Splits share rows, so the variance of the mean is s^2 (1 / splits + test rows / training rows)
+    rather than s^2 / splits. A `test_fraction` of 0 gives the plain paired t. One split gives no interval,
+    and nor do repeats of one split, whose `test_fraction` is None: they show nothing of other test rows.
+    """
+    mean, n_splits = float(np.mean(differences)), len(differences)
+    if n_splits < 2 or test_fraction is None:
+        return mean, np.nan, np.nan
+    variance = np.var(differences, ddof=1) * (1 / n_splits + test_fraction / (1 - test_fraction))
+    margin = float(-stdtrit(n_splits - 1, alpha / 2) * np.sqrt(variance))
+    return mean, mean - margin, mean + margin

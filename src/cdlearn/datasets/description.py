@@ -1,0 +1,77 @@
+"""What was understood of a data file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.errors import listing
+from cdlearn.features.raw_columns import stored_columns
+
+
+def describe(data: Dataset) -> dict[str, Any]:
+    known = np.empty(0) if data.background is None else data.background[~np.isnan(data.background)]
+    distributions = data.D if data.blank is None or data.blank.all() else data.D[~data.blank]
+    return {
+        "rows": len(data.X),
+        "features": data.X.shape[1],
+        "labels": data.D.shape[1],
+        "mean_distribution": distributions.mean(axis=0).tolist(),
+        "label_names": data.label_names,
+        "feature_names": data.feature_names,
+        "encoded": [column._asdict() for column in data.raw_columns],
+        "scale": data.scale,
+        "anchors": len(known),
+        "mean_background": float(known.mean()) if len(known) else None,
+        "groups": None if data.groups is None else len(np.unique(data.groups)),
+        "test_rows": None if data.test_rows is None else int(data.test_rows.sum()),
+        "gaps_filled": 0 if data.gaps is None else int(data.gaps.sum()),
+        "categories": data.categories,
+        "whole": data.whole,
+        "agreement": None if data.agreement is None else [None if np.isnan(r) else r for r in data.agreement.tolist()],
+        "notes": data.notes,
+    }
+
+
+def agreement_in_words(names: Sequence[str] | None, agreement: ArrayLike | None) -> list[str]:
+    if agreement is None or names is None:
+        return []
+    values = np.array(agreement, dtype=float)
+    if np.isnan(values).all():
+        return ["The raters' agreement is unknown: it takes several items with two raters or more."]
+    each = listing((f"{name} {value:.2f}" for name, value in zip(names, values, strict=True) if value >= 0), 20)
+    return [
+        f"Raters' agreement, as the reliability of their mean (ICC, 0 to 1): {each}.",
+        f"That is the ceiling: no model can expect a correlation above its square root, {np.nanmean(values**0.5):.2f} "
+        "on average.",
+    ]
+
+
+def in_words(facts: dict[str, Any]) -> str:
+    shares = (
+        f"{name} {share:.3f}" for name, share in zip(facts["label_names"], facts["mean_distribution"], strict=True)
+    )
+    columns = stored_columns(facts["encoded"])
+    others = facts["feature_names"][: facts["features"] - sum(column.width for column in columns)]
+    features = [f"{len(others)}: {listing(others)}"] if others else []
+    lines = {
+        "Rows": facts["rows"],
+        "Features": "; ".join([*features, *(column.in_words() for column in columns)]),
+        "Labels": f"{facts['labels']}, with mean shares {listing(shares, 20)}",
+        "Scale": facts["scale"] and "{:g} to {:g}".format(*facts["scale"]),
+        "Whole": facts["whole"] and f"{facts['whole']:g}",
+        "Background": f"known for {facts['anchors']} rows, mean {facts['mean_background']:.3f}"
+        if facts["anchors"]
+        else "unknown",
+        "Groups": facts["groups"],
+        "Split": facts["test_rows"] and f"the file's own, with {facts['test_rows']} test rows",
+    }
+    return "\n".join(
+        [
+            *(f"{name:<11} {value}" for name, value in lines.items() if value),
+            *agreement_in_words(facts["label_names"], facts["agreement"]),
+            *(f"Note: {note}" for note in facts["notes"]),
+        ]
+    )

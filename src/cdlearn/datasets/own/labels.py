@@ -1,0 +1,223 @@
+"""Decide what a table's label columns are, and turn them into distributions and backgrounds."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cdlearn._utils.types import Array, Scale
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.ratings import background_of, check_scale, normalise, off_scale
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.io.file_table import FileTable
+
+KINDS = ("distributions", "percentages", "counts", "ratings", "mixed")
+_TOTALS = {"distributions": 1, "percentages": 100}
+_ROUNDING = 0.0301  # how far from its total a row of rounded shares may be
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Label columns, with their table so that a message can point at a cell."""
+
+    table: FileTable
+    columns: list[int]
+    values: Array
+
+    @property
+    def names(self) -> list[str]:
+        return [self.table.names[column] for column in self.columns]
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, table=self.table.take(rows), values=self.values[rows])
+
+    def sum_to(self, total: float) -> Array:
+        return np.abs(self.values.sum(axis=1) / total - 1) <= _ROUNDING
+
+    def refuse_cells(self, bad: Array, complaint: str) -> None:
+        if (bad := bad & ~np.isnan(self.values)).any():
+            row, place = np.argwhere(bad)[0]
+            raise InputError(f"{self.table.where(row, self.columns[place])}: {self.values[row, place]:g} {complaint}.")
+
+    def refuse_rows(self, bad: Array, complaint: str) -> None:
+        """The complaint may name the row's {sum}."""
+        if bad.any():
+            row, names = int(bad.argmax()), listing((f"'{name}'" for name in self.names), 4)
+            said = complaint.replace("{sum}", f"{self.values[row].sum():g}")
+            raise InputError(f"{self.table.where(row)}, columns {names}: {said}")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What the user says that the labels are."""
+
+    kind: str | None = None
+    scale: Scale | None = None
+    whole: float | None = None
+    whole_column: str | None = None
+
+    @classmethod
+    def of(cls, kind: str | None, scale: Scale | None, whole: float | str | None) -> Self:
+        if kind not in (None, *KINDS):
+            raise InputError(f"--kind must be one of {listing(KINDS)}; got '{kind}'.")
+        if kind in ("ratings", "mixed") and scale is None:
+            raise InputError("Ratings need their scale: give --scale LOW HIGH.")
+        if whole is None:
+            return cls(kind, None if scale is None else check_scale(scale))
+        if scale is not None or kind is not None:
+            raise InputError("--whole says what the labels are, so it goes without --scale and --kind.")
+        try:
+            total = float(whole)
+        except ValueError:
+            return cls(whole=1.0, whole_column=str(whole))
+        if not 0 < total < np.inf:
+            raise InputError(f"--whole must be a number above 0, or a column; got {whole}.")
+        return cls(whole=total)
+
+    @property
+    def percent(self) -> float:
+        """The value of 1%. Where the labels run beyond 1, 45% is 45."""
+        top = self.scale[1] if self.scale else self.whole or 1
+        return 1 if self.kind == "percentages" or (top > 1 and self.kind != "distributions") else 0.01
+
+    @property
+    def most_background(self) -> float:
+        return 1 - self.scale[0] / self.scale[1] if self.scale else 1
+
+    def dataset(
+        self, X: Array, labels: Labels, known: Array | None, wholes: Array | None, answers: Labels | None
+    ) -> Dataset:
+        """`known` holds the given backgrounds, and `answers` the single values if the labels are means."""
+        kind = self.check(labels, known, answers)
+        notes, values, background = [f"The labels were read as {kind}."], labels.values, known
+        if kind == "ratings" and self.scale:
+            values = values.clip(*self.scale)
+            background = background_of(values, self.scale) if known is None else known
+            notes += _doubts_on_ratings(labels, self.scale)
+        elif kind == "mixed" and self.scale:
+            derived = np.where(_rows_of_shares(labels), np.nan, background_of(values, self.scale))
+            background = derived if known is None else np.where(np.isnan(known), derived, known)
+            notes.append(f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are the anchors.")
+        elif kind == "counts":
+            notes.append(
+                "Each row was divided by its sum. If these are ratings, give --scale to learn their intensity."
+            )
+        elif self.whole:
+            background = _remainder(labels, np.full(len(values), self.whole) if wholes is None else wholes)
+        D, blank = normalise(values)
+        return Dataset(X, D, background, scale=self.scale, blank=blank, notes=tuple(notes), whole=self.whole)
+
+    def check(self, labels: Labels, known: Array | None = None, answers: Labels | None = None) -> str:
+        """Refuse values that are not of their kind, and return the kind."""
+        cells = answers or labels
+        if np.isin(labels.values, (-1, 1)).all():
+            size = f"{len(labels.table)} rows x {len(labels.table.names) - len(labels.columns)} other columns"
+            cells.refuse_cells(
+                cells.values < 0, f"is negative. The labels are -1/+1 classes, not distributions (read {size})"
+            )
+        kind = "parts of a whole" if self.whole else self.kind or self._guess_kind(labels)
+        if self.scale and kind in ("ratings", "mixed"):
+            cells = cells if kind == "ratings" else labels.take(np.flatnonzero(~_rows_of_shares(labels)))
+            cells.refuse_cells(off_scale(cells.values, self.scale), "is off the scale {:g} to {:g}".format(*self.scale))
+        if kind != "ratings":
+            for part in (cells, labels):
+                part.refuse_cells(part.values < 0, "is negative, and a label's degree cannot be")
+        if kind in (*_TOTALS, "counts"):
+            _check_zero_rows(labels, kind, known)
+        if kind in _TOTALS:
+            _check_totals(labels, kind, known)
+        return kind
+
+    def _guess_kind(self, labels: Labels) -> str:
+        for kind, total in _TOTALS.items():
+            shares = labels.sum_to(total)
+            if shares.mean() <= 0.5:
+                continue
+            if self.scale is None:
+                return kind
+            on_scale = off_scale(labels.values, self.scale).sum(axis=1) == 0
+            if not on_scale.all():
+                low, high = len(labels.columns) * np.array(self.scale)
+                are_ratings = on_scale[~shares].all() and not low <= total <= high
+                return "mixed" if are_ratings and not shares.all() else kind
+            if np.ptp(labels.values.sum(axis=1)) > 2 * _ROUNDING * total:
+                if _fractional_shares(labels) <= 0.5:
+                    return "ratings"
+                raise InputError(
+                    f"{labels.table.path}: most rows sum to {total}, as shares do, but not all. If the others hold "
+                    "ratings, give --kind mixed. If every row does, give --kind ratings."
+                )
+            if self.scale[1] == total:
+                raise InputError(
+                    f"{labels.table.path}: the labels could be {kind}, as each row sums to {total}, or ratings "
+                    f"from {self.scale[0]:g} to {self.scale[1]:g}. Choose with --kind {kind} or --kind ratings."
+                )
+            return kind
+        return "counts" if self.scale is None else "ratings"
+
+
+def _rows_of_shares(labels: Labels) -> Array:
+    return max(map(labels.sum_to, _TOTALS.values()), key=np.sum)
+
+
+def _fractional_shares(labels: Labels) -> float:
+    """How many of the rows look like shares. Sparse ratings such as (1, 0, 0) sum to 1 as well, but are whole."""
+    return float(np.mean(labels.sum_to(1) & (labels.values % 1).any(axis=1) | labels.sum_to(100)))
+
+
+def _doubts_on_ratings(labels: Labels, scale: Scale) -> list[str]:
+    if labels.values.max() <= 1 and scale[1] >= 10:
+        return [f"No rating is above 1, though the scale runs to {scale[1]:g}. Is the scale right?"]
+    if len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
+        return ["Many rows sum to 1 or 100. If those hold shares and only the others ratings, give --kind mixed."]
+    return []
+
+
+def _remainder(labels: Labels, wholes: Array) -> Array:
+    labels.refuse_rows(~(wholes > 0), "the whole of these is missing, or not above 0.")
+    used = labels.values.sum(axis=1) / wholes
+    labels.refuse_rows(used > 1 + _ROUNDING, "the labels sum to {sum}, which is more than the whole.")
+    if (over := used > 1 + 1e-9).any():
+        labels.table.notes.append(
+            f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and were scaled down."
+        )
+    if used.min() > 1 - _ROUNDING:
+        labels.table.notes.append("The labels fill the whole in every row. Leave the neutral one out of --labels.")
+    return np.maximum(1 - used, 0)
+
+
+def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> None:
+    zero = labels.values.sum(axis=1) == 0
+    others = labels.values[~zero]
+    # Among sparse intensities, "nothing at all" is an observation. Anywhere else it is a gap in the data.
+    if not (kind == "counts" and others.size and np.mean(others == 0) > 0.4 and np.ptp(others.sum(axis=1)) > 0):
+        labels.refuse_rows(
+            zero if background is None else zero & (background != 1),
+            "every label is zero, so the row has no distribution. Remove it or, for ratings that start at 0, "
+            "give --scale 0 HIGH.",
+        )
+
+
+def _check_totals(labels: Labels, kind: str, background: Array | None) -> None:
+    shares = labels.values.sum(axis=1) / _TOTALS[kind]
+    gap = np.abs(shares - 1) if background is None else np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
+    labels.refuse_rows(
+        gap > _ROUNDING,
+        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give --kind counts to "
+        "rescale every row. If some rows hold ratings, give --kind mixed and --scale.",
+    )
+    if (gap > 1e-5).any():
+        labels.table.notes.append(
+            f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and were renormalised."
+        )
+
+
+def trailing_distribution(values: Array) -> int | None:
+    """How many of the last columns sum to 1, or to 100, in every row."""
+    sums = values[:, ::-1].cumsum(axis=1)
+    for total in _TOTALS.values():
+        gaps = np.fmax.reduce(np.abs(sums / total - 1))  # rows with gaps have no say
+        count = int(np.nan_to_num(gaps, nan=np.inf).argmin()) + 1
+        if count > 1 and gaps[count - 1] <= _ROUNDING and not (values[:, -count:] < 0).any():
+            return count
+    return None

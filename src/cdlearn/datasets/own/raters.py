@@ -1,0 +1,174 @@
+"""Turn a table with a row for each item and rater, or for each single answer, into one with a row an item."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.types import Array
+from cdlearn.datasets.own.labels import Labels
+from cdlearn.datasets.own.roles import Roles, id_columns
+from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
+from cdlearn.io.limits import check_cells
+
+
+class Items(NamedTuple):
+    table: FileTable  # each item has the number of its first row
+    label_names: list[str]
+    answers: Labels  # the single values, so that a wrong one can be found
+    agreement: Array | None  # the reliability of each label's means
+
+
+def average_by_item(
+    roles: Roles,
+    id: str | None,
+    rater: str | None,
+    long: Sequence[str] | None,
+    labels: Sequence[str],
+    needed: Sequence[str],
+    percent: float,
+) -> Items:
+    """The `needed` columns must have one value an item. Any other column is left out unless it has."""
+    table = roles.table
+    if id is None and table.find("id") is None:
+        raise InputError(f"{table.path}: name the column that says which item was rated, with --id.")
+    keys = id_columns(table, id or "id")
+    items = pd.MultiIndex.from_arrays([table.texts(column) for column in keys]).factorize()[0]
+    named_raters = None if rater is None else roles.take_texts(rater, "rater", required=True)
+    raters = np.zeros(len(table), int) if named_raters is None else _codes(named_raters)[0]
+    roles.take(keys)
+    if long is None:
+        if not labels:
+            raise InputError(f"{table.path}: with --rater, name the columns of ratings with --labels.")
+        answers = roles.take_labels(labels, percent)
+        grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
+        by_rater, n_repeated = grouped.mean(), len(table) - grouped.ngroups
+    else:
+        answers, by_rater, n_repeated = _spread_out(roles, long, labels, items, raters, percent)
+
+    first_rows = np.unique(items, return_index=True)[1]
+    means = by_rater.groupby(level=0).mean().reindex(range(len(first_rows)))
+    columns = {table.names[column]: table.columns[column][first_rows] for column in keys}
+    columns |= _constant_columns(roles, items, first_rows, needed)
+    if twice := [name for name in means if name in columns]:
+        raise InputError(f"{table.path}: '{twice[0]}' names both a label and a column. Rename one.")
+    columns |= {name: values.to_numpy() for name, values in means.items()}
+    averaged = FileTable(
+        table.path, list(columns), list(columns.values()), table.row_numbers[first_rows], table.notes, table.mark
+    )
+    if n_repeated:
+        advice = "If these are different items, name more columns with --id A,B." if rater else "See --rater."
+        who = "a rater's earlier one for the same item" if rater else "an earlier one for the same item and label"
+        table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
+    _note_near_twins(averaged, len(keys))
+    return Items(averaged, list(means), answers, None if rater is None else _agreement(table, by_rater))
+
+
+def _codes(texts: Array) -> tuple[Array, list[str]]:
+    """A number for each text, whatever its letter case, and the first spelling of each."""
+    codes = pd.factorize(np.array(list(map(value_key, texts)), dtype=object))[0]
+    return codes, texts[np.unique(codes, return_index=True)[1]].tolist()
+
+
+def _spread_out(
+    roles: Roles, long: Sequence[str], wanted: Sequence[str], items: Array, raters: Array, percent: float
+) -> tuple[Labels, pd.DataFrame, int]:
+    """The answers; the same with a column a label and a row for each item and rater; and how many were repeats."""
+    table = roles.table
+    if len(long) != 2:
+        raise InputError(f"--long takes the column of labels and the column of values; got {listing(long)}.")
+    label_column, value_column = map(table.column, long)
+    roles.take([label_column, value_column])
+    codes, names = _codes(np.array(table.texts(label_column)))
+    chosen = _chosen_labels(table, names, wanted)
+    used = np.flatnonzero(np.isin(codes, chosen))
+    rows = table.take(used)
+    answers = Labels(rows, [value_column], rows.numbers([value_column], percent))
+    grouped = pd.Series(answers.values[:, 0]).groupby([items[used], raters[used], codes[used]])
+    means = grouped.mean()
+    check_cells(table.path, means.index.droplevel(2).nunique() * len(chosen), len(chosen))
+    return answers, means.unstack()[chosen].set_axis([names[code] for code in chosen], axis=1), len(used) - len(means)
+
+
+def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) -> list[int]:
+    keys, chosen = list(map(value_key, names)), list[int]()
+    for name in wanted:
+        ends = [name] if value_key(name) in keys else name.split(":")
+        if unknown := [end for end in ends if value_key(end) not in keys]:
+            raise InputError(f"{table.path}: no label is named '{unknown[0]}'. {suggestion(unknown[0], names)}")
+        places = [keys.index(value_key(end)) for end in ends]
+        chosen += range(min(places), max(places) + 1)
+    return list(dict.fromkeys(chosen)) or list(range(len(names)))
+
+
+def _constant_columns(roles: Roles, items: Array, first_rows: Array, needed: Sequence[str]) -> dict[str, Array]:
+    """It is enough if one of an item's rows holds the value."""
+    table, kept, varying = roles.table, {}, []
+    required = {table.find(name) for name in needed}
+    for column in roles.free:
+        cells, is_text = table.columns[column], column in required or table.is_text(column)
+        values = np.array([value_key(cell_text(cell)) for cell in cells]) if is_text else table.numbers([column])[:, 0]
+        filled = np.flatnonzero(values != "" if is_text else ~np.isnan(values))
+        sources = first_rows.copy()
+        sources[items[filled[::-1]]] = filled[::-1]
+        differing = filled[values[filled] != values[sources[items[filled]]]]
+        if not differing.size:
+            kept[table.names[column]] = cells[sources]
+        elif column in required:
+            earlier = table.row_numbers[sources[items[differing[0]]]]
+            raise InputError(f"{table.where(differing[0], column)}: the same item has another value in row {earlier}.")
+        elif table.names[column]:
+            varying.append(column)
+    roles.note_left_out(varying, "they differ between the rows of one item")
+    return kept
+
+
+def _note_near_twins(table: FileTable, n_keys: int) -> None:
+    seen: dict[str, str] = {}
+    for name in map(" ".join, zip(*map(table.texts, range(n_keys)), strict=True)):
+        if (other := seen.setdefault(name_key(name), name)) != name:
+            table.notes.append(f"'{other}' and '{name}' were taken as two items. If they are one, spell them alike.")
+            return
+
+
+def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
+    items, raters = (by_rater.index.get_level_values(level).to_numpy() for level in (0, 1))
+    n_raters = np.bincount(items)[np.unique(items)]
+    span = f"{n_raters.min()} to {n_raters.max()}" if np.ptp(n_raters) else str(n_raters[0])
+    table.notes.append(f"Each of {counted(len(n_raters), 'item')} got the mean of its {span} raters.")
+    if n_gaps := by_rater.isna().sum().sum():
+        table.notes.append(
+            f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who answered. "
+            "If an empty cell means 0, write 0."
+        )
+    return np.array([reliability(values.to_numpy(), items, raters) for _, values in by_rater.items()])
+
+
+_SWEEPS = 30
+
+
+def reliability(values: Array, items: Array, raters: Array) -> float:
+    """The share of the variance among the items' mean ratings that is not the raters' noise, or NaN.
+
+    Where every rater rates every item, it is Shrout and Fleiss's ICC(3,k). Otherwise a lenient rater also moves
+    the items that they happened to get, which counts as noise, as in Putka et al.'s (2008) G(q,k).
+    """
+    given = ~np.isnan(values)
+    values, items, raters = values[given], pd.factorize(items[given])[0], pd.factorize(raters[given])[0]
+    per_item, per_rater = np.bincount(items), np.bincount(raters)
+    means = np.bincount(items, values) / per_item
+    n_repeats = len(values) - len(per_item)
+    if len(per_item) < 2 or n_repeats == 0 or means.var() == 0:
+        return np.nan
+    residuals = values - means[items]
+    within = residuals @ residuals / n_repeats
+    for _ in range(_SWEEPS):  # least squares for an effect of each item and of each rater
+        residuals -= (np.bincount(raters, residuals) / per_rater)[raters]
+        residuals -= (np.bincount(items, residuals) / per_item)[items]
+    freedom = n_repeats - len(per_rater) + 1
+    unexplained = residuals @ residuals / freedom if freedom > 0 else within
+    weight = np.mean(1 / per_item)
+    noise = unexplained * weight + max(within - unexplained, 0) * (weight - 1 / len(per_rater))
+    return float(max(0, 1 - noise / means.var(ddof=1)))

@@ -1,0 +1,200 @@
+"""Give each column of a table its role: id, group, background, label or feature."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.types import Array
+from cdlearn.datasets.own.labels import Labels, trailing_distribution
+from cdlearn.errors import InputError, listing
+from cdlearn.features.matrix import Features, find_levels
+from cdlearn.features.raw_cells import how_to_encode
+from cdlearn.features.raw_columns import RawColumn
+from cdlearn.io.file_table import FileTable, variable_key
+
+_FEW_LEVELS = 20
+_USE_RATER = (
+    "If there is a row for each item and rater, name the raters' column with --rater; if one for each answer, "
+    "see --long."
+)
+
+
+@dataclass(frozen=True)
+class Ids:
+    """It may take several columns to name an item, such as a substance and its dose."""
+
+    columns: Mapping[str, list[str]]
+
+    @property
+    def name(self) -> str:
+        return ",".join(self.columns)
+
+    @property
+    def values(self) -> list[str]:
+        return list(map(" / ".join, zip(*self.columns.values(), strict=True)))
+
+
+def id_names(id: str | None) -> list[str]:
+    return [name.strip() for name in (id or "").split(",") if name.strip()]
+
+
+def id_columns(table: FileTable, id: str) -> list[int]:
+    return [table.column(name) for name in ([id] if table.find(id) is not None else id_names(id) or [id])]
+
+
+class Roles:
+    """Hands out a table's columns, each once. A column of the id may be the group, a category or a text too."""
+
+    def __init__(self, table: FileTable, ignore: Sequence[str] = ()) -> None:
+        self.table = table
+        self.free = list(range(len(table.names)))
+        self.ids: Ids | None = None
+        self._id_columns: list[int] = []
+        self.take([column for name in ignore for column in self._ignorable(name)])
+
+    def can_ignore(self, name: str) -> bool:
+        """Files of arrays drop ignored variables as they are read."""
+        return bool(self._ignorable(name)) or self.table.path.suffix.lower() in (".mat", ".npz")
+
+    def take(self, columns: Sequence[int]) -> None:
+        taken = set(columns)
+        if twice := taken.difference(self.free):
+            raise InputError(f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles.")
+        self.free = [column for column in self.free if column not in taken]
+
+    def take_ids(self, name: str | None, others: Sequence[str] = ("group",), if_repeated: str = _USE_RATER) -> None:
+        """`others` are columns that have another role, so they are not guessed to be the id."""
+        table, unnamed = self.table, self.table.find("")
+        columns = self._find_ids(name, unnamed, others)
+        if name is None and columns and columns != [unnamed]:
+            table.notes.append(f"Column '{listing(table.names[column] for column in columns)}' was taken as the id.")
+        if unnamed is not None:
+            table.notes.append("The unnamed index column is not a feature.")
+        self.take(columns)
+        self.free = [column for column in self.free if column != unnamed]
+        if not columns:
+            return
+        self._id_columns = columns
+        self.ids = Ids({table.names[column] or "id": table.texts(column) for column in columns})
+        values = pd.Index(self.ids.values)
+        if values.has_duplicates:
+            row = int(values.duplicated().argmax())
+            raise InputError(
+                f"{table.where(row, columns[0])}: the id '{values[row]}' is a duplicate of row "
+                f"{table.row_numbers[list(values).index(values[row])]}. {if_repeated}"
+            )
+
+    def take_labels(self, names: Sequence[str], percent: float = 0.01) -> Labels:
+        own = self.table.label_columns
+        whole_variable = [variable_key(name) for name in names] in ([], [self.table.label_variable])
+        columns = own if own and whole_variable else self.table.select(names)
+        if len(set(columns)) < len(columns):
+            raise InputError(f"{self.table.path}: a label column is named twice in {listing(names)}.")
+        if len(columns) < 2:
+            raise InputError(f"{self.table.path}: a distribution needs at least two label columns.")
+        self.take(columns)
+        self.free = [column for column in self.free if column not in (own or ())]
+        return Labels(self.table, columns, self.table.numbers(columns, percent))
+
+    def guess_labels(self, all_of_them: bool, percent: float = 0.01) -> Labels:
+        numeric = [column for column in self.free if not (self.table.is_text(column) or self._is_empty(column))]
+        count = len(numeric) if all_of_them else numeric and trailing_distribution(self.table.numbers(numeric))
+        names = [self.table.names[column] for column in numeric]
+        if not count:
+            raise InputError(
+                f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns "
+                f"({listing(names, 8)}). "
+                "Name the label columns with --labels A,B or --labels FIRST:LAST. "
+                "If they are all labels, the file has no features: give --text, --image or --features."
+            )
+        self.table.notes.append(f"No labels were named, so {listing(names[-count:])} were taken.")
+        return self.take_labels(names[-count:], percent)
+
+    def take_background(self, name: str | None, most: float) -> Array | None:
+        column = self._take_named(name, "background", required=True)
+        if column is None:
+            return None
+        values = self.table.numbers([column])[:, 0]
+        if (outside := (values < 0) | (values > min(1, most + 0.01))).any():
+            raise InputError(
+                f"{self.table.where(int(outside.argmax()), column)}: a background lies between 0 and {most:.3g}"
+                f"{' on this scale' if most < 1 else ''}; got {values[outside][0]:g}."
+            )
+        return values
+
+    def take_numbers(self, name: str) -> Array:
+        self.take([self.table.column(name)])
+        return self.table.numbers([self.table.column(name)])[:, 0]
+
+    def take_texts(self, name: str | None, role: str, required: bool) -> Array | None:
+        column = self._take_named(name, role, required)
+        return None if column is None else np.array(self.table.texts(column))
+
+    def take_categories(self, names: Sequence[str]) -> dict[int, list[str]]:
+        """The levels of those of the named columns that this table has."""
+        columns = [column for column in map(self.table.find, names) if column is not None]
+        self.take([column for column in columns if column not in self._id_columns])
+        return {column: find_levels(self.table, column) for column in columns}
+
+    def take_raw(self, columns: Sequence[RawColumn]) -> list[RawColumn]:
+        """Those of these columns that this table has."""
+        found = [column for column in columns if self.table.find(column.name) is not None]
+        places = [self.table.column(column.name) for column in found]
+        self.take([place for place in places if place not in self._id_columns])
+        return found
+
+    def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> Features:
+        table = self.table
+        words = [column for column in self.free if table.is_text(column)]
+        empty = [column for column in self.free if self._is_empty(column)]
+        self.note_left_out(empty, "they are empty")
+        self.note_left_out(words, "they hold text")
+        few = [table.names[c] for c in words if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)]
+        advice = f"To use the categories in {listing(few)}, name them with --categorical." if few else ""
+        table.notes += filter(None, [advice])
+        numeric = sorted(set(self.free).difference(words, empty))
+        if not (numeric or levels or has_others):
+            texts = words or [column for column in self._id_columns if table.is_text(column)]
+            ways = [how_to_encode(table, texts), "A second file can supply features: --features FILE.", advice]
+            n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
+            raise InputError(
+                f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there are no features to "
+                f"predict them from. {' '.join(filter(None, ways))}"
+            )
+        return Features(table, numeric, levels)
+
+    def note_left_out(self, columns: Sequence[int], reason: str) -> None:
+        if columns:
+            self.table.notes.append(f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}.")
+
+    def _is_empty(self, column: int) -> bool:
+        return len(self.table) > 1 and bool(self.table.gaps(column).all())
+
+    def _ignorable(self, name: str) -> list[int]:
+        present = self.table.find(name) is not None or all(self.table.find(end) is not None for end in name.split(":"))
+        return self.table.select([name]) if present else []
+
+    def _take_named(self, name: str | None, role: str, required: bool) -> int | None:
+        """The named column or, if none is named, one that is called after the role."""
+        column = self.table.column(name) if name and required else self.table.find(name or role)
+        if column is None or (name is None and (column not in self.free or self._is_empty(column))):
+            return None
+        if not (role == "group" and column in self._id_columns):
+            self.take([column])
+        if name is None:
+            self.table.notes.append(f"Column '{self.table.names[column]}' was taken as the {role}.")
+        return column
+
+    def _find_ids(self, name: str | None, unnamed: int | None, others: Sequence[str]) -> list[int]:
+        table = self.table
+        if name is not None:
+            is_absent = all(table.find(part) is None for part in [name, *id_names(name)])
+            return [unnamed] if is_absent and unnamed is not None else id_columns(table, name)
+        available = set(self.free).difference(map(table.find, others))
+        for guess in ([table.find("id")], list(map(table.find, table.index)), [unnamed]):
+            if columns := [column for column in guess if column in available]:
+                return columns
+        first = table.columns[0]
+        return [0] if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first) else []

@@ -1,1 +1,0 @@
-"""Splits, protocols, scores and rank statistics. Nothing here draws or formats."""

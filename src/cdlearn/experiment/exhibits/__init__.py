@@ -1,0 +1,1 @@
+"""The tables and figures that need an experiment's data or fits, and not only its scores."""

@@ -1,0 +1,58 @@
+"""Which tables and figures an experiment gets, beside those of any comparison."""
+
+from cdlearn.comparison.contents import Reads, Sections, figure, table
+from cdlearn.experiment.settings import Experiment
+
+
+def opening_sections(experiment: Experiment) -> Sections:
+    methods = experiment.design.methods
+    shows_gain = "gain" in experiment.sections and "train_mean" in methods and len(methods) > 1
+    return {
+        "Gain": [
+            figure("gain", "experiment.exhibits.gain:figure", when=shows_gain),
+            table("gain", "experiment.exhibits.gain:table", when=shows_gain),
+        ],
+        "Sweep": [
+            figure("sweep", "experiment.exhibits.sweep_curves:figure", Reads.SWEEP, when=experiment.sweep),
+            table("sweep", "experiment.exhibits.sweep_curves:table", Reads.SWEEP, when=experiment.sweep),
+        ],
+        "Protocol": [table("information", "experiment.exhibits.setup_tables:information", Reads.FITS)],
+    }
+
+
+def background_sections(experiment: Experiment) -> Sections:
+    if not experiment.protocol.has_background:
+        return {}
+    has_curve = experiment.anchor_curve.datasets and experiment.anchor_curve.methods
+    has_others = len(experiment.datasets) > 1
+    has_anchors = any(method.protocol.anchors for method in experiment.methods.values())
+    sbu_c = experiment.datasets.get("sbu_c")
+    checks_sbu_c = "recovery" in experiment.sections and sbu_c and sbu_c.known == "sbu_c"
+    return {
+        "The background": [
+            figure("example", "experiment.exhibits.backgrounds:example", Reads.FITS),
+            figure("background", "experiment.exhibits.backgrounds:showcase_scatter", Reads.FITS),
+            figure(
+                "background_other_sets", "experiment.exhibits.backgrounds:other_scatters", Reads.FITS, when=has_others
+            ),
+            figure("anchor_curve", "experiment.exhibits.anchors:curve_figure", Reads.FITS, when=has_curve),
+            table("anchor_curve", "experiment.exhibits.anchors:curve_table", Reads.FITS, when=has_curve),
+            table("interval_coverage", "experiment.exhibits.anchors:coverage", Reads.FITS, when=has_anchors),
+            figure("sbu_c_intensity", "experiment.exhibits.sbu_checks:intensity", Reads.DATA, when=checks_sbu_c),
+            table(
+                "sbu_c_unflagged", "experiment.exhibits.sbu_checks:without_flagged_rows", Reads.FITS, when=checks_sbu_c
+            ),
+        ]
+    }
+
+
+def closing_sections(experiment: Experiment) -> Sections:
+    is_timed = any(experiment.methods[method].settings for method in experiment.design.methods)
+    return {
+        "Scores": [table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)],
+        "Data and settings": [
+            table("datasets", "experiment.exhibits.setup_tables:datasets", Reads.DATA),
+            table("settings", "experiment.exhibits.setup_tables:chosen_settings", Reads.FITS),
+            table("remarks", "experiment.exhibits.setup_tables:remarks", Reads.FITS),
+        ],
+    }

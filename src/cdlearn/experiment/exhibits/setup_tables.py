@@ -1,0 +1,124 @@
+"""Tables that say how an experiment was run: its data, what each method saw, and what tuning chose."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.experiment.fit_records import FitRecord
+from cdlearn.experiment.results import Results
+from cdlearn.render.table import Table
+from cdlearn.selection.specification import Recipe
+
+
+def information(results: Results) -> Table:
+    dataset, rows = results.design.datasets[0], []
+    for name in results.design.methods:
+        method, record = results.experiment.methods[name], results.fits(dataset, name)[0]
+        protocol, predicts = method.protocol, results.predicts_background(dataset, name)
+        if record.reads_anchors or (protocol.uses_anchor_mean and not predicts):
+            use = ""
+        else:
+            use = ", to choose settings" if predicts and record.tuned else ", unused"
+        sees_scale = protocol.has_background and method.settings.get("scale") == "dataset"
+        scale = ", and the rating scale where there is one" if sees_scale else ""
+        chosen = ", chosen" if method.choose_anchors else ""
+        row = {
+            "method": name,
+            "role": "ranked" if name in results.design.ranked else "unranked",
+            "training_data": method.sees + scale,
+            "training_backgrounds": f"{protocol.anchors}{chosen}{use}" if protocol.anchors else "none",
+            "background_on_test_rows": "predicted" if predicts else protocol.describe_completion(),
+            "tuned_settings": ", ".join(record.tuned) or "–",
+        }
+        rows.append(row)
+    caption = "Scaling and tuning use training rows only, anew on every split. All methods share the splits"
+    data = pd.DataFrame(rows)
+    if results.experiment.protocol.has_background:
+        caption += " and the anchors."
+    else:
+        caption, data = f"{caption}.", data.drop(columns=["training_backgrounds", "background_on_test_rows"])
+    if (budget := results.experiment.tuning_budget) is not None:
+        methods = [results.experiment.methods[name] for name in data["method"]]
+        data["most_trial_fits"] = [Recipe(method.settings_on(dataset)).most_trials for method in methods]
+        caption += f" A search may take {budget} trial fits, on a fifth of the training rows held out."
+    return Table.of("What each method was allowed to see", caption, data, results.titles.methods)
+
+
+def datasets(results: Results) -> Table:
+    rows = []
+    for name, source in results.experiment.datasets.items():
+        data = results.data(name)
+        row: dict[str, object] = {
+            "dataset": name,
+            "split_by": source.split or ("rows" if data.test_rows is None else "given"),
+            "notes": " ".join(_notes(data)),
+            "rows": len(data.X),
+            "features": data.X.shape[1],
+            "labels": data.D.shape[1],
+        }
+        if data.background is not None:
+            row |= {"background_mean": np.nanmean(data.background), "background_sd": np.nanstd(data.background)}
+        rows.append(row)
+    experiment = results.experiment
+    if folds := experiment.design.folds:
+        caption = f"Unless its split is given, each set's rows or groups are dealt into {folds} folds for each seed."
+    else:
+        caption = (
+            f"Unless its split is given, each set has {experiment.test_fraction:.0%} of its rows or groups "
+            "held out for each seed."
+        )
+    table = Table.of("Data sets", caption, pd.DataFrame(rows), results.titles.datasets)
+    if table.data["notes"].any():
+        return table
+    return replace(
+        Table.of(table.title, caption, table.data.drop(columns="notes"), results.titles.datasets), data=table.data
+    )
+
+
+def _notes(data: Dataset) -> Iterator[str]:
+    yield from (f"Features: {column.in_words()}." for column in data.raw_columns)
+    yield from data.notes
+    if data.label_hidden:
+        yield "The last label plays the background."
+    if data.blank is not None and (count := data.blank.sum()):
+        if data.background is None:
+            yield f"{count} rows are all zero, so they have no distribution: they are neither trained on nor scored."
+        else:
+            yield f"{count} rows are all background: methods that take anchors train on them."
+    if data.background is not None and (unknown := np.isnan(data.background).sum()):
+        yield f"{unknown} rows have no known background: they are trained on, but not scored."
+
+
+def chosen_settings(results: Results) -> Table:
+    rows = []
+    for method, dataset in product(results.design.methods, results.design.datasets):
+        records = results.fits(dataset, method)
+        if records[0].tuned:
+            rows.append((method, dataset, "; ".join(_tally(records, setting) for setting in records[0].tuned)))
+    caption = "What tuning chose, with the number of splits in brackets."
+    data = pd.DataFrame(rows, columns=["method", "dataset", "chosen"])
+    return Table.of("Chosen settings", caption, data, results.titles.all)
+
+
+def _tally(records: list[FitRecord], setting: str) -> str:
+    counts = Counter(str(record.settings[setting]) for record in records)
+    return f"{setting}: " + ", ".join(f"{value} ({count})" for value, count in counts.most_common())
+
+
+def remarks(results: Results) -> Table:
+    places = defaultdict(list)
+    for method, dataset in product(results.design.methods, results.design.datasets):
+        records, title = results.fits(dataset, method), results.titles.dataset(dataset)
+        for remark in dict.fromkeys(remark for record in records for remark in record.remarks):
+            places[method, remark].append(title)
+        if records[0].share_of_ones is not None:
+            share = np.mean([record.share_of_ones or 0 for record in records])
+            places[method, "The share of ones among its logical labels."].append(f"{title} {share:.3%}")
+    data = pd.DataFrame([(*key, ", ".join(on)) for key, on in places.items()], columns=["method", "remark", "on"])
+    caption = "What the fits reported about themselves, on at least one split."
+    return Table.of("Warnings and remarks", caption, data, results.titles.methods)

@@ -1,0 +1,49 @@
+"""Write an experiment's splits for methods that run elsewhere. No test truth is written."""
+
+from functools import partial
+from pathlib import Path
+
+from scipy.io import savemat
+
+from cdlearn import datasets
+from cdlearn._utils.files import atomic
+from cdlearn.datasets.dataset import Dataset, content_hash
+from cdlearn.errors import InputError
+from cdlearn.experiment.results import Results
+from cdlearn.selection.visibility import features_to_predict
+
+
+def export_splits(name: str, out: Path) -> int:
+    """Return how many were written."""
+    results, count = Results.finished(name), 0
+    protocol = results.experiment.protocol
+    for dataset in results.experiment.datasets:
+        data = results.data(dataset) if results.layout.dataset(dataset).exists() else _rebuilt(results, dataset)
+        for seed, split in enumerate(results.splits(dataset)):
+            view = protocol.training_view(data, split, seed, protocol.anchors)
+            arrays = {"X_train": view.X, "D_train": view.D}
+            arrays |= {"background_train": view.background} if view.has_background else {}
+            arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
+            with atomic(out / dataset / f"seed{seed}.mat") as scratch:
+                savemat(
+                    scratch,
+                    arrays | {"X_test": features_to_predict(data, split)},
+                    do_compression=True,
+                    oned_as="column",
+                )
+            count += 1
+    return count
+
+
+def _rebuilt(results: Results, dataset: str) -> Dataset:
+    """In memory only: a new file in data/processed would make every fit on it look out of date."""
+    source, problem = results.experiment.datasets[dataset], f"{results.layout.dataset(dataset)} is missing"
+    build = partial(datasets.load, source.known) if source.known else partial(datasets.read, **source.reading)
+    try:
+        built = build(encoder=source.encoder)
+    except (InputError, OSError) as error:
+        raise InputError(f"{problem}, and cannot be built again until this is mended: {error}") from error
+    data = results.experiment.protocol.prepare(built)
+    if content_hash(data) != results.fits(dataset, results.design.methods[0])[0].provenance["data_sha256"]:
+        raise InputError(f"{problem}, and its source now gives other data. Run the experiment again.")
+    return data

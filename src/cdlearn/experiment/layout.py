@@ -1,0 +1,75 @@
+"""Where files lie, relative to the working folder."""
+
+import re
+from pathlib import Path
+
+RESULTS = Path("results")
+PUBLISHED = RESULTS / "published"
+LOCAL_STORE = Path("mlflow.db")  # where plain `mlflow ui` looks
+OWNER = Path(".mlflow-owner.json")  # who this folder is to a tracking server
+
+
+def experiments_here() -> list[str]:
+    return sorted({path.parent.name for file in ("settings", "experiment") for path in RESULTS.glob(f"*/{file}.json")})
+
+
+def model_of_seed(first: Path, seed: int) -> Path:
+    return first.with_suffix(f".seed{seed}.cdl") if seed else first
+
+
+def first_model(path: Path) -> Path:
+    return path.with_name(re.sub(r"\.seed\d+\.cdl$", ".cdl", path.name))
+
+
+class Layout:
+    """The files of one experiment."""
+
+    def __init__(self, name: str) -> None:
+        self.root = RESULTS / name
+        self.processed = Path("data/processed") / name  # a folder of its own, so that two experiments can run at once
+        self.lock = self.root / ".lock"
+        self.settings = self.root / "settings.json"  # what the latest run asked for
+        self.experiment = self.root / "experiment.json"  # what the scores were made with
+        self.scores = self.root / "scores.csv"
+        self.ranks = self.root / "ranks.csv"
+        self.inferred_scores = self.root / "inferred_scores.csv"
+        self.inferred_cells = self.root / "inferred/cells.csv"
+        self.rank_variants = self.root / "inferred/rank_variants.csv"
+        self.report = self.root / "report.html"
+        self.section = self.root / "experiments_section.tex"
+        self.headline = self.root / "headline.txt"
+        self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
+        self.format_1_scores = self.root / "tracking/format_1_scores.csv"  # they tell which older runs are ours
+
+    def dataset(self, dataset: str) -> Path:
+        return self.processed / f"{dataset}.npz"
+
+    def unencoded(self, dataset: str) -> Path:
+        return self.processed / "unencoded" / f"{dataset}.npz"
+
+    def splits(self, dataset: str) -> Path:
+        return self.root / "splits" / f"{dataset}.csv"
+
+    def predictions(self, dataset: str, method: str) -> Path:
+        return self.root / "predictions" / dataset / f"{method}.npz"
+
+    def model(self, dataset: str, method: str, seed: int = 0) -> Path:
+        return model_of_seed(self.root / "models" / dataset / f"{method}.cdl", seed)
+
+    def fit_log(self, dataset: str, method: str) -> Path:
+        return self.root / "logs/fit" / dataset / f"{method}.log"
+
+    def progress(self, dataset: str, method: str) -> Path:
+        """There while a fit runs, and after it has failed."""
+        return self.root / "tracking/progress" / dataset / f"{method}.json"
+
+    def decay_search(self, dataset: str) -> Path:
+        return self.root / "inferred/decays" / f"{dataset}.npz"
+
+    def fragment(self, kind: str, name: str) -> Path:
+        """A table or a figure with its caption, as a piece of the report."""
+        return self.root / "fragments" / f"{kind}s" / f"{name}.html"
+
+    def tracked(self, dataset: str | None = None) -> Path:
+        """Written once a data set's fits, or the summary, went to MLflow. It is empty unless that failed."""
+        return self.root / "tracking" / (f"fits/{dataset}.logged" if dataset else "summary.logged")

@@ -1,0 +1,43 @@
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from cdlearn._utils.types import Array
+from cdlearn.metrics import METRICS, Metric
+from cdlearn.selection import splits, visibility
+
+
+@dataclass(frozen=True)
+class Protocol(ABC):
+    """The rules of an experiment. Its fields are the `protocol` keys of conf/config.yaml."""
+
+    name: str
+    anchors: visibility.Anchors
+    append: str
+    noise: float
+
+    # The three steps before a prediction. They are plain functions, which the workflow names in its commands,
+    # so protocols that share them share their fits.
+    prepare = staticmethod(visibility.with_known_background)
+    split = staticmethod(splits.seeded_splits)
+    training_view = staticmethod(visibility.training_view)
+
+    metrics: ClassVar[dict[str, Metric]] = METRICS
+    ignores: ClassVar[tuple[str, ...]] = ()  # the fields that have no effect under it
+    has_background: ClassVar[bool] = True
+    uses_anchor_mean: ClassVar[bool] = False  # whether `complete` does
+    reports_pairs: ClassVar[bool] = False  # whether the report gives paired differences beside the rank tests
+    paired_test: ClassVar[str | None] = None  # for wins, ties and losses, unless `statistics.paired_test` names one
+
+    @abstractmethod
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        """Give a background to a baseline's predictions for the test rows."""
+
+    @abstractmethod
+    def describe_completion(self) -> str:
+        """That background, in words for a table's cell."""
+
+    @abstractmethod
+    def caption(self, baselines: Sequence[str]) -> str:
+        """What test truth was seen, given the titles of the methods that predict no background."""

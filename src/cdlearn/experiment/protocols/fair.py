@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+
+from cdlearn._utils.simplex import with_background
+from cdlearn._utils.types import Array
+from cdlearn.experiment.protocols._protocol import Protocol
+
+
+class FairProtocol(Protocol):
+    """Nobody sees test truth: a baseline gets the mean background of the anchors."""
+
+    ignores = ("append", "noise")
+    uses_anchor_mean = True
+    reports_pairs = True
+
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        return with_background(D, anchor_mean)
+
+    def describe_completion(self) -> str:
+        return "the anchors' mean" if self.anchors else "1 / (labels + 1)"
+
+    def caption(self, baselines: Sequence[str]) -> str:
+        return f"No method sees test truth. Baselines append the mean background of {self.anchors} anchors."

@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from cdlearn._utils.simplex import with_background
+from cdlearn._utils.types import Array
+from cdlearn.experiment.protocols._protocol import Protocol
+
+_NOISE_STREAM = 2  # the anchors have stream 1
+
+
+class PaperProtocol(Protocol):
+    """A baseline gets g + delta, where g is the true background of the test row.
+
+    The paper does not say how the result is made to sum to 1. `append` is "divide" to divide by the sum, or
+    "scale" to multiply the labels by 1 - (g + delta).
+    """
+
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        noise = np.random.default_rng([seed, _NOISE_STREAM]).uniform(-self.noise, self.noise, len(D))
+        appended = true_background * (1 + noise)
+        if self.append == "scale":
+            return with_background(D, appended.clip(0, 1))
+        return np.column_stack([D, appended]) / (1 + appended[:, None])
+
+    def describe_completion(self) -> str:
+        rule = "labels scaled to fit" if self.append == "scale" else "row divided by its sum"
+        return f"the test row's TRUE background ± {self.noise:.0%}; {rule}"
+
+    def caption(self, baselines: Sequence[str]) -> str:
+        if not baselines:
+            return ""
+        given = f"each test row's true background ± {self.noise:.0%}"
+        return f"Given {given}: {', '.join(baselines)}. The others see no test truth."

@@ -1,0 +1,25 @@
+from collections.abc import Sequence
+
+from cdlearn._utils.types import Array
+from cdlearn.experiment.protocols._protocol import Protocol
+from cdlearn.metrics import DISTRIBUTION_METRICS
+from cdlearn.selection import visibility
+
+
+class StandardProtocol(Protocol):
+    """Plain label distribution learning: no label is hidden, and there is no background."""
+
+    prepare = staticmethod(visibility.without_background)
+    metrics = DISTRIBUTION_METRICS
+    ignores = ("anchors", "append", "noise")
+    has_background = False
+    paired_test = "corrected"
+
+    def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        return D
+
+    def describe_completion(self) -> str:
+        return "none"
+
+    def caption(self, baselines: Sequence[str]) -> str:
+        return "No label is hidden, and no method sees test truth."

@@ -1,0 +1,243 @@
+"""An experiment as frozen records. The composed configuration goes no further than `Experiment.from_config`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from cdlearn.comparison.design import METRIC_TITLES, Design, TableStyle, Titles
+from cdlearn.datasets.downloads.pins import RAW
+from cdlearn.datasets.registry import KNOWN_DATASETS
+from cdlearn.errors import InputError
+from cdlearn.experiment.layout import Layout
+from cdlearn.experiment.protocols import Protocol, protocol_class
+from cdlearn.experiment.sweeps import Sweep, with_values
+from cdlearn.experiment.user_metric import UserMetric
+from cdlearn.metrics import Metric
+from cdlearn.selection.specification import Settings, refuse_reserved, substitute
+
+Entry = Mapping[str, Any]  # a part of the configuration
+
+_RESERVED = ("title", "sees", "anchors", "append", "choose_anchors")  # a method's keys that do not go to its class
+_USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
+
+
+def names_resources(entry: Entry) -> bool:
+    """Whether the entry's `resources` are a job's. Any other value of that name is an argument of the class."""
+    resources = entry.get("resources")
+    return isinstance(resources, Mapping) and not set(resources).isdisjoint(_USUAL_RESOURCES)
+
+
+def _without(entry: Entry, *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in keys}
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    sees: str
+    settings: Settings  # empty for predictions made elsewhere
+    predictions: Path | None
+    protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
+    choose_anchors: bool = False  # by `suggest_anchors`, and not at random
+    resources: Mapping[str, int] = field(default_factory=dict)  # those that it names
+    reserved: tuple[str, ...] = ()  # the keys of its entry that were kept from the class
+
+    @classmethod
+    def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
+        folder = Path(entry["predictions"]) if "predictions" in entry else None
+        own = replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry})
+        resources = entry["resources"] if names_resources(entry) else {}
+        reserved = tuple(key for key in entry if key in _RESERVED or (key == "resources" and resources))
+        return cls(
+            entry["title"],
+            entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
+            {} if folder else _without(entry, *reserved),
+            folder,
+            own if protocol.has_background else replace(own, anchors=0),
+            entry.get("choose_anchors", False),
+            resources,
+            reserved,
+        )
+
+    def resources_on(self, dataset: str) -> dict[str, int]:
+        """What a cluster is asked for: megabytes, minutes and GPUs."""
+        needs_gpu = self.settings_on(dataset).get("accelerator") in ("gpu", "cuda")
+        return _USUAL_RESOURCES | {"gpu": int(needs_gpu)} | dict(self.resources)
+
+    def may_use_gpu(self, dataset: str) -> bool:
+        return self.resources_on(dataset)["gpu"] > 0 or _names_a_gpu(self.settings_on(dataset))
+
+    def refuse_clashes(self, name: str) -> None:
+        """The class would run with its default for an argument that has the name of a reserved key."""
+        if self.settings:
+            given = [key for key in self.reserved if not (key == "title" and self.title == name)]
+            refuse_reserved(self.settings["_target_"], given)
+
+    def at(self, point: Settings) -> Self:
+        """The same, at one point of a sweep."""
+        protocol = replace(self.protocol, anchors=point.get("anchors", self.protocol.anchors))
+        return replace(self, settings=with_values(self.settings, _without(point, "anchors")), protocol=protocol)
+
+    def prediction_files(self, dataset: str, n_splits: int) -> list[Path]:
+        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(n_splits)] if self.predictions else []
+
+    def settings_on(self, dataset: str) -> Settings:
+        def choose(name: str, marked: Entry) -> Any:
+            values = marked["by_dataset"]
+            if not isinstance(values, dict) or "default" not in values:
+                raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
+            return values.get(dataset, values["default"])
+
+        # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
+        searches = substitute(self.settings, "tune", lambda name, marked: _without(marked, "by_dataset"))
+        return substitute(searches, "by_dataset", choose)
+
+
+def _names_a_gpu(settings: Any) -> bool:
+    """At any depth, as in the regressor of an anchored method."""
+    if isinstance(settings, Mapping):
+        return settings.get("accelerator", "cpu") != "cpu" or _names_a_gpu(list(settings.values()))
+    return isinstance(settings, list) and any(map(_names_a_gpu, settings))
+
+
+@dataclass(frozen=True)
+class DatasetSource:
+    title: str
+    split: str | None
+    known: str | None  # the id of a public or built-in set
+    reading: Settings  # otherwise, the arguments of `datasets.read`
+    encoder: str | None = None  # in place of the usual one
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> Self:
+        reading = _without(entry, "title", "split", "known", "encoder")
+        return cls(entry["title"], entry.get("split"), entry.get("known"), reading, entry.get("encoder"))
+
+    @property
+    def needs_encoding(self) -> bool:
+        return KNOWN_DATASETS[self.known].needs_encoding if self.known else bool({"text", "image"} & set(self.reading))
+
+    @property
+    def builder(self) -> str:
+        return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'own.reading:read_unencoded'}"
+
+    @property
+    def public_files(self) -> list[Path]:
+        return [RAW / file for file in KNOWN_DATASETS[self.known].files] if self.known else []
+
+    @property
+    def user_files(self) -> list[Path]:
+        return [Path(self.reading[key]) for key in ("file", "features") if key in self.reading]
+
+
+@dataclass(frozen=True)
+class Showcase:
+    dataset: str
+    methods: list[str]
+    picture: str | None
+
+
+@dataclass(frozen=True)
+class AnchorCurve:
+    datasets: list[str]
+    methods: list[str]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    about: str
+    datasets: Mapping[str, DatasetSource]
+    missing: list[str]  # the titles of data sets that could not be had
+    methods: Mapping[str, Method]  # the design's, and those of the anchor curve and the sweep
+    metrics: Mapping[str, Metric]
+    protocol: Protocol
+    design: Design
+    seeds: int
+    test_fraction: float
+    showcase: Showcase
+    anchor_curve: AnchorCurve
+    sections: list[str]
+    sweep: Sweep | None
+    keep_models: str  # none, first or all
+    tuning_budget: int | None
+    accelerator: str
+
+    @classmethod
+    def from_config(cls, config: Entry) -> Self:
+        """From what `compose` returns, which is also what results of format 1 store."""
+        protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
+        datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
+        methods = {name: Method.from_entry(entry, protocol) for name, entry in config["method"].items()}
+        metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
+        statistics, style = config["statistics"], TableStyle(**config.get("tables", {}))
+        design = Design(
+            datasets=config["datasets"],
+            ranked=config["methods"],
+            references=config["references"],
+            higher_is_better={name: metric.higher_is_better for name, metric in metrics.items()},
+            main_metrics=statistics["metrics"],
+            control=statistics["control"],
+            test=statistics["test"],
+            alpha=statistics["alpha"],
+            reports_pairs=protocol.reports_pairs,
+            paired_test=statistics.get("paired_test") or protocol.paired_test,
+            folds=config.get("folds"),
+            titles=Titles(
+                {name: method.title for name, method in methods.items()},
+                {name: source.title for name, source in datasets.items()},
+                METRIC_TITLES | {name: metric.title for name, metric in metrics.items()},
+            ).renamed(style.short_names),
+            style=style,
+        )
+        wished = Showcase(**config["showcase"])
+        showcase = Showcase(
+            wished.dataset if wished.dataset in datasets else design.datasets[0],
+            [method for method in wished.methods if method in design.methods] or [design.methods[0]],
+            wished.picture,
+        )
+        sweep = None
+        if asked := config.get("sweep"):
+            sweep = Sweep(asked["method"], design.datasets, [{asked["setting"]: value} for value in asked["values"]])
+        plain = ("name", "title", "about", "missing", "seeds", "test_fraction", "sections")
+        return cls(
+            datasets=datasets,
+            methods=methods,
+            metrics=metrics,
+            protocol=protocol,
+            design=design,
+            showcase=showcase,
+            anchor_curve=AnchorCurve(**config["anchor_curve"]),
+            sweep=sweep,
+            keep_models=config.get("keep_models", "none"),
+            tuning_budget=config.get("tuning_budget"),
+            accelerator=config["accelerator"],
+            **{key: config[key] for key in plain},
+        )
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.name)
+
+    @property
+    def n_splits(self) -> int:
+        return self.seeds * (self.design.folds or 1)
+
+    @property
+    def user_metrics(self) -> list[UserMetric]:
+        return [metric.function for metric in self.metrics.values() if isinstance(metric.function, UserMetric)]
+
+    def methods_on(self, dataset: str) -> list[str]:
+        curve = self.anchor_curve.methods if dataset in self.anchor_curve.datasets else []
+        return list(dict.fromkeys([*self.design.methods, *curve]))
+
+    @property
+    def tracked_methods(self) -> list[str]:
+        return [*self.design.methods, *(self.sweep.by_id if self.sweep else ())]
+
+
+def _metric(name: str, entry: Entry) -> Metric:
+    function = UserMetric(name, _without(entry, "title", "higher_is_better"))
+    return Metric(function, entry.get("title", name), entry["higher_is_better"])

@@ -1,0 +1,1 @@
+"""Texts and pictures as vectors, through a pretrained encoder."""

@@ -1,0 +1,62 @@
+"""What becomes of rows with missing values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.io.file_table import FileTable
+
+POLICIES = ("drop", "impute")
+
+
+class Gaps(NamedTuple):
+    """Marks (items, values) for what is missing, and where in a table each of those is."""
+
+    marks: Array
+    table: FileTable
+    columns: Sequence[int]
+    rows: Array | None = None  # the table's row for each item, if they differ
+    can_be_filled: bool = False
+
+    def where(self, item: int) -> str:
+        row = item if self.rows is None else self.rows[item]
+        return self.table.where(row, self.columns[self.marks[item].argmax()])
+
+    def n_cells(self) -> int:
+        """A column of categories stands behind several values, but has one cell."""
+        return int(self.marks.sum(axis=0)[np.unique(self.columns, return_index=True)[1]].sum())
+
+
+def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
+    """Marks the rows to keep. The notes go to the first part's table."""
+    if missing not in (None, *POLICIES):
+        raise InputError(f"--missing must be drop or impute; got '{missing}'.")
+    table, incomplete = parts[0].table, np.array([part.marks.sum(axis=1) > 0 for part in parts])
+    any_gap = incomplete.sum(axis=0) > 0
+    if not any_gap.any():
+        return ~any_gap
+    if missing is None:
+        item = int(any_gap.argmax())
+        first = next(part for part, rows in zip(parts, incomplete, strict=True) if rows[item])
+        raise InputError(
+            f"{first.where(item)}: the value is missing. In all, {any_gap.sum():,} of {len(any_gap):,} rows are "
+            f"incomplete, with {counted(sum(part.n_cells() for part in parts), 'gap')}. Give --missing drop to leave "
+            "those rows out, or --missing impute to fill the gaps in features."
+        )
+    lost = np.zeros_like(any_gap)
+    for part, rows in zip(parts, incomplete, strict=True):
+        lost |= rows & (missing == "drop" or not part.can_be_filled)
+    if lost.all():
+        raise InputError(
+            f"{table.path}: every row has a gap, so none would be left. Leave out the emptiest columns with --ignore"
+            f"{', or give --missing impute' if missing == 'drop' else ''}."
+        )
+    if lost.any():
+        why = "gaps" if missing == "drop" else "gaps in labels, texts or pictures, which are never filled"
+        table.notes.append(f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}.")
+    if n_filled := sum(part._replace(marks=part.marks[~lost]).n_cells() for part in parts):
+        table.notes.append(f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means.")
+    return ~lost

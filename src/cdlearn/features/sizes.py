@@ -1,0 +1,45 @@
+"""Features whose size would defeat the arithmetic, or that lie far from what training saw."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.errors import InputError
+
+_LARGEST = 1e100  # squares and their sums must stay within floating point
+_NEGLIGIBLE = 1e-18
+_FAR = 0.5  # beyond the training range, as a share of it
+
+
+def feature_range(X: Array, names: Sequence[str] = ()) -> Array:
+    """The least and the greatest value of each column, (2, features)."""
+    extremes = np.array([X.min(axis=0), X.max(axis=0)])
+    sizes = np.abs(extremes).max(axis=0)
+    if (odd := (sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
+        which = f"'{names[odd.argmax()]}'" if names else f"in column {odd.argmax()}"
+        raise InputError(
+            f"The feature {which} reaches {sizes[odd][0]:.3g}. Sizes from {1 / _LARGEST:g} to {_LARGEST:g} "
+            "can be computed with: change its unit, or take its logarithm."
+        )
+    return extremes
+
+
+def refuse_huge(X: Array) -> Array:
+    """For rows to predict. One of them may well hold a tiny value."""
+    if max(X.max(), -X.min()) > _LARGEST:
+        raise InputError(f"A feature is beyond {_LARGEST:g}, which cannot be computed with. Is it in the right unit?")
+    return X
+
+
+def dead_features(extremes: Array) -> Array:
+    """Marks columns of rounding dust beside ordinary ones, as embeddings have. Standardised, they would be noise."""
+    sizes = np.abs(extremes).max(axis=0)
+    return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max(initial=0)))
+
+
+def far_cells(X: Array, extremes: Array) -> Array:
+    """Marks the values that lie far outside their column's training range."""
+    low, high = extremes
+    margin = np.where((high > low) & ~dead_features(extremes), _FAR * (high - low), np.inf)
+    return (low - margin > X) | (high + margin < X)

@@ -1,0 +1,218 @@
+"""What every reader returns: named columns that know where they came from."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.types import Array
+from cdlearn.errors import InputError, suggestion
+from cdlearn.io import numbers
+
+UNCALCULATED = "(a formula with no stored value)"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """The user's answers where a file can be read in two ways, and column names that are expected."""
+
+    names: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    sheet: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    texts: Sequence[str] = ()  # columns whose cells are names, even where they look like numbers
+    features_only: bool = False
+    keeps_totals: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ','; got '{self.decimal}'.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"'{self.encoding}' is not a known encoding.") from None
+
+    def is_text(self, name: str) -> bool:
+        return variable_key(name).removesuffix(":") in self._text_keys
+
+    @cached_property
+    def _text_keys(self) -> set[str]:
+        return set(map(variable_key, ("id", "group", *self.texts)))
+
+
+def name_key(name: str) -> str:
+    """Names match whatever their letter case, spacing and surrounding quotes."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().strip().strip("'\"").split())
+
+
+def variable_key(name: str) -> str:
+    """Variables in .mat and .npz files also match whatever their underscores."""
+    return name_key(name).replace("_", "").replace(" ", "")
+
+
+@dataclass
+class FileTable:
+    """Columns are arrays of numbers, or of cells as they were found. An unnamed index is named ""."""
+
+    path: Path
+    names: list[str]
+    columns: list[Array]
+    row_numbers: Array
+    notes: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    label_columns: list[int] | None = None  # where the format itself says so
+    label_variable: str | None = None
+    test_rows: Array | None = None
+    index: Sequence[str] = ()  # the columns that name the rows, where the format itself says so
+
+    def __post_init__(self) -> None:
+        if len(set(self.names)) < len(self.names):
+            twice = next(name for name in self.names if self.names.count(name) > 1)
+            raise InputError(f"{self.path}: two columns are named '{twice}'. Rename one.")
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def take(self, rows: Array) -> Self:
+        """These rows, in rising order. The notes are shared."""
+        if len(rows) == len(self):
+            return self
+        is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+        chosen: Any = slice(rows[0], rows[-1] + 1) if is_run else rows  # a slice copies nothing
+        return replace(
+            self,
+            columns=[column[chosen] for column in self.columns],
+            row_numbers=self.row_numbers[chosen],
+            test_rows=None if self.test_rows is None else self.test_rows[chosen],
+        )
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            columns.setdefault(name_key(name), []).append(column)
+        return columns
+
+    def find(self, name: str) -> int | None:
+        matches = self._by_key.get(name_key(name), [])
+        exact = [column for column in matches if self.names[column] == name.strip()]
+        if len(matches) > 1 and not exact:
+            first, second = (self.names[column] for column in matches[:2])
+            raise InputError(f"{self.path}: '{name}' could be column '{first}' or '{second}'. Spell it exactly.")
+        return next(iter(exact or matches), None)
+
+    def column(self, name: str) -> int:
+        if (found := self.find(name)) is None:
+            raise InputError(f"{self.path}: no column is named '{name}'. {suggestion(name, filter(None, self.names))}")
+        return found
+
+    def select(self, names: Sequence[str]) -> list[int]:
+        """The named columns. FIRST:LAST stands for a run of them."""
+        chosen: list[int] = []
+        for name in names:
+            if self.find(name) is None and name.count(":") == 1:
+                first, last = sorted(map(self.column, name.split(":")))
+                chosen += range(first, last + 1)
+            else:
+                chosen.append(self.column(name))
+        return chosen
+
+    def where(self, row: int, column: int | None = None) -> str:
+        place = f"{self.path}, row {self.row_numbers[row]}"
+        return place if column is None else f"{place}, column '{self.names[column]}'"
+
+    def texts(self, column: int) -> list[str]:
+        """For ids and groups, so no cell may be empty."""
+        cells = [cell_text(cell) for cell in self.columns[column]]
+        if UNCALCULATED in cells:
+            raise self._not_a_number(cells.index(UNCALCULATED), column)
+        if "" in cells:
+            raise InputError(f"{self.where(cells.index(''), column)}: the value is missing.")
+        return cells
+
+    def gaps(self, column: int) -> Array:
+        cells = self.columns[column]
+        return _each(cells, numbers.is_missing, bool) if cells.dtype == object else np.isnan(cells)
+
+    def is_text(self, column: int) -> bool:
+        """Whether most cells hold words. A column of words may have a TRUE or a 1984 among them."""
+        if self.columns[column].dtype != object:
+            return False
+        cells = self.columns[column][~self.gaps(column)]
+        are_numbers = _each(cells, lambda cell: cell == UNCALCULATED or numbers.looks_numeric(cell), bool)
+        return 2 * are_numbers.sum() < len(cells)
+
+    def numbers(self, columns: Sequence[int], percent: float = 0.01) -> Array:
+        """With NaN for gaps. `percent` is the value of 1%."""
+        values = np.empty((len(self), len(columns)), order="F")
+        for place, column in enumerate(columns):
+            values[:, place] = self._checked(column, percent)
+        return values
+
+    def floats(self, column: int) -> Array:
+        """With NaN for whatever is not a number."""
+        cells, mark = self.columns[column], self.mark or "."
+        return _each(cells, lambda cell: numbers.parse(cell, mark), float) if cells.dtype == object else cells
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark, if anything shows it."""
+        written = (cell for column in self.columns if column.dtype == object for cell in column)
+        return self.decimal or numbers.decimal_mark(written)
+
+    def _checked(self, column: int, percent: float) -> Array:
+        floats = self.floats(column)
+        if not np.isfinite(floats).all() and (wrong := ~np.isfinite(floats) & ~self.gaps(column)).any():
+            raise self._not_a_number(int(wrong.argmax()), column)
+        if self.columns[column].dtype != object:
+            return floats
+        self._refuse_doubtful(column)
+        return self._with_percent(column, floats, percent)
+
+    def _refuse_doubtful(self, column: int) -> None:
+        for row, cell in enumerate(self.columns[column] if self.mark is None else ()):
+            if isinstance(cell, str) and "," in cell:
+                raise InputError(
+                    f"{self.where(row, column)}: '{cell}' could be {numbers.parse(cell, '.'):g} or "
+                    f"{numbers.parse(cell, ','):g}. Choose with --decimal . or --decimal ,"
+                )
+
+    def _with_percent(self, column: int, floats: Array, percent: float) -> Array:
+        signed = _each(self.columns[column], numbers.is_percent, bool)
+        if percent == 1:
+            return np.where(signed, (100 * floats).round(12), floats)
+        if signed.any() and (bare := ~signed & (np.abs(floats) > max(1, np.abs(floats[signed]).max()))).any():
+            where = self.where(int(bare.argmax()), column)
+            raise InputError(f"{where}: {floats[bare][0]:g} has no percent sign, but other cells in its column do.")
+        return floats
+
+    def _not_a_number(self, row: int, column: int) -> InputError:
+        cell, where = self.columns[column][row], self.where(row, column)
+        if cell == UNCALCULATED:
+            return InputError(f"{where}: this formula has no stored value. Open the file in a spreadsheet and save it.")
+        return InputError(f"{where}: '{str(cell)[:60]}' is not a finite number.")
+
+
+def _each(cells: Array, function: Callable[[Any], Any], dtype: type) -> Array:
+    """Apply a function once to each distinct cell."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return np.array(list(map(function, distinct)), dtype=dtype)[codes]
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else str(int(cell) if float(cell).is_integer() else cell)
+    return "" if cell is None else str(cell).strip()
+
+
+def value_key(text: str) -> str:
+    """Cells match as names do, and 3.0 is 3: pandas writes whole numbers so in a column that has gaps."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", name_key(text))

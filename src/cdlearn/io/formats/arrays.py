@@ -1,0 +1,160 @@
+"""Named arrays as a table, and NumPy's files of them."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.errors import InputError, listing
+from cdlearn.io.file_table import FileTable, Hints, variable_key
+from cdlearn.io.limits import check_cells, check_zip
+
+_FEATURE_KEYS = {"features", "feature", "fea", "x", "data", "inputs"}
+_LABEL_KEYS = {
+    *("labels", "label", "labeldistribution", "labeldistributions", "distribution", "distributions"),
+    *("d", "dr", "y", "target", "targets", "ratings", "rawdata"),
+}
+_PARTS = {"train": "train|training|tr", "test": "test|testing|te|ts"}
+
+
+def read_npz(path: Path, hints: Hints) -> FileTable:
+    check_zip(path)
+    shapes = []
+    with ZipFile(path) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as stream:
+                shapes.append(_shape(path, member.removesuffix(".npy"), stream))
+    check_shapes(path, shapes)
+    with np.load(path, allow_pickle=False) as stored:
+        return to_table(path, dict(stored), hints)
+
+
+def read_npy(path: Path, hints: Hints) -> FileTable:
+    """One matrix: the labels, unless only features are wanted."""
+    with path.open("rb") as stream:
+        check_shapes(path, [_shape(path, path.stem, stream)])
+    table = to_table(path, {"features" if hints.features_only else "labels": np.load(path, allow_pickle=False)}, hints)
+    return replace(table, notes=[])
+
+
+def _shape(path: Path, name: str, stream: IO[bytes]) -> tuple[int, ...]:
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path}: '{name}' holds pickled Python objects, which are never loaded. "
+            "Save it as an array of numbers or strings."
+        )
+    return shape
+
+
+def check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
+    check_cells(path, sum(map(math.prod, shapes)))
+
+
+def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
+    spelling = {variable_key(name): name for name in arrays}
+    ignored = set(map(variable_key, hints.ignore))
+    variables, test_rows = _join_parts(
+        path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored}
+    )
+    named = [
+        key
+        for key in map(variable_key, hints.names)
+        if key in variables and min(np.shape(variables[key]), default=0) > 1
+    ]
+    usual_labels = [key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"]
+    labels = _only(path, named or usual_labels, "labels", "--labels")
+    numeric = {key: array for key, array in variables.items() if array.dtype.kind in "biufc"}
+    matrices = [key for key, array in numeric.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
+    usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
+    features = _only(path, usual or (matrices if labels else []), "features", "--ignore, naming the other")
+    if features is None and labels is None:
+        raise InputError(
+            f"{path}: found no variable such as 'features' or 'labels' among {listing(arrays) or 'none'}. "
+            "Name the one that holds the labels with --labels."
+        )
+    blocks = {prefix: _matrix(path, key, variables[key]) for prefix, key in (("x", features), ("label", labels)) if key}
+    notes = [
+        f"{role} were read from '{spelling.get(key, key)}'."
+        for role, key in (("Features", features), ("Labels", labels))
+        if key
+    ]
+    n_rows = len(next(iter(blocks.values())))
+    if len(blocks) == 2 and len(blocks["label"]) != n_rows:
+        if blocks["label"].shape[1] != n_rows:
+            raise InputError(f"{path}: '{features}' has {n_rows} rows but '{labels}' has {len(blocks['label'])}.")
+        blocks["label"] = blocks["label"].T
+        notes.append(f"'{labels}' has one column an item, so it was transposed.")
+    check_cells(path, 0, sum(block.shape[1] for block in blocks.values()))
+    columns: dict[str, Any] = {
+        f"{prefix}{place}": column for prefix, block in blocks.items() for place, column in enumerate(block.T, start=1)
+    }
+    label_columns = [place for place, name in enumerate(columns) if name.startswith("label")]
+    wanted = {"id", "ids", "group", "groups", "background", *map(variable_key, hints.names)}
+    for key in sorted(wanted & set(variables) - {features, labels}):
+        vector = variables[key].ravel()
+        if len(vector) != n_rows:
+            raise InputError(f"{path}: '{key}' has {len(vector)} values, but there are {n_rows} rows.")
+        name = next((name for name in hints.names if variable_key(name) == key), key.removesuffix("s"))
+        columns[name] = vector if vector.dtype.kind in "biuf" else np.char.strip(vector.astype(str)).astype(object)
+    rows = np.arange(1, n_rows + 1)
+    return FileTable(
+        path,
+        list(columns),
+        list(columns.values()),
+        rows,
+        notes,
+        ".",
+        label_columns or None,
+        labels,
+        test_rows,
+    )
+
+
+def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array], Array | None]:
+    """Stack pairs such as trainFeature and testFeature, or X_tr and X_test, and mark the test rows."""
+    variables: dict[str, Array] = {}
+    for name, array in arrays.items():
+        if variables.setdefault(variable_key(name), array) is not array:
+            raise InputError(f"{path}: two variables are spelt like '{name}'. Rename one.")
+    test_rows = None
+    for stem in sorted((_FEATURE_KEYS | _LABEL_KEYS | {"background"}) - set(variables)):
+        train, test = (
+            next((key for key in variables if re.fullmatch(f"({words}){stem}|{stem}({words})", key)), None)
+            for words in _PARTS.values()
+        )
+        if train and test:
+            top, bottom = (_matrix(path, key, variables.pop(key)) for key in (train, test))
+            if top.shape[1] != bottom.shape[1]:
+                raise InputError(f"{path}: '{train}' has {top.shape[1]} columns but '{test}' has {bottom.shape[1]}.")
+            marks = np.arange(len(top) + len(bottom)) >= len(top)
+            if test_rows is not None and not np.array_equal(marks, test_rows):
+                raise InputError(
+                    f"{path}: '{train}' and '{test}' have {len(top)} and {len(bottom)} rows, but the other "
+                    f"variables have {(~test_rows).sum()} and {test_rows.sum()}."
+                )
+            variables[stem], test_rows = np.vstack([top, bottom]), marks
+        elif only_part := train or test:
+            variables[stem] = variables.pop(only_part)
+    return variables, test_rows
+
+
+def _only(path: Path, keys: list[str], role: str, option: str) -> str | None:
+    if len(keys) > 1:
+        raise InputError(f"{path}: the {role} could be '{keys[0]}' or '{keys[1]}'. Choose with {option}.")
+    return keys[0] if keys else None
+
+
+def _matrix(path: Path, key: str, array: Array) -> Array:
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or array.size == 0:
+        raise InputError(
+            f"{path}: '{key}' must be a matrix of real numbers; it is {array.dtype} of shape {array.shape}."
+        )
+    return array.reshape(len(array), -1).astype(float, copy=False)

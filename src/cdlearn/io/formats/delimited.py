@@ -1,0 +1,169 @@
+"""CSV and TSV. The top of the file shows how it is laid out, and pandas reads the rest."""
+
+import csv
+import re
+import warnings
+from collections import Counter
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cdlearn.errors import InputError
+from cdlearn.io import numbers
+from cdlearn.io.dataframes import to_table
+from cdlearn.io.file_table import FileTable, Hints, name_key
+from cdlearn.io.formats.decoding import find_encoding
+from cdlearn.io.header import TOP_ROWS, Header, find_header, too_many_values
+from cdlearn.io.limits import check_cells
+
+_USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, more slowly
+_TOP_CELLS = 20_000
+_NO_SEPARATOR = "\x1f"
+# Before 3.1, pandas rounds the last digits unless it is asked not to.
+_EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+
+
+class _Dialect(NamedTuple):
+    encoding: str
+    separator: str
+    width: int
+    has_lone_returns: bool
+    has_quotes: bool = False
+    quoting: int = csv.QUOTE_MINIMAL
+
+
+def read(path: Path, hints: Hints) -> FileTable:
+    notes: list[str] = []
+    encoding = find_encoding(path, hints, notes)
+    with path.open(encoding=encoding, newline="") as file:
+        dialect = _find_dialect("".join(islice(file, TOP_ROWS)).lstrip("\ufeff"), encoding, hints)
+    check_cells(path, 0, dialect.width)
+    dialect = dialect._replace(has_quotes=_survey(path, dialect))
+    if dialect.has_quotes and (row := _stray_quote(path, dialect)):
+        if dialect.separator != "\t":
+            raise InputError(f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows below.")
+        dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
+        notes.append(f"The quotation mark in row {row} encloses nothing, so all of them were read as plain text.")
+
+    n_top = min(TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.header_row or 0) + 10))
+    top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
+    header = find_header(path, top, hints, notes)
+    below = top.loc[header.first_row :]
+    mark = hints.decimal or numbers.decimal_mark(below.to_numpy().flat)
+    # An id such as 007 or NA must stay as it is written. The first column may turn out to be one.
+    texts = {column for column, name in enumerate(header.names) if not name or hints.is_text(name)}
+    texts |= set() if all(map(numbers.looks_numeric, below[0])) else {0}
+    table = to_table(path, _read_body(path, dialect, header, texts, mark), header, notes, mark)
+    if mark is None and table.mark == ",":  # only rows further down showed it
+        table = to_table(path, _read_body(path, dialect, header, texts, ","), header, notes, ",")
+    return table
+
+
+def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
+    """The separator is the one that gives most lines the same number of fields."""
+    unquoted = re.sub(r'"(?<![^\r\n\t;|, ]")(?:[^"]|"")*+"', "text", top).replace("\r\n", "\n")
+    lines = unquoted.replace("\r", "\n").split("\n")
+
+    def widths(separator: str) -> list[int]:
+        filled = filter(str.strip, lines)
+        return [len(line.split()) if separator == " " else line.count(separator) + 1 for line in filled]
+
+    def agreement(separator: str) -> int:
+        return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
+
+    first = re.split("[\r\n]", top.strip(), maxsplit=1)[0]
+    if [name_key(first)] == list(map(name_key, hints.names)) and hints.is_text(first):
+        # The header is the one column that is needed, so commas and spaces below it belong to its texts.
+        return _Dialect(encoding, _NO_SEPARATOR, 1, has_lone_returns="\r" in unquoted)
+    declared = re.match(r'"?sep=(.)', top)
+    best = declared[1] if declared else max("\t;|,", key=agreement)  # a comma loses ties: it may be a decimal mark
+    best = " " if agreement(" ") > 2 * agreement(best) else best
+    return _Dialect(encoding, best, max(widths(best), default=1), has_lone_returns="\r" in unquoted)
+
+
+def _survey(path: Path, dialect: _Dialect) -> bool:
+    """Count the lines before any memory is spent on them. Return whether there are quotation marks."""
+    n_lines, has_quotes = 1, False
+    with path.open(encoding=dialect.encoding) as file:
+        while text := file.read(2**17):
+            if "\0" in text:  # pandas would end the cell there, silently
+                raise InputError(f"{path}: this is a binary or damaged file, not text. Is its extension right?")
+            n_lines += text.count("\n")
+            has_quotes |= '"' in text
+            check_cells(path, (n_lines - 2) * dialect.width)
+    return has_quotes
+
+
+def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
+    """The line of an opening quotation mark that is closed only by accident, in a later row, or never."""
+    separator = re.escape(dialect.separator)
+    opening = re.compile(rf'(?:^|{separator}) *"(?:[^"]|"")*+(")?')
+    closing = re.compile(rf'(?:[^"]|"")*+"( *(?:{separator}|$))?')
+    number_cell = re.compile(rf"{separator} *-?\d")
+    start, enclosed = None, list[str]()
+    with path.open(encoding=dialect.encoding) as file:
+        for number, line in enumerate(file, start=1):
+            if start is not None:
+                if not (end := closing.match(line)):
+                    enclosed.append(line)
+                    continue
+                text, n_breaks = "".join([*enclosed, end[0]]), number - start
+                is_rows = text.count(dialect.separator) >= n_breaks * (dialect.width - 1)
+                if end[1] is None or (is_rows and len(number_cell.findall(text)) >= 2 * n_breaks):
+                    return start
+                start, line = None, line[end.start(1) :]
+            if line.count('"') % 2 and (unclosed := [found for found in opening.finditer(line) if not found[1]]):
+                start, enclosed = number, [unclosed[0][0].partition('"')[2]]
+    return start
+
+
+def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], mark: str | None) -> pd.DataFrame:
+    # pandas may cut a row that is too long without a word. With a column to spare, such a row shows.
+    dialect = dialect._replace(width=dialect.width + 1)
+    return _read_csv(
+        path,
+        dialect,
+        header.first_row,
+        decimal=mark or ".",
+        dtype=dict.fromkeys(texts, object),
+        na_values={column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)}
+        if texts
+        else _USUAL_GAPS,
+        keep_default_na=False,
+        **_EXACT,
+    )
+
+
+def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any) -> pd.DataFrame:
+    """Indexed by row number, as a spreadsheet shows it."""
+    # pandas miscounts the rows to skip if they end in a lone carriage return, so Python translates those.
+    source = path.open(encoding=dialect.encoding) if dialect.has_lone_returns else nullcontext(path)
+    with source as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells that are not numbers are looked at later
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # of values that would be cut off
+        try:
+            frame = pd.read_csv(
+                file,
+                encoding=dialect.encoding,
+                sep=r"\s+" if dialect.separator == " " else dialect.separator,
+                quoting=dialect.quoting,
+                names=range(dialect.width),
+                index_col=False,
+                skiprows=first_row - 1,
+                skipinitialspace=dialect.has_quotes,  # it is slow, and matters only before a quotation mark
+                skip_blank_lines=False,
+                **options,
+            )
+        except pd.errors.ParserError as error:
+            if "out of memory" in str(error):
+                raise MemoryError from error
+            if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+                raise too_many_values(path, int(counts[2]), int(counts[3]), int(counts[1]) - 1) from None
+            raise
+    frame.index += first_row
+    if dialect.quoting == csv.QUOTE_NONE:
+        frame = frame.replace(r'^"([^"]*)"$', r"\1", regex=True)
+    return frame

@@ -1,0 +1,159 @@
+"""Find the header among the top rows, which may hold titles, units or no header at all."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cdlearn.errors import InputError, listing
+from cdlearn.io.file_table import Hints, cell_text, name_key
+from cdlearn.io.numbers import is_missing, looks_numeric, parse
+
+TOP_ROWS = 300
+_SEARCHED_ROWS = 100
+_MOST_SUBHEADINGS = 3
+_MARKUP = re.compile(r"```\w*|sep=.?")  # from Markdown, and for Excel
+_SPREAD = re.compile(r"sd|s\.d\.|std|stdev|se|sem|var|variance|n", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[Any]  # "" where empty, and never at the end
+
+
+class Header(NamedTuple):
+    names: list[str]  # none if the file has no header
+    first_row: int  # of the data
+    spreads: tuple[int, ...] = ()  # columns that only qualify the one before them
+
+
+def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -> Header:
+    """`top` is indexed by row number."""
+    rows = _filled_rows(top)
+    if not rows:
+        raise InputError(f"{path}: there are no data rows.")
+    sample = rows[-max(1, min(20, len(rows) // 2, 3 + 2000 // top.shape[1])) :]
+    numeric = _columns_where(sample, looks_numeric)
+    start, is_header = _find_start(path, rows, hints, _columns_where(sample, lambda cell: cell != ""), numeric)
+    if start:
+        notes.append(f"The table starts at row {rows[start].number}; the text above it was left out.")
+    if not is_header:
+        notes.append("There is no header, so the columns are named column1, column2 and so on.")
+        return Header([], rows[start].number)
+    names, body, spreads = [cell_text(cell) for cell in rows[start].cells], rows[start + 1 :], list[int]()
+    if not body:
+        raise InputError(f"{path}: there are no data rows.")
+    n_subheadings = next((n for n, row in enumerate(body[: _MOST_SUBHEADINGS + 1]) if not _is_words(row, numeric)), 0)
+    if n_subheadings:
+        names, spreads = _with_subheadings(names, body[0].cells)
+        left_out, body = listing(row.number for row in body[:n_subheadings]), body[n_subheadings:]
+        notes.append(f"Left out, as units or comments under the header, with no numbers: row {left_out}.")
+    return Header(["", *names] if _has_row_names(names, body) else names, body[0].number, tuple(spreads))
+
+
+def too_many_values(path: Path, row: int, n_values: int, n_names: int) -> InputError:
+    return InputError(
+        f"{path}, row {row}: there are {n_values} values but {n_names} column names. "
+        "Look for a stray separator, an unquoted comma or a column with no name."
+    )
+
+
+def _filled_rows(top: pd.DataFrame) -> list[Row]:
+    rows = []
+    for number, raw in zip(top.index, top.to_numpy(dtype=object, na_value="").tolist(), strict=True):
+        cells = [cell.strip() if isinstance(cell, str) else cell for cell in raw]
+        while cells and cells[-1] == "":
+            cells.pop()
+        if cells and not (len(cells) == 1 and _MARKUP.fullmatch(str(cells[0]))):
+            rows.append(Row(number, cells))
+    return rows
+
+
+def _find_start(path: Path, rows: list[Row], hints: Hints, used: list[int], numeric: list[int]) -> tuple[int, bool]:
+    """Which row starts the table, and whether it is a header."""
+    if hints.header_row == 0:
+        return 0, False
+    if hints.header_row is not None:
+        for place, row in enumerate(rows):
+            if row.number == hints.header_row:
+                return place, True
+        raise InputError(f"{path}: --header-row is {hints.header_row}, but that row is empty or too far down.")
+    expected = {name_key(name) for name in hints.names}
+    if not all(map(looks_numeric, expected)):
+        for place, row in enumerate(rows[:_SEARCHED_ROWS]):
+            if expected <= {name_key(cell_text(cell)) for cell in row.cells}:
+                return place, True
+
+    for place, row in enumerate(rows[:_SEARCHED_ROWS]):
+        cells = {column: cell for column, cell in enumerate(row.cells) if cell != ""}
+        values = [cells[column] for column in numeric if column in cells and not is_missing(cells[column])]
+        n_words = sum(not looks_numeric(cell) for cell in values)
+        is_wide = len(cells) >= min(2, len(used)) and len(set(used[1:]) - set(cells)) <= len(used) // 4
+        if is_wide and (not numeric or hints.is_text(cell_text(row.cells[0]))) and not n_words:
+            return place, True
+        if n_words == 0 and (is_wide or len(values) > 1):
+            return place, _is_numbered_header(row, values, used)
+        if is_wide and not _is_row_of_group_names(row, rows[place + 1 : place + 2], numeric):
+            if 2 * n_words < len(values) and any((parse(cell, ".") or 0) % 1 for cell in values):
+                raise InputError(
+                    f"{path}, row {row.number}: this could be a header, or data with text in a numeric column. "
+                    f"Choose with --header-row {row.number} or --header-row 0."
+                )
+            return place, True
+    raise InputError(f"{path}: found no header or row of numbers near the top. Name the header with --header-row.")
+
+
+def _columns_where(rows: list[Row], test: Callable[[Any], bool]) -> list[int]:
+    counts = Counter(column for row in rows for column, cell in enumerate(row.cells) if test(cell))
+    return sorted(column for column, count in counts.items() if 2 * count >= len(rows))
+
+
+def _is_numbered_header(row: Row, values: list[Any], used: list[int]) -> bool:
+    """As pandas writes for an array: 0, 1, 2 and so on."""
+    counted = [cell_text(cell) for cell in values] == [str(number) for number in range(len(values))]
+    return counted and (len(values) > 3 or row.cells[used[0]] == "")
+
+
+def _is_row_of_group_names(row: Row, following: list[Row], numeric: list[int]) -> bool:
+    if not following or len(set(row.cells[1:]) - {""}) == len(row.cells[1:]):
+        return False
+    below = following[0].cells
+    return all(column < len(below) and not looks_numeric(below[column]) for column in numeric[1:] or numeric)
+
+
+def _is_words(row: Row, numeric: list[int]) -> bool:
+    """Whether a row has words where the others have numbers, and not one number."""
+    cells = [row.cells[column] for column in numeric if column < len(row.cells)]
+    words = [cell for cell in cells if not is_missing(cell) and not re.match(r"[-+.,]?\d.*[(±]", str(cell))]
+    only_dashes = all(map(is_missing, row.cells)) and "-" in cells  # the unit of a number that has none
+    return len(numeric) > 1 and (bool(words) or only_dashes) and not any(map(looks_numeric, cells))
+
+
+def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], list[int]]:
+    """A heading such as JOY may span several columns, such as M and SD. The first that is no spread keeps its name."""
+    names, spreads = names + [""] * (len(below) - len(names)), []
+    starts = sorted({0, *(column for column, name in enumerate(names) if name)})
+    for start, end in zip(starts, [*starts[1:], len(names)], strict=True):
+        heading, parts = (
+            names[start],
+            {column: cell_text(below[column]) for column in range(start, min(end, len(below)))},
+        )
+        own_spreads = [
+            column for column, part in parts.items() if heading and len(parts) > 1 and _SPREAD.fullmatch(part)
+        ]
+        main = next((column for column in parts if column not in own_spreads), None)
+        for column, part in parts.items():
+            names[column] = heading if heading and column == main else f"{heading} {part}".strip() if part else ""
+        spreads += own_spreads
+    return names, spreads
+
+
+def _has_row_names(names: list[str], body: list[Row]) -> bool:
+    """R writes no header cell above them."""
+    firsts = [cell_text(row.cells[0]) for row in body]
+    if not names[0] or any(len(row.cells) != len(names) + 1 for row in body) or len(set(firsts)) < len(body):
+        return False
+    return not any(map(looks_numeric, firsts)) or firsts == [str(row + 1) for row in range(len(body))]

@@ -1,0 +1,62 @@
+"""Read a file of any supported format into a `FileTable`. Nothing here unpickles."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from cdlearn.errors import InputError
+from cdlearn.io.dataframes import from_frame
+from cdlearn.io.file_table import FileTable, Hints
+from cdlearn.io.formats import arff, arrays, delimited, excel, matlab, parquet
+from cdlearn.io.limits import check_bytes
+from cdlearn.io.totals import without_totals
+
+_READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
+    ".csv": delimited.read,
+    ".tsv": delimited.read,
+    ".tab": delimited.read,
+    ".txt": delimited.read,
+    ".xlsx": excel.read,
+    ".xlsm": excel.read,
+    ".mat": matlab.read,
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".arff": arff.read,
+    ".parquet": parquet.read,
+}
+
+
+def read_table(source: str | Path | pd.DataFrame, hints: Hints, suffix: str | None = None) -> FileTable:
+    """`suffix` stands in for the file's own."""
+    if isinstance(source, pd.DataFrame):
+        table = from_frame(Path("the DataFrame"), source, hints.decimal, first_row=0)
+    else:
+        table = _read_file(Path(source), hints, suffix or Path(source).suffix.lower())
+    if len(table) == 0:
+        raise InputError(f"{table.path}: there are no data rows.")
+    if table.mark == ",":
+        table.notes.append("Numbers were read with a decimal comma.")
+    return table
+
+
+def _read_file(path: Path, hints: Hints, suffix: str) -> FileTable:
+    if not path.is_file():
+        raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'no such file'}.")
+    if suffix not in _READERS:
+        raise InputError(f"{path}: cannot read '{suffix}' files. Unpack it or save it as one of {', '.join(_READERS)}.")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path}: the file is empty.")
+    check_bytes(path, path.stat().st_size)
+    try:
+        table = _READERS[suffix](path, hints)
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError(f"{path}: the memory ran out while it was read. Free some, or use fewer rows.") from None
+    except UnicodeError as error:
+        raise InputError(f"{path}: this is not valid {hints.encoding or 'text'} ({error}). See --encoding.") from None
+    except Exception as error:  # the parsers answer damaged bytes with errors of every kind
+        raise InputError(f"{path}: cannot be read as a {suffix} file; it may be damaged ({error}).") from error
+    is_typed_by_people = _READERS[suffix] in (delimited.read, excel.read)
+    return without_totals(table) if is_typed_by_people and not hints.keeps_totals else table

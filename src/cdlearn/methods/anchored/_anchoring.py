@@ -1,0 +1,83 @@
+"""What the methods share that learn a background from anchors, a rating scale or a prior."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cdlearn._utils.simplex import as_ratings
+from cdlearn._utils.types import Array, Scale
+from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.methods import _checks as checks
+from cdlearn.methods.base import DistributionEstimator
+
+
+class AnchoredEstimator(DistributionEstimator):
+    """Subclasses implement `fit` and `_concentration`."""
+
+    scale: Scale | None
+    prior: float | None
+
+    _rules: ClassVar[dict[str, checks.Rule]] = {
+        "scale": checks.optional(checks.SCALE),
+        "prior": checks.optional(checks.Rule("between 0 and 1", lambda p: checks.is_number(p) and 0 < p < 1)),
+        "accelerator": checks.ACCELERATOR,
+        "random_state": checks.SEED,
+    }
+
+    def predict_concentration(self, X: ArrayLike) -> Any:
+        """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
+        return self._output(self._concentration(self._scaled(X)), X)
+
+    def predict_evidence(self, X: ArrayLike) -> Any:
+        """The evidence e for which b = e / S and mu = c / S, with S = sum(e) + c, as in CDL-LD."""
+        concentration = self._concentration(self._scaled(X))
+        return self._output(self.n_labels_ * concentration[:, :-1] / concentration[:, -1:].clip(1e-300), X)
+
+    def predict_ratings(self, X: ArrayLike) -> Any:
+        """Ratings (rows, labels) on the model's `scale`, and never off it."""
+        ratings = as_ratings(self._concentration(self._scaled(X))[:, :-1], self._rating_scale())
+        self._warn_if_far(X)
+        return self._output(ratings, X)
+
+    def _concentration(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def _predict(self, X: Array) -> Array:
+        labels = np.maximum(self._concentration(X)[:, :-1], 1e-300)  # a row may be all background
+        return labels / labels.sum(axis=1, keepdims=True)
+
+    def _rating_scale(self) -> Scale:
+        if self.scale is None:
+            raise InputError(f"Ratings need their scale: fit {type(self).__name__}(scale=(low, high)).")
+        return self.scale
+
+    def _take_anchors(self, background: ArrayLike | None, n_rows: int) -> Array:
+        anchors = checks.check_background(background, n_rows)
+        self._check_against_scale(anchors)
+        self.n_anchors_ = int((~np.isnan(anchors)).sum())
+        self.background_source_ = self._background_source(informed=bool((anchors < 1).any()))
+        return anchors
+
+    def _check_against_scale(self, anchors: Array) -> None:
+        if self.scale is None:
+            return
+        most = 1 - self.scale[0] / self.scale[1]
+        limit = "ratings from {:g} to {:g} leave a background of at most {:.3g}".format(*self.scale, most)
+        if (above := anchors > most + 0.01).any():  # the slack allows for rounding
+            raise InputError(f"The background of row {above.argmax()} is {anchors[above][0]:g}, but {limit}.")
+        if self.prior is not None and self.prior > most + 1e-9:
+            raise InputError(f"The prior is {self.prior:g}, but {limit}.")
+
+    def _background_source(self, informed: bool) -> str:
+        for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
+            if given:
+                return source
+        warnings.warn(
+            "With no scale, anchors or prior the background cannot be learned. "
+            "Its level, 1 / (labels + 1), is an assumption.",
+            BackgroundWarning,
+            stacklevel=4,
+        )
+        return "assumption"

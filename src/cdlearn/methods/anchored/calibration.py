@@ -1,0 +1,114 @@
+"""Conformal intervals: a quantile of the anchors' held-out errors, each measured against its row's expected error."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.methods.gp.kernel_ridge import KernelShape, fit_on_basis
+
+FEWEST_GROUPS = 20
+FEWEST_ANCHORS = 3  # for an interval of any level
+_FOLDS = 10
+_MAIN_FEATURES = 30
+_LEAST_WIDTH = 0.3  # as a share of the mean width
+
+
+def anchors_needed(level: float) -> int:
+    return math.ceil(2 / (1 - level) - 1e-9)
+
+
+def anchor_folds(anchors: Array, groups: Array | None) -> list[Array]:
+    """The anchors that teach the imputation, dealt into folds, with each group in one fold."""
+    rows = np.flatnonzero(anchors < 1)
+    units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    units = units if units.any() else np.arange(len(rows))
+    return [rows[units % _FOLDS == fold] for fold in range(min(_FOLDS, units.max() + 1))]
+
+
+class Rows(NamedTuple):
+    """What shows how uncertain the predictions for some rows are."""
+
+    points: Array  # in the kernel's space
+    basis: Array  # functions of the prediction: noise may shrink at the end of a scale, for instance
+    novelty: Array  # grows with the distance to the nearest training row
+
+
+class Calibration(NamedTuple):
+    """A row's expected error is its novelty, times a regression on its prediction and on the main features."""
+
+    features: Array
+    spreads: Array
+    centre: Array
+    weights: Array
+    scores: Array  # (anchors, outputs): each error over the expected one
+    score_weights: Array
+    new_weight: float
+    n_groups: int
+
+    def margins(self, rows: Rows, level: float) -> Array:
+        """Half the width of each interval, (rows, outputs)."""
+        widths = _widths((_clues(rows, self.features, self.spreads) - self.centre) @ self.weights)
+        return rows.novelty[:, None] * widths * quantiles(self.scores, self.score_weights, self.new_weight, level)
+
+
+def calibrate(rows: Rows, errors: Array, anchors: Array, groups: Array | None) -> Calibration:
+    """From the held-out errors of all rows. Only the anchors' are true errors, so only they set the quantile."""
+    spreads = rows.points.std(axis=0)
+    features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
+    spreads = np.maximum(spreads[features], 1e-12)
+    clues, sizes = _clues(rows, features, spreads), np.abs(errors) / rows.novelty[:, None]
+    centre = clues.mean(axis=0)
+    weights, widths = _fit_widths(clues - centre, sizes, groups)
+
+    known, is_blank = ~np.isnan(anchors), anchors == 1
+    # The kernel was fitted to these same rows, which flatters their errors. This is Akaike's correction for that.
+    scores = (sizes / widths)[known] * math.sqrt(1 + 2 * len(KernelShape._fields) / len(sizes))
+    # An anchor stands for many rows. All-zero rows are all known, so each stands only for itself.
+    score_weights = np.where(is_blank, 1, (~is_blank).sum() / max((known & ~is_blank).sum(), 1))[known]
+    new_weight = _weight_of_new_row(scores[:, -1], score_weights, None if groups is None else groups[known])
+    n_groups = 0 if groups is None else _groups_behind(groups, anchors)
+    return Calibration(features, spreads, centre, weights, scores, score_weights, new_weight, n_groups)
+
+
+def quantiles(scores: Array, weights: Array, new_weight: float, level: float) -> Array:
+    """Of each column, once a new row is counted as the worst of all."""
+    order = np.argsort(scores, axis=0)
+    below = weights[order].cumsum(axis=0) < level * (weights.sum() + new_weight) - 1e-9
+    places = np.minimum(below.sum(axis=0), len(scores) - 1)
+    return np.take_along_axis(scores, order, axis=0)[places, np.arange(scores.shape[1])]
+
+
+def _groups_behind(groups: Array, anchors: Array) -> int:
+    """All groups have a part in the model. But if the anchors crowd into a few, the intervals rest on those."""
+    anchored = len(np.unique(groups[anchors < 1]))
+    return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
+
+
+def _clues(rows: Rows, features: Array, spreads: Array) -> Array:
+    standardised = (rows.points[:, features] / spreads).clip(-3, 3)
+    return np.hstack([3 * rows.basis, standardised, np.abs(standardised)])
+
+
+def _fit_widths(clues: Array, sizes: Array, groups: Array | None) -> tuple[Array, Array]:
+    """The weights that predict each column best when held out, which may be zeros; and the held-out widths."""
+    relative = sizes / np.maximum(sizes.mean(axis=0), 1e-12) - 1
+    options = [(np.zeros((clues.shape[1], sizes.shape[1])), relative)]
+    options += [fit_on_basis(clues, relative, ridge, groups) for ridge in (3000, 300, 30)]
+    weights, residuals = (np.array(part) for part in zip(*options, strict=True))
+    best, outputs = (residuals**2).sum(axis=1).argmin(axis=0), np.arange(sizes.shape[1])
+    return weights[best, :, outputs].T, _widths(relative - residuals[best, :, outputs].T)
+
+
+def _widths(relative: Array) -> Array:
+    return np.maximum(1 + relative, _LEAST_WIDTH)
+
+
+def _weight_of_new_row(scores: Array, weights: Array, groups: Array | None) -> float:
+    """That of a typical anchor. A row of a new group counts for more, as far as a group's errors move together."""
+    single = float(weights @ weights / weights.sum())
+    if groups is None or (spread := scores.var()) == 0:
+        return single
+    sums = np.bincount(groups, weights * (scores - np.average(scores, weights=weights)))
+    return max(single, float(sums @ sums / weights.sum() / spread))

@@ -1,0 +1,78 @@
+"""Which items to have rated in absolute terms, so that few anchors go far."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_array
+
+from cdlearn._utils.types import Array, Scale
+from cdlearn.errors import InputError, counted
+from cdlearn.methods import _checks as checks
+from cdlearn.methods.anchored._imputation import Imputer
+
+_NOISE = 0.3  # the variance that no clue is expected to explain, over the clues' own
+_LEVEL_SPREAD = 10  # the mean background is all but unknown
+_FIRST_ANCHORS = 10  # are all picked; of later ones, only a share is
+_PICKED_SHARE = 0.25
+
+
+def suggest_anchors(
+    X: ArrayLike, D: ArrayLike, count: int, scale: Scale | None = None, *, background: ArrayLike | None = None
+) -> Array:
+    """The numbers of `count` rows, the most useful first.
+
+    `background` marks the anchors that you hold already, as in `AnchoredCDL.fit`. Their values have no say.
+    """
+    for name, value, rule in (("count", count, checks.whole(1)), ("scale", scale, checks.optional(checks.SCALE))):
+        if not rule.holds(value):
+            raise InputError(f"{name} must be {rule.expects}; got {value!r}.")
+    given: Any = X
+    features = check_array(given.toarray() if sparse.issparse(given) else given, dtype=np.float64)
+    degrees, anchors = checks.check_distributions(D, len(features)), checks.check_background(background, len(features))
+    if count > (n_unrated := np.isnan(anchors).sum()):
+        raise InputError(f"Cannot suggest {counted(count, 'item')}: there are {n_unrated:,} without absolute ratings.")
+    return choose_anchors(features, degrees, anchors, np.isnan(anchors), count, scale)
+
+
+def choose_anchors(X: Array, D: Array, anchors: Array, available: Array, count: int, scale: Scale | None) -> Array:
+    """Some are picked for what they teach, and the rest are drawn evenly.
+
+    Picked rows are unusual. Intervals take the anchors' errors for typical, so picking all would make them too narrow.
+    """
+    if count == 0:
+        return np.empty(0, dtype=int)
+    imputer = Imputer(X, D, anchors == 1, scale, None)
+    rows, clues = imputer.rows, np.hstack(imputer.clues) / np.sqrt(len(imputer.clues))
+    is_open, is_held = available[rows], ~np.isnan(anchors[rows])
+    n_picked = min(count, max(_FIRST_ANCHORS - is_held.sum(), math.ceil(_PICKED_SHARE * count)))
+    picked = _pick(clues, is_held, is_open, n_picked)
+    rng = np.random.default_rng(0)
+    drawn = _draw_evenly(clues, np.setdiff1d(np.flatnonzero(is_open), picked), count - n_picked, rng)
+    return rows[[*picked, *rng.permutation(drawn)]]
+
+
+def _pick(clues: Array, is_held: Array, is_open: Array, count: int) -> list[int]:
+    """Each in turn is the row whose background would most lower the imputation's variance, summed over all rows."""
+    design = np.column_stack([clues, np.full(len(clues), _LEVEL_SPREAD)])
+    precision = np.eye(design.shape[1]) + design[is_held].T @ design[is_held] / _NOISE
+    products, picked = design.T @ design, list[int]()
+    for _ in range(count):
+        reach = design @ np.linalg.inv(precision)
+        gains = ((reach @ products) * reach).sum(axis=1) / ((reach * design).sum(axis=1) + _NOISE)
+        gains[~is_open] = gains[picked] = -1
+        picked.append(best := int(gains.argmax()))
+        precision += np.outer(design[best], design[best]) / _NOISE
+    return picked
+
+
+def _draw_evenly(clues: Array, rows: Array, count: int, rng: np.random.Generator) -> list[int]:
+    """One at random from each of `count` parts of equal size, so every row has the same chance."""
+    if count <= 1:
+        return rng.choice(rows, count).tolist()
+    ordered = rows[np.argsort(clues[rows, clues[rows].var(axis=0).argmax()], kind="stable")]
+    half = count // 2
+    cut = len(rows) * half // count
+    return _draw_evenly(clues, ordered[:cut], half, rng) + _draw_evenly(clues, ordered[cut:], count - half, rng)

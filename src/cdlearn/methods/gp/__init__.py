@@ -1,0 +1,1 @@
+"""The Gaussian process, which is also AnchoredCDL's usual regressor."""

@@ -1,0 +1,117 @@
+"""A Gaussian process for any number of rows.
+
+Up to 3,000 rows it is exact. More are dealt into blocks, whose predictions are averaged, so fitting takes linear
+time. Beyond eight blocks the space is cut into regions, each with its own blocks, so a prediction's cost stops growing.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.methods.gp.kernel_ridge import KernelShape, covariance, fit_exact, nearest_distances, precision_for
+
+_BLOCK_ROWS = 3000
+_REGION_BLOCKS = 8
+_PREDICTED_AT_ONCE = 256
+
+
+class Regions(NamedTuple):
+    """A k-d tree. Node n has the children 2n + 1 and 2n + 2, and the regions are its leaves."""
+
+    axes: Array
+    thresholds: Array
+    of_points: Array
+
+    @classmethod
+    def cut(cls, points: Array) -> "Regions":
+        depth = max(0, math.ceil(math.log2(len(points) / (_BLOCK_ROWS * _REGION_BLOCKS))))
+        axes, thresholds = np.zeros(2**depth - 1, dtype=int), np.zeros(2**depth - 1)
+        nodes = np.zeros(len(points), dtype=int)
+        for node in range(len(axes)):
+            rows = np.flatnonzero(nodes == node)
+            axes[node] = points[rows].var(axis=0).argmax()
+            lower, upper = np.array_split(rows[np.argsort(points[rows, axes[node]], kind="stable")], 2)
+            thresholds[node] = points[lower[-1], axes[node]]
+            nodes[lower], nodes[upper] = 2 * node + 1, 2 * node + 2
+        return cls(axes, thresholds, nodes)
+
+    def locate(self, points: Array) -> Array:
+        nodes = np.zeros(len(points), dtype=int)
+        while nodes[0] < len(self.axes):
+            nodes = 2 * nodes + 1 + (points[np.arange(len(points)), self.axes[nodes]] > self.thresholds[nodes])
+        return nodes
+
+    def blocks(self, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:
+        """The rows of each block, and how many blocks its region has."""
+        for region in np.unique(self.of_points):
+            rows = np.flatnonzero(self.of_points == region)
+            count = math.ceil(len(rows) / _BLOCK_ROWS)
+            yield from ((block, count) for block in np.array_split(rows[rng.permutation(len(rows))], count))
+
+
+class Process(NamedTuple):
+    points: Array
+    shape: Array
+    regions: Regions
+
+    def fit(
+        self,
+        targets: Callable[[Array], Array],
+        error: Callable[[Array], float],
+        groups: Array | None,
+        rng: np.random.Generator,
+    ) -> Iterator[tuple[Array, Array, Array, float]]:
+        """For each block: its rows, their dual weights, their predictions when held out, and the noise level.
+
+        `targets` gives those of some rows. The first block chooses the noise, by the `error` of its residuals.
+        """
+        # Batches are sparser than the whole set and ignore groups, so the noise that they learned is only a start.
+        noises = KernelShape(*self.shape).noise * np.array([0.1, 1, 5, 25])
+        for rows, n_blocks in self.regions.blocks(rng):
+            points, Y = self.points[rows], targets(rows)
+            K, least_error = np.empty(0, int), np.inf
+            for noise in noises:
+                precision = precision_for(points, self.shape, noise)
+                if K.dtype != precision:  # the noises rise, so the precision can only fall
+                    K = K.astype(precision) if K.size else covariance(points, points, self.shape, precision)
+                dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
+                if (found := error(residuals)) >= least_error:
+                    break
+                least_error, best = found, (rows, dual / n_blocks, Y - residuals, float(noise))
+            noises = np.array([best[-1]])
+            yield best
+
+    def predict(self, points: Array, dual: Array) -> Array:
+        predictions = np.empty((len(points), dual.shape[1]))
+        for rows, members, known in self._batches(points):
+            predictions[rows] = covariance(points[rows], known, self.shape) @ dual[members]
+        return predictions
+
+    def distances(self, points: Array) -> Array:
+        """The squared distance from each point to the nearest training point."""
+        squared = np.empty(len(points))
+        for rows, _, known in self._batches(points):
+            squared[rows] = nearest_distances(points[rows], known)
+        return squared
+
+    def held_out_distances(self, blocks: list[Array], groups: Array | None) -> Array:
+        """The same for the training points, each within its block and outside its own group."""
+        units, squared = np.arange(len(self.points)) if groups is None else groups, np.empty(len(self.points))
+        for rows in blocks:
+            points = self.points[rows]
+            squared[rows] = nearest_distances(points, points, excluded=units[rows, None] == units[rows])
+        return squared
+
+    def _batches(self, points: Array) -> Iterator[tuple[Array, Array | slice, Array]]:
+        """Some rows, the training rows of their region, and those rows' points."""
+        regions = self.regions.locate(points)
+        for region in np.unique(regions):
+            rows = np.flatnonzero(regions == region)
+            members = np.flatnonzero(self.regions.of_points == region) if len(self.regions.axes) else slice(None)
+            known = self.points[members]
+            yield from (
+                (part, members, known) for part in np.array_split(rows, math.ceil(len(rows) / _PREDICTED_AT_ONCE))
+            )

@@ -1,0 +1,108 @@
+"""Kernel ridge regression with exact held-out predictions: leave one row out, or one group."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky, get_lapack_funcs
+
+from cdlearn._utils.types import Array
+
+
+class KernelShape(NamedTuple):
+    """Gaussian + powered exponential + linear. Each field is a number, or a tensor while it is learned."""
+
+    smooth_height: Any
+    smooth_rate: Any
+    rough_height: Any
+    rough_rate: Any
+    linear_weight: Any
+    noise: Any
+    rough_power: Any = 1.0  # of the distance. Models of format 1 do not store it
+
+
+def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Array:
+    """Between the rows of A and those of B, without the noise. The distances are found in 64 bits in any case."""
+    kernel = KernelShape(*map(float, shape))
+    result: Array = np.empty((len(A), len(B)), dtype)
+    lengths = np.einsum("ik,ik->i", B, B)
+    block = max(64, 50_000 // len(B))
+    for start in range(0, len(A), block):
+        stop = start + block
+        end = min(stop, len(B)) if A is B else len(B)  # the rest of a symmetric matrix is its mirror image
+        rows = A[start:stop]
+        products = rows @ B[:end].T
+        squared = np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end]
+        squared -= 2 * products
+        squared = np.maximum(squared.astype(dtype, copy=False), 1e-12)
+        powered = np.exp(np.log(squared) * (kernel.rough_power / 2))  # faster than **
+        total = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
+        total += kernel.rough_height * np.exp(-kernel.rough_rate * powered)
+        total += kernel.linear_weight * products.astype(dtype, copy=False)
+        result[start:stop, :end] = total
+        if A is B:
+            result[:start, start:stop] = result[start:stop, :start].T
+    return result
+
+
+def precision_for(points: Array, shape: Array, noise: float) -> type:
+    """Where the noise keeps the covariance well conditioned, 32 bits are enough and twice as fast."""
+    kernel = KernelShape(*shape)
+    trace = len(points) * (kernel.smooth_height + kernel.rough_height) + kernel.linear_weight * np.vdot(points, points)
+    return np.float32 if noise > 1e-5 * trace else np.float64
+
+
+def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[Array, Array]:
+    """The dual weights, and each row's residual when it (or its whole group) is left out. It works in K's precision."""
+    noisy = K.copy()
+    np.fill_diagonal(noisy, K.diagonal() + noise)
+    factor = cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
+    root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0].T
+    dual = (root @ (root.T @ Y.astype(root.dtype))).astype(float)  # root root' is the inverse
+    if groups is None:
+        return dual, dual / np.einsum("ij,ij->i", root, root)[:, None]
+    held_out = np.empty_like(dual)
+    for rows in _by_size(groups):
+        own = root[rows]
+        held_out[rows] = np.linalg.solve(own @ own.swapaxes(1, 2), dual[rows])
+    return dual, held_out
+
+
+def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> tuple[Array, Array]:
+    """The same for ridge regression on explicit features."""
+    projection = np.linalg.solve(basis.T @ basis + ridge * np.eye(basis.shape[1]), basis.T)
+    weights = projection @ Y
+    residuals = Y - basis @ weights
+    if groups is None:
+        return weights, residuals / (1 - np.einsum("ik,ki->i", basis, projection))[:, None]
+    held_out = np.empty_like(Y)
+    for rows in _by_size(groups):
+        own, lever = basis[rows], projection.T[rows].swapaxes(1, 2)
+        if rows.shape[1] <= basis.shape[1]:
+            held_out[rows] = np.linalg.solve(np.eye(rows.shape[1]) - own @ lever, residuals[rows])
+        else:  # the same inverse in its other form, which is smaller for a large group
+            refit = np.linalg.solve(np.eye(basis.shape[1]) - lever @ own, lever @ residuals[rows])
+            held_out[rows] = residuals[rows] + own @ refit
+    return weights, held_out
+
+
+def _by_size(groups: Array) -> Iterator[Array]:
+    """The rows (groups, size) of all groups of one size, so that they can be solved for at once."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    return (order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes))
+
+
+def nearest_distances(A: Array, B: Array, excluded: Array | None = None) -> Array:
+    """The squared distance from each row of A to the nearest of B, leaving out the marked pairs."""
+    partial = np.einsum("ik,ik->i", B, B) - 2 * (A @ B.T)
+    least = partial.min(axis=1, where=True if excluded is None else ~excluded, initial=np.inf)
+    return np.maximum(np.where(np.isfinite(least), least, partial.max(axis=1)) + np.einsum("ik,ik->i", A, A), 0)
+
+
+def novelty(squared: Array, shape: Array, noise: float) -> Array:
+    """How far a target is expected to differ from that of a point at this squared distance, up to a factor."""
+    kernel = KernelShape(*shape)
+    smooth = kernel.smooth_height * -np.expm1(-kernel.smooth_rate * squared)
+    rough = kernel.rough_height * -np.expm1(-kernel.rough_rate * squared ** (kernel.rough_power / 2))
+    return np.sqrt(noise + smooth + rough + kernel.linear_weight * squared / 2)

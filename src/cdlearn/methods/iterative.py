@@ -1,0 +1,87 @@
+"""Methods that train in rounds, and can therefore be paused and continued."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cdlearn._utils import progress
+from cdlearn._utils.types import Array
+from cdlearn.methods.base import DistributionEstimator
+
+uses_lightning = ContextVar("uses_lightning", default=False)
+
+
+class IterativeEstimator(DistributionEstimator):
+    _length_setting: ClassVar[str] = "max_iter"  # the setting that says how long to train
+    _steps_per_round: ClassVar[int] = 1
+
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
+        """Set the learned arrays to their start. Return the rounds, which improve them in place and yield the loss."""
+        raise NotImplementedError
+
+    def _count_rounds(self) -> int:
+        """The first round only yields the loss at the start."""
+        return 1 + math.ceil(getattr(self, self._length_setting) / self._steps_per_round)
+
+    def _fit(self, X: Array, D: Array) -> None:
+        rounds, most = self._start(X, D), self._count_rounds()
+        if uses_lightning.get():
+            from cdlearn.methods._lightning import run_rounds
+
+            self.loss_curve_ = run_rounds(rounds, most)
+        else:
+            self.loss_curve_ = np.array(list(progress.reported(islice(rounds, most))))
+
+
+@contextmanager
+def under_lightning() -> Iterator[None]:
+    """Let Lightning drive the NumPy solvers, as it does every other fit of the pipeline.
+
+    Elsewhere they run in a plain loop, which gives the same model and spares the seconds of importing PyTorch.
+    """
+    token = uses_lightning.set(True)
+    try:
+        yield
+    finally:
+        uses_lightning.reset(token)
+
+
+@cache
+def warm_up_lightning() -> None:
+    """Pay for importing Lightning and for its first Trainer now, rather than in a fit that is timed."""
+    from cdlearn.methods._lightning import run_rounds
+
+    run_rounds(iter([0.0]), 1)
+
+
+class PausedFit:
+    """A trial fit for tuning, where a longer training carries on from a shorter one and gives the same model.
+
+    It does without Lightning, whose set-up outlasts most trials.
+    """
+
+    def __init__(self, model: IterativeEstimator, X: Array, D: Array) -> None:
+        self.model = model
+        self._rounds = model._start(*model._training_arrays(X, D))
+        self._rounds_done = 0
+        self._train()
+
+    def carry_on(self, setting: str, value: Any) -> bool:
+        """Train on until the model is one with this setting, if that is possible. Return whether it was."""
+        trained = getattr(self.model, self.model._length_setting)
+        ended_a_round = trained % self.model._steps_per_round == 0
+        if setting != self.model._length_setting or value < trained or not ended_a_round:
+            return False
+        self.model.set_params(**{setting: value})._check_settings()
+        self._train()
+        return True
+
+    def _train(self) -> None:
+        for _ in islice(self._rounds, self.model._count_rounds() - self._rounds_done):
+            self._rounds_done += 1

@@ -1,0 +1,1 @@
+"""The baselines that share the model P = softmax(X W)."""

@@ -1,0 +1,152 @@
+"""The model P = softmax(X W) that most baselines share, with its KL loss.
+
+Arrays here are label-major: D and P are (labels, rows) and W is (labels, features). With few labels
+and many rows, that makes both the matrix products and the softmax several times faster.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from cdlearn._utils.types import Array
+from cdlearn.methods._checks import FLAG, POSITIVE, SCALING, Rule, whole
+from cdlearn.methods._sparse import compact
+from cdlearn.methods.iterative import IterativeEstimator
+from cdlearn.methods.linear._lbfgs import History, Objective, Preconditioner, descend
+from cdlearn.methods.linear.remembering import remembering
+
+# A further term of the loss: P in; its value and its derivative in P out.
+Term = Callable[[Array], tuple[float, Array]]
+
+_MOST_FEATURES_TO_WHITEN = 1000
+
+
+def softmax(scores: Array) -> tuple[Array, Array]:
+    """P and log P, normalised down each column."""
+    log_p = scores - scores.max(axis=0)
+    p = np.exp(log_p)
+    total = p.sum(axis=0)
+    p /= total
+    log_p -= np.log(total)
+    return p, log_p
+
+
+class SoftmaxProblem:
+    """Training rows, and the objective KL(D, P) + ridge |W|^2 on them, summed over rows."""
+
+    def __init__(self, X: Array, D: Array, intercept: float) -> None:
+        """`intercept` is the value of a constant feature to append; 0 appends none."""
+        self.X = np.hstack([X, np.full((len(X), 1), float(intercept))]) if intercept else X
+        self.features = self.X[:, : X.shape[1]]
+        self._compact = compact(self.X)
+        self._last: tuple[Array, Array, Array] | None = None
+        self.set_targets(np.ascontiguousarray(D.T))
+
+    def set_targets(self, D: Array) -> None:
+        self.D = D
+        self._negative_entropy = float(xlogy(D, D).sum())
+
+    def zeros(self) -> Array:
+        return np.zeros((len(self.D), self.X.shape[1]))
+
+    def predict(self, W: Array) -> tuple[Array, Array]:
+        """P and log P. Alternating methods ask for the same W several times, so the last is kept."""
+        if self._last is None or not np.array_equal(W, self._last[0]):
+            self._last = (W.copy(), *softmax(W @ self._compact.T))
+        return self._last[1:]
+
+    def kl(self, log_p: Array) -> float:
+        return self._negative_entropy - float(np.vdot(self.D, log_p))
+
+    def objective(self, ridge: float, term: Term | None = None) -> Objective:
+        def value_and_gradient(W: Array) -> tuple[float, Array]:
+            P, log_p = self.predict(W)
+            value = self.kl(log_p) + ridge * float(np.vdot(W, W))
+            in_scores = P - self.D
+            if term is not None:
+                extra, in_p = term(P)
+                value += extra
+                in_p -= np.einsum("ji,ji->i", P, in_p)  # through the softmax's Jacobian
+                in_p *= P
+                in_scores += in_p
+            return value, in_scores @ self._compact + 2 * ridge * W
+
+        return value_and_gradient
+
+    def preconditioner(self, ridge: float, term_hessian: Array | None = None) -> Preconditioner:
+        """Invert the Hessian that the objective would have if every row predicted the mean of D.
+
+        It is a Kronecker product of a feature and a label matrix, so two small eigenproblems suffice.
+        `term_hessian` is the further term's second derivative in one row's P.
+        """
+        mean = 0.99 * self.D.mean(axis=1) + 0.01 / len(self.D)
+        in_scores = np.diag(mean) - np.outer(mean, mean)
+        if term_hessian is not None:
+            in_scores = in_scores + in_scores @ term_hessian @ in_scores
+        # Adding one vector to all labels' weights changes no prediction: keep steps that way short.
+        label_values, labels = np.linalg.eigh(in_scores + 1 / len(mean) ** 2)
+        feature_values, features = self._feature_spectrum
+        curvature = np.outer(label_values, feature_values) + 2 * ridge
+        curvature = np.maximum(curvature, 1e-12 * curvature.max() + 1e-300)
+        if features is None:
+            return lambda G: labels @ (labels.T @ G / curvature)
+        return lambda G: labels @ (labels.T @ G @ features / curvature) @ features.T
+
+    @cached_property
+    def _feature_spectrum(self) -> tuple[Array, Array | None]:
+        if self.X.shape[1] > _MOST_FEATURES_TO_WHITEN:
+            squares = np.einsum("ik,ik->k", self.X, self.X)
+            # Unequal steps would leave the row space, and with it the shortest of many solutions.
+            return (squares if len(self.X) > len(squares) else np.full_like(squares, squares.mean())), None
+        return _gram_spectrum(self.X)
+
+
+@remembering
+def _gram_spectrum(X: Array) -> tuple[Array, Array]:
+    return np.linalg.eigh(X.T @ X)
+
+
+def solve(
+    objective: Objective, W: Array, precondition: Preconditioner, max_iter: int, history: History | None = None
+) -> float:
+    """Run L-BFGS on W in place, as one step of an outer method, and return the value reached."""
+    return deque(islice(descend(objective, W, precondition, history), max_iter + 1), maxlen=1)[0]
+
+
+class SoftmaxEstimator(IterativeEstimator):
+    """A method that learns W. Subclasses supply the rounds of their own optimiser.
+
+    The intercept is the weight of a constant feature of value `intercept_scaling`, as in scikit-learn's LinearSVC.
+    A large value all but frees it from the penalty.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
+    _penalised_rules: ClassVar[dict[str, Rule]] = _rules | {"intercept_scaling": POSITIVE}
+    fit_intercept: bool
+    intercept_scaling: float = 1.0
+
+    def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
+        """Improve W in place. Yield the objective at the start and after each round."""
+        raise NotImplementedError
+
+    def _start(self, X: Array, D: Array) -> Iterator[float]:
+        constant = self.intercept_scaling if self.fit_intercept else 0
+        problem = SoftmaxProblem(X, D, constant)
+        W = problem.zeros()
+        self.coef_, self.intercept_ = W[:, : X.shape[1]], np.zeros(len(W))
+
+        def rounds() -> Iterator[float]:
+            for loss in self._rounds(problem, W):
+                if constant:
+                    self.intercept_ = constant * W[:, -1]
+                yield loss
+
+        return rounds()
+
+    def _predict(self, X: Array) -> Array:
+        return np.ascontiguousarray(softmax(self.coef_ @ X.T + self.intercept_[:, None])[0].T)

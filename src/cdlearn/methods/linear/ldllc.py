@@ -1,0 +1,77 @@
+"""LDLLC (Jia, Li, Liu and Zhang 2018)."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.methods._checks import NON_NEGATIVE
+from cdlearn.methods.linear._lbfgs import Objective, descend
+from cdlearn.methods.linear._softmax import SoftmaxEstimator, SoftmaxProblem, solve
+
+_SIGN_UPDATES = 5
+_ITERATIONS_PER_UPDATE = 200
+
+
+class LDLLC(SoftmaxEstimator):
+    """Minimise KL(D, P) + correlation sum_{j<k} g_jk |w_j - w_k| + ridge |W|^2.
+
+    g_jk is the sign of the correlation between the weights of labels j and k. The objective jumps
+    when a sign flips, so the signs are frozen for each L-BFGS run, starting from the ridge solution.
+    """
+
+    _rules = SoftmaxEstimator._penalised_rules | {"correlation": NON_NEGATIVE, "ridge": NON_NEGATIVE}
+
+    def __init__(
+        self,
+        *,
+        correlation: float = 0.01,
+        ridge: float = 0.1,
+        max_iter: int = 1000,
+        scaling: str = "standard",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+    ) -> None:
+        self.correlation = correlation
+        self.ridge = ridge
+        self.max_iter = max_iter
+        self.scaling = scaling
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+
+    def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
+        precondition = problem.preconditioner(self.ridge)
+        solve(problem.objective(self.ridge), W, precondition, max_iter=500)
+        for _ in range(_SIGN_UPDATES):
+            signs = correlation_signs(W)
+            yield from islice(descend(self._objective(problem, signs), W, precondition), _ITERATIONS_PER_UPDATE)
+            if np.array_equal(signs, correlation_signs(W)):
+                return
+
+    def _objective(self, problem: SoftmaxProblem, signs: Array) -> Objective:
+        ridge_objective = problem.objective(self.ridge)
+
+        def value_and_gradient(W: Array) -> tuple[float, Array]:
+            value, gradient = ridge_objective(W)
+            pairs, pairs_gradient = signed_distances(W, signs)
+            return value + self.correlation * pairs, gradient + self.correlation * pairs_gradient
+
+        return value_and_gradient
+
+
+def correlation_signs(W: Array) -> Array:
+    centred = W - W.mean(axis=1, keepdims=True)
+    centred[np.ptp(W, axis=1) == 0] = 0
+    signs = np.sign(centred @ centred.T)
+    np.fill_diagonal(signs, 0)
+    return signs
+
+
+def signed_distances(W: Array, signs: Array) -> tuple[float, Array]:
+    """sum_{j<k} g_jk |w_j - w_k| and its gradient."""
+    products = W @ W.T
+    squares = np.diag(products)
+    distances = np.sqrt(np.maximum(squares[:, None] + squares - 2 * products, 0) + 1e-12)
+    pulls = signs / distances
+    return float(np.vdot(signs, distances)) / 2, pulls.sum(axis=1)[:, None] * W - pulls @ W

@@ -1,0 +1,132 @@
+"""SA-IIS (Geng 2016)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.methods._checks import NON_NEGATIVE
+from cdlearn.methods._sparse import compact
+from cdlearn.methods.linear._softmax import SoftmaxEstimator, SoftmaxProblem, softmax
+
+_LARGEST_STEP = 30.0  # some equations have no finite root
+_NEWTON_STEPS = 40
+_SERIES_ERROR = 1e-6
+_MOST_TERMS = 20
+
+
+class SAIIS(SoftmaxEstimator):
+    """Minimise KL(D, P) by improved iterative scaling, where P = softmax(X W).
+
+    There is no penalty, so `max_iter` is the only regulariser. Training also stops once the loss
+    changes by less than `tol`.
+    """
+
+    _rules = SoftmaxEstimator._rules | {"tol": NON_NEGATIVE}
+
+    def __init__(
+        self, *, max_iter: int = 50, tol: float = 1e-7, scaling: str = "standard", fit_intercept: bool = True
+    ) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scaling = scaling
+        self.fit_intercept = fit_intercept
+
+    def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
+        equations = ScalingEquations(problem.X, problem.D)
+        previous, scores = np.inf, np.zeros_like(problem.D)
+        while True:
+            P, log_p = softmax(scores)
+            loss = problem.kl(log_p)
+            yield loss
+            if abs(previous - loss) < self.tol:
+                return
+            previous = loss
+            step = equations.solve(P)
+            W += step
+            scores += equations.change_in_scores(step)
+
+
+class ScalingEquations:
+    """For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji X_ik.
+
+    Here s_i = sum_k |X_ik|; internally u is measured in units of 1 / max(s). Newton's method on the
+    sums costs rows x features x labels exponentials a step. The power series in u needs only a few
+    matrix products, so the sums are used just for roots beyond the series' reach.
+    """
+
+    def __init__(self, X: Array, D: Array) -> None:
+        self.X, self.D, self.target = X, D, D @ X
+        sizes = np.abs(X).sum(axis=1)
+        self.unit = sizes.max() or 1.0
+        self.sizes = sizes / self.unit
+        # The products are bound by memory, and 32 bits suffice: P - D is formed before it is rounded.
+        signed = (X / self.unit).astype(np.float32)
+        self.signed, self.magnitudes = compact(signed), compact(np.abs(signed))
+        factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
+        powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
+        self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
+        # A series of n terms serves up to the u at which the next term, averaged over rows, becomes too large.
+        lengths = np.arange(2, _MOST_TERMS + 1)
+        next_terms = (self.sizes ** lengths[:, None]).mean(axis=1) / factorials[2:]
+        self.reaches = (_SERIES_ERROR / np.maximum(next_terms, 1e-30)) ** (1 / lengths)
+        self.expected_step = 0.5
+
+    def solve(self, P: Array) -> Array:
+        reaches = self.reaches
+        choice = min(int(np.searchsorted(reaches, 1.5 * self.expected_step)), len(reaches) - 1)
+        u = self._series_roots(P, n_terms=choice + 2, reach=reaches[choice])
+        for label, beyond in enumerate(np.abs(u) >= reaches[choice]):
+            if beyond.any():
+                u[label, beyond] = self._exact_roots(P[label], self.target[label, beyond], beyond)
+        self.expected_step = np.abs(u).max()
+        return u / self.unit
+
+    def change_in_scores(self, step: Array) -> Array:
+        """step X'. A step is small beside the weights, so 32 bits lose little."""
+        small = (step * self.unit).astype(np.float32)
+        # BLAS is half as fast again with the long side of a dense product first.
+        return (self.signed @ small.T).T if isinstance(self.signed, np.ndarray) else small @ self.signed.T
+
+    def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
+        coefficients, rounded = np.empty((n_terms, *self.target.shape)), P.astype(np.float32)
+        for parity, features in enumerate((self.signed, self.magnitudes)):
+            weighted = self.powers[parity:n_terms:2, None, :] * rounded
+            if parity == 0:
+                weighted[0] = P - self.D
+            products = weighted.reshape(-1, len(features)) @ features
+            coefficients[parity::2] = products.reshape(-1, *self.target.shape)
+        u = _newton_step(coefficients[0], coefficients[1]).clip(-reach, reach)  # the first step, from zero
+        for _ in range(_NEWTON_STEPS - 1):
+            u, previous = (u + _newton_step(*_value_and_slope(coefficients, u))).clip(-reach, reach), u
+            if np.abs(u - previous).max() ** 2 < _SERIES_ERROR:  # Newton's error is below the square of its last step
+                break
+        return u
+
+    def _exact_roots(self, p: Array, target: Array, columns: Array) -> Array:
+        features = self.X[:, columns]
+        rates = np.sign(features) * self.sizes[:, None]
+        u = np.zeros_like(target)
+        for _ in range(_NEWTON_STEPS):
+            terms = features * np.exp(rates * u)
+            step = _newton_step(p @ terms - target, p @ (terms * rates))
+            u, previous = np.clip(u + step, -_LARGEST_STEP, _LARGEST_STEP), u
+            if np.abs(u - previous).max() < 1e-6:
+                break
+        return u
+
+
+def _value_and_slope(coefficients: Array, u: Array) -> tuple[Array, Array]:
+    """Of a polynomial, by Horner's rule."""
+    value, slope = coefficients[-1] * u + coefficients[-2], coefficients[-1].copy()
+    for coefficient in coefficients[-3::-1]:
+        slope *= u
+        slope += value
+        value *= u
+        value += coefficient
+    return value, slope
+
+
+def _newton_step(value: Array, slope: Array) -> Array:
+    """At most 1 in size, and 0 for a feature that is zero everywhere."""
+    return -value / np.maximum(np.maximum(slope, np.abs(value)), 1e-300)

@@ -1,0 +1,57 @@
+"""Nearest neighbours in blocks of queries, so that no rows x rows array is built.
+
+scikit-learn's search leaves ties to chance, and 0/1 features are full of them.
+"""
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+
+_BLOCK_ROWS = 256
+_CACHED_VALUES = 15_000
+_MOST_SHORTLISTED = 0.02  # picking out a larger share of the pairs costs more than computing them all
+
+
+def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
+    """Indices and squared distances of each query's k nearest points. Ties go to the earlier point.
+
+    A pass in 32 bits, which is twice as fast, shortlists every point that rounding could put among them.
+    """
+    query_squares, squares = (np.einsum("ik,ik->i", X, X) for X in (queries, points))
+    in_range = squares.max() > 1e-20 and max(squares.max(), query_squares.max()) < 1e20
+    rough = np.dtype("float32" if in_range and k < _MOST_SHORTLISTED * len(points) else "float64")
+    rough_points, half_squares = points.astype(rough, copy=False), (squares / 2).astype(rough)
+    # At least twice the worst rounding error of any remoteness.
+    slack = (points.shape[1] + 4) * np.finfo(rough).eps * (np.sqrt(query_squares * squares.max()) + squares.max())
+    indices, distances = np.empty((len(queries), k), dtype=np.intp), np.empty((len(queries), k))
+    scratch = np.empty((min(len(queries), _BLOCK_ROWS), len(points)), rough)  # fresh memory is slow to touch
+    for start in range(0, len(queries), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        remoteness = np.matmul(queries[block].astype(rough), rough_points.T, out=scratch[: len(queries) - start])
+        np.subtract(half_squares, remoteness, out=remoteness)
+        rows, columns = _shortlist(remoteness, k, slack[block].astype(rough))
+        if rough == np.float64:
+            values = 2 * remoteness[rows, columns]
+        else:
+            values = squares[columns] - 2 * _products(queries[block], points, rows, columns)
+        firsts = np.searchsorted(rows, np.arange(len(remoteness)))
+        chosen = np.lexsort((values, rows))[firsts[:, None] + np.arange(k)]
+        indices[block], distances[block] = columns[chosen], values[chosen]
+    return indices, np.maximum(distances + query_squares[:, None], 0)
+
+
+def _shortlist(remoteness: Array, k: int, slack: Array) -> tuple[Array, Array]:
+    """The k-th least of some groups' minima is no nearer than the k-th neighbour, so few points need sorting."""
+    n_queries, n_points = remoteness.shape
+    n_groups = min(n_points, 32 * k)
+    minima = remoteness[:, : n_points - n_points % n_groups].reshape(n_queries, -1, n_groups).min(axis=1)
+    limit = np.partition(minima, k - 1, axis=1)[:, k - 1] + slack
+    return np.divmod(np.flatnonzero(remoteness <= limit[:, None]), n_points)
+
+
+def _products(queries: Array, points: Array, rows: Array, columns: Array) -> Array:
+    if len(rows) > _MOST_SHORTLISTED * len(queries) * len(points):
+        return (queries @ points.T)[rows, columns]
+    size = 1 + _CACHED_VALUES // points.shape[1]
+    parts = [slice(start, start + size) for start in range(0, len(rows), size)]
+    return np.concatenate([np.einsum("ik,ik->i", queries[rows[part]], points[columns[part]]) for part in parts])

@@ -1,0 +1,1 @@
+"""The paper's evidence network, and any LightningModule as a method."""

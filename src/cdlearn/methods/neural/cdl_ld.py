@@ -1,0 +1,197 @@
+"""CDL-LD (Tang and Jia 2025)."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from cdlearn._utils import progress
+from cdlearn._utils.types import Array
+from cdlearn.errors import BackgroundWarning
+from cdlearn.methods import _checks as checks
+from cdlearn.methods._sparse import Matrix, compact
+from cdlearn.methods.base import DistributionEstimator
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "softplus": lambda z: np.logaddexp(0, z),
+    "relu": lambda z: np.maximum(z, 0),
+    "exp": lambda z: np.exp(np.minimum(z, 30)),
+}
+_STACK_BYTES = 300e6
+_CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds have 0.04 to 0.1
+
+
+class CDLLD(DistributionEstimator):
+    """The paper's Dirichlet evidence network.
+
+    It outputs evidence e >= 0 and minimises the expected squared error under Dirichlet(e + 1). With
+    S = sum(e) + c, the labels get b = e / S and the background mu = c / S. The loss always favours a
+    smaller mu, so mu reflects weight decay and stopping time rather than the data: see `AnchoredCDL`.
+
+    Parameters
+    ----------
+    hidden_layers : widths of the ReLU layers; none gives the released program's linear model.
+    activation : "softplus", "relu" or "exp"; it makes the evidence non-negative.
+    targets : "renormalised" trains on D, as the slides say; "softmax" on softmax(D), as the released program.
+    init : "scaled" draws weights from N(0, 1 / inputs), "normal" from N(0, 1); "zeros" starts from none.
+    learning_rate, weight_decay, batch_size, epochs : Adam's settings. The decay is coupled.
+    scaling : "standard", "common" or "none".
+    accelerator : "cpu", "gpu" or "auto".
+    """
+
+    _rules: ClassVar[dict[str, checks.Rule]] = {
+        "hidden_layers": checks.Rule(
+            "a list of layer widths",
+            lambda widths: isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths)),
+        ),
+        "activation": checks.one_of(*_ACTIVATIONS),
+        "targets": checks.one_of("renormalised", "softmax"),
+        "init": checks.one_of("scaled", "normal", "zeros"),
+        "learning_rate": checks.POSITIVE,
+        "weight_decay": checks.NON_NEGATIVE,
+        "batch_size": checks.whole(1),
+        "epochs": checks.whole(0),
+        "scaling": checks.SCALING,
+        "accelerator": checks.ACCELERATOR,
+        "random_state": checks.SEED,
+    }
+
+    def __init__(
+        self,
+        *,
+        hidden_layers: Sequence[int] = (),
+        activation: str = "softplus",
+        targets: str = "renormalised",
+        init: str = "scaled",
+        learning_rate: float = 0.01,
+        weight_decay: float = 1e-5,
+        batch_size: int = 50,
+        epochs: int = 20,
+        scaling: str = "standard",
+        accelerator: str = "cpu",
+        random_state: int | None = None,
+    ) -> None:
+        self.hidden_layers = hidden_layers
+        self.activation = activation
+        self.targets = targets
+        self.init = init
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.scaling = scaling
+        self.accelerator = accelerator
+        self.random_state = random_state
+
+    def predict_evidence(self, X: ArrayLike) -> Any:
+        """The evidence e, of shape (rows, labels)."""
+        return self._output(self._evidence(self._scaled(X)), X)
+
+    def predict_concentration(self, X: ArrayLike) -> Any:
+        """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
+        return self._output(_concentration(self._evidence(self._scaled(X))), X)
+
+    def _predict(self, X: Array) -> Array:
+        alpha = self._evidence(X) + 1
+        return alpha / alpha.sum(axis=1, keepdims=True)
+
+    def _evidence(self, X: Matrix) -> Array:
+        signal = self.weights_[0] @ X.T + self.biases_[0][:, None]
+        for weight, bias in zip(self.weights_[1:], self.biases_[1:], strict=True):
+            signal = weight @ np.maximum(signal, 0) + bias[:, None]
+        return _ACTIVATIONS[self.activation](np.ascontiguousarray(signal.T))
+
+    def _fit(self, X: Array, D: Array) -> None:
+        self._train([_Member(self, self._for_training(X), D)])
+
+    @classmethod
+    def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
+        """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
+        stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
+        for member in _members(models, data):
+            stacks.setdefault((type(member.X), member.X.shape), []).append(member)
+            sizes = {id(member.X): member.X.nbytes for stack in stacks.values() for member in stack}
+            if sum(sizes.values()) > _STACK_BYTES:
+                cls._train(stacks.pop(max(stacks, key=lambda kind: len(stacks[kind]))))
+        for stack in stacks.values():
+            cls._train(stack)
+
+    def _for_training(self, X: Array) -> Matrix:
+        return compact(X) if self.accelerator == "cpu" else X
+
+    @staticmethod
+    def _train(stack: Sequence["_Member"]) -> None:
+        from cdlearn.methods._lightning import gradients_on, train
+        from cdlearn.methods.neural._evidence_network import EvidenceNetworks
+
+        models, features, degrees = zip(*stack, strict=True)
+        first = models[0]
+
+        def report(epoch: int, losses: Array, backgrounds: Array) -> None:
+            for model, loss, background in zip(models, losses, backgrounds, strict=True):
+                progress.report(epoch, {"loss": loss, "mean_background": background}, model)
+
+        with gradients_on():
+            networks = EvidenceNetworks(
+                features,
+                [softmax(D, axis=1) if first.targets == "softmax" else D for D in degrees],
+                [model.random_state for model in models],
+                hidden_layers=first.hidden_layers,
+                activation=first.activation,
+                init=first.init,
+                learning_rate=first.learning_rate,
+                weight_decays=[model.weight_decay for model in models],
+                batch_size=first.batch_size,
+                epochs=first.epochs,
+                after_epoch=report,
+            )
+            train(networks, networks.n_steps, first.accelerator)
+        if not np.isfinite(networks.losses).all():
+            raise FloatingPointError("CDLLD: the loss is not finite. Lower learning_rate or scale the features.")
+        weights, biases = networks.learned()
+        for k, (model, X) in enumerate(zip(models, features, strict=True)):
+            model.weights_ = [weight[k].copy() for weight in weights]
+            model.biases_ = [bias[k].copy() for bias in biases]
+            model.loss_curve_ = np.array([losses[k] for losses in networks.losses])
+            model._warn_if_constant(X)
+
+    weights_: list[Array]
+    biases_: list[Array]
+    loss_curve_: Array
+
+    def _warn_if_constant(self, X: Matrix) -> None:
+        mu = _concentration(self._evidence(X))[:, -1]
+        if mu.std() < _CONSTANT_BELOW:
+            warnings.warn(
+                f"The predicted background is all but constant (standard deviation below {_CONSTANT_BELOW} "
+                "on the training rows), so it says nothing about any one item.",
+                BackgroundWarning,
+                stacklevel=5,
+            )
+
+
+class _Member(NamedTuple):
+    model: CDLLD
+    X: Matrix
+    D: Array
+
+
+def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> Iterator[_Member]:
+    """Neighbours that are given the very same arrays, as in a search for the decay, share their preparation."""
+    last_X = last_D = None
+    for model, (X, D) in zip(models, data, strict=True):
+        if X is not last_X or D is not last_D:
+            scaled, degrees = model._training_arrays(X, D)
+            features, last_X, last_D = model._for_training(scaled), X, D
+            prepared = {name: value for name, value in vars(model).items() if name.endswith("_")}
+        model._check_settings()
+        model.__dict__.update(prepared)
+        yield _Member(model, features, degrees)
+
+
+def _concentration(evidence: Array) -> Array:
+    masses = np.hstack([evidence, np.full((len(evidence), 1), evidence.shape[1])])
+    return masses / masses.sum(axis=1, keepdims=True)

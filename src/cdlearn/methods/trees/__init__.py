@@ -1,0 +1,1 @@
+"""Forests of hard and of soft trees."""

@@ -1,0 +1,1 @@
+"""A `Model`: all that lies between a user's table and the answer."""

@@ -1,0 +1,134 @@
+"""One page on a fitted model."""
+
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from cdlearn._utils.files import write_text
+from cdlearn.model import validation_tables
+from cdlearn.model.validation import LEVEL, MOST_SHUFFLED, HeldOut
+from cdlearn.render.colours import BLUE, GREY, INK, LIGHT_GREY, RED
+from cdlearn.render.figure import Figure, panels, styled, title_panel
+from cdlearn.render.fragment import write_item
+from cdlearn.render.page import render_page, unfolded
+from cdlearn.render.table import Table, number
+
+TITLE = "How good is the model?"
+_MOST_PANELS = 40
+_MOST_FEATURES = 15
+_MOST_INTERVALS = 80
+
+
+def write_model_report(path: Path, check: HeldOut, method: str, findings: list[str], about: str) -> None:
+    """The findings that start with "Warning: " are set apart."""
+    with styled(), TemporaryDirectory() as folder:
+
+        def html(name: str, item: Table | Figure) -> str:
+            return unfolded(write_item(item, name, Path(folder)))
+
+        sections = {
+            "Each label": html("labels", validation_tables.label_table(check)),
+            "Coverage of the intervals": html("intervals", _intervals(check)) if check.limits is not None else "",
+            "Items": html("worst_items", validation_tables.worst_items(check)),
+            "Features": html("features", _importance(check)),
+            "Metrics": html("metrics", validation_tables.metrics_table(check, method)),
+        }
+        main_figure = html("predicted_against_true", _scatter(check))
+    page = render_page(
+        title=TITLE,
+        warning=" ".join(line for line in findings if line.startswith("Warning: ")),
+        findings=[
+            _overall(check, method),
+            *(line for line in findings if not line.startswith("Warning: ")),
+            _coverage(check),
+        ],
+        main_figure=main_figure,
+        about=about,
+        sections={title: body for title, body in sections.items() if body},
+        footer=" ".join(check.data.notes),
+    )
+    write_text(path, page)
+
+
+def _overall(check: HeldOut, method: str) -> str:
+    values = check.labels
+    ours, constant = (number(np.abs(found - values.true).mean(), 3) for found in (values.predicted, values.constant))
+    return (
+        f"On {len(values.rows)} items that it had not seen, {method} misses a label by {ours} on average, in "
+        f"{validation_tables.unit(check)}. Always guessing the training mean misses by {constant}."
+    )
+
+
+def _coverage(check: HeldOut) -> str:
+    if (covered := check.coverage()) is None:
+        return "Intervals were not checked. That needs AnchoredCDL, with 20 anchors to train on and more to test."
+    count = len(check.anchors)
+    chance = 2 * math.sqrt(LEVEL * (1 - LEVEL) / count)
+    labels = f" and {covered[:-1].mean():.0%} of the labels" if check.is_absolute else ""
+    return (
+        f"The {LEVEL:.0%} intervals hold {covered[-1]:.0%} of the true backgrounds{labels}. With {count} items, "
+        f"chance alone moves such a share by {100 * chance:.0f} points or so."
+    )
+
+
+def _scatter(check: HeldOut) -> Figure:
+    names, labels = check.data.label_names or (), check.labels
+    pairs = list(zip(names, labels.true.T, labels.predicted.T, strict=True))[:_MOST_PANELS]
+    if check.background:
+        pairs.append(("background", check.background.true[:, 0], check.background.predicted[:, 0]))
+    columns = min(len(pairs), 5 if len(pairs) != 6 else 3)
+    canvas, grid = panels(math.ceil(len(pairs) / columns), columns, 2.1, 2.25)
+    for axes, (name, true, predicted) in zip(grid.flat, pairs, strict=False):
+        ends = min(true.min(), predicted.min()), max(true.max(), predicted.max())
+        margin = 0.05 * (ends[1] - ends[0]) or 0.05
+        limits = ends[0] - margin, ends[1] + margin
+        axes.axline((ends[0], ends[0]), slope=1, color=GREY, linewidth=0.8)
+        axes.scatter(true, predicted, s=10, color=BLUE, alpha=0.6, linewidths=0, rasterized=len(true) > 1000)
+        axes.set(xlim=limits, ylim=limits, aspect="equal")
+        axes.locator_params(nbins=4)
+        title_panel(
+            axes, name, f"r = {number(validation_tables.correlation_of(predicted[:, None], true[:, None]).item(), 2)}"
+        )
+    for axes in grid.flat[len(pairs) :]:
+        axes.set_axis_off()
+    canvas.supxlabel("True", fontsize=9)
+    canvas.supylabel("Predicted", fontsize=9)
+    caption = "Each point is a held-out item, which a perfect model would put on the line."
+    caption += f" Labels are in {validation_tables.unit(check)}."
+    caption += " The background runs from 0 to 1, and is what the labels leave unused." if check.background else ""
+    caption += f" The first {_MOST_PANELS} labels are shown." if len(names) > _MOST_PANELS else ""
+    return Figure("Predicted against true", caption, canvas)
+
+
+def _intervals(check: HeldOut) -> Figure:
+    assert check.limits is not None and check.background
+    order = np.argsort(check.background.predicted[:, 0])
+    shown = order[:: math.ceil(len(order) / _MOST_INTERVALS)]
+    (low, high), true = check.limits[:, shown, -1], check.background.true[shown, 0]
+    canvas, grid = panels(1, 1, 7, 2.4)
+    axes, places = grid[0, 0], np.arange(len(shown))
+    axes.vlines(places, low, high, color=LIGHT_GREY, linewidth=3)
+    axes.scatter(places, true, s=10, c=np.where((low <= true + 1e-9) & (true <= high + 1e-9), INK, RED), zorder=2)
+    axes.set(xticks=[], xlabel="Held-out items, in order of predicted background", ylabel="Background")
+    caption = f"{_coverage(check)} Bars are intervals and points the truth, which is orange where it lies outside."
+    return Figure(f"{LEVEL:.0%} intervals for the background", caption, canvas)
+
+
+def _importance(check: HeldOut) -> Figure:
+    growth = check.importance()
+    shown = growth.head(_MOST_FEATURES)
+    canvas, grid = panels(1, 1, 6, 0.8 + 0.22 * len(shown))
+    axes = grid[0, 0]
+    axes.barh(range(len(shown)), shown, 0.7, color=BLUE)
+    axes.set_yticks(range(len(shown)), [name if len(name) <= 40 else f"{name[:39]}…" for name in shown.index])
+    axes.invert_yaxis()
+    axes.set_xlabel(f"Growth of the error, in {validation_tables.unit(check)}")
+    caption = (
+        "How much the labels' mean error grows when one column is shuffled among the held-out items. Columns that "
+        "say the same thing share the credit, and none of this shows a cause."
+    )
+    if len(growth) == MOST_SHUFFLED:
+        caption += f" The {MOST_SHUFFLED} columns that correlate most with a label were tried."
+    return Figure("Which features matter", caption, canvas)

@@ -1,0 +1,36 @@
+"""Show that a long fit is alive, and how far it is."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cdlearn.selection.observing import Trace
+
+_QUIET_SECONDS = 4
+_LOG_SECONDS = 15
+
+
+@contextmanager
+def waiting(doing: str) -> Iterator[Trace]:
+    """On a terminal, one line that changes. In a log, a new line now and then."""
+    trace, finished, on_terminal = Trace(), threading.Event(), sys.stderr.isatty()
+
+    def keep_showing() -> None:
+        pause: float = _QUIET_SECONDS
+        while not finished.wait(pause):
+            latest = "".join(f", step {step}, loss {loss:.4g}" for step, loss in trace.curves().get("loss", [])[-1:])
+            line = f"{doing}: {time.time() - trace.started:.0f} s{latest}"
+            print(f"\r{line}\x1b[K" if on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
+            pause = 0.5 if on_terminal else _LOG_SECONDS
+
+    shower = threading.Thread(target=keep_showing, daemon=True)
+    shower.start()
+    try:
+        yield trace
+    finally:
+        finished.set()
+        shower.join()
+        if on_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,90 @@
+"""Search CDL-LD's weight decay twice: to match the printed row, and honestly on training rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.distances import kl
+from cdlearn._utils.files import atomic
+from cdlearn._utils.types import Array
+from cdlearn.datasets.dataset import Dataset
+from cdlearn.methods.foreign import fit_together
+from cdlearn.papers.reproduction.inferred import choose, four_scores
+from cdlearn.selection.specification import Recipe, Settings
+from cdlearn.selection.splits import Split
+from cdlearn.selection.visibility import training_view, truth
+
+# Tuning tries the middle one of each three, and then the two beside the best.
+TUNED_DECAYS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
+MATCHED_DECAYS = (*(float(f"{step}e{power}") for power in range(-6, 0) for step in (1, 1.5, 2, 3, 5, 7)), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class DecaySearch:
+    """Predictions are for the test rows, one array a seed."""
+
+    tuned_decays: list[float]  # for each seed
+    tuned: list[Array]
+    matched_decays: dict[str, float]  # by the metric held out; empty where the paper prints no row
+    matched: dict[float, list[Array]]
+
+    def write(self, path: Path) -> None:
+        arrays = [*self.tuned, *(prediction for predictions in self.matched.values() for prediction in predictions)]
+        with atomic(path) as scratch:
+            np.savez(scratch, *arrays, about=json.dumps([self.tuned_decays, self.matched_decays, list(self.matched)]))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            tuned_decays, matched_decays, decays = json.loads(str(stored["about"]))
+            arrays = (stored[f"arr_{number}"] for number in range(len(stored) - 1))
+            tuned, *matched = ([next(arrays) for _ in tuned_decays] for _ in range(1 + len(decays)))
+        return cls(tuned_decays, tuned, matched_decays, dict(zip(decays, matched, strict=True)))
+
+
+def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_row: pd.Series | None) -> DecaySearch:
+    """Tuning uses KL on each split's training rows, with their true backgrounds, which favours CDL-LD.
+
+    Matching uses the first split's test rows. Its choices are then fitted on every split.
+    """
+    true, seeds = truth(data), range(len(splits))
+    views = [training_view(data, split, seed, anchors=0) for seed, split in enumerate(splits)]
+    models: dict[tuple[float, int], Any] = {}
+
+    def fit(wanted: list[tuple[float, int]]) -> None:
+        by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])  # these share their rows
+        new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed}
+        if stack := list(new.values()):
+            fit_together(stack, ((views[seed].X, views[seed].D) for _, seed in new))
+        models.update(new)
+
+    def predicted(decay: float, seed: int, rows: Array) -> Array:
+        return models[decay, seed].predict_concentration(data.X[rows])
+
+    def best_on_training_rows(decays: Sequence[float], seed: int) -> float:
+        train = splits[seed].train
+        return min(decays, key=lambda decay: kl(true[train], predicted(decay, seed, train)))
+
+    coarse = TUNED_DECAYS[1::3]
+    fine = MATCHED_DECAYS if printed_row is not None else ()
+    fit([(decay, seed) for seed in seeds for decay in coarse] + [(decay, 0) for decay in fine])
+    places = [TUNED_DECAYS.index(best_on_training_rows(coarse, seed)) for seed in seeds]
+    nearby = [TUNED_DECAYS[place - 1 : place + 2] for place in places]
+    matched_decays = {}
+    if printed_row is not None:
+        test = splits[0].test
+        candidates = pd.DataFrame([four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine)
+        matched_decays = choose(candidates, printed_row)
+    fit([(decay, seed) for seed in seeds for decay in (*nearby[seed], *matched_decays.values())])
+    tuned_decays = [best_on_training_rows(nearby[seed], seed) for seed in seeds]
+    return DecaySearch(
+        tuned_decays,
+        [predicted(decay, seed, splits[seed].test) for seed, decay in enumerate(tuned_decays)],
+        matched_decays,
+        {decay: [predicted(decay, seed, splits[seed].test) for seed in seeds] for decay in matched_decays.values()},
+    )

@@ -1,0 +1,54 @@
+"""Write a table or figure in each of its formats, and set it as a piece of the report."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from cdlearn._utils.files import exhibit_files, write_text
+from cdlearn.render.figure import Figure
+from cdlearn.render.latex import latex
+from cdlearn.render.table import Best, Table
+
+_MEDIA_TYPES = {".csv": "text/csv", ".tex": "text/plain", ".pdf": "application/pdf", ".png": "image/png"}
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.tests["best"] = lambda cell: isinstance(cell, Best)
+
+
+def write_item(
+    item: Table | Figure,
+    name: str,
+    folder: Path,
+    latex_titles: Mapping[str, str] | None = None,
+    bare: bool = False,
+    footnote: str = "",
+) -> str:
+    kind = "table" if isinstance(item, Table) else "figure"
+    paths = exhibit_files(folder, kind, name)
+    if isinstance(item, Table):
+        forms = item.csv(), item.markdown(), latex(item, name, latex_titles or {}, bare)
+        for path, text in zip(paths, forms, strict=True):
+            write_text(path, text)
+        if not item.rows:
+            return ""
+    else:
+        item.save(paths, footnote)
+    return TEMPLATES.get_template("fragment.html").render(
+        item=item,
+        kind=kind,
+        anchor=f"{kind}-{name}",
+        picture=_embedded(paths[0]) if kind == "figure" else None,
+        downloads={path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")},
+    )
+
+
+def _embedded(path: Path) -> str:
+    """As an address that holds the file itself, so that the page works wherever it is sent."""
+    return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"

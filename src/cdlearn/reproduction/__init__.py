@@ -1,1 +1,0 @@
-"""All that concerns this one paper: its printed values, the audit of its model, and its bound."""

@@ -1,0 +1,1 @@
+"""Model selection: splits, what training may see, a method's settings, and their tuning."""

@@ -1,0 +1,40 @@
+"""A data set as one method takes it, where that is not simply features with random anchors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cdlearn.datasets.dataset import Dataset, filled_from
+from cdlearn.errors import InputError
+from cdlearn.features.raw_columns import input_names
+from cdlearn.methods.anchored.suggestion import choose_anchors
+from cdlearn.selection.splits import Split
+from cdlearn.selection.visibility import Anchors
+
+
+def as_taken(data: Dataset, split: Split, n_chosen: Anchors | None, is_raw: bool) -> Dataset:
+    """`n_chosen` is None where the anchors are drawn at random."""
+    data = data if n_chosen is None else _with_chosen_anchors(data, split, n_chosen)
+    return _with_raw_items(data, split) if is_raw else data
+
+
+def _with_chosen_anchors(data: Dataset, split: Split, count: Anchors) -> Dataset:
+    """Hide the background of all training rows but those that `suggest_anchors` picks, without seeing any."""
+    if count == "all" or data.background is None:
+        return data
+    rows, background = split.train, data.background.copy()
+    is_blank = np.zeros(len(rows), dtype=bool) if data.blank is None else data.blank[rows]
+    available = ~np.isnan(background[rows]) & ~is_blank
+    X, known = filled_from(data, rows).X[rows], np.where(is_blank, 1, np.nan)
+    chosen = choose_anchors(X, data.D[rows], known, available, min(count, available.sum()), data.scale)
+    background[np.setdiff1d(rows[~is_blank], rows[chosen])] = np.nan
+    return replace(data, background=background)
+
+
+def _with_raw_items(data: Dataset, split: Split) -> Dataset:
+    """X has the texts or pictures themselves, in place of their features."""
+    if data.raw is None or len(data.raw_columns) != 1:
+        raise InputError("This method trains an encoder, so it needs exactly one column of texts or of pictures.")
+    names = input_names(data.feature_names or (), data.raw_columns)
+    numbers = filled_from(data, split.train).X[:, : len(names) - len(data.raw_columns)]
+    return replace(data, X=np.hstack([numbers.astype(object), data.raw]), feature_names=tuple(names), gaps=None)

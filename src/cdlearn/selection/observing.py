@@ -1,0 +1,84 @@
+"""What a fit reports while it trains."""
+
+import math
+import os
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+Curve = list[tuple[int, float]]  # steps and values
+
+
+@dataclass
+class Trace:
+    """One fit, tuning included. Times are seconds since the epoch."""
+
+    started: float = field(default_factory=time.time)
+    ended: float | None = None
+    reported: dict[str, Curve] = field(default_factory=dict)
+    model: Any = None
+
+    def add(self, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self.reported.setdefault(name, []).append((step, float(value)))
+
+    def end(self) -> None:
+        """Let go of the model, or a job would hold those of all its splits."""
+        self.reported, self.model, self.ended = self.curves(), None, time.time()
+
+    def curves(self) -> dict[str, Curve]:
+        """A model that reports no loss may keep it in `loss_curve_`. Another thread may call this during the fit."""
+        curves = {name: list(curve) for name, curve in dict(self.reported).items()}
+        if "loss" not in curves and len(losses := getattr(self.model, "loss_curve_", ())):
+            curves["loss"] = [(step, float(loss)) for step, loss in enumerate(list(losses))]
+        return curves
+
+
+def thinned(curve: Curve, most: int) -> Curve:
+    """Evenly spaced points, with the first and the last."""
+    if len(curve) <= most:
+        return curve
+    return [curve[math.floor(place * (len(curve) - 1) / (most - 1) + 0.5)] for place in range(most)]
+
+
+@dataclass
+class Timing:
+    """How long a block took, by the "cpu" clock or by the "wall" clock."""
+
+    seconds: float = 0.0
+    clock: str = "cpu"
+
+
+@contextmanager
+def timed() -> Iterator[Timing]:
+    """CPU time, which other work on the machine does not add to. A GPU's work shows in wall time only."""
+    timing, cpu_start, wall_start = Timing(), _cpu_seconds(), time.perf_counter()
+    yield timing
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        timing.seconds, timing.clock = time.perf_counter() - wall_start, "wall"
+    else:
+        timing.seconds = _cpu_seconds() - cpu_start
+
+
+def _cpu_seconds() -> float:
+    """Of all threads, and of the programs that this process has started and waited for."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+@contextmanager
+def collected(category: type[Warning]) -> Iterator[list[str]]:
+    """Yield a list that afterwards holds the block's distinct warnings of this category. Others pass through."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", category)
+        yield messages
+    messages += sorted({str(warning.message) for warning in caught if warning.category is category})
+    for warning in caught:
+        if warning.category is not category:
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

@@ -1,0 +1,104 @@
+"""What a method may see of a data set."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from cdlearn._utils.simplex import mean_background, with_background
+from cdlearn._utils.types import Array, Scale
+from cdlearn.datasets.dataset import Dataset, filled_from
+from cdlearn.datasets.ratings import normalise
+from cdlearn.errors import InputError
+from cdlearn.selection.splits import Split
+
+Anchors = int | Literal["all"]
+
+_ANCHOR_STREAM = 1  # each use of a seed has its own random stream, so that none shifts another
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingView:
+    """All that a method is given: nothing of the test rows, and NaN for backgrounds that are not anchors."""
+
+    X: Array
+    D: Array
+    background: Array
+    groups: Array | None
+    scale: Scale | None
+    blank_X: Array | None = None  # the rows whose ratings are all zero. They have no distribution, so they stand apart
+    blank_groups: Array | None = None
+    has_background: bool = True  # if not, only the label distribution is asked for
+
+    def with_blank_rows(self) -> "TrainingView":
+        """For methods that take anchors: those rows too, with a uniform D and a background of 1."""
+        if self.blank_X is None:
+            return self
+        count, n_labels = len(self.blank_X), self.D.shape[1]
+        return TrainingView(
+            np.vstack([self.X, self.blank_X]),
+            np.vstack([self.D, np.full((count, n_labels), 1 / n_labels)]),
+            np.r_[self.background, np.ones(count)],
+            None if self.groups is None else np.r_[self.groups, self.blank_groups],
+            self.scale,
+        )
+
+    def mean_background(self) -> float:
+        """The constant for a method that predicts no background."""
+        ones = np.ones(0 if self.blank_X is None else len(self.blank_X))
+        return mean_background(np.r_[self.background, ones], self.D.shape[1])
+
+
+def with_known_background(data: Dataset) -> Dataset:
+    """Where a set has no background, use the paper's device: hide the last label and let it play that part."""
+    if data.background is not None:
+        return data
+    if data.D.shape[1] < 3:
+        raise InputError("With no background of its own, a data set needs three labels or more: the last is hidden.")
+    visible, blank = normalise(data.D[:, :-1])
+    background = data.D[:, -1]
+    if data.blank is not None:
+        blank, background = blank | data.blank, np.where(data.blank, 1.0, background)
+    names = data.label_names and data.label_names[:-1]
+    return replace(
+        data,
+        D=visible,
+        background=background,
+        blank=blank,
+        scale=None,
+        label_names=names,
+        label_hidden=True,
+        agreement=None,
+    )
+
+
+def without_background(data: Dataset) -> Dataset:
+    return replace(data, background=None, scale=None, whole=None)
+
+
+def truth(data: Dataset) -> Array:
+    """Concentration distributions, or label distributions if there is no background. NaN where it is unknown."""
+    if data.background is not None:
+        return with_background(data.D, data.background)
+    return data.D if data.blank is None else np.where(data.blank[:, None], np.nan, data.D)
+
+
+def training_view(data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False) -> TrainingView:
+    """For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them."""
+    is_blank = np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
+    rows, blank_rows = split.train[~is_blank], split.train[is_blank]
+    has_background = data.background is not None
+    background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]
+    if anchors != "all":
+        order = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
+        background[order[~np.isnan(background[order])][anchors:]] = np.nan
+    X, groups = filled_from(data, split.train).X, data.groups if by_groups else None
+    view = TrainingView(X[rows], data.D[rows], background, None if groups is None else groups[rows], data.scale)
+    if not (has_background and blank_rows.size):
+        return replace(view, has_background=has_background)
+    return replace(view, blank_X=X[blank_rows], blank_groups=None if groups is None else groups[blank_rows])
+
+
+def features_to_predict(data: Dataset, split: Split) -> Array:
+    """Those of the test rows, with any gaps filled from the training rows."""
+    return filled_from(data, split.train).X[split.test]

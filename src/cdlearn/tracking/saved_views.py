@@ -1,0 +1,70 @@
+"""Saved views of MLflow's table of runs. It loads only a hundred, so each view asks for few, and shows the scores."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from cdlearn._utils.files import write_text
+from cdlearn.experiment.settings import Experiment
+from cdlearn.tracking import tags
+from cdlearn.tracking.links import runs_page
+from cdlearn.tracking.mirror import Mirror
+from cdlearn.tracking.owner import LOCAL_OWNER, user
+
+_RUN_NAME = "attributes.`Run Name`"
+_OPENING = "All methods on "
+
+
+def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
+    """`stored` is MLflow's record of the experiment."""
+    whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
+    wanted = {}
+    # On a server the description is everybody's, and anywhere a person may have written one.
+    if mirror.owner == LOCAL_OWNER and stored.tags.get(tags.NOTE, _OPENING).startswith(_OPENING):
+        wanted[tags.NOTE] = _description(mirror, experiment)
+    for place, (key, title, view) in enumerate(_views(experiment, mirror.owner)):
+        # The menu lists the newest first. Older versions of MLflow read the view itself, and not `state`.
+        named = {"name": title + whose, "createdAt": (stored.creation_time or 0) - place, "state": json.dumps(view)}
+        wanted[f"mlflow.sharedViewState.{key}"] = json.dumps(named | view)
+    for key, value in wanted.items() - stored.tags.items():
+        mirror.client.set_experiment_tag(mirror.experiment_id, key, value)
+    write_text(experiment.layout.link, runs_page(mirror.experiment_id, mirror.owner))
+
+
+def _description(mirror: Mirror, experiment: Experiment) -> str:
+    def link(text: str, view: str, more: str = "") -> str:
+        return f"[{text}]({runs_page(mirror.experiment_id, mirror.owner + view)}{more})"
+
+    datasets = ", ".join(link(name, f"-{name}") for name in experiment.datasets)
+    curves = link("CDL-LD's background by epoch", ".curves", "&compareRunsMode=CHART")
+    return f"{_OPENING}{datasets}. {curves}. {link('The report', '.summary')}."
+
+
+def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    design = experiment.design
+    lead = design.lead_metric
+    scores = [
+        f"metrics.`{name}`" for name in dict.fromkeys([lead, *design.main_metrics, "background_mae", "fit_seconds"])
+    ]
+    columns = [scores[0], f"tags.`{tags.ROLE}`", *scores[1:], "attributes.`Models`"]
+    shown = {
+        "selectedColumns": columns,
+        "columnOrder": [_RUN_NAME, *columns],
+        "columnWidths": {_RUN_NAME: 250} | dict.fromkeys(columns[:-1], 120),
+        "runsHiddenMode": "SHOW_ALL",
+    }
+    best_first = {"orderByKey": f"metrics.`{lead}`", "orderByAsc": not design.higher_is_better[lead]}
+
+    def ours(kind: str) -> str:
+        return f"tags.`{tags.KIND}` = '{kind}' AND tags.`{tags.OWNER}` = '{owner}'"
+
+    yield owner, "All data sets", shown | {"searchFilter": ours("method")}
+    for name in design.datasets:
+        on_this_set = {"searchFilter": f"tags.dataset = '{name}' AND {ours('method')}"}
+        yield f"{owner}-{name}", design.titles.dataset(name)[:100], shown | best_first | on_this_set
+    curves = {
+        "searchFilter": f"metrics.mean_background > 0 AND {ours('method')}",
+        "chartsSearchFilter": "mean_background",
+    }
+    yield f"{owner}.curves", "Mean background by epoch (as charts)", shown | curves
+    yield f"{owner}.summary", "Report, tables and figures", {"searchFilter": ours("summary")}

@@ -1,0 +1,31 @@
+"""Files that a data set names only indirectly. A change to one of them must encode the set again."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cdlearn.errors import InputError
+from cdlearn.features.embeddings.hub import folder_digest
+
+
+def picture_files(reading: Mapping[str, Any]) -> list[Path]:
+    if "image" not in reading:
+        return []
+    from cdlearn.features.raw_cells import cells_of
+    from cdlearn.io.file_table import Hints
+    from cdlearn.io.readers import read_table
+
+    name, paths = reading["image"], list[Path]()
+    layout = {key: reading[key] for key in ("sheet", "header_row", "decimal", "encoding") if key in reading}
+    for file in (reading[key] for key in ("file", "features") if key in reading):
+        with suppress(InputError):  # the column is in the other file, or constructing the set will say what is wrong
+            table = read_table(file, Hints([name], texts=[name], **layout))
+            paths += map(Path, cells_of(table, table.column(name), "image"))
+    return [path for path in paths if path.is_file()]
+
+
+def encoder_folders(encoder: str | None) -> list[str]:
+    """The digest of each that is a folder."""
+    folders = [Path(name).expanduser() for name in ([encoder, *encoder.split(",")] if encoder else []) if name]
+    return [folder_digest(folder) for folder in folders if folder.is_dir()]

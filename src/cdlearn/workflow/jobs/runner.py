@@ -1,0 +1,48 @@
+"""Run one step in this process."""
+
+import os
+import sys
+import time
+import traceback
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from cdlearn.errors import InputError
+from cdlearn.experiment.layout import RESULTS
+from cdlearn.workflow import steps
+from cdlearn.workflow.guards import checksums, edits
+from cdlearn.workflow.guards.code_digest import source_file
+from cdlearn.workflow.jobs.variables import STARTED
+
+
+def run(arguments: list[str]) -> int:
+    """Return the exit status. After a failure, the output ends with "Error: " and the cause."""
+    names = [module.name for module in iter_modules(steps.__path__)]
+    if not arguments or arguments[0] not in names:
+        print(f"Error: name a step, and add --help for its options. The steps are {', '.join(names)}.", file=sys.stderr)
+        return 2
+    before = time.process_time()
+    libraries = {name for name in sys.modules if not name.startswith("cdlearn.")}
+    try:
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command()(import_module(f"{steps.__name__}.{arguments[0]}").run)
+        start = time.process_time()
+        command = typer.main.get_command(app)
+        written = command(arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False)
+        if STARTED in os.environ:
+            edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
+            checksums.record(written)
+        elif isinstance(written, list):  # by hand, and not for --help
+            checksums.claim(path for path in written if path.is_relative_to(RESULTS) and path.suffix != ".cdl")
+    except (Exception, SystemExit) as error:
+        sys.stdout.flush()
+        traceback.print_exc()
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        print(f"Error: {cause}", file=sys.stderr)
+        return 1
+    used, imports = time.process_time() - start, start - before
+    sys.stdout.flush()
+    print(f"Done in {used:.2f} s of CPU time, after {imports:.2f} s of imports.", file=sys.stderr)
+    return 0

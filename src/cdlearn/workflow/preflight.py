@@ -1,0 +1,51 @@
+"""Find bad settings before any job starts."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from cdlearn.errors import InputError
+from cdlearn.experiment.settings import Experiment, Method
+from cdlearn.experiment.sweeps import base_method
+from cdlearn.features.embeddings.hub import require_extra
+from cdlearn.selection.specification import Recipe, refuse_reserved
+
+
+def check_settings(experiment: Experiment) -> None:
+    """What can be checked without importing any method."""
+    if any(source.needs_encoding for source in experiment.datasets.values()):
+        require_extra()
+    for name, method in experiment.methods.items():
+        method.settings_on("default")
+        _check_budget(experiment, name, method)
+        for dataset in experiment.datasets:
+            files = (
+                method.prediction_files(dataset, experiment.n_splits) if name in experiment.methods_on(dataset) else []
+            )
+            if absent := [path for path in files if not path.is_file()]:
+                raise InputError(f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export --help`.")
+
+
+def _check_budget(experiment: Experiment, name: str, method: Method) -> None:
+    if (budget := experiment.tuning_budget) is None:
+        return
+    most = max(Recipe(method.settings_on(dataset)).most_trials for dataset in experiment.datasets)
+    if most > budget:
+        raise InputError(
+            f"Tuning the method '{name}' could take {most} trial fits, but every method has a budget of {budget}. "
+            "Shorten its `tune` lists, or raise tuning_budget."
+        )
+
+
+def check_code(experiment: Experiment, methods: Mapping[str, Method], fits: Iterable[tuple[str, str]]) -> None:
+    """Importing scikit-learn takes seconds, so a real run checks only the methods that are about to be fitted."""
+    distinct = {(name, json.dumps(methods[name].settings_on(dataset))) for dataset, name in fits}
+    for name, settings in sorted(distinct):
+        try:
+            methods[name].refuse_clashes(base_method(name))
+            if methods[name].settings:
+                Recipe(json.loads(settings)).check()
+        except InputError as error:
+            raise InputError(f"Method '{name}': {error}") from None
+    for metric in experiment.user_metrics:
+        has_title = experiment.metrics[metric.id].title != metric.id
+        refuse_reserved(metric.settings["_target_"], ["higher_is_better", *(["title"] if has_title else [])])

@@ -1,0 +1,44 @@
+"""`cdlearn track`: rebuild MLflow's runs from results/."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from cdlearn.errors import InputError
+from cdlearn.experiment.layout import RESULTS, Layout, experiments_here
+from cdlearn.experiment.results import Results
+from cdlearn.tracking.links import where_to_look
+from cdlearn.tracking.owner import keep_format_1_scores
+from cdlearn.tracking.updates import has_failed, track_dataset, track_summary
+from cdlearn.workflow.targets import Targets
+
+
+def track_experiments(names: list[str]) -> Iterator[str]:
+    """Yields lines for the user as it goes."""
+    if not (names := names or experiments_here()):
+        raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
+    for name in names:
+        layout = Layout(name)
+        keep_format_1_scores(layout)
+        is_finished = not layout.settings.exists() or (layout.experiment.exists() and not _last_run_failed(layout))
+        results = Results.described_by(layout.experiment if is_finished else layout.settings)
+        for dataset in results.experiment.datasets:
+            methods = [m for m in results.experiment.tracked_methods if is_finished or _is_current(layout, dataset, m)]
+            track_dataset(results, dataset, methods, results.scores if is_finished else None)
+        if is_finished:
+            track_summary(results.experiment, Targets(results.experiment).for_readers)
+        yield f"Tracked {name}{'' if is_finished else ', as far as it has run'}. {where_to_look(layout)}"
+
+
+def _last_run_failed(layout: Layout) -> bool:
+    experiment = Results.described_by(layout.settings).experiment
+    return any(has_failed(layout, *fit) for fit in product(experiment.datasets, experiment.tracked_methods))
+
+
+def _is_current(layout: Layout, dataset: str, method: str) -> bool:
+    """Predictions for earlier splits cannot be scored on the present ones."""
+    predictions, splits = layout.predictions(dataset, method), layout.splits(dataset)
+    if not predictions.exists():
+        return True
+    return (
+        layout.dataset(dataset).exists() and splits.exists() and predictions.stat().st_mtime >= splits.stat().st_mtime
+    )
