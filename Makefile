@@ -29,6 +29,7 @@ pytest = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 
 quick: lint
 	$(pytest) -m "not workflow and not slow"

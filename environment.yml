@@ -13,24 +13,24 @@ dependencies:
   - jinja2
   - jsonschema
   - matplotlib-base
-  - mlflow
+  - mlflow<4
   - numpy
   - omegaconf
-  - openpyxl
+  - openpyxl<4
   - packaging<26 # Snakemake's bound
   - pandas
   - pillow
   - psutil
   - pyarrow
-  - pytorch-cpu
-  - pytorch-lightning
+  - pytorch-cpu<3
+  - pytorch-lightning<3
   - requests
   - safetensors
-  - scikit-learn
+  - scikit-learn<2
   - scipy
   - sqlalchemy<2.1 # older MLflow fails with 2.1
   - typer
   - urllib3
   - pip:
-      - snakemake[reports] # not on conda-forge
+      - snakemake[reports]<10 # not on conda-forge
       - --editable .

@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._utils.files import write_text
 from cdlearn.selection import calls
-from cdlearn.selection.inputs import as_taken
+from cdlearn.selection.inputs import hide_unchosen_anchors
 from cdlearn.selection.splits import holdout
 from cdlearn.selection.visibility import training_view, truth
 
@@ -63,8 +63,8 @@ def cases(real):
 def measure(data, seed, anchors, is_chosen, by_groups):
     split = holdout(len(data.X), seed, groups=data.groups if by_groups else None)
     model = AnchoredCDL(scale=data.scale, random_state=seed)
-    shown = as_taken(data, split, anchors if is_chosen else None, is_raw=False)
-    calls.fit(model, training_view(shown, split, seed, anchors, by_groups))
+    shown = hide_unchosen_anchors(data, split, anchors) if is_chosen else data
+    calls.fit_on(model, training_view(shown, split, seed, anchors, by_groups))
     X, true = data.X[split.test], truth(data)[split.test]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

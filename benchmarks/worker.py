@@ -44,20 +44,20 @@ def peer(name, settings, fit_settings):
 
 
 def stacked_seeds(name, settings, fit_settings):
-    from cdlearn.selection.specification import Recipe
+    from cdlearn.selection.specification import MethodSpec
     from cdlearn.selection.training import fit_all
     from cdlearn.selection.visibility import TrainingView
 
     def fit(X, D):
         view = TrainingView(X, D, np.full(len(X), np.nan), None, None)
-        fits = list(fit_all(Recipe({"_target_": "cdlearn.CDLLD", **RELEASED}), lambda seed: view, range(N_SEEDS)))
-        return lambda X: np.stack([fit.model.predict(X) for fit in fits])
+        fits = list(fit_all(MethodSpec({"_target_": "cdlearn.CDLLD", **RELEASED}), lambda seed: view, range(N_SEEDS)))
+        return lambda X: np.stack([fit.estimator.predict(X) for fit in fits])
 
     return fit
 
 
 def plain_loop(name, settings, fit_settings):
-    """The released recipe in plain PyTorch, one seed at a time through a DataLoader."""
+    """The released spec in plain PyTorch, one seed at a time through a DataLoader."""
     import torch
     from torch.nn.functional import softplus
     from torch.utils.data import DataLoader, TensorDataset

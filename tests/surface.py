@@ -11,6 +11,7 @@ import typer
 import yaml
 
 import cdlearn
+from cdlearn import conf
 from cdlearn._utils.files import workflow_home
 from cdlearn.cli import app
 from cdlearn.datasets.registry import KNOWN_DATASETS
@@ -79,12 +80,11 @@ def schema_keys(schema):
 
 
 def surface():
-    schema = yaml.safe_load((workflow_home() / "workflow/schemas/config.schema.yaml").read_bytes())
     return {
         "python": python_names(),
         "commands": commands(),
         "configuration": configuration(),
-        "keys": schema_keys(schema),
+        "keys": schema_keys(conf.schema()),
         "datasets": {name: {} for name in KNOWN_DATASETS},
     }
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView
 
@@ -44,14 +44,14 @@ class KeepsForLater(Swallows):
         self.options = kwargs
 
 
-def recipe(kind, **settings):
-    return Recipe({"_target_": f"{__name__}.{kind.__name__}", **settings})
+def spec(kind, **settings):
+    return MethodSpec({"_target_": f"{__name__}.{kind.__name__}", **settings})
 
 
 @pytest.mark.parametrize("kind", [Forwards, LooksUp, Swallows, KeepsForLater])
 def test_the_seed_decides(kind, toy):
     view = TrainingView(*toy, np.full(60, np.nan), None, None)
-    first, again, other = (fit_one(recipe(kind), view, seed).model.drawn for seed in (0, 0, 1))
+    first, again, other = (fit_one(spec(kind), view, seed).estimator.wrapped.drawn for seed in (0, 0, 1))
     assert first == again != other
 
 
@@ -65,5 +65,5 @@ def test_the_seed_decides(kind, toy):
     ],
 )
 def test_what_was_used(kind, given, used, swallowed):
-    found = recipe(kind, **given)
+    found = spec(kind, **given)
     assert found.used(found.build(3), 3, {}) == ({"_target_": f"{__name__}.{kind.__name__}", **used}, swallowed)

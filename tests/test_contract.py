@@ -17,22 +17,23 @@ from sklearn.preprocessing import StandardScaler
 
 import cdlearn
 from cdlearn._utils.files import workflow_home
-from cdlearn.conf import find_method
-from cdlearn.selection.specification import Recipe
+from cdlearn.model.fitting import specify
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView
 
-pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
-METHODS = {path.stem: find_method(path.stem) for path in sorted((workflow_home() / "conf/method").glob("*.yaml"))}
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::cdlearn.BackgroundWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
+METHODS = {path.stem: specify(path.stem) for path in sorted((workflow_home() / "conf/method").glob("*.yaml"))}
 # Some differ only in their anchors. Those that take texts or pictures are in test_encoders.py.
 IDS = list({repr(own.settings): name for name, own in METHODS.items() if own.settings.get("encoder") is None}.values())
 
 
 @pytest.fixture(params=IDS)
 def model(request):
-    recipe = Recipe(METHODS[request.param].settings_on("default"))
-    recipe.check()
-    return recipe.build(0, {name: values[len(values) // 3 - 1] for name, values in recipe.grid.items()})
+    spec = METHODS[request.param].with_data()
+    spec.check()
+    return spec.build(0, {name: values[len(values) // 3 - 1] for name, values in spec.grid.items()})
 
 
 def assert_distributions(P, shape):
@@ -67,7 +68,7 @@ def test_it_beats_the_training_mean_on_easy_data(name):
     X = 3 * np.eye(3)[rng.integers(3, size=300)] + rng.normal(0, 0.3, (300, 3))
     D = softmax(2 * X, axis=1)
     view = TrainingView(X[:200], D[:200], np.full(200, np.nan), None, None)
-    model = fit_one(Recipe(METHODS[name].settings_on("default")), view, seed=0).model
+    model = fit_one(METHODS[name].with_data(), view, seed=0).estimator
     error = cdlearn.metrics.kl(D[200:], model.predict(X[200:]))
     share = error / cdlearn.metrics.kl(D[200:], np.tile(D[:200].mean(axis=0), (100, 1)))
     is_constant = type(model).__name__ in ("TrainMean", "Uniform", "Untrained")

@@ -73,4 +73,4 @@ def test_the_card_is_hidden_from_one_thread_only(monkeypatch):
 def test_what_a_method_asks_of_a_cluster(overrides, resources, sees_a_card):
     method = Experiment.from_config(compose(overrides)).methods["cdl_ld"]
     assert (method.resources_on("sja_c"), method.may_use_gpu("sja_c")) == (resources, sees_a_card)
-    assert "resources" not in method.settings
+    assert "resources" not in method.spec.settings

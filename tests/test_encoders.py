@@ -71,14 +71,14 @@ def notes(tmp_path):
 
 
 def vectors(encoder, items, kind="text"):
-    return embed.encode(RawColumn("x", kind, encoder), items).X
+    return embed.embed(RawColumn("x", kind, encoder), items).X
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=14).map(" ".join), min_size=1, max_size=20))
 def test_a_text_gets_the_mean_of_its_own_tokens_whatever_its_batch(bert, texts):
     reader, model = transformers.AutoTokenizer.from_pretrained(bert), transformers.AutoModel.from_pretrained(bert)
     alone = [model(**reader(text, truncation=True, max_length=12, return_tensors="pt"))[0][0].mean(0) for text in texts]
-    found = embed.encode(RawColumn("x", "text", bert), texts)
+    found = embed.embed(RawColumn("x", "text", bert), texts)
     np.testing.assert_allclose(found.X, torch.nn.functional.normalize(torch.stack(alone)).detach(), atol=1e-5)
     n_cut = sum(len(text.split()) > 10 for text in texts)
     assert found.notes == ([embed.cut_note(n_cut, len(texts))] if n_cut else [])
@@ -217,9 +217,9 @@ def test_a_model_fitted_in_python_takes_texts(notes, bert, tmp_path):
     for given_as in (list(notes["note"]), notes["note"], notes, notes["note"].to_numpy()):
         np.testing.assert_allclose(loaded.predict(given_as), model.predict(X), atol=1e-12)
     np.testing.assert_allclose(model.predict(notes["note"][0]), model.predict(X[:1]), atol=1e-12)
-    with pytest.raises(InputError, match="Row 1: there is no text"):
+    with pytest.raises(InputError, match="row 1, column 'note': the cell is empty"):
         model.predict(["good", None])
-    assert not hasattr(model.fit(X.iloc[:, :3], D, data.background), "raw_columns_")
+    assert cdlearn.Model(model.fit(X.iloc[:, :3], D, data.background)).describe()["encoded"] == []
 
 
 def test_encoders_that_cannot_be_used(tmp_path, bert, vit, monkeypatch):

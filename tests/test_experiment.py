@@ -14,7 +14,7 @@ from cdlearn.experiment.availability import what_is_available
 from cdlearn.experiment.compose import compose
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.user_metric import UserMetric
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.workflow.guards.code_digest import reached_from, source_file, target_modules
 from cdlearn.workflow.targets import Targets
 
@@ -33,7 +33,7 @@ def test_every_experiment_composes_and_builds(name):
     found = experiment(f"experiment={name}")
     assert found.name == name
     for method in found.methods.values():
-        Recipe(method.settings_on(found.design.datasets[0])).check()
+        method.spec.on_dataset(found.design.datasets[0]).with_data().check()
     assert all(callable(resolve_name(f"cdlearn.{item.function}")) for item in Targets(found).exhibits.values())
     with pytest.raises(FrozenInstanceError):
         found.seeds = 3
@@ -45,9 +45,9 @@ def test_paper_uses_the_released_recipe_and_an_override_always_wins():
     settings = [paper.methods["cdl_ld"].settings_on(name) for name in ("sja_c", "sjaffe")]
     assert [(each["weight_decay"], each["targets"]) for each in settings] == [(1, "softmax"), (1e-5, "softmax")]
     methods = experiment("method.cdl_ld.weight_decay=0.5", "method.ldllc.ridge=3").methods
-    assert (methods["cdl_ld"].settings["weight_decay"], methods["ldllc"].settings["ridge"]) == (0.5, 3)
+    assert (methods["cdl_ld"].spec.settings["weight_decay"], methods["ldllc"].spec.settings["ridge"]) == (0.5, 3)
     searched = experiment("+method.cdl_ld.weight_decay.tune=[1,2]").methods["cdl_ld"]
-    assert Recipe(searched.settings_on("sja_c")).grid == {"weight_decay": [1, 2]}
+    assert MethodSpec(searched.settings_on("sja_c")).grid == {"weight_decay": [1, 2]}
 
 
 @pytest.mark.parametrize(
@@ -97,12 +97,16 @@ def test_each_point_of_a_sweep_is_a_method():
         targets = Targets(experiment(f"+sweep={{method:{method},setting:{setting},values:{values}}}"))
         return [point for name, point in targets.methods.items() if "." in name]
 
-    assert [m.settings["trainer"] for m in points("mlp", "trainer.max_epochs", [1, 2])] == [
+    assert [m.spec.settings["trainer"] for m in points("mlp", "trainer.max_epochs", [1, 2])] == [
         {"max_epochs": n} for n in (1, 2)
     ]
-    assert [m.settings["hidden_layers"] for m in points("mlp", "hidden_layers", [[], [8], [8, 8]])] == [[], [8], [8, 8]]
+    assert [m.spec.settings["hidden_layers"] for m in points("mlp", "hidden_layers", [[], [8], [8, 8]])] == [
+        [],
+        [8],
+        [8, 8],
+    ]
     assert [m.protocol.anchors for m in points("anchored_0", "anchors", "[5,all]")] == [5, "all"]
-    assert list(Recipe(points("ldllc", "ridge", [1])[0].settings).grid) == ["scaling"]
+    assert list(points("ldllc", "ridge", [1])[0].spec.grid) == ["scaling"]
 
 
 def test_a_users_metric_is_checked():
@@ -132,7 +136,8 @@ def test_an_edit_refits_only_what_imports_it(module, expected):
     refitted = {
         name
         for name, method in experiment("experiment=demo").methods.items()
-        if f"cdlearn.{module}" in reached_from(*steps, "cdlearn.datasets.builtin", *target_modules(method.settings))
+        if f"cdlearn.{module}"
+        in reached_from(*steps, "cdlearn.datasets.builtin", *target_modules(method.spec.settings))
     }
     assert refitted == expected
 

@@ -12,7 +12,7 @@ from torch import nn
 import cdlearn
 from cdlearn import InputError, Network
 from cdlearn.methods.mlp import MLP
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView
 
@@ -107,14 +107,14 @@ def test_without_a_validation_step_every_row_is_trained_on(toy):
 
 
 def test_it_stops_early_and_keeps_the_best_epoch(toy):
-    recipe = Recipe({"_target_": f"{__name__}.Small", "rate": 0.3, "patience": 3, "scaling": "none"})
-    fit = fit_one(recipe, TrainingView(*toy, np.full(60, np.nan), None, None), 0)
+    spec = MethodSpec({"_target_": f"{__name__}.Small", "rate": 0.3, "patience": 3, "scaling": "none"})
+    fit = fit_one(spec, TrainingView(*toy, np.full(60, np.nan), None, None), 0)
     losses = [value for _, value in fit.trace.reported["val_loss"]]
-    assert len(losses) - 4 == fit.model.best_epoch_ == np.argmin(losses)
-    X, D = (column.numpy() for column in fit.model.module_.seen["validation"][0])
-    assert ((fit.model.predict(X) - D) ** 2).sum(axis=1).mean() == pytest.approx(min(losses), rel=1e-4)
+    assert len(losses) - 4 == fit.estimator.best_epoch_ == np.argmin(losses)
+    X, D = (column.numpy() for column in fit.estimator.module_.seen["validation"][0])
+    assert ((fit.estimator.predict(X) - D) ** 2).sum(axis=1).mean() == pytest.approx(min(losses), rel=1e-4)
     assert {value for _, value in fit.trace.reported["mine"]} == {7}
-    used, swallowed = recipe.used(fit.model, 0, {})
+    used, swallowed = spec.used(fit.estimator, 0, {})
     assert (used["rate"], used["extra"], used["batch_size"], used["random_state"], swallowed) == (0.3, 0, 64, 0, [])
 
 
@@ -149,7 +149,7 @@ def test_mistakes_are_named(toy, model, message):
 
 def test_a_misspelt_setting_is_named():
     with pytest.raises(InputError, match="Did you mean 'patience'"):
-        Recipe({"_target_": "cdlearn.methods.mlp.MLP", "patiense": 2}).check()
+        MethodSpec({"_target_": "cdlearn.methods.mlp.MLP", "patiense": 2}).check()
 
 
 def test_loading_imports_only_the_class_that_is_allowed(toy, cli, tmp_path):
@@ -157,7 +157,7 @@ def test_loading_imports_only_the_class_that_is_allowed(toy, cli, tmp_path):
         f"import pathlib, {__name__}\npathlib.Path('imported').touch()\nclass Mine({__name__}.LogitsWithStep): pass"
     )
     (tmp_path / "their_net.py").write_text(source)
-    model = Recipe({"_target_": "their_net.Mine", "trainer": {"max_epochs": 2}}).build(0).fit(*toy)
+    model = MethodSpec({"_target_": "their_net.Mine", "trainer": {"max_epochs": 2}}).build(0).fit(*toy)
     cdlearn.save_model(model, "net.cdl")
     (tmp_path / "imported").unlink()
     del sys.modules["their_net"]

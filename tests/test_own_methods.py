@@ -10,15 +10,15 @@ import pytest
 from scipy.special import log_softmax
 
 from cdlearn import CDLLD, AnchoredCDL, GaussianProcessLDL, InputError, datasets
-from cdlearn.conf import find_method
 from cdlearn.errors import ProjectionWarning
 from cdlearn.experiment.compose import compose
 from cdlearn.experiment.provenance import project_commit
 from cdlearn.experiment.settings import Experiment
 from cdlearn.methods.foreign import projected
+from cdlearn.model.fitting import specify
 from cdlearn.papers.reproduction.decay_search import search
 from cdlearn.selection.observing import timed
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import holdout
 from cdlearn.selection.training import fit_all
 from cdlearn.selection.visibility import TrainingView
@@ -55,10 +55,10 @@ def in_empty_folder(tmp_path, monkeypatch):
 def test_a_subclass_is_trained_by_its_own_fit(toy, decay, monkeypatch):
     X, D = toy
     monkeypatch.setattr(CDLLD, "_fit_stack", lambda *_: pytest.fail("its own fit was passed over"))
-    recipe = Recipe({"_target_": f"{__name__}.Contrary", "weight_decay": decay})
-    for seed, fit in enumerate(fit_all(recipe, lambda _: TrainingView(X, D, np.full(60, np.nan), None, None), [0, 1])):
-        expected = CDLLD(weight_decay=fit.model.weight_decay, random_state=seed).fit(X, D[:, ::-1])
-        np.testing.assert_allclose(fit.model.predict(X), expected.predict(X))
+    spec = MethodSpec({"_target_": f"{__name__}.Contrary", "weight_decay": decay})
+    for seed, fit in enumerate(fit_all(spec, lambda _: TrainingView(X, D, np.full(60, np.nan), None, None), [0, 1])):
+        expected = CDLLD(weight_decay=fit.estimator.wrapped.weight_decay, random_state=seed).fit(X, D[:, ::-1])
+        np.testing.assert_allclose(fit.estimator.predict(X), expected.predict(X))
 
 
 def test_so_is_it_in_the_search_for_a_decay(toy):
@@ -89,12 +89,12 @@ def test_a_reserved_key_that_the_class_takes_too_is_refused(line):
     with pytest.raises(InputError, match=refusal):
         check_code(experiment, experiment.methods, [("sja_c", "mine")])
     with pytest.raises(InputError, match=refusal):
-        find_method("mine")
+        specify("mine")
 
 
 def test_resources_that_are_no_jobs_reach_the_class():
     Path("conf/method/mine.yaml").write_text(f"_target_: {__name__}.Clashing\nresources: {{lexicon: words.txt}}")
-    assert Recipe(find_method("mine").settings).build(0).resources == {"lexicon": "words.txt"}
+    assert specify("mine").build(0).resources == {"lexicon": "words.txt"}
     with pytest.raises(InputError, match="'memory' was unexpected"):
         compose(["+method.cdl_ld.resources={gpu:1,memory:2}"])
 
@@ -105,7 +105,7 @@ def test_resources_that_are_no_jobs_reach_the_class():
 def test_another_projects_file_matters_only_once_it_is_used(kind, text):
     Path("conf", kind).mkdir(exist_ok=True)
     Path("conf", kind, "theirs.yaml").write_bytes(text.encode(errors="surrogateescape"))
-    assert find_method("aa_knn").title == compose(["methods=[aa_knn]"])["method"]["aa_knn"]["title"] == "AA-kNN"
+    assert specify("aa_knn").title == compose(["methods=[aa_knn]"])["method"]["aa_knn"]["title"] == "AA-kNN"
     with pytest.raises(InputError, match=r"theirs|optim\.lr"):
         compose([f"add_{kind}s=[theirs]"])
 

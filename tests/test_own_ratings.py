@@ -74,7 +74,7 @@ def test_a_wrong_answer_is_found_though_the_mean_is_on_the_scale():
 
 
 def test_a_row_for_each_rater_is_never_read_silently():
-    with pytest.raises(InputError, match=r"duplicate.*--rater"):
+    with pytest.raises(InputError, match=r"duplicate.*`rater`"):
         read(JUDGED, **TEAS, labels="sweet,sour")
     numbered = JUDGED.fillna(1).assign(tea=[1, 1, 2, 2, 3, 3]).rename(columns={"judge": "who"})
     data = read(numbered, scale=(0, 10), labels="sweet,sour")
@@ -134,7 +134,7 @@ GAPPY = {"labels": "p,q", "scale": (1, 5), "categorical": "colour"}
 
 
 def test_gaps():
-    with pytest.raises(InputError, match=r"row 1, column 'x'.*3 of 5 rows.*3 gaps.*--missing drop.*--missing impute"):
+    with pytest.raises(InputError, match=r"row 1, column 'x'.*3 of 5 rows.*3 gaps.*missing=.drop.*missing=.impute"):
         read(GAPS, **GAPPY)
     assert read(GAPS, **GAPPY, missing="drop").X.tolist() == [[1, 0, 0, 1], [100, 0, 1, 0]]
     data = read(GAPS, **GAPPY, missing="impute")
@@ -153,7 +153,7 @@ def test_items_without_features():
         GAPS[["p", "q"]].fillna(1).assign(id=list("abcde")),
         pd.DataFrame({"id": list("zdba"), "x": [9, 4, 2, 1]}),
     )
-    with pytest.raises(InputError, match=r"2 of 5 rows have no features.*--missing drop"):
+    with pytest.raises(InputError, match=r"2 of 5 rows have no features.*missing=.drop"):
         read(labels, features=features)
     assert read(labels, features=features, missing="drop").X.tolist() == [[1], [2], [4]]
 
@@ -173,7 +173,7 @@ def test_anchors_among_shares():
         data = read(mixed, labels="p,q", **options)
         np.testing.assert_allclose(data.background, [np.nan, 0.6, np.nan, np.nan])
         np.testing.assert_allclose(data.D[:2], [[0.25, 0.75]] * 2)
-    with pytest.raises(InputError, match=r"--kind mixed.*--kind ratings"):
+    with pytest.raises(InputError, match=r"kind=.mixed.*kind=.ratings"):
         read(mixed, labels="p,q", scale=(0, 5))
     with pytest.raises(InputError, match=r"row 0, column 'background'.*between 0 and 0\.8 on this scale"):
         read(mixed.assign(background=0.99), labels="p,q", scale=(1, 5))

@@ -11,10 +11,11 @@ from scipy.optimize import minimize
 from cdlearn import CDLLD, LDLF, SAIIS, datasets
 from cdlearn._utils.simplex import onto_simplex
 from cdlearn.experiment.protocols import protocol_class
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.iterative import PausedFit
 from cdlearn.selection import visibility
-from cdlearn.selection.calls import predict
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.calls import predict_outputs
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split, holdout
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.tuning import tune
@@ -23,8 +24,8 @@ from cdlearn.selection.tuning import tune
 def predictions(data, kind, anchors, **settings):
     split = holdout(len(data.X), 0)
     view = visibility.training_view(visibility.with_known_background(data), split, 0, anchors)
-    fit = fit_one(Recipe({"_target_": f"cdlearn.{kind}", **settings}), view, 0)
-    return predict(fit.model, data.X[split.test], view.D.shape[1])
+    fit = fit_one(MethodSpec({"_target_": f"cdlearn.{kind}", **settings}), view, 0)
+    return predict_outputs(fit.estimator, data.X[split.test])
 
 
 @pytest.mark.parametrize("targets", ["softmax", "renormalised"])
@@ -62,19 +63,21 @@ def test_all_zero_rows_teach_those_who_take_anchors_and_count_in_the_constant():
     data = datasets.from_ratings(np.arange(4.0)[:, None], [[0, 0], [1, 3], [3, 1], [2, 2]], (0, 10))
     view = visibility.training_view(data, Split(np.arange(4), np.empty(0, int)), 0, anchors=1)
     assert view.mean_background() == pytest.approx((1 + 3 * 0.8) / 4)
-    mean = fit_one(Recipe({"_target_": "cdlearn.methods.references.TrainMean"}), view, 0).model
+    mean = fit_one(MethodSpec({"_target_": "cdlearn.methods.references.TrainMean"}), view, 0).estimator
     np.testing.assert_allclose(mean.predict_concentration([[0]]), [[0.075, 0.075, 0.85]])
-    assert len(fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0).model.regressor_.points_) == 4
+    assert len(fit_one(MethodSpec({"_target_": "cdlearn.AnchoredCDL"}), view, 0).estimator.regressor_.points_) == 4
 
 
 def test_a_stack_of_decays_chooses_what_single_fits_would(toy, monkeypatch):
     search = {"weight_decay": [3.0, 0.3, 1e-3], "epochs": [2, 30]}
-    recipe = Recipe(
+    spec = MethodSpec(
         {"_target_": "cdlearn.CDLLD"} | {key: {"tune": grid, "jointly": True} for key, grid in search.items()}
     )
-    stacked = tune(recipe, without_anchors(*toy), 0)
+    stacked = tune(spec, without_anchors(*toy), 0)
+    monkeypatch.setattr(CDLLD, "abilities", Abilities(gives_background=True))
     monkeypatch.delattr(CDLLD, "_fit_stack")
-    assert stacked == tune(recipe, without_anchors(*toy), 0) != {"weight_decay": 3.0, "epochs": 2}
+    spec = MethodSpec(spec.settings)
+    assert stacked == tune(spec, without_anchors(*toy), 0) != {"weight_decay": 3.0, "epochs": 2}
 
 
 def test_splits():
@@ -115,9 +118,9 @@ def without_anchors(X, D):
 
 def test_tuning_follows_the_data(toy):
     X, D = toy
-    recipe = Recipe({"_target_": "cdlearn.SABFGS", "ridge": {"tune": [1e3, 30, 0.1]}})
-    assert tune(recipe, without_anchors(X, D), 0)["ridge"] == 0.1
-    assert tune(recipe, without_anchors(np.random.default_rng(5).normal(size=(60, 45)), D), 0)["ridge"] > 1
+    spec = MethodSpec({"_target_": "cdlearn.SABFGS", "ridge": {"tune": [1e3, 30, 0.1]}})
+    assert tune(spec, without_anchors(X, D), 0)["ridge"] == 0.1
+    assert tune(spec, without_anchors(np.random.default_rng(5).normal(size=(60, 45)), D), 0)["ridge"] > 1
 
 
 class TwoValleys:
@@ -136,16 +139,16 @@ class TwoValleys:
 @pytest.mark.parametrize("jointly", [False, True])
 def test_a_joint_search_finds_what_one_at_a_time_misses(toy, jointly):
     search = {"tune": [0, 1], "jointly": jointly}
-    recipe = Recipe({"_target_": f"{__name__}.TwoValleys", "a": search, "b": search})
-    assert tune(recipe, without_anchors(toy[0], np.full((60, 2), 0.5)), 0) == {"a": jointly, "b": jointly}
+    spec = MethodSpec({"_target_": f"{__name__}.TwoValleys", "a": search, "b": search})
+    assert tune(spec, without_anchors(toy[0], np.full((60, 2), 0.5)), 0) == {"a": jointly, "b": jointly}
 
 
 def test_tuning_inside_a_pipeline(toy):
     ridge = {"_target_": "sklearn.linear_model.Ridge", "alpha": {"tune": [1e6, 1e3, 10]}}
     steps = [["scale", {"_target_": "sklearn.preprocessing.StandardScaler"}], ["ridge", ridge]]
-    fit = fit_one(Recipe({"_target_": "sklearn.pipeline.Pipeline", "steps": steps}), without_anchors(*toy), 0)
+    fit = fit_one(MethodSpec({"_target_": "sklearn.pipeline.Pipeline", "steps": steps}), without_anchors(*toy), 0)
     assert fit.chosen == {"steps.1.1.alpha": 10}
-    assert getattr(fit.model, "estimators_", [fit.model])[0]["ridge"].alpha == 10
+    assert getattr(fit.estimator.wrapped, "estimators_", [fit.estimator.wrapped])[0]["ridge"].alpha == 10
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,7 @@ FAULTS = {
     "row 3, column 'größe': 45 has no percent sign": CLEAN.replace("1.5", "40%").replace("-2.5", "45"),
     "two columns are named 'joy'": CLEAN.replace("weight", "joy"),
     "no column is named 'joy'. Did you mean 'joys'": CLEAN.replace("joy", "joys"),
-    "'1,234' could be 1234 or 1.234. Choose with --decimal": "x;joy;anger\n1,234;1;2\n5;2;3\n",
+    "'1,234' could be 1234 or 1.234. Choose with decimal=": "x;joy;anger\n1,234;1;2\n5;2;3\n",
     "no data rows": CLEAN.splitlines()[0],
     "no features": "id,joy,anger\na,1,2\nb,2,3\n",
 }
@@ -242,7 +242,7 @@ def test_kinds_of_label(rows, kind):
         (("2,3,5", "0,0,0", "4,1,1"), {}, "row 3.*every label is zero"),
         ((".2,.3,.5", ".2,.3,.5", ".2,.3,.9"), {}, "row 4.*sum to 1.4"),
         (("1,-1,-1", "-1,1,1"), {}, "not distributions"),
-        (("20,30,50", "10,10,80"), {"scale": (0, 100)}, "--kind percentages or --kind ratings"),
+        (("20,30,50", "10,10,80"), {"scale": (0, 100)}, "kind=.percentages. or kind=.ratings"),
     ],
 )
 def test_bad_labels(rows, options, message):
@@ -301,7 +301,7 @@ def test_workbooks():
     ]
     check(ratings(workbook(notes=[["About the study"]], data=[["Title"], [], *([None, *row] for row in rows)])))
     check(ratings(workbook(data=[line.split(";") for line in EUROPEAN.splitlines()])))
-    with pytest.raises(InputError, match=r"first, second, notes.*--sheet"):
+    with pytest.raises(InputError, match=r"first, second, notes.*`sheet`"):
         ratings(workbook(first=rows[:3], second=rows, notes=[["About"]]))
     check(ratings("data.xlsx", sheet="Second"))
 
@@ -398,7 +398,7 @@ def test_matlab_with_a_split_and_rounded_rows():
 
 def test_matlab_with_two_readings():
     savemat("data.mat", {"X": X, "labels": D, "targets": D[::-1]})
-    with pytest.raises(InputError, match=r"'labels' or 'targets'.*--labels"):
+    with pytest.raises(InputError, match=r"'labels' or 'targets'.*`labels`"):
         read("data.mat")
     check(read("data.mat", labels="labels"))
 

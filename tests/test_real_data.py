@@ -126,7 +126,7 @@ def test_worry_c(real):
     ],
 )
 def test_rated_sets(real, monkeypatch, name, shape, mean, spread):
-    monkeypatch.setattr("cdlearn.datasets.loading.encoded", lambda data, *options: data)
+    monkeypatch.setattr("cdlearn.datasets.loading.with_embeddings", lambda data, *options: data)
     data = real(name)
     assert (data.D.shape, data.raw is not None) == (shape, KNOWN_DATASETS[name].needs_encoding)
     assert (data.background.mean(), data.background.std()) == pytest.approx((mean, spread), abs=6e-4)

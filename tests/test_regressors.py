@@ -23,7 +23,7 @@ from cdlearn.methods.gp._normal_scores import Bends
 from cdlearn.methods.gp.kernel_ridge import covariance
 from cdlearn.methods.mlp import MLP
 from cdlearn.methods.pyldl import PyLDL
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.tuning import tune
 from cdlearn.selection.visibility import TrainingView
 
@@ -117,7 +117,7 @@ def test_tuning_does_not_punish_a_learned_background():
     X = np.linspace(0, 1, 100)[:, None]
     view = TrainingView(X, np.full((100, 2), 0.5), 0.1 + 0.8 * X[:, 0], None, None)
     regressor = {"_target_": "cdlearn.AAKNN", "n_neighbors": {"tune": [80, 2]}}
-    assert tune(Recipe({"_target_": "cdlearn.AnchoredCDL", "regressor": regressor}), view, 0) == {
+    assert tune(MethodSpec({"_target_": "cdlearn.AnchoredCDL", "regressor": regressor}), view, 0) == {
         "regressor.n_neighbors": 2
     }
 
@@ -140,15 +140,15 @@ def test_pyldl_gets_its_arguments_and_a_seed(toy, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     monkeypatch.setitem(sys.modules, "pyldl.algorithms", SimpleNamespace(Drawn=Drawn, __all__=["Drawn"]))
     settings = {"_target_": "cdlearn.methods.pyldl.PyLDL", "algorithm": "Drawn", "arguments": {"width": 3}}
-    recipe = Recipe(settings | {"fit_arguments": {"epochs": {"tune": [5, 7]}}, "scaling": "standard"})
-    first, again, other = (recipe.build(seed).fit(*toy) for seed in (0, 0, 1))
+    spec = MethodSpec(settings | {"fit_arguments": {"epochs": {"tune": [5, 7]}}, "scaling": "standard"})
+    first, again, other = (spec.build(seed).fit(*toy) for seed in (0, 0, 1))
     assert (first.model_.width, first.model_.epochs, list(first.model_.spread)) == (3, 5, pytest.approx([1] * 4))
     assert list(first.predict(toy[0])[0]) == list(again.predict(toy[0])[0]) != list(other.predict(toy[0])[0])
     with pytest.raises(InputError, match="Did you mean 'Drawn'"):
-        Recipe(settings | {"algorithm": "Drawm"}).check()
+        MethodSpec(settings | {"algorithm": "Drawm"}).check()
     monkeypatch.setitem(sys.modules, "pyldl.algorithms", None)
     with pytest.raises(InputError, match="pip install python-ldl"):
-        recipe.check()
+        spec.check()
 
 
 def test_real_pyldl_agrees_on_nearest_neighbours(toy):

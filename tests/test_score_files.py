@@ -8,7 +8,7 @@ import pytest
 
 from cdlearn import InputError
 from cdlearn.comparison.score_files.score_reader import ScoreReader
-from cdlearn.io.file_table import Hints
+from cdlearn.io.options import ReadOptions
 
 CLEAN = "dataset,A,B,C\nw,91.2,88.0,80.4\nx,75.5,72.1,70.3\ny,66.4,61.9,62.5\nz,84.1,82.7,79.9\n"
 SCORES = pd.DataFrame([line.split(",")[1:] for line in CLEAN.split()[1:]], list("wxyz"), list("ABC")).astype(float)
@@ -23,7 +23,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 def read(*texts, names=("scores.csv",), **hints):
     for name, text in zip(names, texts, strict=True):
         Path(name).write_text(text, encoding="utf-8")
-    reader = ScoreReader(Hints(**hints), {"accuracy"})
+    reader = ScoreReader(ReadOptions(**hints), {"accuracy"})
     scores = reader.read(list(map(Path, names)))
     return scores.groupby(["dataset", "method"])["value"].mean().unstack().rename_axis(index=None, columns=None), reader
 
@@ -79,7 +79,7 @@ def test_forms(form):
 )
 def test_what_may_be_no_score_gets_a_warning_and_a_way_out(text, name, reason):
     (warning,) = read(text)[1].warnings
-    assert reason in warning and f'--ignore "{name}"' in warning
+    assert reason in warning and f'ignore="{name}"' in warning
     pd.testing.assert_frame_equal(read(text, ignore=[name])[0], SCORES)
 
 

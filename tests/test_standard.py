@@ -22,9 +22,10 @@ from cdlearn.datasets.dataset import Dataset, read_dataset
 from cdlearn.experiment.compose import compose
 from cdlearn.experiment.fit_records import read_fits, read_predictions, read_splits
 from cdlearn.experiment.settings import Experiment
+from cdlearn.methods.foreign import adapted
 from cdlearn.papers.literature.side_by_side import best_kl, disagreements
 from cdlearn.selection import calls, visibility
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split, seeded_splits
 from cdlearn.selection.training import fit_one
 from cdlearn.workflow.preflight import check_settings
@@ -61,8 +62,8 @@ def test_nothing_of_the_background_is_seen_or_scored():
     assert (view.scale, view.blank_X, np.isnan(view.background).all()) == (None, None, True)
     np.testing.assert_allclose(view.D, [[0.25, 0.75], [0.75, 0.25]])
     np.testing.assert_allclose(visibility.truth(data), [[np.nan, np.nan], *view.D, [0.5, 0.5]])
-    fit = fit_one(Recipe({"_target_": "cdlearn.AnchoredCDL"}), view, 0)
-    assert (fit.remarks, fit.trace.model) == ([], None)
+    fit = fit_one(MethodSpec({"_target_": "cdlearn.AnchoredCDL"}), view, 0)
+    assert (fit.remarks, fit.trace.estimator) == ([], None)
 
 
 def test_a_further_column_is_no_background_here(tmp_path):
@@ -224,4 +225,4 @@ def test_a_large_fit_does_not_start_while_earlier_fits_hold_their_data():
 
     view = visibility.TrainingView(np.zeros((2000, 1000)), np.full((2000, 2), 0.5), np.full(2000, np.nan), None, None)
     for _ in range(3):
-        calls.fit(Cyclic(), view)
+        calls.fit_on(adapted(Cyclic()), view)

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from cdlearn import InputError, datasets, suggest_anchors
 from cdlearn.methods.anchored import _imputation, suggestion
 from cdlearn.methods.anchored._imputation import Imputer
-from cdlearn.selection.inputs import as_taken
+from cdlearn.selection.inputs import hide_unchosen_anchors
 from cdlearn.selection.splits import holdout
 from cdlearn.selection.visibility import training_view
 
@@ -65,7 +65,7 @@ def test_an_experiment_chooses_without_test_rows_or_backgrounds():
     split = holdout(240, seed=0)
 
     def anchors():
-        return np.isfinite(training_view(as_taken(data, split, 10, is_raw=False), split, 0, 10).background)
+        return np.isfinite(training_view(hide_unchosen_anchors(data, split, 10), split, 0, 10).background)
 
     first = anchors()
     expected = suggest_anchors(data.X[split.train], data.D[split.train], 10, data.scale)

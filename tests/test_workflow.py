@@ -281,8 +281,8 @@ class Flat(Uniform):
     "src/cdlearn/__init__.pyi": "from cdlearn.methods.flat import Flat as Flat\n",
     "conf/method/flat.yaml": "_target_: cdlearn.Flat",
     "src/cdlearn/datasets/public/third.py": "from cdlearn.datasets.builtin import synthetic_survey as third",
-    "src/cdlearn/datasets/known.py": 'KNOWN_DATASETS["third"] = KnownDataset("Third", "public.third:third")',
-    "src/cdlearn/evaluation/protocols/oracle.py": """
+    "src/cdlearn/datasets/registry.py": 'KNOWN_DATASETS["third"] = KnownDataset("Third", "public.third:third")',
+    "src/cdlearn/experiment/protocols/oracle.py": """
 from cdlearn._utils.simplex import with_background
 from cdlearn.experiment.protocols import Protocol
 class Oracle(Protocol):
@@ -305,7 +305,7 @@ def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path)
     for name, text in ADDITIONS.items():
         with (moved.home / name).open("a") as source:
             source.write(text)
-    catalogue = moved.home / "src/cdlearn/reporting/catalogue.py"
+    catalogue = moved.home / "src/cdlearn/comparison/contents.py"
     line = 'figure("again", "comparison.exhibits.diagrams:average_ranks"),'
     catalogue.write_text(catalogue.read_text().replace('"Ranks": [', f'"Ranks": [{line}'))
     overrides = "add_methods=[flat]", "add_datasets=[third]", "protocol.name=oracle"

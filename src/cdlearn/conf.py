@@ -1,4 +1,4 @@
-"""The files of conf/method, conf/dataset and conf/metric: ours, and those in the working folder."""
+"""Read and check the files of conf/method, conf/dataset and conf/metric: ours, and those in the working folder."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra.errors import HydraException, OverrideParseException
 from jsonschema import Draft202012Validator
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cdlearn._utils.files import workflow_home
-from cdlearn.datasets.registry import KNOWN_DATASETS
-from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
-from cdlearn.experiment.protocols import protocol_class
-from cdlearn.experiment.settings import DatasetSource, Entry, Method
+from cdlearn.errors import InputError, suggestion
+from cdlearn.io.options import yaml_schema
+
+Entry = Mapping[str, Any]  # a part of the configuration
 
 KINDS = ("method", "dataset", "metric")
 _UNREADABLE = "_unreadable_"  # in place of a file's entry, why it cannot be read
@@ -77,48 +76,26 @@ def resolved(value: Any) -> Any:
     return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if OmegaConf.is_config(value) else value
 
 
-def find_method(name: str, accelerator: str = "cpu") -> Method:
-    """A method by itself, outside any experiment. It sees every anchor unless it says otherwise."""
+def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
+    """Return a method's entry outside any experiment, given its id or what its file would hold."""
+    entries = read_entries("method")
+    name = method if isinstance(method, str) else "method"
+    if not isinstance(method, str):
+        entries[name] = dict(method)
     with plain_errors():
         defaults = OmegaConf.load(workflow_home() / "conf/config.yaml")
-        config: Any = OmegaConf.merge(
-            defaults, {"name": name, "accelerator": accelerator, "method": read_entries("method")}
-        )
-    protocol = protocol_class("fair")(**{**config.protocol, "name": "fair", "anchors": "all"})
-    method = Method.from_entry(method_entry(name, Catalogue(config, "method")), protocol)
-    method.refuse_clashes(name)
-    return method
+        config = OmegaConf.merge(defaults, {"name": name, "accelerator": accelerator, "method": entries})
+    return method_entry(name, Catalogue(config, "method"))
 
 
 def method_entry(name: str, entries: Entry) -> Entry:
-    entry = _inherit("method", name, entries, entries.__getitem__)
+    entry = inherit("method", name, entries, entries.__getitem__)
     if ("_target_" in entry) == ("predictions" in entry):
         raise InputError(f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder).")
     return entry
 
 
-def dataset_entry(name: str, entries: Entry) -> Entry:
-    known = {key: {"title": dataset.title, "known": key} for key, dataset in KNOWN_DATASETS.items()}
-
-    def with_known(key: str) -> Entry:
-        own = entries.get(key, {})
-        # An entry with a known id and no source of its own only changes that set's title, split or encoder.
-        return own if {"file", "like"} & set(own) else known.get(key, {}) | dict(own)
-
-    entry = _inherit("data set", name, [*known, *entries], with_known)
-    if ("file" in entry) == ("known" in entry):
-        raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
-    if "known" in entry and (extra := set(entry) - {"known", "title", "split", "encoder"}):
-        raise InputError(f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect.")
-    if "encoder" in entry and not DatasetSource.from_entry(entry).needs_encoding:
-        raise InputError(f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode.")
-    for key in ("file", "features"):
-        if key in entry and not Path(entry[key]).is_file():
-            raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")
-    return entry
-
-
-def _inherit(
+def inherit(
     kind: str, name: str, names: Collection[str], look_up: Callable[[str], Entry], seen: tuple[str, ...] = ()
 ) -> dict[str, Any]:
     if name not in names:
@@ -126,7 +103,7 @@ def _inherit(
     if name in seen:
         raise InputError(f"The {kind} '{name}' is `like` itself.")
     entry = dict(look_up(name))
-    parent = _inherit(kind, entry.pop("like"), names, look_up, (*seen, name)) if "like" in entry else {}
+    parent = inherit(kind, entry.pop("like"), names, look_up, (*seen, name)) if "like" in entry else {}
     return parent | {"title": name} | entry
 
 
@@ -140,24 +117,28 @@ def validate(config: Entry) -> None:
         raise InputError(f"The configuration is wrong at {where}: {cause}.")
 
 
+def schema() -> dict[str, Any]:
+    """Return the JSON Schema of the configuration, with the reading options among the keys of a data set."""
+    stored = yaml.safe_load((workflow_home() / "workflow/schemas/config.schema.yaml").read_bytes())
+    stored["properties"]["dataset"]["additionalProperties"]["properties"] |= yaml_schema()
+    return stored
+
+
 @cache
 def _validator() -> Draft202012Validator:
-    text = (workflow_home() / "workflow/schemas/config.schema.yaml").read_text(encoding="utf-8")
-    return Draft202012Validator(yaml.safe_load(text))
+    return Draft202012Validator(schema())
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Say in our own words what Hydra, OmegaConf or YAML refuse."""
+    """Turn what OmegaConf or YAML refuse into an `InputError`."""
     try:
         yield
-    except OverrideParseException as error:
-        raise InputError(
-            f"Cannot read the setting {error.override}. Write KEY=VALUE. Put a name that has accents or signs in "
-            """single quotes, and the whole setting in double quotes, as in "dataset.taste.labels=['süß',sauer]"."""
-        ) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        if "multirun" in str(error):
-            raise InputError(SWEEP_ADVICE) from None
-        reason = str(error).split("Config search path")[0].split("See https://")[0].strip()
-        raise InputError(f"The configuration is wrong. {reason or error.__cause__}") from None
+    except (OmegaConfBaseException, yaml.YAMLError) as error:
+        raise InputError(in_our_words(error)) from None
+
+
+def in_our_words(error: Exception) -> str:
+    """Return a library's complaint about the configuration, without its search paths and links."""
+    reason = str(error).split("Config search path")[0].split("See https://")[0].strip()
+    return f"The configuration is wrong. {reason or error.__cause__}"

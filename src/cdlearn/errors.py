@@ -27,6 +27,10 @@ class ProjectionWarning(UserWarning):
     """A method's predictions were far from distributions, and were replaced by the nearest ones."""
 
 
+class ComparisonWarning(UserWarning):
+    """A table of scores may have been understood wrongly, or is incomplete."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Join names for a message, cutting a long list short."""
     shown = [str(name) for name in names]

@@ -1,4 +1,7 @@
-"""Distances and similarities between distributions. Each takes the truth first and averages over rows."""
+"""Distances and similarities between distributions. Each takes the truth first and averages over rows.
+
+The six public ones are those of Geng (2016), "Label distribution learning", IEEE TKDE.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -16,13 +19,49 @@ _RANKED_DECIMALS = 5
 
 
 def canberra(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sum |d - p| / (d + p). Lower is better."""
+    """Return the mean Canberra distance, Σ |d − p| / (d + p).
+
+    Degrees are first clipped to lie between the machine's epsilon and 1, as is usual in this field.
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Lower is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.canberra([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.533
+    """
     d, p = paired_rows(truth, prediction, clip=True)
     return float((np.abs(d - p) / (d + p)).sum(axis=1).mean())
 
 
 def intersection(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sum min(d, p). Higher is better."""
+    """Return the mean intersection, Σ min(d, p).
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Higher is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.intersection([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.75
+    """
     d, p = paired_rows(truth, prediction)
     return float(np.minimum(d, p).sum(axis=1).mean())
 
@@ -68,7 +107,18 @@ DISTRIBUTION_METRICS = {name: metric for name, metric in METRICS.items() if not 
 
 
 def scorer(name: str) -> Any:
-    """A metric as scikit-learn's `scoring=` argument. Distances are negated, so that higher is better."""
+    """Return a metric as scikit-learn's `scoring=` argument.
+
+    Parameters
+    ----------
+    name : {"chebyshev", "clark", "kl", "cosine", "canberra", "intersection"}
+        The metric.
+
+    Returns
+    -------
+    callable
+        A scorer. Distances are negated, so that higher is better.
+    """
     from sklearn.metrics import make_scorer
 
     if name not in DISTRIBUTION_METRICS:

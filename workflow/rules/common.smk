@@ -120,7 +120,7 @@ def fit_options(wildcards):
         predictions=folder and folder / wildcards.dataset,
         view=named(experiment.protocol.training_view),
         anchors=method(wildcards).protocol.anchors,
-        choose_anchors=method(wildcards).choose_anchors,
+        choose_anchors=method(wildcards).spec.choose_anchors,
         by_groups=source(wildcards).split == "groups",
         model=layout.model(wildcards.dataset, wildcards.method),
         keep=targets.models_kept[wildcards.method],
@@ -159,8 +159,7 @@ def exhibit_inputs(kind):
     """A whole run writes no table unless every fit succeeded, so there even those that use no fit wait for the scores."""
 
     def inputs(wildcards):
-        is_whole_run = set(workflow.dag_settings.targets) <= {"all"}
-        gate = [layout.scores] if is_whole_run or layout.scores.exists() else []
+        gate = [layout.scores] if launch.snakemake.asks_for_everything or layout.scores.exists() else []
         return list(dict.fromkeys([*targets.inputs_of(targets.exhibits[kind, wildcards.name]), *gate]))
 
     return inputs

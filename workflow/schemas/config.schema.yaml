@@ -125,26 +125,7 @@ properties:
         title: { type: string }
         split: { enum: [rows, groups, given] }
         file: { type: string }
-        features: { type: string }
-        labels: { type: [array, string] }
-        ignore: { type: [array, string] }
-        scale: { type: array, items: { type: number }, minItems: 2, maxItems: 2 }
-        kind: { enum: [distributions, percentages, counts, ratings, mixed] }
-        id: { type: string }
-        group: { type: string }
-        background: { type: string }
-        sheet: { type: string }
-        header_row: { type: integer, minimum: 0 }
-        decimal: { enum: [".", ","] }
-        encoding: { type: string }
-        rater: { type: string }
-        long: { type: array, minItems: 2, maxItems: 2 }
-        missing: { enum: [drop, impute] }
-        categorical: { type: [array, string] }
-        whole: { type: [number, string] }
-        text: { type: string }
-        image: { type: string }
-        encoder: { type: string }
+        # The reading options are added here, from src/cdlearn/io/options.py.
 $defs:
   id:
     description: ids become file names, so they hold letters, digits, _ and - only; put free text in `title`

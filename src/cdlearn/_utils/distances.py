@@ -43,25 +43,97 @@ def _in_order_of(truth: Any, prediction: Any) -> Any:
 
 
 def chebyshev(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """max |d - p|. Lower is better."""
+    """Return the mean Chebyshev distance, max |d − p|.
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Lower is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.chebyshev([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.25
+    """
     d, p = paired_rows(truth, prediction)
     return float(np.abs(d - p).max(axis=1).mean())
 
 
 def clark(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sqrt(sum (d - p)^2 / (d + p)^2). Lower is better."""
+    """Return the mean Clark distance, sqrt(Σ (d − p)² / (d + p)²).
+
+    Degrees are first clipped to lie between the machine's epsilon and 1, as is usual in this field.
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Lower is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.clark([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.389
+    """
     d, p = paired_rows(truth, prediction, clip=True)
     return float(np.linalg.norm((d - p) / (d + p), axis=1).mean())
 
 
 def cosine(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """d . p / (|d| |p|). Higher is better."""
+    """Return the mean cosine similarity, d · p / (|d| |p|).
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Higher is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.cosine([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.894
+    """
     d, p = paired_rows(truth, prediction)
     lengths = np.linalg.norm(d, axis=1) * np.linalg.norm(p, axis=1)
     return float(((d * p).sum(axis=1) / np.maximum(lengths, _TINY)).mean())
 
 
 def kl(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """sum d ln(d / p). Lower is better."""
+    """Return the mean Kullback-Leibler divergence, Σ d ln(d / p).
+
+    Degrees are first clipped to lie between the machine's epsilon and 1, as is usual in this field.
+
+    Parameters
+    ----------
+    truth, prediction : array-like of shape (rows, labels)
+        The distributions d and p. Two DataFrames are paired by column name.
+
+    Returns
+    -------
+    float
+        The mean over the rows. Lower is better.
+
+    Examples
+    --------
+    >>> from cdlearn import metrics
+    >>> round(metrics.kl([[0.5, 0.5]], [[0.75, 0.25]]), 3)
+    0.144
+    """
     d, p = paired_rows(truth, prediction, clip=True)
     return float((d * np.log(d / p)).sum(axis=1).mean())

@@ -43,3 +43,16 @@ def exhibit_files(folder: Path, kind: str, name: str) -> list[Path]:
     """A table or a figure, in each of its formats."""
     suffixes = ("csv", "md", "tex") if kind == "table" else ("png", "pdf")
     return [folder / f"{kind}s" / f"{name}.{suffix}" for suffix in suffixes]
+
+
+def is_model_file(path: Path) -> bool:
+    """Tell whether this is a saved model, even a damaged one or one of a later format."""
+    with path.open("rb") as file:
+        header_length = int.from_bytes(file.read(8), "little")  # as safetensors begins
+        return file.read(1) == b"{" and b'"cdlearn-model"' in file.read(min(header_length, 2**26))
+
+
+def cache_folder() -> Path:
+    """Return the folder that CDLEARN_CACHE names, or else the usual place for a user's caches."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "cdlearn")
+    return Path(os.environ.get("CDLEARN_CACHE") or usual).expanduser()

@@ -1,15 +1,20 @@
 """Import what a user names."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from cdlearn.errors import InputError
 
 
 def locate(target: str) -> Any:
-    """The class or function that a `_target_` names. It may lie in the working folder."""
-    from hydra.utils import get_object  # most saved models load without it
+    """Return the class or function that a `_target_` names. It may lie in the working folder."""
+    if target.startswith("cdlearn."):  # ours are found without Hydra, which takes longer to load than most fits
+        with suppress(AttributeError, ValueError):
+            return resolve_name(target)
+    from hydra.utils import get_object
 
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # last, so that a file of the user's cannot shadow a library

@@ -6,7 +6,9 @@ from typing import Any
 
 import typer
 
+from cdlearn._utils.spelling import called_from
 from cdlearn.cli import data, experiments
+from cdlearn.cli.arguments import Command
 from cdlearn.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
 _VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.suggest, data.recover]
 _VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track, experiments.ui]
 for verb in _VERBS:
-    app.command()(verb)
+    app.command(cls=Command)(verb)
 
 
 def main() -> None:
@@ -28,9 +30,14 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding
     warnings.showwarning = _show_warning
     try:
-        app(prog_name="cdlearn")
+        with called_from("command line"):
+            app(prog_name="cdlearn")
     except (InputError, OSError, FloatingPointError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("cdlearn"):
+            raise
+        sys.exit(f"Error: this needs the library {error.name}, which is not installed. `pip install` cdlearn whole.")
     except MemoryError:
         sys.exit("Error: the memory ran out. Free some, or use fewer rows or columns.")
 

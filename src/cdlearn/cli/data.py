@@ -1,4 +1,4 @@
-"""Verbs for a user's own data."""
+"""Commands for a user's own data."""
 
 import json
 import re
@@ -9,51 +9,78 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cdlearn import datasets
-from cdlearn.cli.options import ENCODING, LAYOUT, READING, File, names, reading_options
-from cdlearn.errors import InputError
+import cdlearn
+from cdlearn._utils.files import is_model_file
+from cdlearn.cli.arguments import File, Force, reading_flags
+from cdlearn.errors import InputError, counted
+from cdlearn.io.options import ReadOptions, Scope
+
+TableOut = Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")]
 
 
-def _read(file: Path, **reading: Any) -> "datasets.Dataset":
-    lists: dict[str, Any] = {key: names(reading[key]) for key in ("labels", "ignore", "categorical")}
-    return datasets.read(file, **reading | lists)
-
-
-@reading_options(*READING)
+@reading_flags(*Scope)
 def inspect(
-    file: File, as_json: Annotated[bool, Option("--json", help="Print JSON, for programs.")] = False, **reading: Any
+    file: Annotated[Path, Argument(metavar="FILE", help="A table in any format that `fit` reads, or a saved model.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON, for programs.")] = False,
+    **reading: Any,
 ) -> None:
-    """Say what was understood of a data file."""
-    from cdlearn.datasets.description import describe, in_words
+    """Say what was understood of a data file, or describe a saved model."""
+    from cdlearn.datasets.description import in_words
 
-    facts = describe(_read(file, **reading))
+    if file.is_file() and is_model_file(file):
+        from cdlearn.model.storage import read_model
+
+        card = read_model(file).card
+        print(json.dumps(card.facts(), indent=1) if as_json else card.in_words())
+        return
+    facts = cdlearn.datasets.describe(cdlearn.datasets.read(file, **reading))
     print(json.dumps(facts, indent=1) if as_json else in_words(facts))
 
 
-@reading_options(*READING)
+@reading_flags(*Scope)
 def fit(
     file: File,
     out: Annotated[Path, Option(metavar="MODEL", help="Where to save the model.")],
     method: Annotated[str, Option(metavar="ID", help="A method of conf/method.")] = "anchored_all",
-    prior: Annotated[float | None, Option(help="The mean background, for data with no anchors.")] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    prior: Annotated[float | None, Option(metavar="P", help="The mean background, for data with no anchors.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Decides the held-out rows, and all that the method draws.")] = 0,
     report: Annotated[Path | None, Option(metavar="OUT.html", help="Write a page on how good the model is.")] = None,
+    force: Force = False,
     **reading: Any,
 ) -> None:
     """Report scores on held-out rows, then fit on all rows and save the model."""
-    from cdlearn.model.fitting import fit_and_save, free_paths
+    from cdlearn.model.fitted import model_file
+    from cdlearn.model.fitting import specify
+    from cdlearn.model.storage import check_storable
+    from cdlearn.model.waiting import waiting
+
+    # All that could stop the saving is checked before the fit, which may be long.
+    inputs = [file, reading["features"]]
+    model_file(out, inputs, force)
+    if report:
+        from cdlearn.model.report_page import report_file
+
+        report_file(report, [*inputs, out], force)
+    spec = specify(method, prior, reading["accelerator"] or "cpu")
+    check_storable(spec.with_data().build(seed=0))
 
     warnings.filterwarnings("ignore", "Cut to the encoder")  # a note says it once, for all rows
-    out, report = free_paths(out, report, [file, reading["features"]])
-    for line in fit_and_save(_read(file, **reading), method, prior, seed, out, report, reading["accelerator"] or "cpu"):
-        print(line, flush=True)
+    model = cdlearn.fit(cdlearn.datasets.read(file, **reading), spec, seed, verbose=True)
+    model.save(out, force)
+    facts = model.describe()
+    anchors = "" if facts["n_anchors"] is None else f" {facts['n_anchors']} of them anchors,"
+    print(f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.", flush=True)
+    if report:
+        with waiting("Writing the report"):
+            model.report(report, force)
+        print(f"Open {report}.")
 
 
-@reading_options("id", "missing", *ENCODING, *LAYOUT)
+@reading_flags(Scope.ITEMS, Scope.FILE)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="Saved by `cdlearn fit`.")],
     file: File,
-    out: Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")],
+    out: TableOut,
     units: Annotated[str, Option(metavar="shares|ratings", help="ratings gives the labels on their scale.")] = "shares",
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Such as 0.9: add limits for the background, and for ratings.")
@@ -61,31 +88,48 @@ def predict(
     allow: Annotated[
         str | None, Option(metavar="CLASS", help="For a network of your own: let its class be imported.")
     ] = None,
+    force: Force = False,
     **reading: Any,
 ) -> None:
     """Write a column for each label, then the background. As shares, each row sums to 1."""
-    from cdlearn.io.file_table import Hints
-    from cdlearn.model.prediction import Request, predict_file
+    from cdlearn.io.writing import TableFile
 
-    asked = Request(reading.pop("id"), reading.pop("missing"), units, interval, *map(reading.pop, ENCODING))
-    print(*predict_file(model, file, out, allow, Hints(**reading), asked), sep="\n")
+    output = TableFile(out, [file, model], "predictions", force)
+    predictions = cdlearn.Model.load(model, allow).predict_with_notes(file, units, interval, **reading)
+    output.write(predictions.table)
+    for note in predictions.notes:
+        print(f"Note: {note}")
+    for warning in predictions.warnings:
+        print(f"Warning: {warning}")
+    print(f"Wrote {len(predictions.table)} predictions to {out}.")
 
 
-@reading_options(*READING)
+@reading_flags(*Scope)
 def suggest(
     file: File,
-    out: Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")],
-    count: Annotated[int, Option(metavar="N", min=1, help="How many, beside those that are rated already.")] = 20,
+    out: TableOut,
+    count: Annotated[int, Option(metavar="N", help="How many, beside those that are rated already.")] = 20,
+    force: Force = False,
     **reading: Any,
 ) -> None:
     """Say which items to have rated in absolute terms, from features and distributions alone."""
-    from cdlearn.selection import items_to_rate as task
+    from cdlearn.datasets.dataset import known_backgrounds
+    from cdlearn.io.writing import TableFile
+    from cdlearn.methods.anchored.calibration import anchors_needed
 
-    path = task.free_path_for_suggestions(out, [file, reading["features"]])
-    print(*task.suggest(_read(file, **reading), count, path, out), sep="\n")
+    output = TableFile(out, [file, reading["features"]], "suggestions", force)
+    data = cdlearn.datasets.read(file, **reading)
+    output.write(cdlearn.suggest(data, count))
+    for note in data.notes:
+        print(f"Note: {note}")
+    n_rated = int((known_backgrounds(data) < 1).sum())
+    if n_rated + count < anchors_needed(0.9):
+        print(f"Note: A 90% interval needs {anchors_needed(0.9)} rated items; these make {n_rated + count}.")
+    beside = f", beside the {n_rated} rated already," if n_rated else ""
+    print(f"Wrote {counted(count, 'item')} to have rated{beside} to {out}, the most useful first.")
 
 
-@reading_options("labels", "id", *LAYOUT)
+@reading_flags(Scope.FILE, also=("labels", "id"))
 def recover(
     file: File,
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="The rating scale.")],
@@ -97,25 +141,28 @@ def recover(
     ] = None,
     tolerance: Annotated[float, Option(help="How exactly a solution must give the stored row.")] = 1e-12,
     out: Annotated[Path | None, Option(metavar="OUT.csv", help="By default, standard output.")] = None,
+    force: Force = False,
     **reading: Any,
 ) -> None:
     """Recover absolute ratings from normalised ones. Each row is unique, ambiguous or unsolved."""
     from cdlearn.datasets.own.recovered_ratings import recover_file
-    from cdlearn.io.file_table import Hints
-    from cdlearn.io.writing import free_table_path, spreadsheet_csv, write_table
+    from cdlearn.io.writing import TableFile, spreadsheet_csv
 
-    counts = None
-    if raters is not None:
-        if not (bounds := re.fullmatch(r"(\d{1,4})(?:[-:](\d{1,4}))?", raters)):
-            raise InputError(f"--raters takes a number, or a range such as 5-30; got '{raters}'.")
-        counts = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1)
-    elif decimals is None:
+    if raters is None and decimals is None:
         decimals = 2
-    path = out and free_table_path(out, [file], lambda old: {"status", "solutions"} <= set(old.names), "ratings")
-    labels, id_column = names(reading.pop("labels")), reading.pop("id")
-    table, summary = recover_file(file, Hints(labels, **reading), id_column, scale, decimals, counts, tolerance)
-    if out and path:
-        write_table(table, path, out)
+    counts = None if raters is None else _numbers_of_raters(raters)
+    output = TableFile(out, [file], "ratings", force) if out else None
+    table, summary = recover_file(file, ReadOptions.from_keywords(reading), scale, decimals, counts, tolerance)
+    if output:
+        output.write(table)
+        print(summary)
     else:
         sys.stdout.write(spreadsheet_csv(table))
-    print(summary, file=sys.stdout if out else sys.stderr)
+        print(summary, file=sys.stderr)
+
+
+def _numbers_of_raters(text: str) -> range:
+    bounds = re.fullmatch(r"(?P<least>\d{1,4})(?:[-:](?P<most>\d{1,4}))?", text)
+    if not bounds:
+        raise InputError(f"--raters takes a number, or a range such as 5-30; got '{text}'.")
+    return range(int(bounds["least"]), int(bounds["most"] or bounds["least"]) + 1)

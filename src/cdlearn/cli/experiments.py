@@ -1,16 +1,19 @@
-"""Verbs for experiments and their results."""
+"""Commands for experiments and their results."""
 
 import json
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import cdlearn
 from cdlearn._utils.files import workflow_home
-from cdlearn.cli.options import LAYOUT, names, reading_options
-from cdlearn.errors import SWEEP_ADVICE, InputError
+from cdlearn.cli.arguments import LIST, Force, reading_flags
+from cdlearn.errors import SWEEP_ADVICE, ComparisonWarning, InputError
+from cdlearn.io.options import Scope
 
 
 def run(
@@ -41,24 +44,24 @@ def run(
     os.execv(sys.executable, [*command, "--config", f"hydra={json.dumps(overrides or [], ensure_ascii=False)}"])
 
 
-@reading_options(*LAYOUT)
+@reading_flags(Scope.FILE)
 def compare(
     files: Annotated[
         list[Path],
         Argument(metavar="SCORES...", help="Long or wide, in any format that `inspect` reads; or one a method."),
     ],
-    out: Annotated[Path, Option(metavar="DIR")],
-    higher: Annotated[str, Option(metavar="A,B", help="Metrics for which higher is better.")] = "",
-    lower: Annotated[str, Option(metavar="A,B", help="Metrics for which lower is better.")] = "",
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
+    higher: Annotated[str, Option(metavar=LIST, help="Metrics for which higher is better.")] = "",
+    lower: Annotated[str, Option(metavar=LIST, help="Metrics for which lower is better.")] = "",
     metric: Annotated[
         str | None, Option(metavar="NAME", help="The metric to compare, or its name if the table gives none.")
     ] = None,
     control: Annotated[str | None, Option(metavar="METHOD", help="By default, the first method.")] = None,
-    references: Annotated[str, Option(metavar="A,B", help="Methods to show but not rank.")] = "",
+    references: Annotated[str, Option(metavar=LIST, help="Methods to show but not rank.")] = "",
     test: Annotated[
         str, Option(help="For the diagrams: bonferroni_dunn, nemenyi or wilcoxon_holm.")
     ] = "bonferroni_dunn",
-    alpha: float = 0.05,
+    alpha: Annotated[float, Option(help="The level of all tests.")] = 0.05,
     test_fraction: Annotated[float, Option(help="The share of rows in a test split, for paired intervals.")] = 0.2,
     paired_test: Annotated[
         str | None, Option(help="Count the control's wins, ties and losses by the corrected or the plain t-test.")
@@ -66,31 +69,35 @@ def compare(
     drop_incomplete: Annotated[
         bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
     ] = False,
-    ignore: Annotated[str, Option(metavar="A,B", help="Columns or rows to leave out.")] = "",
+    ignore: Annotated[str, Option(metavar=LIST, help="Columns or rows to leave out.")] = "",
+    force: Force = False,
     **reading: Any,
 ) -> None:
     """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
-    from cdlearn.comparison.comparing import Choices, compare_files
-    from cdlearn.io.file_table import Hints
-
-    choices = Choices(
-        names(higher),
-        names(lower),
-        metric,
-        control,
-        names(references),
-        test,
-        alpha,
-        test_fraction,
-        drop_incomplete,
-        paired_test,
+    warnings.simplefilter("ignore", ComparisonWarning)  # they are printed with the rest
+    report = cdlearn.compare(
+        files,
+        higher=higher,
+        lower=lower,
+        metric=metric,
+        control=control,
+        references=references,
+        test=test,
+        alpha=alpha,
+        test_fraction=test_fraction,
+        paired_test=paired_test,
+        drop_incomplete=drop_incomplete,
+        ignore=ignore,
+        **reading,
     )
-    print(compare_files(files, out, Hints(ignore=names(ignore), **reading), choices))
+    report.save(out, force)
+    print(report)
+    print(f"Open {out / 'report.html'}.")
 
 
 def export(
     experiment: Annotated[str, Argument(help="One that has been run in this folder.")],
-    out: Annotated[Path, Option(metavar="DIR")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
 ) -> None:
     """Write an experiment's splits for use elsewhere, as DIR/DATASET/seedN.mat.
 
@@ -113,7 +120,7 @@ def track(
         print(line, flush=True)
 
 
-def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+def ui(port: Annotated[int, Option(metavar="N", min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
     """Serve MLflow's pages for this folder on loopback, and print a link to each experiment's runs."""
     from cdlearn.tracking.ui import serve
 

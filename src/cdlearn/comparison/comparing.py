@@ -1,139 +1,314 @@
 """Rank and test a user's table of scores."""
 
-import shutil
-from dataclasses import dataclass
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cdlearn._utils.files import atomic
-from cdlearn.comparison.contents import comparison_sections, joined
+from cdlearn._utils.spelling import option
+from cdlearn.comparison.contents import Exhibit, comparison_sections, joined
 from cdlearn.comparison.design import PAIRED_TESTS, SECONDS, TESTS, Design
 from cdlearn.comparison.exhibits import score_tables, significance
 from cdlearn.comparison.exhibits.findings import findings
 from cdlearn.comparison.report_files import incomplete, write_exhibit, write_page
+from cdlearn.comparison.report_folder import PAGE_TITLE, deliver
 from cdlearn.comparison.score_files.score_reader import UNNAMED_METRIC, ScoreReader
 from cdlearn.comparison.scores import Comparison, summarise
-from cdlearn.errors import InputError, listing, suggestion
-from cdlearn.io.file_table import Hints, name_key
-from cdlearn.io.writing import free_path
+from cdlearn.errors import ComparisonWarning, InputError, listing, suggestion
+from cdlearn.io.file_table import DATA_FRAME, name_key
+from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
 from cdlearn.metrics import METRICS
+from cdlearn.render.figure import styled
 
-_TITLE = "Comparison of methods"
 _HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {SECONDS: False}
+
+Names = str | Sequence[str]
+
+
+@takes_reading_options(Scope.FILE)
+def compare(
+    scores: pd.DataFrame | str | Path | Sequence[str | Path],
+    *,
+    higher: Names = (),
+    lower: Names = (),
+    metric: str | None = None,
+    control: str | None = None,
+    references: Names = (),
+    test: str = "bonferroni_dunn",
+    alpha: float = 0.05,
+    test_fraction: float = 0.2,
+    paired_test: str | None = None,
+    drop_incomplete: bool = False,
+    ignore: Names = (),
+    **options: Any,
+) -> "ComparisonReport":
+    """Rank methods by their scores on several data sets, and test the differences, as `cdlearn compare` does.
+
+    The statistics are those of Demšar (2006), "Statistical comparisons of classifiers over multiple data sets".
+
+    Parameters
+    ----------
+    scores : DataFrame, path or list of paths
+        Long, with the columns dataset, method, metric, value and perhaps seed; or wide, with a column for each method.
+        Of several files, each is one method unless it names its methods itself.
+    higher, lower : list of str, default=()
+        The metrics for which higher, or lower, is better. cdlearn's own metrics need neither.
+    metric : str or None, default=None
+        The one metric to compare, or its name if the table gives none.
+    control : str or None, default=None
+        The method that the others are tested against. By default it is the first.
+    references : list of str, default=()
+        Methods to show but not to rank.
+    test : {"bonferroni_dunn", "nemenyi", "wilcoxon_holm"}, default="bonferroni_dunn"
+        The post-hoc test of the diagrams.
+    alpha : float, default=0.05
+        The level of all tests.
+    test_fraction : float, default=0.2
+        The share of the rows in a test split. The corrected paired test needs it.
+    paired_test : {"corrected", "plain"} or None, default=None
+        The t-test by which to count the control's wins, ties and losses.
+    drop_incomplete : bool, default=False
+        Whether to leave out, and name, data sets with missing scores. Otherwise they are an error.
+    ignore : list of str, default=()
+        Columns or rows to leave out.
+    **options
+
+    Returns
+    -------
+    ComparisonReport
+        The ranks, tests, tables and figures.
+
+    Examples
+    --------
+    >>> import cdlearn, pandas as pd
+    >>> accuracy = pd.DataFrame({"ours": [0.9, 0.8, 0.7], "theirs": [0.8, 0.9, 0.6]}, index=["iris", "wine", "glass"])
+    >>> cdlearn.compare(accuracy, higher="accuracy").average_ranks.round(2)
+    method    ours  theirs
+    metric
+    accuracy  1.33    1.67
+    """
+    _check_statistics(test, paired_test, alpha, test_fraction)
+    directions = _Directions(as_names(higher), as_names(lower))
+    reading = replace(ReadOptions.from_keywords(options, Scope.FILE), ignore=as_names(ignore))
+    known_metrics = {*_HIGHER_IS_BETTER, *map(name_key, [*directions.named, *filter(None, [metric])])}
+    reader = ScoreReader(reading, known_metrics)
+    if isinstance(scores, pd.DataFrame):
+        files = []
+        table = reader.read([scores])
+    else:
+        files = [Path(scores)] if isinstance(scores, str | os.PathLike) else list(map(Path, scores))
+        table = reader.read(files)
+    source = listing(files, 3) or str(DATA_FRAME)
+    table = _with_metric(table, metric, directions)
+    higher_is_better = directions.of(list(table["metric"].unique()), source)
+    unranked = as_names(references)
+    ranked = _ranked_methods(list(table["method"].unique()), unranked, control, source)
+    table, dropped = _complete(source, table, drop_incomplete, reader.notes)
+    design = Design(
+        datasets=list(table["dataset"].unique()),
+        ranked=ranked,
+        references=unranked,
+        higher_is_better=higher_is_better,
+        main_metrics=list(higher_is_better),
+        control=control or ranked[0],
+        test=test,
+        alpha=alpha,
+        paired_test=paired_test,
+    )
+    fractions: dict[str, float | None] = dict.fromkeys(design.datasets, test_fraction)
+    comparison = Comparison(**vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions)
+    doubts = [*reader.warnings, *filter(None, [incomplete(dropped)])]
+    for doubt in doubts:
+        warnings.warn(doubt, ComparisonWarning, stacklevel=2)
+    return ComparisonReport(comparison, list(dict.fromkeys(reader.notes)), doubts, dropped, files)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ComparisonReport:
+    """What `compare` returns: ranks, tests, tables and figures. Printing it gives what the command prints.
+
+    Attributes
+    ----------
+    notes : list of str
+        How the scores were read.
+    warnings : list of str
+        What may make the ranks wrong, such as a row that looks like an average.
+    """
+
+    _comparison: Comparison
+    notes: list[str]
+    warnings: list[str]
+    _dropped: list[str]  # the data sets that were left out as incomplete
+    _files: list[Path]
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The scores as they were understood, with the columns dataset, method, seed, metric and value."""
+        return self._comparison.scores
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """The mean, std and rank of each method, for each data set and metric. Rank 1 is best."""
+        return self._comparison.summaries
+
+    @property
+    def average_ranks(self) -> pd.DataFrame:
+        """The mean rank over the data sets, with a row for each metric and a column for each method."""
+        comparison = self._comparison
+        by_metric = {metric: comparison.ranks(metric).mean() for metric in comparison.metrics}
+        return pd.DataFrame(by_metric).T.rename_axis(index="metric")
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The data of each table that `save` writes, by its name, such as "friedman" or "nemenyi"."""
+        with np.errstate(invalid="ignore"):  # infinite scores have no spread
+            return {item.name: item.make(self._comparison).data for item in self._exhibits if item.kind == "table"}
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """Each figure that `save` writes, by its name, such as "cd_kl". They are Matplotlib figures."""
+        with styled(), np.errstate(invalid="ignore"):
+            return {item.name: item.make(self._comparison).canvas for item in self._exhibits if item.kind == "figure"}
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Write report.html, the tables as CSV, Markdown and LaTeX, and the figures as PNG and PDF.
+
+        Parameters
+        ----------
+        folder : str or Path
+            An earlier comparison's files there are replaced, or removed if this one has no such file. Any that
+            somebody has changed are kept, with a warning.
+        force : bool, default=False
+            Whether to replace those too, and any other file that is in the way.
+        """
+        comparison = self._comparison
+        with TemporaryDirectory() as scratch, np.errstate(invalid="ignore"):
+            draft = Path(scratch)
+            fragments = {
+                item: write_exhibit(item, comparison, draft, comparison, self._dropped) for item in self._exhibits
+            }
+            write_page(
+                draft,
+                joined(comparison_sections(comparison)),
+                fragments,
+                findings(comparison),
+                title=PAGE_TITLE,
+                about=" ".join([self._about, *self._note_lines]),
+                warning=" ".join(self._warning_lines),
+                footer="",
+            )
+            kept = deliver(draft, Path(folder), self._files, force)
+        if kept:
+            warnings.warn(
+                f"These were changed since they were written, so they were kept, and are not of this comparison: "
+                f"{listing(kept)}. Give {option('force', True)} to replace them.",
+                stacklevel=2,
+            )
+
+    @property
+    def _exhibits(self) -> list[Exhibit]:
+        return [item for items in joined(comparison_sections(self._comparison)).values() for item in items]
+
+    @property
+    def _about(self) -> str:
+        comparison = self._comparison
+        source = f", from {listing(file.name for file in self._files)}" if self._files else ""
+        about = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets{source}."
+        if not comparison.can_test:
+            about += " A Friedman test needs several data sets, so paired intervals are given instead."
+        return about
+
+    @property
+    def _note_lines(self) -> list[str]:
+        return [f"Note: {note}" for note in self.notes]
+
+    @property
+    def _warning_lines(self) -> list[str]:
+        return [f"Warning: {warning}" for warning in self.warnings]
+
+    def __repr__(self) -> str:
+        headline = score_tables.average_ranks if self._comparison.can_test else significance.paired_differences
+        with np.errstate(invalid="ignore"):
+            return "\n".join([self._about, *self._note_lines, *self._warning_lines, headline(self._comparison).text()])
 
 
 @dataclass(frozen=True)
-class Choices:
+class _Directions:
+    """The metrics for which the user has said which way is better."""
+
     higher: list[str]
     lower: list[str]
-    metric: str | None
-    control: str | None
-    references: list[str]
-    test: str
-    alpha: float
-    test_fraction: float
-    drop_incomplete: bool
-    paired_test: str | None = None
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.higher, *self.lower]
+
+    def of(self, metrics: list[str], source: str) -> dict[str, bool]:
+        """Return whether higher is better for each metric: by the user's word, else by an arrow, else by its name."""
+        higher = set(map(name_key, self.higher))
+        lower = set(map(name_key, self.lower))
+        if higher & lower:
+            raise InputError(f"{listing(higher & lower)} is named by both {option('higher')} and {option('lower')}.")
+        arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
+        known = _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+        if unknown := [metric for metric in metrics if name_key(metric) not in known]:
+            raise InputError(
+                f"{source}: the direction of {listing(unknown)} is unknown. Say which way is better, with "
+                f"{option('higher', unknown[0])} or {option('lower', unknown[0])}, or leave out what is no score with "
+                f"{option('ignore')}."
+            )
+        return {metric: known[name_key(metric)] for metric in metrics}
 
 
-def compare_files(files: list[Path], out: Path, hints: Hints, choices: Choices) -> str:
-    """Write tables, figures and report.html, and return a summary."""
-    if choices.test not in TESTS:
-        raise InputError(f"Unknown test '{choices.test}'. {suggestion(choices.test, TESTS)}")
-    if choices.paired_test not in (None, *PAIRED_TESTS):
-        raise InputError(f"--paired-test must be corrected or plain; got '{choices.paired_test}'.")
-    if not (0 < choices.alpha < 1 and 0 <= choices.test_fraction < 1):
-        raise InputError("--alpha and --test-fraction must lie between 0 and 1.")
-    known_metrics = {
-        *_HIGHER_IS_BETTER,
-        *map(name_key, [*choices.higher, *choices.lower, *filter(None, [choices.metric])]),
-    }
-    reader, file = ScoreReader(hints, known_metrics), listing(files, 3)
-    scores = _with_metric(reader.read(files), choices)
-    directions = _directions(file, list(scores["metric"].unique()), choices)
-    methods = list(scores["method"].unique())
-    ranked = [method for method in methods if method not in choices.references]
-    for name, known in [*((name, methods) for name in choices.references), (choices.control, ranked)]:
-        if name is not None and name not in known:
-            raise InputError(f"{file} has no such method to use: '{name}'. {suggestion(name, known)}")
-    if len(ranked) < 2:
-        raise InputError(f"{file}: a comparison needs two methods or more; found {listing(ranked) or 'none'}.")
-    scores, dropped = _complete(file, scores, choices.drop_incomplete, reader.notes)
-    design = Design(
-        datasets=list(scores["dataset"].unique()),
-        ranked=ranked,
-        references=choices.references,
-        higher_is_better=directions,
-        main_metrics=list(directions),
-        control=choices.control or ranked[0],
-        test=choices.test,
-        alpha=choices.alpha,
-        paired_test=choices.paired_test,
-    )
-    fractions: dict[str, float | None] = dict.fromkeys(design.datasets, choices.test_fraction)
-    comparison = Comparison(
-        **vars(design), scores=scores, summaries=summarise(scores, design), test_fractions=fractions
-    )
-    about = f"{len(ranked)} methods on {len(design.datasets)} data sets, from {listing(f.name for f in files)}."
-    if not design.can_test:
-        about += " A Friedman test needs several data sets, so paired intervals are given instead."
-    notes = [f"Note: {note}" for note in dict.fromkeys(reader.notes)]
-    warnings = [*(f"Warning: {warning}" for warning in reader.warnings), *filter(None, [incomplete(dropped)])]
-    sections = joined(comparison_sections(design))
-    with TemporaryDirectory() as scratch, np.errstate(invalid="ignore"):  # infinite scores have no spread
-        draft, items = Path(scratch), [item for items in sections.values() for item in items]
-        fragments = {item: write_exhibit(item, comparison, draft, design, dropped) for item in items}
-        texts = {"title": _TITLE, "about": " ".join([about, *notes]), "warning": " ".join(warnings), "footer": ""}
-        write_page(draft, sections, fragments, findings(comparison), **texts)
-        headline = (score_tables.average_ranks if design.can_test else significance.paired_differences)(comparison)
-        _deliver(draft, out, files)
-    return "\n".join([about, *notes, *warnings, headline.text(), f"Open {out / 'report.html'}."])
+def _check_statistics(test: str, paired_test: str | None, alpha: float, test_fraction: float) -> None:
+    if test not in TESTS:
+        raise InputError(f"Unknown test '{test}'. {suggestion(test, TESTS)}")
+    if paired_test not in (None, *PAIRED_TESTS):
+        raise InputError(f"{option('paired_test')} must be corrected or plain; got '{paired_test}'.")
+    if not (0 < alpha < 1 and 0 <= test_fraction < 1):
+        raise InputError(f"{option('alpha')} and {option('test_fraction')} must lie between 0 and 1.")
 
 
-def _deliver(draft: Path, out: Path, inputs: list[Path]) -> None:
-    """Files are replaced only in a folder whose report is an earlier comparison, so the report goes first."""
-    report = out / "report.html"
-    is_ours = report.is_file() and f"<title>{_TITLE} ".encode() in report.read_bytes()
-    names = [Path(report.name), *(path.relative_to(draft) for path in sorted(draft.glob("*/*")))]
-    targets = [free_path(out / name, inputs, lambda _: is_ours, "comparison") for name in names]
-    for name, target in zip(names, targets, strict=True):
-        with atomic(target) as scratch:
-            shutil.copyfile(draft / name, scratch)
-
-
-def _with_metric(scores: pd.DataFrame, choices: Choices) -> pd.DataFrame:
-    named = [choices.metric] if choices.metric else [*choices.higher, *choices.lower]
+def _with_metric(scores: pd.DataFrame, metric: str | None, directions: _Directions) -> pd.DataFrame:
+    """Keep only the chosen metric, or give its name to scores that have none."""
+    named = [metric] if metric else directions.named
     if len(named) == 1 and (scores["metric"] == UNNAMED_METRIC).all():
         return scores.assign(metric=named[0])
-    if choices.metric is None:
+    if metric is None:
         return scores
-    chosen = scores[scores["metric"].map(name_key) == name_key(choices.metric)]
+    chosen = scores[scores["metric"].map(name_key) == name_key(metric)]
     if chosen.empty:
-        raise InputError(
-            f"No metric is named '{choices.metric}'. {suggestion(choices.metric, scores['metric'].unique())}"
-        )
+        raise InputError(f"No metric is named '{metric}'. {suggestion(metric, scores['metric'].unique())}")
     return chosen
 
 
-def _directions(file: str, metrics: list[str], choices: Choices) -> dict[str, bool]:
-    higher, lower = (set(map(name_key, names)) for names in (choices.higher, choices.lower))
-    if higher & lower:
-        raise InputError(f"{listing(higher & lower)} is named by both --higher and --lower.")
-    arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
-    known = _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
-    if unknown := [metric for metric in metrics if name_key(metric) not in known]:
-        raise InputError(
-            f"{file}: the direction of {listing(unknown)} is unknown. Say which way is better, with "
-            f"--higher {unknown[0]} or --lower {unknown[0]}, or leave out what is no score with --ignore."
-        )
-    return {metric: known[name_key(metric)] for metric in metrics}
+def _ranked_methods(methods: list[str], references: list[str], control: str | None, source: str) -> list[str]:
+    def refuse_unknown(name: str, known: list[str]) -> None:
+        if name not in known:
+            raise InputError(f"{source} has no such method to use: '{name}'. {suggestion(name, known)}")
+
+    for name in references:
+        refuse_unknown(name, methods)
+    ranked = [method for method in methods if method not in references]
+    if control is not None:
+        refuse_unknown(control, ranked)
+    if len(ranked) < 2:
+        raise InputError(f"{source}: a comparison needs two methods or more; found {listing(ranked) or 'none'}.")
+    return ranked
 
 
-def _complete(file: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Every method needs every metric on every seed that its data set has."""
+def _complete(source: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """Return the scores of the complete data sets, and what each of the others lacks.
+
+    Every method needs every metric on every seed that its data set has.
+    """
     expected = scores[["dataset", "seed"]].drop_duplicates()
     for column in ("method", "metric"):
         expected = expected.merge(scores[[column]].drop_duplicates(), how="cross")
@@ -145,9 +320,13 @@ def _complete(file: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -> 
     ]
     kept = scores[~scores["dataset"].isin(gaps["dataset"])]
     if places and (not drop or kept.empty):
-        advice = "" if kept.empty else " Fill them in, or give --drop-incomplete to leave those data sets out."
+        advice = (
+            ""
+            if kept.empty
+            else f" Fill them in, or give {option('drop_incomplete', True)} to leave those data sets out."
+        )
         raise InputError(
-            f"{file}: {len(places)} scores are missing: {listing(places)}.{advice} {' '.join(notes)}".strip()
+            f"{source}: {len(places)} scores are missing: {listing(places)}.{advice} {' '.join(notes)}".strip()
         )
     return kept, [
         f"{dataset} (no score for {listing(group['method'].unique())})"

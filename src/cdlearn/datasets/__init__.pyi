@@ -1,4 +1,5 @@
 from cdlearn.datasets.dataset import Dataset as Dataset
+from cdlearn.datasets.description import describe as describe
 from cdlearn.datasets.loading import load as load
 from cdlearn.datasets.own.reading import read as read
 from cdlearn.datasets.ratings import from_ratings as from_ratings

@@ -1,4 +1,4 @@
-"""The data set record, and its file in data/processed."""
+"""The data set record, what derives from it directly, and its file in data/processed."""
 
 import hashlib
 import json
@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdlearn._utils.files import atomic
+from cdlearn._utils.simplex import output_names
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import counted, listing
 from cdlearn.features.raw_columns import RawColumn, stored_columns
+from cdlearn.features.schema import FRAME_ATTRIBUTE, FeatureSchema, LabelSchema
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,26 +26,52 @@ _OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `
 class Dataset:
     """Features with label distributions.
 
+    Get one from `load`, `read` or `from_ratings`. Every field but X and D is optional.
+
     Attributes
     ----------
-    X : features, (rows, features).
-    D : distributions, (rows, labels). Each row sums to 1.
-    background : (rows,), NaN where unknown; None if the set has none.
-    groups : (rows,), such as the person in each picture, or None.
-    scale : (low, high) of the ratings behind D, or None.
-    blank : marks rows where every rating is zero. They have no distribution; D holds a uniform filler.
-    flagged : marks rows whose background is uncertain, or None.
-    test_rows : marks the test rows of a file that came already split, or None.
-    notes : what a user should know about how the set was read.
-    label_hidden : whether the background is really the last label, which an experiment hid.
-    ids : (rows,), the name of each item, or None.
-    whole : if the labels are parts of a whole, its size. The background is the remainder.
-    gaps : marks the cells of X that were missing and hold their column's mean, or None.
-    categories : the levels of each column that became one feature a level, or None.
-    agreement : (labels,), the reliability of the mean over raters, or None.
-    raw : (rows, raw columns), texts and the paths of pictures, or None. Their features are the last of X.
-    raw_columns : the name and the encoder of each.
-    row_numbers : (rows,), where each item is in its file, or None.
+    X : ndarray of shape (rows, features)
+        The features.
+    D : ndarray of shape (rows, labels)
+        The label distributions. Each row sums to 1.
+    background : ndarray of shape (rows,) or None
+        The background of each row, with NaN where it is unknown.
+    groups : ndarray of shape (rows,) or None
+        What holds rows together, such as the person in each picture.
+    scale : (float, float) or None
+        The lowest and the highest rating, if D comes from ratings.
+    blank : ndarray of shape (rows,) or None
+        Marks the rows whose ratings are all zero. They have no distribution, so D holds a uniform filler.
+    flagged : ndarray of shape (rows,) or None
+        Marks the rows whose background is uncertain.
+    test_rows : ndarray of shape (rows,) or None
+        Marks the test rows of a file that came already split.
+    label_names, feature_names : tuple of str or None
+        The names of the columns of D and of X.
+    id_column : str or None
+        What the column of ids is called.
+    notes : tuple of str
+        What a user should know about how the set was read.
+    label_hidden : bool
+        Whether the background is really the last label, which an experiment hid.
+    ids : ndarray of shape (rows,) or None
+        The name of each item.
+    whole : float or None
+        The size of the whole, if the labels are parts of one. The background is the remainder.
+    gaps : ndarray of shape (rows, features) or None
+        Marks the cells of X that were missing, and hold their column's mean.
+    categories : mapping or None
+        The levels of each column that became one feature for each level.
+    agreement : ndarray of shape (labels,) or None
+        The reliability of each label's mean over the raters.
+    raw : ndarray of shape (rows, raw columns) or None
+        Texts and the paths of pictures. Their features are the last columns of X.
+    raw_columns : tuple
+        The name and the encoder of each column of `raw`.
+    row_numbers : ndarray of shape (rows,) or None
+        Where each item is in its file.
+    reading : mapping or None
+        The options that `read` was given, which a model remembers.
     """
 
     X: Array
@@ -67,6 +95,7 @@ class Dataset:
     raw: Array | None = None
     raw_columns: tuple[RawColumn, ...] = ()
     row_numbers: Array | None = None
+    reading: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
         facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
@@ -77,14 +106,27 @@ class Dataset:
         return f"<Dataset: {', '.join(facts)}>"
 
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
-        """X and D with their column names, indexed by id. A model fitted on this X takes raw texts and pictures."""
+        """Return X and D with their column names, indexed by id.
+
+        An estimator that is fitted on them knows the table that they came from. It then takes categories, gaps, texts
+        and pictures as they are, and answers in the table's units.
+
+        Returns
+        -------
+        X : DataFrame of shape (rows, features)
+            The features.
+        D : DataFrame of shape (rows, labels)
+            The label distributions.
+        """
         import pandas as pd
 
         index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)
         X = pd.DataFrame(self.X, index, self.feature_names)
-        if self.raw_columns:
-            X.attrs["raw_columns"] = [column._asdict() for column in self.raw_columns]
-        return X, pd.DataFrame(self.D, index, self.label_names)
+        D = pd.DataFrame(self.D, index, self.label_names)
+        # pandas copies `attrs` with every operation, so the long lists are left for `fit` to work out.
+        X.attrs[FRAME_ATTRIBUTE] = {"features": replace(feature_schema(self), names=()).to_mapping()}
+        D.attrs[FRAME_ATTRIBUTE] = {"labels": replace(label_schema(self), names=list(D.columns)).to_mapping()}
+        return X, D
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
@@ -117,6 +159,17 @@ def content_hash(data: Dataset) -> str:
     return digest.hexdigest()
 
 
+def label_names(data: Dataset) -> list[str]:
+    """Return the labels' names as predictions have them: label1, label2 and so on if they have none."""
+    return output_names(data.label_names, data.D.shape[1])[:-1]
+
+
+def known_backgrounds(data: Dataset) -> Array:
+    """Return each row's background: NaN where it is unknown, and 1 for all-zero rows."""
+    background = np.full(len(data.X), np.nan) if data.background is None else data.background
+    return background if data.blank is None else np.where(data.blank, 1, background)
+
+
 def known_means(X: Array, gaps: Array | None) -> Array:
     """The mean of each column outside its gaps, or 0 if it has nothing else."""
     return X.mean(axis=0) if gaps is None else X.sum(axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1)
@@ -129,3 +182,21 @@ def training_means(data: Dataset, rows: Array) -> Array:
 def filled_from(data: Dataset, rows: Array) -> Dataset:
     """Fill the gaps again, from these rows alone."""
     return data if data.gaps is None else replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
+
+
+def feature_schema(data: Dataset, training_rows: Array | None = None) -> FeatureSchema:
+    """Return what a model needs to make this data set's features from a table of new items."""
+    return FeatureSchema(
+        names=list(data.feature_names or ()),
+        categories=data.categories or {},
+        raw_columns=data.raw_columns,
+        means=None if training_rows is None else training_means(data, training_rows).tolist(),
+        fills_gaps=data.gaps is not None,
+        id_column=data.id_column,
+        reading=data.reading or {},
+    )
+
+
+def label_schema(data: Dataset, mean_background: float | None = None, has_background: bool = True) -> LabelSchema:
+    """Return what a model needs to answer in this data set's units."""
+    return LabelSchema(list(data.label_names or ()), data.scale, data.whole, mean_background, has_background)

@@ -1,4 +1,4 @@
-"""What was understood of a data file."""
+"""What was understood of a data file, for programs and in words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,12 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.dataset import Dataset, label_names
 from cdlearn.errors import listing
 from cdlearn.features.raw_columns import stored_columns
 
 
 def describe(data: Dataset) -> dict[str, Any]:
+    """Say what was understood of a table, as `cdlearn inspect --json` does.
+
+    Parameters
+    ----------
+    data : Dataset
+        From `read` or `load`.
+
+    Returns
+    -------
+    dict
+        The numbers of `rows`, `features`, `labels` and `anchors`, the `mean_distribution`, the names, the `notes` and
+        more, as values that JSON can hold.
+    """
     known = np.empty(0) if data.background is None else data.background[~np.isnan(data.background)]
     distributions = data.D if data.blank is None or data.blank.all() else data.D[~data.blank]
     return {
@@ -33,6 +46,21 @@ def describe(data: Dataset) -> dict[str, Any]:
         "agreement": None if data.agreement is None else [None if np.isnan(r) else r for r in data.agreement.tolist()],
         "notes": data.notes,
     }
+
+
+def size_in_words(n_rows: int, n_features: int, n_labels: int) -> str:
+    """Return the numbers of rows, features and labels as part of a sentence."""
+    return f"{n_rows} rows, {n_features} features and {n_labels} labels"
+
+
+def introduction(data: Dataset) -> list[str]:
+    """Return the lines with which `fit` says what it was given."""
+    return [
+        f"{size_in_words(len(data.X), data.X.shape[1], data.D.shape[1])} ({listing(label_names(data))}).",
+        *(f"Features: {column.in_words()}." for column in data.raw_columns),
+        *(f"Note: {note}" for note in data.notes),
+        *agreement_in_words(data.label_names, data.agreement),
+    ]
 
 
 def agreement_in_words(names: Sequence[str] | None, agreement: ArrayLike | None) -> list[str]:

@@ -6,19 +6,19 @@ import numpy as np
 
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import listing
-from cdlearn.features.embeddings.embed import encode
+from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.raw_columns import split_encoders
 
 _LEAST_RANGE = 0.5
 
 
-def encoded(data: Dataset, accelerator: str | None = None, encoder: str | None = None) -> Dataset:
+def with_embeddings(data: Dataset, accelerator: str | None = None, encoder: str | None = None) -> Dataset:
     """They follow the other features. `encoder` stands in for the data set's own."""
     if data.raw is None:
         return data
     given = split_encoders(encoder, len(data.raw_columns))
     columns = [own._replace(encoder=name or own.encoder) for own, name in zip(data.raw_columns, given, strict=True)]
-    parts = [encode(column, items, accelerator or "cpu") for column, items in zip(columns, data.raw.T, strict=True)]
+    parts = [embed(column, items, accelerator or "cpu") for column, items in zip(columns, data.raw.T, strict=True)]
     X = np.hstack([data.X, *(part.X for part in parts)])
     return replace(
         data,

@@ -11,10 +11,35 @@ from cdlearn.errors import InputError
 
 
 def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
-    """Build a data set from ratings (rows, labels) on the scale (low, high).
+    """Build a data set from absolute ratings, by the paper's construction.
 
-    The background is the share of the highest possible total that a row leaves unused,
-    1 - sum(s) / (c high), and D is s / sum(s). A row of zeros is all background, and is marked `blank`.
+    For a row of c ratings s, D is s / Σs. The background is the share of the highest possible total that the row leaves
+    unused, 1 − Σs / (c high). A row of zeros is all background, and is marked `blank`.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The features.
+    ratings : array-like of shape (rows, labels)
+        The ratings. The names of a DataFrame's columns are kept.
+    scale : (float, float)
+        The lowest and the highest possible rating, with 0 ≤ low < high.
+
+    Returns
+    -------
+    Dataset
+        Every row of it is an anchor.
+
+    References
+    ----------
+    Tang and Jia (2025), "Concentration distribution learning from label distributions", ICML.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.from_ratings([[0.0]], [[3, 1]], scale=(1, 5))
+    >>> data.D, data.background
+    (array([[0.75, 0.25]]), array([0.6]))
     """
     low, high = check_scale(scale)
     features, scores = np.asarray(X, dtype=float), np.asarray(ratings, dtype=float)

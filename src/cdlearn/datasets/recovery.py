@@ -24,9 +24,12 @@ class Recovery:
 
     Attributes
     ----------
-    ratings : (rows, labels). The smallest solution of an ambiguous row; NaN where there is none.
-    n_solutions : how many grid points give the row.
-    raters : the number of raters used for each row, or None on a decimal grid.
+    ratings : ndarray of shape (rows, labels)
+        The smallest solution if there are several, and NaN if there is none.
+    n_solutions : ndarray of shape (rows,)
+        How many points of the grid give the row.
+    raters : ndarray of shape (rows,) or None
+        The number of raters that was used for each row, if raters were given.
     """
 
     ratings: Array
@@ -35,7 +38,7 @@ class Recovery:
 
     @property
     def status(self) -> Array:
-        """ "unique", "ambiguous" or "unsolved" for each row."""
+        """For each row, whether it is "unique", "ambiguous" or "unsolved"."""
         return np.array(["unsolved", "unique", "ambiguous"])[np.minimum(self.n_solutions, 2)]
 
 
@@ -47,11 +50,32 @@ def recover(
     raters: int | Sequence[int] | None = None,
     tolerance: float = 1e-12,
 ) -> Recovery:
-    """Find the ratings on `scale` that normalise to each row of D, to within `tolerance`.
+    """Find the ratings that normalise to each distribution, where ratings lie on a grid.
 
-    With `decimals` alone, ratings are multiples of 10^-decimals. With `raters`, they are means of that
-    many whole scores, rounded half up to `decimals` if given. With several possible numbers of raters,
-    the number is taken to change as seldom as possible from row to row.
+    Parameters
+    ----------
+    D : array-like of shape (rows, labels)
+        The label distributions, each of which sums to 1.
+    scale : (float, float)
+        The lowest and the highest possible rating.
+    decimals : int or None, default=None
+        Ratings were rounded half up to this many decimals.
+    raters : int, sequence of int or None, default=None
+        Ratings are means of this many whole scores. Of several numbers, each row gets one, and the number is taken to
+        change as seldom as possible from row to row. Give `decimals`, `raters` or both.
+    tolerance : float, default=1e-12
+        How exactly a solution must give the stored row.
+
+    Returns
+    -------
+    Recovery
+        The ratings, and how many solutions each row has.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> cdlearn.datasets.recover([[0.2, 0.8]], scale=(1, 5), decimals=0).ratings
+    array([[1., 4.]])
     """
     scale, degrees = check_scale(scale), np.asarray(D, dtype=float)
     if degrees.ndim != 2 or degrees.shape[1] < 2 or not (np.isfinite(degrees).all() and (degrees >= 0).all()):

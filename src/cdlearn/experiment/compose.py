@@ -1,17 +1,22 @@
 """Compose the Hydra configuration, check it, and cut it down to what the experiment uses."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, OverrideParseException
 from omegaconf import OmegaConf
 
 from cdlearn import conf
-from cdlearn.errors import InputError, suggestion
+from cdlearn.conf import Entry
+from cdlearn.datasets.registry import KNOWN_DATASETS
+from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
 from cdlearn.experiment.protocols import protocol_class
+from cdlearn.experiment.settings import DatasetSource
 from cdlearn.metrics import METRICS
 
 Config = dict[str, Any]
@@ -22,7 +27,7 @@ _DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "
 
 def compose(overrides: Sequence[str]) -> Config:
     """The configuration in its stored form, for `Experiment.from_config`."""
-    with conf.plain_errors():
+    with conf.plain_errors(), _plain_hydra_errors():
         config = _ask_hydra(overrides)
     keys = [override.split("=")[0] for override in overrides]
     for kind in conf.KINDS:
@@ -116,7 +121,7 @@ def _select_datasets_and_methods(config: Config) -> None:
     curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
     in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
     in_use = _union(in_use, [config["sweep"]["method"]] if config["sweep"] else [])
-    config["dataset"] = {name: conf.dataset_entry(name, config["dataset"]) for name in config["datasets"]}
+    config["dataset"] = {name: _dataset_entry(name, config["dataset"]) for name in config["datasets"]}
     config["method"] = {name: conf.method_entry(name, config["method"]) for name in in_use}
 
 
@@ -177,3 +182,38 @@ def _describe_changes(config: Config, key_of: dict[str, str]) -> None:
         config["title"] = f"{config['title']} (modified)" if config["name"] == base else config["name"]
     if "about" not in given:
         config["about"] = f"The settings of the experiment '{base}', changed by {' '.join(changes)}."
+
+
+def _dataset_entry(name: str, entries: Entry) -> Entry:
+    known = {key: {"title": dataset.title, "known": key} for key, dataset in KNOWN_DATASETS.items()}
+
+    def with_known(key: str) -> Entry:
+        own = entries.get(key, {})
+        # An entry with a known id and no source of its own only changes that set's title, split or encoder.
+        return own if {"file", "like"} & set(own) else known.get(key, {}) | dict(own)
+
+    entry = conf.inherit("data set", name, [*known, *entries], with_known)
+    if ("file" in entry) == ("known" in entry):
+        raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
+    if "known" in entry and (extra := set(entry) - {"known", "title", "split", "encoder"}):
+        raise InputError(f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect.")
+    if "encoder" in entry and not DatasetSource.from_entry(entry).needs_encoding:
+        raise InputError(f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode.")
+    for key in ("file", "features"):
+        if key in entry and not Path(entry[key]).is_file():
+            raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")
+    return entry
+
+
+@contextmanager
+def _plain_hydra_errors() -> Iterator[None]:
+    """Say in our own words what Hydra refuses."""
+    try:
+        yield
+    except OverrideParseException as error:
+        raise InputError(
+            f"Cannot read the setting {error.override}. Write KEY=VALUE. Put a name that has accents or signs in "
+            """single quotes, and the whole setting in double quotes, as in "dataset.taste.labels=['süß',sauer]"."""
+        ) from None
+    except HydraException as error:
+        raise InputError(SWEEP_ADVICE if "multirun" in str(error) else conf.in_our_words(error)) from None

@@ -77,12 +77,12 @@ def _projection(results: Results, method: str) -> str:
 
 def _caveat(results: Results, name: str) -> str:
     method, sentences = results.experiment.methods[name], []
-    if method.choose_anchors or method.protocol.anchors not in (0, results.experiment.protocol.anchors):
-        chosen = " of its choice" if method.choose_anchors else ""
-        sentences.append(f"{method.title} sees {method.protocol.anchors} training backgrounds{chosen}.")
+    if method.spec.choose_anchors or method.protocol.anchors not in (0, results.experiment.protocol.anchors):
+        chosen = " of its choice" if method.spec.choose_anchors else ""
+        sentences.append(f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}.")
     if where := _where_uninformed(results, name):
         sentences.append(
-            f"{method.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
+            f"{method.spec.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
             "ones, which tells it almost nothing."
         )
     return " ".join(sentences)

@@ -1,31 +1,25 @@
 """An experiment as frozen records. The composed configuration goes no further than `Experiment.from_config`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from cdlearn.comparison.design import METRIC_TITLES, Design, TableStyle, Titles
+from cdlearn.conf import Entry
 from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.datasets.registry import KNOWN_DATASETS
-from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol, protocol_class
 from cdlearn.experiment.sweeps import Sweep, with_values
 from cdlearn.experiment.user_metric import UserMetric
 from cdlearn.metrics import Metric
-from cdlearn.selection.specification import Settings, refuse_reserved, substitute
-
-Entry = Mapping[str, Any]  # a part of the configuration
-
-_RESERVED = ("title", "sees", "anchors", "append", "choose_anchors")  # a method's keys that do not go to its class
-_USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
-
-
-def names_resources(entry: Entry) -> bool:
-    """Whether the entry's `resources` are a job's. Any other value of that name is an argument of the class."""
-    resources = entry.get("resources")
-    return isinstance(resources, Mapping) and not set(resources).isdisjoint(_USUAL_RESOURCES)
+from cdlearn.selection.specification import (
+    USUAL_RESOURCES,
+    MethodSpec,
+    Settings,
+    job_resources,
+)
 
 
 def _without(entry: Entry, *keys: str) -> dict[str, Any]:
@@ -33,65 +27,51 @@ def _without(entry: Entry, *keys: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Method:
-    title: str
-    sees: str
-    settings: Settings  # empty for predictions made elsewhere
-    predictions: Path | None
+class Participant:
+    """A method as it takes part in an experiment."""
+
+    spec: MethodSpec
     protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
-    choose_anchors: bool = False  # by `suggest_anchors`, and not at random
-    resources: Mapping[str, int] = field(default_factory=dict)  # those that it names
-    reserved: tuple[str, ...] = ()  # the keys of its entry that were kept from the class
+    sees: str  # what it is trained on, in words
+    predictions: Path | None  # the folder of those that were made elsewhere. Its spec then has no settings
+    resources: Mapping[str, int]  # those that it names
 
     @classmethod
     def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
+        """Make one from what a file of conf/method holds."""
+        spec = MethodSpec.from_entry(entry, protocol.anchors)
+        if not protocol.has_background:
+            spec = replace(spec, anchors=0)
+        own_protocol = replace(protocol, anchors=spec.anchors, append=entry.get("append", protocol.append))
         folder = Path(entry["predictions"]) if "predictions" in entry else None
-        own = replace(protocol, **{key: entry[key] for key in ("anchors", "append") if key in entry})
-        resources = entry["resources"] if names_resources(entry) else {}
-        reserved = tuple(key for key in entry if key in _RESERVED or (key == "resources" and resources))
-        return cls(
-            entry["title"],
-            entry.get("sees", "exported by cdlearn; used elsewhere" if folder else "features and label distributions"),
-            {} if folder else _without(entry, *reserved),
-            folder,
-            own if protocol.has_background else replace(own, anchors=0),
-            entry.get("choose_anchors", False),
-            resources,
-            reserved,
-        )
-
-    def resources_on(self, dataset: str) -> dict[str, int]:
-        """What a cluster is asked for: megabytes, minutes and GPUs."""
-        needs_gpu = self.settings_on(dataset).get("accelerator") in ("gpu", "cuda")
-        return _USUAL_RESOURCES | {"gpu": int(needs_gpu)} | dict(self.resources)
-
-    def may_use_gpu(self, dataset: str) -> bool:
-        return self.resources_on(dataset)["gpu"] > 0 or _names_a_gpu(self.settings_on(dataset))
-
-    def refuse_clashes(self, name: str) -> None:
-        """The class would run with its default for an argument that has the name of a reserved key."""
-        if self.settings:
-            given = [key for key in self.reserved if not (key == "title" and self.title == name)]
-            refuse_reserved(self.settings["_target_"], given)
+        usually_sees = "exported by cdlearn; used elsewhere" if folder else "features and label distributions"
+        return cls(spec, own_protocol, entry.get("sees", usually_sees), folder, job_resources(entry))
 
     def at(self, point: Settings) -> Self:
-        """The same, at one point of a sweep."""
-        protocol = replace(self.protocol, anchors=point.get("anchors", self.protocol.anchors))
-        return replace(self, settings=with_values(self.settings, _without(point, "anchors")), protocol=protocol)
-
-    def prediction_files(self, dataset: str, n_splits: int) -> list[Path]:
-        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(n_splits)] if self.predictions else []
+        """Return the method at one point of a sweep."""
+        anchors = point.get("anchors", self.spec.anchors)
+        settings = with_values(self.spec.settings, _without(point, "anchors"))
+        spec = replace(self.spec, settings=settings, anchors=anchors)
+        return replace(self, spec=spec, protocol=replace(self.protocol, anchors=anchors))
 
     def settings_on(self, dataset: str) -> Settings:
-        def choose(name: str, marked: Entry) -> Any:
-            values = marked["by_dataset"]
-            if not isinstance(values, dict) or "default" not in values:
-                raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
-            return values.get(dataset, values["default"])
+        """Return its `_target_` and arguments on this data set."""
+        return self.spec.on_dataset(dataset).settings
 
-        # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
-        searches = substitute(self.settings, "tune", lambda name, marked: _without(marked, "by_dataset"))
-        return substitute(searches, "by_dataset", choose)
+    def resources_on(self, dataset: str) -> dict[str, int]:
+        """Return what a cluster is asked for: megabytes, minutes and GPUs."""
+        needs_gpu = self.settings_on(dataset).get("accelerator") in ("gpu", "cuda")
+        return USUAL_RESOURCES | {"gpu": int(needs_gpu)} | dict(self.resources)
+
+    def may_use_gpu(self, dataset: str) -> bool:
+        """Tell whether its job must be able to see a card."""
+        return self.resources_on(dataset)["gpu"] > 0 or _names_a_gpu(self.settings_on(dataset))
+
+    def prediction_files(self, dataset: str, n_splits: int) -> list[Path]:
+        """Return the files that hold its predictions, if those were made elsewhere."""
+        if self.predictions is None:
+            return []
+        return [self.predictions / dataset / f"seed{seed}.csv" for seed in range(n_splits)]
 
 
 def _names_a_gpu(settings: Any) -> bool:
@@ -151,7 +131,7 @@ class Experiment:
     about: str
     datasets: Mapping[str, DatasetSource]
     missing: list[str]  # the titles of data sets that could not be had
-    methods: Mapping[str, Method]  # the design's, and those of the anchor curve and the sweep
+    methods: Mapping[str, Participant]  # the design's, and those of the anchor curve and the sweep
     metrics: Mapping[str, Metric]
     protocol: Protocol
     design: Design
@@ -170,7 +150,7 @@ class Experiment:
         """From what `compose` returns, which is also what results of format 1 store."""
         protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
         datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
-        methods = {name: Method.from_entry(entry, protocol) for name, entry in config["method"].items()}
+        methods = {name: Participant.from_entry(entry, protocol) for name, entry in config["method"].items()}
         metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
         statistics, style = config["statistics"], TableStyle(**config.get("tables", {}))
         design = Design(
@@ -186,7 +166,7 @@ class Experiment:
             paired_test=statistics.get("paired_test") or protocol.paired_test,
             folds=config.get("folds"),
             titles=Titles(
-                {name: method.title for name, method in methods.items()},
+                {name: method.spec.title for name, method in methods.items()},
                 {name: source.title for name, source in datasets.items()},
                 METRIC_TITLES | {name: metric.title for name, metric in metrics.items()},
             ).renamed(style.short_names),

@@ -1,50 +1,163 @@
-"""Texts and pictures as they are given in Python: a list of them, or a DataFrame that has their column."""
+"""Turn a table of new items into the features that a fitted estimator expects."""
 
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from cdlearn.errors import InputError, listing
-from cdlearn.features.embeddings.embed import encode
-from cdlearn.features.embeddings.pictures import picture_faults
-from cdlearn.features.raw_columns import NOUNS, RawColumn, input_names
+from cdlearn._utils.spelling import option
+from cdlearn._utils.types import Array
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.features.embeddings.embed import embed
+from cdlearn.features.gaps import Gaps, complete_rows
+from cdlearn.features.matrix import FeatureColumns, indicators
+from cdlearn.features.raw_cells import RawCells
+from cdlearn.features.raw_columns import NOUNS, RawColumn, split_encoders
+from cdlearn.features.schema import FeatureSchema
+from cdlearn.io.file_table import FileTable, Hints
+from cdlearn.io.options import ReadOptions, Scope
+from cdlearn.io.readers import read_table
 
-
-def as_table(X: Any, names: Sequence[str]) -> pd.DataFrame:
-    """These columns of X. A single text or path is one row, and a list of them is one column."""
-    if not isinstance(X, pd.DataFrame):
-        cells = np.array([X] if isinstance(X, str | os.PathLike) else X, dtype=object)
-        cells = cells[:, None] if cells.ndim == 1 else cells
-        if cells.shape[1:] != (len(names),):
-            raise InputError(f"The model needs the columns {listing(names)}. Give a DataFrame that has them.")
-        return pd.DataFrame(cells, getattr(X, "index", None) if isinstance(X, pd.Series) else None, names)
-    if absent := [name for name in names if name not in X]:
-        raise InputError(f"The model needs the columns {listing(absent)}, which are missing.")
-    return X[list(names)]
-
-
-def checked_items(cells: pd.Series, kind: str) -> list[str]:
-    items = [os.fspath(cell).strip() if isinstance(cell, str | os.PathLike) else "" for cell in cells]
-    faults = picture_faults(items) if kind == "image" else {}
-    faults |= {place: f"there is no {NOUNS[kind]}" for place, item in enumerate(items) if not item}
-    if faults:
-        raise InputError(f"Row {cells.index[min(faults)]}: {faults[min(faults)]}.")
-    return items
+# The schema holds the first three as they were resolved. Rows are left out only where that is asked for anew.
+_NOT_INHERITED = ("id", "text", "image", "missing")
 
 
-def with_features(X: Any, columns: Sequence[RawColumn], feature_names: Sequence[str]) -> Any:
-    """Replace any texts and pictures by their features. An X that has those already stays as it is."""
-    if isinstance(X, pd.DataFrame) and columns[0].feature_names[0] in X:
+class EncodedTable(NamedTuple):
+    """The features of a table's rows."""
+
+    X: Array
+    rows: Array  # the table's rows that were kept
+    n_filled: int  # how many of them had a value filled in
+    doubts: list[str]  # those of the table's notes that bear on how far a prediction can be trusted
+
+
+def inherited_options(schema: FeatureSchema, given: ReadOptions) -> ReadOptions:
+    """Complete a caller's options by those that the training table's items were read with."""
+    remembered = {name: value for name, value in schema.reading.items() if name not in _NOT_INHERITED}
+    return given.completed_by(ReadOptions.from_keywords(remembered), Scope.ITEMS)
+
+
+def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
+    """Name the columns of an array or a list. A single text or path is one row, and a list of them is one column."""
+    if isinstance(X, pd.DataFrame):
         return X
-    if not isinstance(X, pd.DataFrame | str) and np.asarray(X[:1] if isinstance(X, list) else X).dtype.kind in "fiu":
-        return X
-    table = as_table(X, input_names(feature_names, columns))
-    parts = [encode(column, checked_items(table[column.name], column.kind)) for column in columns]
-    for note in (note for part in parts for note in part.notes):
-        warnings.warn(note, stacklevel=5)
-    numbers = table.iloc[:, : -len(columns)].to_numpy(dtype=float)
-    return pd.DataFrame(np.hstack([numbers, *(part.X for part in parts)]), columns=feature_names)
+    index = X.index if isinstance(X, pd.Series) else None
+    if sparse.issparse(X):
+        X = X.toarray()
+    elif isinstance(X, str | os.PathLike):
+        X = [X]
+    cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    if cells.ndim == 1:
+        cells = cells[:, None]
+    if cells.ndim != 2:
+        raise InputError(f"The model takes a table with a row for each item; got {type(X).__name__} {cells.shape}.")
+    if not schema.names:
+        return pd.DataFrame(cells, index).infer_objects()
+    with_indicators = replace(schema, categories={}).input_names
+    for names in (with_indicators, schema.input_names, schema.names):
+        if cells.shape[1] == len(names):
+            return pd.DataFrame(cells, index, list(names)).infer_objects()
+    raise InputError(f"The model needs the columns {listing(schema.input_names)}. Give a DataFrame that has them.")
+
+
+def encode_rows(X: Any, schema: FeatureSchema, embeds: bool = True) -> Array:
+    """Encode what an estimator was given in Python. Every row is kept, and each doubt is a warning."""
+    options = inherited_options(schema, ReadOptions())
+    table = read_table(as_frame(X, schema), Hints(options))
+    encoded = encode_table(table, schema, options, embeds, may_drop_rows=False)
+    for doubt in encoded.doubts:
+        warnings.warn(doubt, stacklevel=5)
+    return encoded.X
+
+
+def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawColumn]:
+    """Return the schema's raw columns, under the names that this table has for them and with today's encoder."""
+    names = {"text": options.text, "image": options.image}
+    for kind, name in names.items():
+        if name is not None and kind not in [column.kind for column in schema.raw_columns]:
+            raise InputError(f"The model was fitted without {option(kind)}, so it takes no {NOUNS[kind]}s.")
+    if options.encoder is not None and not schema.raw_columns:
+        raise InputError("The model was fitted without an encoder.")
+    encoders = split_encoders(options.encoder, len(schema.raw_columns))
+    return [
+        column._replace(name=names[column.kind] or column.name, encoder=encoder or column.encoder)
+        for column, encoder in zip(schema.raw_columns, encoders, strict=True)
+    ]
+
+
+def fitted_to(table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True) -> FeatureSchema:
+    """Return the schema as it applies to this table, or say which columns are missing."""
+    schema = schema.with_raw_columns(raw_columns_in_use(schema, options))
+    adjusted = schema.for_table(lambda name: table.find(name) is not None)
+    if not embeds:  # embeddings are of no use to an estimator that trains its own encoder
+        adjusted = replace(adjusted, raw_columns=schema.raw_columns)
+    if absent := [name for name in adjusted.input_names if table.find(name) is None]:
+        advice = ""
+        if absent[-1] in [column.name for column in schema.raw_columns]:
+            advice = f" If the table has another name for it, give {option('text')} or {option('image')}."
+        raise InputError(f"{table.path}: the model needs the columns {listing(absent)}, which are missing.{advice}")
+    return adjusted
+
+
+def encode_table(
+    table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True, may_drop_rows: bool = True
+) -> EncodedTable:
+    """Find the schema's columns by name, and make the features from them.
+
+    Without `embeds`, the last column of X holds the texts or pictures themselves. The table's notes are added to.
+    """
+    schema = fitted_to(table, schema, options, embeds)
+    levels = {table.column(name): levels for name, levels in schema.categories.items()}
+    features = FeatureColumns(table, list(map(table.column, schema.numeric_names)), levels)
+    cells = [RawCells.read(table, column, options.missing if may_drop_rows else None) for column in schema.raw_columns]
+    # The matrix has the numeric columns first, and the estimator may have had its features in another order.
+    places = pd.Index(schema.names).get_indexer([*schema.numeric_names, *schema.indicator_names])
+    X, rows, n_filled, doubts = encode_columns(features, cells, schema, options, places)
+    X = X[:, np.argsort(places)]
+    for column in cells:
+        if not embeds:
+            X = np.column_stack([X.astype(object), column.items[rows]])
+            continue
+        embedded = embed(column.column, list(column.items[rows]), options.accelerator or "cpu")
+        table.notes += embedded.notes
+        doubts += embedded.notes
+        X = np.hstack([X, embedded.X])
+    return EncodedTable(X, rows, n_filled, doubts)
+
+
+def encode_columns(
+    features: FeatureColumns, cells: Sequence[RawCells], schema: FeatureSchema, options: ReadOptions, places: Array
+) -> EncodedTable:
+    """Return the numbers and categories of the rows that can be kept. `places` says which feature each one is."""
+    table = features.table
+    X = features.values()
+    gaps = np.isnan(X)
+    doubts = []
+    for column, levels in features.levels.items():
+        if (is_new := indicators(table, column, levels).is_new_level).any():
+            gaps[np.ix_(is_new, np.equal(features.columns, column))] = False
+            doubts.append(
+                f"Training never saw {listing(dict.fromkeys(table.columns[column][is_new]))} in "
+                f"'{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level counts as a mix of the known ones."
+            )
+    table.notes += doubts
+    policy = options.missing or ("impute" if schema.fills_gaps else None)
+    all_gaps = [Gaps(gaps, table, features.columns, can_be_filled=True), *(column.gaps for column in cells)]
+    n_earlier_notes = len(table.notes)
+    is_kept = complete_rows(all_gaps, policy)
+    if not is_kept.all():
+        doubts.append(table.notes[n_earlier_notes])  # the note on the rows that were left out
+    X = X[is_kept]
+    n_filled = int(np.isnan(X).any(axis=1).sum())
+    if n_filled:
+        if schema.means is None:
+            raise InputError(
+                f"This model holds no means to fill gaps with. Fit it again, or give {option('missing', 'drop')}."
+            )
+        X = np.where(np.isnan(X), np.asarray(schema.means)[places], X)
+    return EncodedTable(X, np.flatnonzero(is_kept), n_filled, doubts)

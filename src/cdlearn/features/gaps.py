@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable
-
-POLICIES = ("drop", "impute")
 
 
 class Gaps(NamedTuple):
@@ -32,8 +31,6 @@ class Gaps(NamedTuple):
 
 def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
     """Marks the rows to keep. The notes go to the first part's table."""
-    if missing not in (None, *POLICIES):
-        raise InputError(f"--missing must be drop or impute; got '{missing}'.")
     table, incomplete = parts[0].table, np.array([part.marks.sum(axis=1) > 0 for part in parts])
     any_gap = incomplete.sum(axis=0) > 0
     if not any_gap.any():
@@ -43,16 +40,17 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
         first = next(part for part, rows in zip(parts, incomplete, strict=True) if rows[item])
         raise InputError(
             f"{first.where(item)}: the value is missing. In all, {any_gap.sum():,} of {len(any_gap):,} rows are "
-            f"incomplete, with {counted(sum(part.n_cells() for part in parts), 'gap')}. Give --missing drop to leave "
-            "those rows out, or --missing impute to fill the gaps in features."
+            f"incomplete, with {counted(sum(part.n_cells() for part in parts), 'gap')}. Give {option('missing', 'drop')} to leave "
+            f"those rows out, or {option('missing', 'impute')} to fill the gaps in features."
         )
     lost = np.zeros_like(any_gap)
     for part, rows in zip(parts, incomplete, strict=True):
         lost |= rows & (missing == "drop" or not part.can_be_filled)
     if lost.all():
+        or_impute = f", or give {option('missing', 'impute')}" if missing == "drop" else ""
         raise InputError(
-            f"{table.path}: every row has a gap, so none would be left. Leave out the emptiest columns with --ignore"
-            f"{', or give --missing impute' if missing == 'drop' else ''}."
+            f"{table.path}: every row has a gap, so none would be left. Leave out the emptiest columns with {option('ignore')}"
+            f"{or_impute}."
         )
     if lost.any():
         why = "gaps" if missing == "drop" else "gaps in labels, texts or pictures, which are never filled"

@@ -1,19 +1,23 @@
-"""A table's features as one matrix, in which NaN marks the gaps."""
+"""A table's numbers and categories as one matrix, in which NaN marks the gaps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError
+from cdlearn.features.schema import indicator_names
 from cdlearn.io.file_table import FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
+from cdlearn.io.numbers import parse
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureColumns:
     """The numeric columns, and then one feature for each level of each column of categories."""
 
     table: FileTable
@@ -26,6 +30,11 @@ class Features:
         return [*(self.table.names[column] for column in self.numeric), *(name for names in coded for name in names)]
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        """The levels of each column of categories, by its name."""
+        return {self.table.names[column]: list(levels) for column, levels in self.levels.items()}
+
+    @property
     def columns(self) -> list[int]:
         """The table's column behind each feature."""
         return [*self.numeric, *(column for column, levels in self.levels.items() for _ in levels)]
@@ -33,7 +42,7 @@ class Features:
     def values(self) -> Array:
         check_cells(self.table.path, len(self.table) * len(self.columns))
         numbers = self.table.numbers(self.numeric)
-        coded = [indicators(self.table, column, levels)[0] for column, levels in self.levels.items()]
+        coded = [indicators(self.table, column, levels).values for column, levels in self.levels.items()]
         return np.hstack([numbers, *coded]) if coded else numbers
 
 
@@ -50,18 +59,27 @@ def find_levels(table: FileTable, column: int) -> list[str]:
     if not 0 < len(levels) <= _MOST_LEVELS:
         raise InputError(
             f"{table.path}: column '{table.names[column]}' has {len(levels):,} different values, "
-            f"but --categorical takes 1 to {_MOST_LEVELS:,}."
+            f"but {option('categorical')} takes 1 to {_MOST_LEVELS:,}."
         )
     return levels
 
 
-def indicator_names(name: str, levels: Sequence[str]) -> list[str]:
-    return [f"{name}={level}" for level in levels]
+class Indicators(NamedTuple):
+    """A column of categories as features."""
+
+    values: Array  # (rows, levels), with NaN where the cell is empty or is none of the levels
+    is_new_level: Array  # marks the latter
 
 
-def indicators(table: FileTable, column: int, levels: Sequence[str]) -> tuple[Array, Array]:
-    """(rows, levels), with NaN where the cell is empty or is none of the levels; and marks for the latter."""
+def indicators(table: FileTable, column: int, levels: Sequence[str]) -> Indicators:
+    """Match each cell of a column with one of the known levels."""
     keys = pd.Index([value_key(cell_text(cell)) for cell in table.columns[column]])
     places = pd.Index(map(value_key, levels)).get_indexer(keys)
+    if (places < 0).any():
+        # pandas reads TRUE, 007 and 1.50 as numbers, so a DataFrame may spell a level otherwise than its file did.
+        numbers = [parse(level, ".") for level in levels]
+        place_of = {number: numbers.index(number) for number in numbers if numbers.count(number) == 1}
+        place_of.pop(None, None)
+        places[places < 0] = [place_of.get(parse(key, "."), -1) for key in keys[places < 0]]
     values = np.where(places[:, None] < 0, np.nan, places[:, None] == np.arange(len(levels)))
-    return values, (places < 0) & ~keys.isin(_GAPS)
+    return Indicators(values, (places < 0) & ~keys.isin(_GAPS))

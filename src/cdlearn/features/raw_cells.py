@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted
 from cdlearn.features.embeddings.embed import check_count
@@ -49,7 +50,7 @@ class RawCells:
 
 def _advice(column: RawColumn, is_all: bool) -> str:
     if not is_all:
-        return f"Give --missing drop to leave out rows with no usable {NOUNS[column.kind]}."
+        return f"Give {option('missing', 'drop')} to leave out rows with no usable {NOUNS[column.kind]}."
     return "Paths start from the table's own folder." if column.kind == "image" else "Is this the right column?"
 
 
@@ -58,8 +59,8 @@ def how_to_encode(table: FileTable, columns: list[int]) -> str:
     words = {column: [cell_text(cell) for cell in table.columns[column]] for column in columns}
     pictures = [column for column, cells in words.items() if any(cell.lower().endswith(SUFFIXES) for cell in cells)]
     if pictures:
-        return f"To learn from the pictures in '{table.names[pictures[0]]}', name that column with --image."
+        return f"To learn from the pictures in '{table.names[pictures[0]]}', name that column with {option('image')}."
     if words:
         longest = max(words, key=lambda column: sum(map(len, set(words[column]))))
-        return f"To learn from the texts in '{table.names[longest]}', name that column with --text."
+        return f"To learn from the texts in '{table.names[longest]}', name that column with {option('text')}."
     return ""

@@ -1,8 +1,9 @@
 """A column of texts or pictures, and the encoder that makes its features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 
 # Each is pinned, so that results do not change when its publisher's main branch does.
@@ -42,17 +43,13 @@ def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
     return tuple(RawColumn(**column) for column in stored or ())
 
 
-def input_names(feature_names: Sequence[str], columns: Sequence[RawColumn]) -> list[str]:
-    """The other features, and then the raw columns in place of theirs."""
-    n_others = len(feature_names) - sum(column.width for column in columns)
-    return [*feature_names[:n_others], *(column.name for column in columns)]
-
-
 def asked_columns(text: str | None, image: str | None, encoder: str | None) -> list[RawColumn]:
     """From the options of those names."""
     named = {kind: name for kind, name in (("text", text), ("image", image)) if name is not None}
     if encoder is not None and not named:
-        raise InputError("--encoder needs something to encode: name a column with --text or --image.")
+        raise InputError(
+            f"{option('encoder')} needs something to encode: name a column with {option('text')} or {option('image')}."
+        )
     encoders = split_encoders(encoder, len(named))
     return [
         RawColumn(name, kind, given or DEFAULT_ENCODERS[kind])
@@ -66,5 +63,7 @@ def split_encoders(encoder: object, n_columns: int) -> list[str]:
         return [""] * n_columns
     names = [str(encoder)] if n_columns == 1 else [name.strip() for name in str(encoder).split(",")]
     if len(names) != n_columns:
-        raise InputError("With both texts and pictures, give two encoders: --encoder FOR_TEXTS,FOR_PICTURES.")
+        raise InputError(
+            f"With both texts and pictures, give two encoders: {option('encoder', like='FOR_TEXTS,FOR_PICTURES')}."
+        )
     return names

@@ -11,36 +11,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, suggestion
 from cdlearn.io import numbers
+from cdlearn.io.options import ReadOptions
 
 UNCALCULATED = "(a formula with no stored value)"
+DATA_FRAME = Path("the DataFrame")  # in messages, in place of a file's path
 
 
 @dataclass(frozen=True)
 class Hints:
-    """The user's answers where a file can be read in two ways, and column names that are expected."""
+    """What a reader is told beside the file: the user's options, and what its caller expects to find."""
 
-    names: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    sheet: str | None = None
-    header_row: int | None = None
-    decimal: str | None = None
-    encoding: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    names: Sequence[str] = ()  # columns that should be there. They show where the header is, and its encoding
     texts: Sequence[str] = ()  # columns whose cells are names, even where they look like numbers
     features_only: bool = False
     keeps_totals: bool = False
 
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be '.' or ','; got '{self.decimal}'.")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"'{self.encoding}' is not a known encoding.") from None
-
     def is_text(self, name: str) -> bool:
+        """Tell whether a column of this name must be kept as it is written."""
         return variable_key(name).removesuffix(":") in self._text_keys
 
     @cached_property
@@ -182,7 +174,7 @@ class FileTable:
             if isinstance(cell, str) and "," in cell:
                 raise InputError(
                     f"{self.where(row, column)}: '{cell}' could be {numbers.parse(cell, '.'):g} or "
-                    f"{numbers.parse(cell, ','):g}. Choose with --decimal . or --decimal ,"
+                    f"{numbers.parse(cell, ','):g}. Choose with {option('decimal', '.')} or {option('decimal', ',')}"
                 )
 
     def _with_percent(self, column: int, floats: Array, percent: float) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import Hints, cell_text, name_key
 from cdlearn.io.numbers import is_missing, looks_numeric, parse
@@ -74,13 +75,15 @@ def _filled_rows(top: pd.DataFrame) -> list[Row]:
 
 def _find_start(path: Path, rows: list[Row], hints: Hints, used: list[int], numeric: list[int]) -> tuple[int, bool]:
     """Which row starts the table, and whether it is a header."""
-    if hints.header_row == 0:
+    if hints.options.header_row == 0:
         return 0, False
-    if hints.header_row is not None:
+    if hints.options.header_row is not None:
         for place, row in enumerate(rows):
-            if row.number == hints.header_row:
+            if row.number == hints.options.header_row:
                 return place, True
-        raise InputError(f"{path}: --header-row is {hints.header_row}, but that row is empty or too far down.")
+        raise InputError(
+            f"{path}: {option('header_row')} is {hints.options.header_row}, but that row is empty or too far down."
+        )
     expected = {name_key(name) for name in hints.names}
     if not all(map(looks_numeric, expected)):
         for place, row in enumerate(rows[:_SEARCHED_ROWS]):
@@ -100,10 +103,12 @@ def _find_start(path: Path, rows: list[Row], hints: Hints, used: list[int], nume
             if 2 * n_words < len(values) and any((parse(cell, ".") or 0) % 1 for cell in values):
                 raise InputError(
                     f"{path}, row {row.number}: this could be a header, or data with text in a numeric column. "
-                    f"Choose with --header-row {row.number} or --header-row 0."
+                    f"Choose with {option('header_row', row.number)} or {option('header_row', 0)}."
                 )
             return place, True
-    raise InputError(f"{path}: found no header or row of numbers near the top. Name the header with --header-row.")
+    raise InputError(
+        f"{path}: found no header or row of numbers near the top. Name the header with {option('header_row')}."
+    )
 
 
 def _columns_where(rows: list[Row], test: Callable[[Any], bool]) -> list[int]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 from cdlearn.io.dataframes import from_frame
-from cdlearn.io.file_table import FileTable, Hints
+from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
 from cdlearn.io.formats import arff, arrays, delimited, excel, matlab, parquet
 from cdlearn.io.limits import check_bytes
 from cdlearn.io.totals import without_totals
@@ -27,12 +28,12 @@ _READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
 }
 
 
-def read_table(source: str | Path | pd.DataFrame, hints: Hints, suffix: str | None = None) -> FileTable:
-    """`suffix` stands in for the file's own."""
+def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
+    """Read a file, in the format that its suffix names, or take a DataFrame."""
     if isinstance(source, pd.DataFrame):
-        table = from_frame(Path("the DataFrame"), source, hints.decimal, first_row=0)
+        table = from_frame(DATA_FRAME, source, hints.options.decimal, first_row=0)
     else:
-        table = _read_file(Path(source), hints, suffix or Path(source).suffix.lower())
+        table = _read_file(Path(source), hints)
     if len(table) == 0:
         raise InputError(f"{table.path}: there are no data rows.")
     if table.mark == ",":
@@ -40,7 +41,8 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints, suffix: str | No
     return table
 
 
-def _read_file(path: Path, hints: Hints, suffix: str) -> FileTable:
+def _read_file(path: Path, hints: Hints) -> FileTable:
+    suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'no such file'}.")
     if suffix not in _READERS:
@@ -55,7 +57,9 @@ def _read_file(path: Path, hints: Hints, suffix: str) -> FileTable:
     except MemoryError:
         raise InputError(f"{path}: the memory ran out while it was read. Free some, or use fewer rows.") from None
     except UnicodeError as error:
-        raise InputError(f"{path}: this is not valid {hints.encoding or 'text'} ({error}). See --encoding.") from None
+        raise InputError(
+            f"{path}: this is not valid {hints.options.encoding or 'text'} ({error}). See {option('encoding')}."
+        ) from None
     except Exception as error:  # the parsers answer damaged bytes with errors of every kind
         raise InputError(f"{path}: cannot be read as a {suffix} file; it may be damaged ({error}).") from error
     is_typed_by_people = _READERS[suffix] in (delimited.read, excel.read)

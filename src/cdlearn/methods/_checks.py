@@ -48,10 +48,15 @@ SCALE = Rule(
     lambda pair: np.shape(pair) == (2,) and all(map(is_number, pair)) and 0 <= pair[0] < pair[1],
 )
 MAPPING = optional(Rule("a mapping", lambda value: isinstance(value, Mapping)))
-SEED = optional(whole(0))
+SEED = Rule(
+    "None, a whole number of at least 0 or a RandomState",
+    lambda value: value is None or whole(0).holds(value) or isinstance(value, np.random.RandomState),
+)
 
 
 def check_distributions(D: ArrayLike, n_rows: int) -> Array:
+    if D is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None. Give distributions D.")
     try:
         degrees = np.array(D, dtype=float, order="C")
     except (TypeError, ValueError) as error:

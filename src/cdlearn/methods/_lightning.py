@@ -18,6 +18,7 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from cdlearn._utils import progress
+from cdlearn._utils.compat import leave_signals_alone
 from cdlearn._utils.devices import confined_to, device_for
 from cdlearn._utils.types import Array
 
@@ -36,8 +37,7 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
 def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
     """`Trainer.fit`, with signals left to mean what they meant."""
     on_interrupt = signal.getsignal(signal.SIGINT)
-    # Lightning would answer SIGTERM by exiting with status 0, and it has no setting for that.
-    vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
+    leave_signals_alone(trainer)
     try:
         trainer.fit(module, *loaders)
     except SystemExit as stop:

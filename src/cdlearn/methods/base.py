@@ -1,8 +1,10 @@
 """The scikit-learn interface that every method shares."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +12,311 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cdlearn._utils.compat import output_format, set_output_format
 from cdlearn._utils.distances import kl
 from cdlearn._utils.simplex import output_names
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.raw_columns import stored_columns
+from cdlearn.features.schema import FeatureSchema, LabelSchema
 from cdlearn.features.sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn.methods._checks import Rule, check_distributions
+from cdlearn.methods.abilities import Abilities
+
+FitMethod = TypeVar("FitMethod", bound=Callable[..., Any])
+
+
+def accepts_y(fit: FitMethod) -> FitMethod:
+    """Let `fit` take D under scikit-learn's name for the targets too, as in `fit(X=X, y=D)`."""
+
+    @wraps(fit)
+    def fit_with_either_name(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if "y" in keywords and "D" not in keywords:
+            keywords["D"] = keywords.pop("y")
+        return fit(self, *arguments, **keywords)
+
+    return cast(FitMethod, fit_with_either_name)
+
+
+class DistributionEstimator(RegressorMixin, BaseEstimator):
+    """The base of every method: a scikit-learn estimator that maps features to label distributions.
+
+    It checks and scales the input, names the output, and takes a user's table where it knows one. Your own method
+    need not derive from it, since any class with `fit` and `predict` will do, but it then gets all of that.
+
+    A subclass must do three things:
+
+    1. Have an `__init__` that only stores its keyword arguments, each under its own name.
+    2. Implement `_fit(X, D)`. X is a finite array of 64-bit floats of shape (rows, features), and D has shape
+       (rows, labels) and rows that sum to 1. X may be the caller's own array, so `_fit` neither changes it nor keeps
+       it. What it learns goes into attributes that end in an underscore, and it sets all of them anew in each call.
+    3. Implement `_predict(X)`, which returns an array of shape (rows, labels) whose rows sum to 1.
+
+    It may also do any of these:
+
+    - Take the argument `scaling`. With "standard" or "common", `_fit` and `_predict` get scaled features.
+    - Take the argument `random_state`, and draw from `numpy.random.default_rng(self._seed())`. Experiments give it
+      the split's seed. It must leave the global generators alone.
+    - Override `fit` to take `background` or `groups`, and start it with `X, D = self._training_arrays(X, D)`.
+    - Add `predict_concentration(X)`, which returns `self._output(values, X)` for values that it has computed from
+      `self._scaled(X)`. They have shape (rows, labels + 1), with the background last.
+    - Say which of the last two it does, as in `abilities = Abilities(takes_groups=True)`. Otherwise that is read
+      from the names of its methods and arguments.
+    - Keep a `loss_curve_`, which MLflow then shows.
+
+    To become a method of cdlearn itself, a subclass needs a line in `cdlearn/__init__.pyi` and a file in
+    conf/method. It can then be saved, provided that its settings and what it learns are arrays, plain values, lists
+    or mappings of them. It lists what each setting accepts in `_rules`.
+
+    Attributes
+    ----------
+    abilities : Abilities
+        What it takes and gives.
+    n_features_in_ : int
+        The number of features that `fit` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names, if X had any.
+    n_labels_ : int
+        The number of labels.
+    label_names_ : list of str or None
+        Their names, if D had any.
+
+    Examples
+    --------
+    >>> import cdlearn, numpy as np
+    >>> class MeanDistribution(cdlearn.DistributionEstimator):
+    ...     def _fit(self, X, D):
+    ...         self.mean_ = D.mean(axis=0)
+    ...
+    ...     def _predict(self, X):
+    ...         return np.tile(self.mean_, (len(X), 1))
+    >>> MeanDistribution().fit([[0], [1]], [[1.0, 0.0], [0.5, 0.5]]).predict([[2]])
+    array([[0.75, 0.25]])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {}
+
+    # What it knows of the user's table. Each fit sets these anew, so nothing outlives the data that it was true of.
+    _feature_schema: FeatureSchema | None = None
+    _label_schema: LabelSchema | None = None
+
+    @property
+    def abilities(self) -> Abilities:
+        """What it takes and gives, beyond `fit(X, D)` and `predict(X)`."""
+        return Abilities()
+
+    @accepts_y
+    def fit(self, X: ArrayLike, D: ArrayLike) -> Self:
+        """Learn to predict label distributions.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1. It may be passed as `y` too.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._fit(*self._training_arrays(X, D))
+        return self
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Predict label distributions.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            The features. If it was loaded, or fitted on `Dataset.frames`, the user's own table will do too.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            Each row sums to 1.
+        """
+        return self._output(self._predict(self._scaled(X)), X)
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Return minus the mean KL divergence of the predictions from the truth, so that higher is better.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        y : array-like of shape (rows, labels)
+            The true label distributions.
+
+        Returns
+        -------
+        float
+            At most 0.
+        """
+        predicted = self._predict(self._scaled(X))
+        if self.label_names_ and hasattr(y, "columns"):  # so that the labels are paired by name
+            predicted = self._frame(predicted, X)
+        return -kl(y, predicted)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose whether predictions are arrays or DataFrames.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas"} or None, default=None
+            With "pandas", predictions have the labels' names and X's index. None changes nothing.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        if transform not in (None, "default", "pandas"):
+            raise InputError(f"transform must be 'default' or 'pandas'; got {transform!r}.")
+        if transform is not None:
+            set_output_format(self, transform)
+        return self
+
+    def _fit(self, X: Array, D: Array) -> None:
+        raise NotImplementedError
+
+    def _predict(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def _check_settings(self) -> None:
+        for name, rule in self._rules.items():
+            value = getattr(self, name)
+            if not rule.holds(value):
+                raise InputError(f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}.")
+
+    def _seed(self) -> int | None:
+        """Return `random_state` as a number. A RandomState is drawn from, as in scikit-learn."""
+        state = getattr(self, "random_state", None)
+        return int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state
+
+    def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
+        """Check the settings and the data, learn the scaling, and return the scaled features with the degrees."""
+        self._check_settings()
+        features = self._checked_features(X, reset=True)
+        degrees = self._training_degrees(D, len(features))
+        self.feature_range_ = feature_range(features)
+        self._feature_schema = FeatureSchema.of_frame(X, features)
+        self.dead_features_ = np.flatnonzero(dead_features(self.feature_range_))
+        features = self._without_dead_features(features)
+        self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
+        return self._rescale(features), degrees
+
+    def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
+        degrees = check_distributions(D, n_rows)
+        self.n_labels_ = degrees.shape[1]
+        self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
+        self._label_schema = LabelSchema.of_frame(D)
+        return degrees
+
+    def _scaled(self, X: ArrayLike) -> Array:
+        """Return the rows to predict, in the form in which `_fit` got the training rows."""
+        check_is_fitted(self, "offset_")
+        return self._rescale(self._without_dead_features(refuse_huge(self._features(X))))
+
+    def _features(self, X: Any) -> Array:
+        """Return the features of the rows to predict, which may have to be made from a user's table."""
+        schema = self._feature_schema
+        if schema is None or not _needs_encoding(X, schema):
+            return self._checked_features(X, reset=False)
+        from cdlearn.features.encode_table import encode_rows
+
+        return np.ascontiguousarray(encode_rows(X, schema))
+
+    def _checked_features(self, X: Any, reset: bool) -> Array:
+        dense = X.toarray() if sparse.issparse(X) else X
+        # scikit-learn's search for what else the input might be outlasts a small fit.
+        is_plain = type(dense) is np.ndarray and dense.dtype == np.float64 and dense.ndim == 2 and dense.size > 0
+        is_ready = is_plain and dense.flags.c_contiguous and np.isfinite(dense).all()
+        return validate_data(self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C")
+
+    def _without_dead_features(self, features: Array) -> Array:
+        dead = getattr(self, "dead_features_", ())  # models of format 1 do not have it
+        return np.ascontiguousarray(np.delete(features, dead, axis=1)) if len(dead) else features
+
+    def _rescale(self, features: Array) -> Array:
+        if not self.offset_.any() and (self.divisor_ == 1).all():
+            return features
+        scaled = features - self.offset_
+        scaled /= self.divisor_
+        return scaled
+
+    def _output(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
+        """Return predictions in the form that `set_output` asked for."""
+        return self._frame(values, X, columns) if output_format(self) == "pandas" else values
+
+    def _frame(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
+        import pandas as pd
+
+        names = columns or output_names(self.label_names_, self.n_labels_)[: values.shape[1]]
+        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
+
+    def _labels_in_force(self) -> LabelSchema:
+        """Return the labels' names and units. A subclass whose own settings give the units overrides this."""
+        return replace(self._label_schema or LabelSchema(), names=self.label_names_ or ())
+
+    def _warn_if_far(self, X: ArrayLike) -> None:
+        if not hasattr(self, "feature_range_"):  # models of format 1 do not have it
+            return
+        with warnings.catch_warnings(action="ignore"):  # predicting has warned of the table already
+            rows = np.flatnonzero(far_features(self, self._features(X)).any(axis=1))
+        if rows.size:
+            warnings.warn(
+                f"Features lie far outside the training range in {counted(rows.size, 'row')}, whose ratings are "
+                f"guesses: {listing(rows)}.",
+                stacklevel=3,
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+
+def feature_schema_of(estimator: DistributionEstimator) -> FeatureSchema:
+    """Return what a fitted estimator knows of the columns behind its features, if only their names."""
+    return estimator._feature_schema or FeatureSchema(names=list(getattr(estimator, "feature_names_in_", ())))
+
+
+def label_schema_of(estimator: DistributionEstimator) -> LabelSchema:
+    """Return what a fitted estimator knows of its labels' names and units."""
+    return estimator._labels_in_force()
+
+
+def remember_table(estimator: DistributionEstimator, features: FeatureSchema, labels: LabelSchema) -> None:
+    """Tell an estimator that was fitted on arrays, or loaded, which table those came from."""
+    estimator._feature_schema = features
+    estimator._label_schema = labels
+    estimator.label_names_ = list(labels.names) or None
+    if features.names:
+        estimator.feature_names_in_ = np.array(features.names, dtype=object)
+
+
+def far_features(estimator: DistributionEstimator, X: Array) -> Array:
+    """Mark the values that lie far outside the training range. Embeddings are cut off: of hundreds, some always do."""
+    if not hasattr(estimator, "feature_range_"):
+        return np.zeros((len(X), 0), dtype=bool)
+    n_others = X.shape[1] - len(feature_schema_of(estimator).embedding_names)
+    return far_cells(X[:, :n_others], estimator.feature_range_[:, :n_others])
+
+
+def _needs_encoding(X: Any, schema: FeatureSchema) -> bool:
+    """Tell whether X is a user's table, or texts, rather than the features themselves."""
+    if not schema.names or sparse.issparse(X):
+        return False
+    if hasattr(X, "columns"):
+        # scikit-learn takes any other DataFrame, and one whose columns are only numbered, by position.
+        if not hasattr(X, "isna") or not any(isinstance(name, str) for name in X.columns):
+            return False
+        return list(X.columns) != list(schema.names) or bool(X.isna().any(axis=None))
+    first_row = X[:1] if isinstance(X, list) else X
+    return bool(schema.raw_columns or schema.categories) and np.asarray(first_row).dtype.kind not in "fiub"
 
 
 def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
@@ -32,132 +332,3 @@ def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
     if scaling == "common":
         spread = np.full_like(spread, np.sqrt(np.mean(spread**2)))
     return offset, np.where(constant, 1.0, spread)
-
-
-class DistributionEstimator(RegressorMixin, BaseEstimator):
-    """Maps features to label distributions.
-
-    Subclasses implement `_fit` and `_predict` on checked, scaled arrays. They keep what they learn
-    in attributes that end in an underscore and hold arrays or plain values, so that it can be saved.
-    X may be the caller's own array, so they neither change it nor keep it.
-    """
-
-    _rules: ClassVar[dict[str, Rule]] = {}
-
-    def fit(self, X: ArrayLike, D: ArrayLike) -> Self:
-        """Learn from features X (rows, features) and distributions D (rows, labels)."""
-        self._fit(*self._training_arrays(X, D))
-        return self
-
-    def predict(self, X: ArrayLike) -> Any:
-        """Label distributions, of shape (rows, labels)."""
-        return self._output(self._predict(self._scaled(X)), X)
-
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """Minus the mean KL divergence from the distributions y, so that higher is better."""
-        predicted = self._predict(self._scaled(X))
-        return -kl(y, self._frame(predicted, X) if self.label_names_ and hasattr(y, "columns") else predicted)
-
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """With "pandas", predictions are DataFrames with the labels' names and X's index. "default" undoes that."""
-        if transform not in (None, "default", "pandas"):
-            raise InputError(f"transform must be 'default' or 'pandas'; got {transform!r}.")
-        if transform is not None:
-            self._sklearn_output_config = {"transform": transform}  # the name under which `clone` keeps it
-        return self
-
-    def _output(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
-        wants_frame = getattr(self, "_sklearn_output_config", {}).get("transform") == "pandas"
-        return self._frame(values, X, columns) if wants_frame else values
-
-    def _frame(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
-        import pandas as pd
-
-        names = columns or output_names(self.label_names_, self.n_labels_)[: values.shape[1]]
-        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
-
-    def _far_cells(self, X: Array) -> Array:
-        """An encoder's features are left out: of hundreds, some are always far."""
-        n_others = X.shape[1] - sum(column.width for column in stored_columns(getattr(self, "raw_columns_", ())))
-        return far_cells(X, self.feature_range_) & (np.arange(X.shape[1]) < n_others)
-
-    def _warn_if_far(self, X: ArrayLike) -> None:
-        if hasattr(self, "feature_range_"):  # models of format 1 do not have it
-            rows = np.flatnonzero(self._far_cells(self._features(X, reset=False)).any(axis=1))
-            if rows.size:
-                warnings.warn(
-                    f"Features lie far outside the training range in {counted(rows.size, 'row')}, whose ratings are "
-                    f"guesses: {listing(rows)}.",
-                    stacklevel=3,
-                )
-
-    def _fit(self, X: Array, D: Array) -> None:
-        raise NotImplementedError
-
-    def _predict(self, X: Array) -> Array:
-        raise NotImplementedError
-
-    def _check_settings(self) -> None:
-        for name, rule in self._rules.items():
-            value = getattr(self, name)
-            if not rule.holds(value):
-                raise InputError(f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}.")
-
-    def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
-        self._check_settings()
-        features = self._features(X, reset=True)
-        degrees = self._training_degrees(D, len(features))
-        self.feature_range_ = feature_range(features)
-        self.dead_features_ = np.flatnonzero(dead_features(self.feature_range_))
-        features = self._alive(features)
-        self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
-        return self._rescale(features), degrees
-
-    def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
-        degrees = check_distributions(D, n_rows)
-        self.n_labels_ = degrees.shape[1]
-        self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
-        return degrees
-
-    def _scaled(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "offset_")
-        return self._rescale(self._alive(refuse_huge(self._features(X, reset=False))))
-
-    def _alive(self, features: Array) -> Array:
-        dead = getattr(self, "dead_features_", ())
-        return np.ascontiguousarray(np.delete(features, dead, axis=1)) if len(dead) else features
-
-    def _rescale(self, features: Array) -> Array:
-        if not self.offset_.any() and (self.divisor_ == 1).all():
-            return features
-        scaled = features - self.offset_
-        scaled /= self.divisor_
-        return scaled
-
-    def _features(self, X: Any, reset: bool) -> Array:
-        if reset:
-            self._take_raw_columns(X)
-        elif columns := stored_columns(getattr(self, "raw_columns_", ())):
-            from cdlearn.features.encode_table import with_features
-
-            X = with_features(X, columns, list(self.feature_names_in_))
-        dense = X.toarray() if sparse.issparse(X) else X
-        # scikit-learn's search for what else the input might be outlasts a small fit.
-        is_plain = type(dense) is np.ndarray and dense.dtype == np.float64 and dense.ndim == 2 and dense.size > 0
-        is_ready = is_plain and dense.flags.c_contiguous and np.isfinite(dense).all()
-        return validate_data(self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C")
-
-    def _take_raw_columns(self, X: Any) -> None:
-        """`Dataset.frames` notes on X which encoders made its last columns. That holds while those are still there."""
-        self.__dict__.pop("raw_columns_", None)
-        columns = stored_columns(getattr(X, "attrs", {}).get("raw_columns"))
-        names = [name for column in columns for name in column.feature_names]
-        if columns and list(X.columns[-len(names) :]) == names:
-            self.raw_columns_ = [column._asdict() for column in columns]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.target_tags.multi_output = True
-        tags.target_tags.single_output = False
-        return tags

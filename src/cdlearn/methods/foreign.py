@@ -1,48 +1,145 @@
-"""Methods that need not be ours: any object with `fit` and `predict`."""
+"""Adapt methods that are not ours: any object with `fit` and `predict`. This is the one place that guesses abilities."""
 
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 from cdlearn._utils.simplex import onto_simplex
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, ProjectionWarning
+from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.base import DistributionEstimator
 
 _FAR_FROM_DISTRIBUTIONS = 0.2  # the mean change of a row, summed over its labels. A regression's overshoot is less
+_PUBLIC_METHODS = {"fit", "predict", "predict_concentration"}
 
 
-def is_method(model: Any) -> bool:
-    return not isinstance(model, type) and hasattr(model, "fit") and hasattr(model, "predict")
+class ForeignEstimator(DistributionEstimator):
+    """Any object with `fit` and `predict`, behind the interface of ours.
+
+    It gets the features as they are, and its predictions are checked and projected onto the simplex.
+    """
+
+    def __init__(self, wrapped: Any) -> None:
+        self.wrapped = wrapped
+
+    @property
+    def abilities(self) -> Abilities:
+        """What the wrapped object declares, or else what the names of its methods and arguments suggest."""
+        declared = getattr(self.wrapped, "abilities", None)
+        is_subclass = isinstance(self.wrapped, DistributionEstimator)
+        if isinstance(declared, Abilities) and not is_subclass:
+            return declared
+        inherited = self.wrapped.abilities if is_subclass else Abilities()
+        arguments = inspect.signature(self.wrapped.fit).parameters
+        return Abilities(
+            takes_backgrounds="background" in arguments and getattr(self.wrapped, "with_background", True),
+            takes_groups="groups" in arguments,
+            takes_raw_inputs=inherited.takes_raw_inputs,
+            gives_background=hasattr(self.wrapped, "predict_concentration"),
+            gives_intervals=inherited.gives_intervals,
+        )
+
+    def fit(self, X: ArrayLike, D: ArrayLike, **anchors_and_groups: Any) -> Self:
+        """Fit the wrapped object, which is given the keywords as they are."""
+        self.n_features_in_ = np.shape(X)[1]
+        self.n_labels_ = np.shape(D)[1]
+        self.label_names_ = None
+        self.wrapped.fit(X, D, **anchors_and_groups)
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the wrapped object's predictions as label distributions."""
+        rows = np.asarray(X)
+        return checked_distributions(self.wrapped, self.wrapped.predict(rows), (len(rows), self.n_labels_))
+
+    def predict_concentration(self, X: ArrayLike) -> Array:
+        """Return the wrapped object's predictions as concentration distributions."""
+        rows = np.asarray(X)
+        outputs = self.wrapped.predict_concentration(rows)
+        return checked_distributions(self.wrapped, outputs, (len(rows), self.n_labels_ + 1))
+
+    def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
+        """Return the limits that a subclass of `AnchoredCDL` gives."""
+        return self.wrapped.concentration_limits(np.asarray(X), level, of_labels)
 
 
-def ready_to_fit(model: Any, seed: int | None) -> Any:
+def adapted(estimator: Any) -> Any:
+    """Return the estimator as one whose `abilities` can be trusted: itself, or in a `ForeignEstimator`."""
+    if isinstance(estimator, ForeignEstimator) or _declaration_holds(estimator):
+        return estimator
+    return ForeignEstimator(estimator)
+
+
+def unwrapped(estimator: Any) -> Any:
+    """Undo `adapted`."""
+    return estimator.wrapped if isinstance(estimator, ForeignEstimator) else estimator
+
+
+def _declaration_holds(estimator: Any) -> bool:
+    """Tell whether it is one of ours, and no subclass has since replaced the methods that its abilities speak of."""
+    if not isinstance(estimator, DistributionEstimator):
+        return False
+    spoken_of = set(_PUBLIC_METHODS)
+    if estimator.abilities.stacks or estimator.abilities.resumes:  # these shortcuts pass over `_fit`
+        spoken_of.add("_fit")
+    deciding = next(kind for kind in type(estimator).__mro__ if {"abilities", *spoken_of} & set(vars(kind)))
+    return "abilities" in vars(deciding)
+
+
+def is_method(estimator: Any) -> bool:
+    """Tell whether this is an object, and not a class, with `fit` and `predict`."""
+    return not isinstance(estimator, type) and hasattr(estimator, "fit") and hasattr(estimator, "predict")
+
+
+def is_from_scikit_learn(estimator: Any) -> bool:
+    """Tell whether the class is scikit-learn's own. Only their tags can be relied on."""
+    return isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith("sklearn.")
+
+
+def ready_to_fit(estimator: Any, seed: int | None) -> Any:
     """Seed the parts that have no seed. A scikit-learn regressor with one output is fitted once for each label."""
     from sklearn.multioutput import MultiOutputRegressor
-    from sklearn.utils import get_tags
 
-    settings = model.get_params() if hasattr(model, "set_params") else {}
-    if unseeded := [key for key, value in settings.items() if key.split("__")[-1] == "random_state" and value is None]:
-        model.set_params(**dict.fromkeys(unseeded, seed))
-    has_one_output = type(model).__module__.startswith("sklearn.") and not get_tags(model).target_tags.multi_output
-    return MultiOutputRegressor(model) if has_one_output else model
-
-
-def fit_offering(model: Any, X: Array, D: Array, **extras: Any) -> None:
-    """Pass those of the extras that the model's `fit` names."""
-    accepted = inspect.signature(model.fit).parameters
-    model.fit(X, D, **{name: value for name, value in extras.items() if name in accepted})
+    settings = estimator.get_params() if hasattr(estimator, "set_params") else {}
+    unseeded = [key for key, value in settings.items() if key.split("__")[-1] == "random_state" and value is None]
+    if unseeded:
+        estimator.set_params(**dict.fromkeys(unseeded, seed))
+    if not is_from_scikit_learn(estimator) or get_tags(estimator).target_tags.multi_output:
+        return estimator
+    # GridSearchCV and its like do not pass on the tags of the estimator that they hold.
+    holds_one_of_ours = any(isinstance(value, DistributionEstimator) for value in settings.values())
+    return estimator if holds_one_of_ours else MultiOutputRegressor(estimator)
 
 
-def checked_distributions(model: Any, outputs: Any, shape: tuple[int, int]) -> Array:
-    """What `model` predicted, projected onto the simplex."""
+def fit_offering(estimator: Any, X: Array, D: Array, **offered: Array | None) -> None:
+    """Fit an adapted estimator, with those of `background` and `groups` that it takes."""
+    is_taken = {"background": estimator.abilities.takes_backgrounds, "groups": estimator.abilities.takes_groups}
+    estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
+
+
+def fit_together(estimators: Sequence[Any], data: Iterable[tuple[Array, Array]]) -> None:
+    """Fit each estimator on its own (X, D). They are of one class, and differ only in seed and weight decay."""
+    if adapted(estimators[0]).abilities.stacks:
+        estimators[0]._fit_stack(estimators, data)
+        return
+    for estimator, (X, D) in zip(estimators, data, strict=True):
+        estimator.fit(X.copy(), D.copy())
+
+
+def checked_distributions(estimator: Any, outputs: Any, shape: tuple[int, int]) -> Array:
+    """What `estimator` predicted, projected onto the simplex."""
     values = np.asarray(outputs, dtype=float)
     if values.shape != shape:
-        raise InputError(f"{type(model).__name__} predicted an array of shape {values.shape}, not {shape}.")
+        raise InputError(f"{type(estimator).__name__} predicted an array of shape {values.shape}, not {shape}.")
     if not np.isfinite(values).all():
-        raise InputError(f"{type(model).__name__} predicted NaN or infinity.")
+        raise InputError(f"{type(estimator).__name__} predicted NaN or infinity.")
     return projected(values)
 
 
@@ -55,17 +152,3 @@ def projected(values: Array) -> Array:
         message = f"Its predictions {what}. They were replaced by the nearest distributions, which may be far worse."
         warnings.warn(message, ProjectionWarning, stacklevel=2)
     return distributions
-
-
-def can_stack(model: Any) -> bool:
-    """Inheriting `_fit_stack` is not enough: it would pass over whatever a subclass does in its own `fit`."""
-    return "_fit_stack" in vars(type(model))
-
-
-def fit_together(models: Sequence[Any], data: Iterable[tuple[Array, Array]]) -> None:
-    """Fit each model on its own (X, D). They are of one class, and differ only in seed and weight decay."""
-    if can_stack(models[0]):
-        models[0]._fit_stack(models, data)
-        return
-    for model, (X, D) in zip(models, data, strict=True):
-        model.fit(X.copy(), D.copy())

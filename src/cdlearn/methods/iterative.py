@@ -12,12 +12,14 @@ import numpy as np
 
 from cdlearn._utils import progress
 from cdlearn._utils.types import Array
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
 
 uses_lightning = ContextVar("uses_lightning", default=False)
 
 
 class IterativeEstimator(DistributionEstimator):
+    abilities = Abilities(resumes=True)
     _length_setting: ClassVar[str] = "max_iter"  # the setting that says how long to train
     _steps_per_round: ClassVar[int] = 1
 
@@ -66,22 +68,22 @@ class PausedFit:
     It does without Lightning, whose set-up outlasts most trials.
     """
 
-    def __init__(self, model: IterativeEstimator, X: Array, D: Array) -> None:
-        self.model = model
-        self._rounds = model._start(*model._training_arrays(X, D))
+    def __init__(self, estimator: IterativeEstimator, X: Array, D: Array) -> None:
+        self.estimator = estimator
+        self._rounds = estimator._start(*estimator._training_arrays(X, D))
         self._rounds_done = 0
         self._train()
 
     def carry_on(self, setting: str, value: Any) -> bool:
-        """Train on until the model is one with this setting, if that is possible. Return whether it was."""
-        trained = getattr(self.model, self.model._length_setting)
-        ended_a_round = trained % self.model._steps_per_round == 0
-        if setting != self.model._length_setting or value < trained or not ended_a_round:
+        """Train on until the estimator is one with this setting, if that is possible. Return whether it was."""
+        trained = getattr(self.estimator, self.estimator._length_setting)
+        ended_a_round = trained % self.estimator._steps_per_round == 0
+        if setting != self.estimator._length_setting or value < trained or not ended_a_round:
             return False
-        self.model.set_params(**{setting: value})._check_settings()
+        self.estimator.set_params(**{setting: value})._check_settings()
         self._train()
         return True
 
     def _train(self) -> None:
-        for _ in islice(self._rounds, self.model._count_rounds() - self._rounds_done):
+        for _ in islice(self._rounds, self.estimator._count_rounds() - self._rounds_done):
             self._rounds_done += 1

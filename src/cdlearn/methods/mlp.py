@@ -10,9 +10,24 @@ from torch.nn import functional
 
 
 class MLP(LightningModule):
-    """With loss="kl" it predicts label distributions.
+    """A multilayer perceptron, as an ordinary LightningModule. Give it to `Network`, or copy it to start your own.
 
-    With loss="amse" it is the paper's evidence network, and predicts a background too.
+    Parameters
+    ----------
+    n_features : int
+        The width of the input.
+    n_labels : int
+        The number of labels.
+    hidden_layers : sequence of int, default=(64,)
+        The widths of the ReLU layers.
+    loss : {"kl", "amse"}, default="kl"
+        With "amse" it is the evidence network of CDL-LD, and predicts a background too.
+    dropout : float, default=0.0
+        The share of hidden units that is dropped in training.
+    learning_rate : float, default=1e-3
+        Adam's learning rate.
+    weight_decay : float, default=1e-4
+        Adam's weight decay.
     """
 
     def __init__(

@@ -17,14 +17,20 @@ from cdlearn.methods.foreign import checked_distributions
 
 
 class PyLDL(DistributionEstimator):
-    """Seeds and fits one class of `pyldl.algorithms`.
+    """Seed and fit one class of `pyldl.algorithms`, where PyLDL is installed. It cannot be saved.
 
     Parameters
     ----------
-    algorithm : the name of the class, such as "LDSVR".
-    arguments, fit_arguments : those of its constructor and of its `fit`.
-    scaling : "none", as in PyLDL, "standard" or "common". The last two centre the features, which ruins those of
-        its methods that have no intercept.
+    algorithm : str
+        The name of the class, such as "LDSVR".
+    arguments : mapping or None, default=None
+        The arguments of its constructor.
+    fit_arguments : mapping or None, default=None
+        The arguments of its `fit`.
+    scaling : {"none", "standard", "common"}, default="none"
+        The last two centre the features, which ruins those of PyLDL's methods that have no intercept.
+    random_state : int, RandomState or None, default=None
+        Seeds the class and the global generators, which are restored afterwards.
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
@@ -51,7 +57,7 @@ class PyLDL(DistributionEstimator):
         self.random_state = random_state
 
     def _fit(self, X: Array, D: Array) -> None:
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        seed = int(np.random.default_rng(self._seed()).integers(2**31))
         kind = self._algorithm_class()
         with seeded(seed):
             self.model_ = kind(**{"random_state": seed, **(self.arguments or {})})

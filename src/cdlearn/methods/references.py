@@ -9,29 +9,43 @@ from cdlearn._utils.distances import kl
 from cdlearn._utils.simplex import usual_background, with_background
 from cdlearn._utils.types import Array
 from cdlearn.methods._checks import check_background, check_groups
-from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.gp.kernel_ridge import fit_on_basis
+
+__all__ = ["Ridge", "TrainMean", "Uniform", "Untrained"]  # saved models name these, so never remove one
 
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)
 
 
 class _Constant(DistributionEstimator):
-    concentration_: Array
+    """A prediction that ignores the features."""
 
-    def _features(self, X: Any, reset: bool) -> Array:
-        is_raw = isinstance(X, np.ndarray) and X.dtype == object  # beside a method that takes texts themselves
-        return super()._features(np.zeros(X.shape) if is_raw else X, reset)
+    abilities = Abilities(gives_background=True)
+    concentration_: Array
 
     def _predict(self, X: Array) -> Array:
         labels = self.concentration_[:-1]
         return np.tile(labels / labels.sum(), (len(X), 1))
 
     def predict_concentration(self, X: ArrayLike) -> Any:
+        """Predict the same labels b and background μ for every row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels + 1)
+            [b, μ]. Each row sums to 1.
+        """
         return self._output(np.tile(self.concentration_, (len(self._scaled(X)), 1)), X)
 
 
 class Uniform(_Constant):
-    """1 / (c + 1) for every label and for the background."""
+    """Predict 1 / (c + 1) for each of the c labels and for the background."""
 
     def _fit(self, X: Array, D: Array) -> None:
         self.concentration_ = np.full(D.shape[1] + 1, 1 / (D.shape[1] + 1))
@@ -51,7 +65,26 @@ class TrainMean(_Constant):
     Rows of unknown background get the mean of the known ones, or 1 / (c + 1) if none is known.
     """
 
+    abilities = Abilities(takes_backgrounds=True, gives_background=True)
+
+    @accepts_y
     def fit(self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None) -> Self:
+        """Take the mean of the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        background : array-like of shape (rows,) or None, default=None
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         _, degrees = self._training_arrays(X, D)
         mu = check_background(background, len(degrees))
         mu[np.isnan(mu)] = usual_background(mu, degrees.shape[1])
@@ -69,9 +102,27 @@ class Ridge(DistributionEstimator):
     Exact held-out predictions choose its penalty and its floor, the least degree as a share of its label's mean.
     """
 
+    abilities = Abilities(takes_groups=True)
     scaling = "standard"
 
+    @accepts_y
     def fit(self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose the penalty and the floor, and fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        groups : array-like of shape (rows,) or None, default=None
+            What holds rows together, such as the person in each picture. Whole groups are then held out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         features, degrees = self._training_arrays(X, D)
         group_numbers = check_groups(groups, len(features))
         self.mean_, least = degrees.mean(axis=0), np.inf

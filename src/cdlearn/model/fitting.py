@@ -1,137 +1,195 @@
-"""Fit one method on a user's data, show whether it learned anything, and save it."""
+"""Fit one method on a data set, and find out whether it learned anything."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdlearn.conf import find_method
-from cdlearn.datasets.dataset import Dataset, filled_from
-from cdlearn.datasets.description import agreement_in_words
-from cdlearn.errors import BackgroundWarning, InputError, listing
-from cdlearn.io.writing import TABLE_SUFFIXES, free_path
+from cdlearn import conf
+from cdlearn._utils.spelling import option
+from cdlearn.datasets.dataset import Dataset, filled_from, known_backgrounds
+from cdlearn.datasets.description import introduction
+from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.features.schema import FeatureSchema
+from cdlearn.methods.base import label_schema_of, remember_table
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
-from cdlearn.model.storage import SavedModel, check_storable, is_model_file
-from cdlearn.model.validation import HeldOut
+from cdlearn.model.fitted import Model
+from cdlearn.model.linking import link_to_table, origin_of
+from cdlearn.model.validation import Validation
 from cdlearn.model.waiting import waiting
-from cdlearn.selection import calls
-from cdlearn.selection.inputs import as_taken
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
+from cdlearn.selection.observing import collected
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split, holdout
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView, training_view
 
 _LEAST_ROWS_TO_HOLD_OUT = 10
+_WARNING = "Warning: "
 
 
-def free_paths(out: Path, report: Path | None, inputs: list[Path | None]) -> tuple[Path, Path | None]:
-    """For the model and the report."""
-    model = free_path(out, inputs, is_model_file, "model")
-    if out.suffix.lower() in (*TABLE_SUFFIXES, ".html"):
-        raise InputError(f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for instance.")
-    if report is None:
-        return model, None
-    from cdlearn.model.report_page import TITLE
-
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page. Name it {report.with_suffix('.html')}, for instance.")
-    return model, free_path(
-        report, [*inputs, out], lambda path: f"<title>{TITLE} ".encode() in path.read_bytes(), "report"
-    )
-
-
-def fit_and_save(
+def fit(
     data: Dataset,
-    method_id: str,
-    prior: float | None,
-    seed: int,
-    out: Path,
-    report: Path | None = None,
+    method: str | Mapping[str, Any] | Any = "anchored_all",
+    seed: int = 0,
+    *,
+    prior: float | None = None,
     accelerator: str = "cpu",
-) -> Iterator[str]:
-    """Yields lines for the user as it goes."""
-    method = find_method(method_id, accelerator)
-    if method.predictions:
-        raise InputError(f"'{method_id}' is a folder of predictions, so it cannot be fitted.")
-    recipe = Recipe(
-        {**method.settings_on("default"), **({} if prior is None else {"prior": prior})}, data.scale, data.raw_columns
-    )
-    recipe.check()
-    check_storable(recipe.build(seed))
-    data, split = _with_backgrounds(data), _held_out_split(data, seed)
-    if split is None and report:
-        raise InputError(f"A report needs {_LEAST_ROWS_TO_HOLD_OUT} rows or more, so that some can be held out.")
-    size = f"{len(data.X)} rows, {data.X.shape[1]} features and {data.D.shape[1]} labels"
-    yield f"{size} ({listing(data.label_names or ())})."
-    yield from (f"Features: {column.in_words()}." for column in data.raw_columns)
-    yield from (f"Note: {note}" for note in data.notes)
-    yield from agreement_in_words(data.label_names, data.agreement)
+    verbose: bool = False,
+) -> Model:
+    """Check a method on held-out rows, and then fit it on all rows, as `cdlearn fit` does.
 
-    def taken(split: Split) -> Dataset:
-        return as_taken(data, split, method.protocol.anchors if method.choose_anchors else None, recipe.reads_raw)
+    A fifth of the rows, or of the groups, is held out, unless the file came with a split of its own. Any search for
+    settings sees the training rows only.
 
-    def fitted(split: Split, doing: str) -> tuple[SavedModel, TrainingView, list[str]]:
-        view = training_view(taken(split), split, seed, method.protocol.anchors, by_groups=True)
-        with waiting(doing) as trace:
-            fit = fit_one(recipe, view, seed, trace)
-        return SavedModel.of(fit.model, data, split.train, view.mean_background()), view, fit.remarks
+    Parameters
+    ----------
+    data : Dataset
+        From `datasets.read`, `datasets.load` or `datasets.from_ratings`.
+    method : str, mapping or estimator, default="anchored_all"
+        The id of a file in conf/method, or what such a file would hold, or any object with `fit` and `predict`. An
+        object is copied, and the copy gets the seed and the data's scale where it has none of its own.
+    seed : int, default=0
+        It decides the held-out rows and all that the method draws. It lies between 0 and 2**32 - 1.
+    prior : float or None, default=None
+        The mean background, for data with no anchors.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where a method that is given by its id or as a mapping trains.
+    verbose : bool, default=False
+        Whether to print the scores and the progress. Otherwise only doubts are raised, as warnings.
 
-    check, findings = None, []
-    if split is None:
-        yield "There are too few rows to hold any out and check the model."
-    else:
-        model, view, _ = fitted(split, "Fit 1 of 2, to check the model")
-        calls.fit(mean := TrainMean(), view)
-        shown = as_taken(filled_from(data, split.train), split, None, recipe.reads_raw)
-        check = HeldOut(shown, split, model, replace(model, estimator=mean))
-        findings = [*_interval_warnings(check), validation_tables.verdict(check)]
-        yield f"\n{validation_tables.metrics_table(check, method.title).text()}"
-        yield validation_tables.label_table(check).text()
-        yield from findings
+    Returns
+    -------
+    Model
+        Fitted on all rows. Its `validation` has the held-out scores and predictions.
 
-    model, view, remarks = fitted(Split(np.arange(len(data.X)), np.empty(0, dtype=int)), "Fitting on all rows")
-    model.write(out)
-    reads_anchors, n_anchors = calls.reads_anchors(model.estimator), int((view.background < 1).sum())
-    closing = [f"Warning: {remark}" for remark in remarks]
-    closing.append(validation_tables.background_level(model, data, n_anchors, reads_anchors))
-    yield from closing
-    seen = view.with_blank_rows() if reads_anchors else view
-    anchors = f" {(~np.isnan(seen.background)).sum()} of them anchors," if reads_anchors else ""
-    yield f"Fitted {method.title} on {len(seen.X)} rows,{anchors} and saved it as {out}."
-    if report and check:
-        from cdlearn.model.report_page import write_model_report
-
-        about = (
-            f"The data has {size}. All figures come from a model that was trained on {len(check.split.train)} of the "
-            f"rows{'' if data.groups is None else ', with whole groups held out'}. The saved one is trained on all."
-        )
-        with waiting("Writing the report"):
-            write_model_report(report, check, method.title, [*findings, *closing], about)
-        yield f"Open {report}."
-
-
-def _with_backgrounds(data: Dataset) -> Dataset:
-    """NaN where it is unknown, and 1 for all-zero rows."""
-    background = np.full(len(data.X), np.nan) if data.background is None else data.background
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> model = cdlearn.fit(data, method=cdlearn.SABFGS(ridge=1.0))
+    >>> scores = model.validation.scores.set_index("label")
+    >>> bool(scores.at["label1", "error"] < scores.at["label1", "training_mean_error"])
+    True
+    >>> model.predict(data.X[:3], units="ratings").shape
+    (3, 6)
+    """
+    if not isinstance(data, Dataset):
+        raise InputError(f"data must be a Dataset, as from cdlearn.datasets.read; got a {type(data).__name__}.")
+    if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
+        raise InputError(f"{option('seed')} must be a whole number from 0 to {2**32 - 1}; got {seed!r}.")
     if data.blank is not None and data.blank.all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
-    return replace(data, background=background if data.blank is None else np.where(data.blank, 1, background))
+    spec = specify(method, prior, accelerator).with_data(data.scale, data.raw_columns)
+    spec.check()
+    data = replace(data, background=known_backgrounds(data))
+    fitter = _Fitter(spec, data, int(seed), verbose)
+    fitter.say(*introduction(data))
+
+    split = _held_out_split(data, fitter.seed)
+    if split is None:
+        validation = None
+        findings = ["There are too few rows to hold any out and check the model."]
+    else:
+        validation = fitter.validate(split)
+        findings = [*_interval_warnings(validation), validation_tables.verdict(validation)]
+        fitter.say("", validation_tables.metrics_table(validation, spec.title).text())
+        fitter.say(validation_tables.label_table(validation).text())
+    fitter.say(*findings)
+
+    every_row = Split(train=np.arange(len(data.X)), test=np.empty(0, dtype=int))
+    final = fitter.fit(every_row, "Fitting on all rows")
+    closing = [_WARNING + remark for remark in final.remarks]
+    closing.append(validation_tables.background_level(final.estimator, data, int((final.view.background < 1).sum())))
+    fitter.say(*closing)
+    findings += closing
+    if not verbose:
+        for finding in findings:
+            if finding.startswith(_WARNING):
+                warnings.warn(finding.removeprefix(_WARNING), stacklevel=2)
+    origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
+    return Model(final.estimator, replace(origin, findings=findings), validation)
+
+
+def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -> MethodSpec:
+    """Return the specification of a method that is given in any of the ways that `fit` accepts."""
+    if isinstance(method, MethodSpec):
+        spec = method
+    elif isinstance(method, str | Mapping):
+        entry = conf.lone_method_entry(method, accelerator)
+        if "predictions" in entry:
+            raise InputError(f"'{entry['title']}' is a folder of predictions, so it cannot be fitted.")
+        spec = MethodSpec.from_entry(entry).on_dataset("default")
+        spec.refuse_clashes(method if isinstance(method, str) else "method")
+    else:
+        spec = MethodSpec.from_estimator(method)
+    return spec if prior is None else replace(spec, settings={**spec.settings, "prior": prior})
+
+
+class _Fitted(NamedTuple):
+    """An estimator, with what it was shown and what it warned of."""
+
+    estimator: Any
+    view: TrainingView
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Fits one method on parts of one data set."""
+
+    spec: MethodSpec
+    data: Dataset
+    seed: int
+    verbose: bool
+
+    def say(self, *lines: str) -> None:
+        if self.verbose:
+            print(*lines, sep="\n", flush=True)
+
+    def fit(self, split: Split, doing: str) -> _Fitted:
+        taken = as_taken_by(self.spec, self.data, split)
+        view = training_view(taken, split, self.seed, self.spec.anchors, by_groups=True)
+        with waiting(doing) if self.verbose else nullcontext() as trace:
+            fit = fit_one(self.spec, view, self.seed, trace)
+        link_to_table(fit.estimator, self.data, split.train, view)
+        return _Fitted(fit.estimator, view, fit.remarks)
+
+    def validate(self, split: Split) -> Validation:
+        fitted = self.fit(split, "Fit 1 of 2, to check the model")
+        shown = filled_from(self.data, split.train)
+        if self.spec.abilities.takes_raw_inputs:
+            shown = use_raw_inputs(shown, split)
+        return Validation(shown, split, fitted.estimator, _training_mean(fitted))
+
+
+def _training_mean(fitted: _Fitted) -> TrainMean:
+    """Return the baseline that sees the same labels and anchors, and no features."""
+    view = fitted.view.with_blank_rows()
+    baseline = TrainMean().fit(np.zeros((len(view.D), 1)), view.D, view.background)
+    remember_table(baseline, FeatureSchema(), label_schema_of(fitted.estimator))
+    return baseline
 
 
 def _held_out_split(data: Dataset, seed: int) -> Split | None:
+    """Return None if there are too few rows, or if one side would have only all-zero rows."""
     if len(data.X) < _LEAST_ROWS_TO_HOLD_OUT:
         return None
-    groups = data.groups if data.groups is not None and len(np.unique(data.groups)) > 1 else None
-    split = holdout(len(data.X), seed, groups=groups) if data.test_rows is None else Split.from_mask(data.test_rows)
-    has_distributions = all(len(rows) and (data.blank is None or not data.blank[rows].all()) for rows in split)
-    return split if has_distributions else None
+    if data.test_rows is not None:
+        split = Split.from_mask(data.test_rows)
+    else:
+        has_groups = data.groups is not None and len(np.unique(data.groups)) > 1
+        split = holdout(len(data.X), seed, groups=data.groups if has_groups else None)
+    is_blank = np.zeros(len(data.X), dtype=bool) if data.blank is None else data.blank
+    return None if any(is_blank[rows].all() for rows in split) else split
 
 
-def _interval_warnings(check: HeldOut) -> list[str]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BackgroundWarning)
-        check.coverage()
-    return [f"Warning: {warning.message}" for warning in caught]
+def _interval_warnings(validation: Validation) -> list[str]:
+    with collected(BackgroundWarning) as warned:
+        validation.coverage()
+    return [_WARNING + message for message in warned]

@@ -12,16 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-from fontTools import subset
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from cdlearn._utils.compat import fonts_without_layout_tables
 from cdlearn._utils.files import atomic
 
-# A PDF places each glyph itself, so its fonts need no layout tables. Subsetting those is slow.
-_LAYOUT_TABLES = ["GSUB", "GPOS", "GDEF", "MATH", "kern"]
 _WIDE_FONTS = re.compile(
     "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft YaHei|Malgun Gothic|Arial Unicode"
 )
@@ -54,19 +52,8 @@ class Figure:
         box = self.canvas.get_tightbbox().padded(0.08)
         for path in paths:
             undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
-            with atomic(path) as scratch, _without_layout_tables():
+            with atomic(path) as scratch, fonts_without_layout_tables():
                 self.canvas.savefig(scratch, bbox_inches=box, metadata=undated)
-
-
-@contextmanager
-def _without_layout_tables() -> Iterator[None]:
-    """Matplotlib has no setting for this. Should fontTools rename its list, figures merely take longer."""
-    dropped = getattr(subset.Options, "_drop_tables_default", [])
-    dropped += _LAYOUT_TABLES
-    try:
-        yield
-    finally:
-        del dropped[-len(_LAYOUT_TABLES) :]
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from cdlearn._utils.compat import calls_a_constructor, spells_out
+
 
 def named_settings(create: Any) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(create).parameters
@@ -24,9 +26,9 @@ def asks_for(create: Any, name: str) -> bool:
             return True
         if not takes_any(function):
             break
-        if name in function.__code__.co_consts:
+        if spells_out(function, name):
             return True
-        if "__init__" not in function.__code__.co_names:
+        if not calls_a_constructor(function):
             break
     return False
 

@@ -4,21 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdlearn.datasets.dataset import Dataset, filled_from
+from cdlearn.datasets.dataset import Dataset, feature_schema, filled_from
 from cdlearn.errors import InputError
-from cdlearn.features.raw_columns import input_names
 from cdlearn.methods.anchored.suggestion import choose_anchors
+from cdlearn.selection.specification import Anchors, MethodSpec
 from cdlearn.selection.splits import Split
-from cdlearn.selection.visibility import Anchors
 
 
-def as_taken(data: Dataset, split: Split, n_chosen: Anchors | None, is_raw: bool) -> Dataset:
-    """`n_chosen` is None where the anchors are drawn at random."""
-    data = data if n_chosen is None else _with_chosen_anchors(data, split, n_chosen)
-    return _with_raw_items(data, split) if is_raw else data
+def as_taken_by(spec: MethodSpec, data: Dataset, split: Split) -> Dataset:
+    """Return the data set in the form that this method is given."""
+    if spec.choose_anchors:
+        data = hide_unchosen_anchors(data, split, spec.anchors)
+    if spec.abilities.takes_raw_inputs:
+        data = use_raw_inputs(data, split)
+    return data
 
 
-def _with_chosen_anchors(data: Dataset, split: Split, count: Anchors) -> Dataset:
+def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Dataset:
     """Hide the background of all training rows but those that `suggest_anchors` picks, without seeing any."""
     if count == "all" or data.background is None:
         return data
@@ -31,10 +33,10 @@ def _with_chosen_anchors(data: Dataset, split: Split, count: Anchors) -> Dataset
     return replace(data, background=background)
 
 
-def _with_raw_items(data: Dataset, split: Split) -> Dataset:
+def use_raw_inputs(data: Dataset, split: Split) -> Dataset:
     """X has the texts or pictures themselves, in place of their features."""
     if data.raw is None or len(data.raw_columns) != 1:
         raise InputError("This method trains an encoder, so it needs exactly one column of texts or of pictures.")
-    names = input_names(data.feature_names or (), data.raw_columns)
+    names = replace(feature_schema(data), categories={}).input_names
     numbers = filled_from(data, split.train).X[:, : len(names) - len(data.raw_columns)]
     return replace(data, X=np.hstack([numbers.astype(object), data.raw]), feature_names=tuple(names), gaps=None)

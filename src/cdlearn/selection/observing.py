@@ -1,4 +1,4 @@
-"""What a fit reports while it trains."""
+"""Observe a fit: its curves, its time and its warnings."""
 
 import math
 import os
@@ -20,7 +20,7 @@ class Trace:
     started: float = field(default_factory=time.time)
     ended: float | None = None
     reported: dict[str, Curve] = field(default_factory=dict)
-    model: Any = None
+    estimator: Any = None
 
     def add(self, step: int, values: Mapping[str, float]) -> None:
         for name, value in values.items():
@@ -28,12 +28,12 @@ class Trace:
 
     def end(self) -> None:
         """Let go of the model, or a job would hold those of all its splits."""
-        self.reported, self.model, self.ended = self.curves(), None, time.time()
+        self.reported, self.estimator, self.ended = self.curves(), None, time.time()
 
     def curves(self) -> dict[str, Curve]:
         """A model that reports no loss may keep it in `loss_curve_`. Another thread may call this during the fit."""
         curves = {name: list(curve) for name, curve in dict(self.reported).items()}
-        if "loss" not in curves and len(losses := getattr(self.model, "loss_curve_", ())):
+        if "loss" not in curves and len(losses := getattr(self.estimator, "loss_curve_", ())):
             curves["loss"] = [(step, float(loss)) for step, loss in enumerate(list(losses))]
         return curves
 

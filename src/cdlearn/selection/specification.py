@@ -1,20 +1,221 @@
-"""Turn a method's settings into a model."""
+"""A method's specification: its class and settings, and how an estimator is built from them."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
-
-from hydra.utils import instantiate
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
 
 from cdlearn._utils.importing import locate
 from cdlearn._utils.types import Scale
 from cdlearn.errors import InputError, suggestion
 from cdlearn.features.raw_columns import RawColumn
-from cdlearn.methods.foreign import is_method, ready_to_fit
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.neural.module_classes import lightning_package
 from cdlearn.selection import constructors
 
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
+Anchors = int | Literal["all"]  # how many training backgrounds a method is shown
+
+_RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")  # they do not go to the class
+USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
+
+
+class UsedSettings(NamedTuple):
+    """What an estimator was really built with."""
+
+    values: dict[str, Any]  # its defaults included
+    swallowed: list[str]  # the settings that its **kwargs took, with no sign of using them
+
+
+@dataclass(frozen=True)
+class MethodSpec:
+    """A class with its settings, and how many anchors it is shown.
+
+    A setting may be marked `{tune: [...]}`, to be searched, or `{by_dataset: {...}}`. `scale` and `encoder` may be
+    "dataset". `on_dataset` and `with_data` resolve the last two kinds before an estimator is built.
+    """
+
+    settings: Settings
+    title: str = ""
+    anchors: Anchors = "all"
+    choose_anchors: bool = False  # by `suggest_anchors`, and not at random
+    reserved: Sequence[str] = ()  # the keys of its entry that were kept from the class
+    template: Any = None  # an estimator to copy, where no `_target_` names a class
+
+    @classmethod
+    def from_entry(cls, entry: Mapping[str, Any], anchors: Anchors = "all") -> Self:
+        """Make one from what a file of conf/method holds. `anchors` applies unless the entry says otherwise."""
+        reserved = [key for key in entry if key in _RESERVED_KEYS]
+        if job_resources(entry):
+            reserved.append("resources")
+        settings = {key: value for key, value in entry.items() if key not in reserved}
+        return cls(
+            settings={} if "predictions" in entry else settings,
+            title=entry["title"],
+            anchors=entry.get("anchors", anchors),
+            choose_anchors=entry.get("choose_anchors", False),
+            reserved=tuple(reserved),
+        )
+
+    @classmethod
+    def from_estimator(cls, estimator: Any) -> Self:
+        """Make one that builds copies of an estimator. One of ours gets the data's scale and encoder if it has none."""
+        from cdlearn.methods.base import DistributionEstimator
+        from cdlearn.methods.foreign import is_method
+
+        if not is_method(estimator):
+            raise InputError(
+                f"The method must be an id, a mapping, or an object with `fit` and `predict`; got {estimator!r}. "
+                "Wrap a LightningModule's class in cdlearn.Network."
+            )
+        own = estimator.get_params(deep=False) if isinstance(estimator, DistributionEstimator) else {}
+        unset = [name for name in ("scale", "encoder") if name in own and own[name] is None]
+        return cls(dict.fromkeys(unset, "dataset"), type(estimator).__name__, template=estimator)
+
+    def on_dataset(self, dataset: str) -> Self:
+        """Return the specification with the values that `by_dataset` gives this data set."""
+
+        def without_by_dataset(name: str, marked: Settings) -> Settings:
+            return {key: value for key, value in marked.items() if key != "by_dataset"}
+
+        def value_here(name: str, marked: Settings) -> Any:
+            values = marked["by_dataset"]
+            if not isinstance(values, dict) or "default" not in values:
+                raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
+            return values.get(dataset, values["default"])
+
+        # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
+        settings = substitute(self.settings, "tune", without_by_dataset)
+        return replace(self, settings=substitute(settings, "by_dataset", value_here))
+
+    def with_data(self, scale: Scale | None = None, raw_columns: Sequence[RawColumn] = ()) -> Self:
+        """Return the specification with the data's own scale and encoder, where it asks for them."""
+        settings = dict(self.settings)
+        if settings.get("scale") == "dataset":
+            settings["scale"] = scale
+        if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
+            settings |= {"encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
+        return replace(self, settings=settings)
+
+    @cached_property
+    def grid(self) -> dict[str, list[Any]]:
+        """The values to search, by the dotted name of their setting."""
+        grid = {name: search["tune"] for name, search in find_marked(self.settings, "tune").items()}
+        for name, values in grid.items():
+            if not (isinstance(values, list) and values):
+                raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
+        return grid
+
+    @cached_property
+    def joint(self) -> list[str]:
+        """The settings of the grid that are searched in every combination."""
+        return [name for name, search in find_marked(self.settings, "tune").items() if search.get("jointly")]
+
+    @property
+    def most_trials(self) -> int:
+        """How many fits its search may take."""
+        if not self.grid:
+            return 0
+        combinations = math.prod(len(self.grid[name]) for name in self.joint)
+        one_by_one = sum(len(values) - 1 for name, values in self.grid.items() if name not in self.joint)
+        return combinations + one_by_one
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        """What its estimators take, and what they are known to give before they are fitted."""
+        from cdlearn.methods.foreign import adapted
+
+        if not self.settings and self.template is None:  # its predictions were made elsewhere
+            return Abilities()
+        return adapted(self.build(seed=0)).abilities
+
+    def build(self, seed: int, chosen: Settings | None = None) -> Any:
+        """Make a new estimator. A tuned setting that is not in `chosen` takes its first value."""
+        from cdlearn.methods.foreign import is_from_scikit_learn, is_method, ready_to_fit
+
+        if self.template is not None:
+            return ready_to_fit(self._copy_of_template(), seed)
+        target, arguments = self._arguments(seed, chosen or {})
+        create = locate(target)
+        if lightning_package(create):
+            return _network(create, arguments)
+        _refuse_unknown(target, create, arguments)
+        try:
+            estimator = _create(target, arguments)
+        except Exception as error:
+            raise InputError(f"Cannot create {target}: {error.__cause__ or error}") from error
+        if not is_method(estimator):
+            raise InputError(f"{target} needs the methods fit(X, D) and predict(X), or must be a LightningModule.")
+        return ready_to_fit(estimator, seed) if is_from_scikit_learn(estimator) else estimator
+
+    def check(self) -> None:
+        """Build it with every value of the grid, so that a bad setting stops the run before any training."""
+        from cdlearn.methods.base import DistributionEstimator
+
+        other_values = [{name: value} for name, values in self.grid.items() for value in values[1:]]
+        for chosen in [{}, *other_values]:
+            estimator = self.build(0, chosen)
+            if isinstance(estimator, DistributionEstimator):
+                estimator._check_settings()
+
+    def refuse_clashes(self, name: str) -> None:
+        """Refuse a reserved key that the class takes too, since the class would then run with its default."""
+        if "_target_" in self.settings:
+            title_was_given = self.title != name
+            refuse_reserved(
+                self.settings["_target_"], [key for key in self.reserved if key != "title" or title_was_given]
+            )
+
+    def used(self, estimator: Any, seed: int, chosen: Settings) -> UsedSettings:
+        """Return the settings of an estimator that `build` made with this seed and these chosen values."""
+        target, given = self._arguments(seed, chosen)
+        create = locate(target)
+        of_network = {}
+        if lightning_package(create):
+            of_network = constructors.plain_defaults(type(estimator))
+            del of_network["arguments"]
+            estimator = estimator.module_
+        swallowed = [
+            name
+            for name in given
+            if not (name in of_network or name.startswith("_"))
+            and not (constructors.asks_for(create, name) or constructors.holds(estimator, name))
+        ]
+        settings = of_network | constructors.plain_defaults(create) | {"_target_": target} | given | dict(chosen)
+        return UsedSettings({name: value for name, value in settings.items() if name not in swallowed}, swallowed)
+
+    def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
+        arguments = substitute(self.settings, "tune", lambda name, search: chosen.get(name, search["tune"][0]))
+        target = arguments.pop("_target_")
+        create = locate(target)
+        if lightning_package(create) or constructors.asks_for(create, "random_state"):
+            arguments.setdefault("random_state", seed)
+        return target, arguments
+
+    def _copy_of_template(self) -> Any:
+        from sklearn.base import clone
+
+        estimator = clone(self.template, safe=False)
+        _refuse_unknown(self.title, type(estimator), self.settings)
+        return estimator.set_params(**self.settings) if self.settings else estimator
+
+
+def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:
+    """Return the entry's `resources` if they are a job's. Any other value of that name is an argument of the class."""
+    resources = entry.get("resources")
+    return resources if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES) else {}
+
+
+def find_marked(value: Any, marker: str, path: str = "") -> dict[str, Settings]:
+    """Return each {marker: options, ...} at any depth, by its dotted path."""
+    if isinstance(value, Mapping) and marker in value:
+        return {path.lstrip("."): value}
+    found: dict[str, Settings] = {}
+    if isinstance(value, Mapping | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            found |= find_marked(item, marker, f"{path}.{key}")
+    return found
 
 
 def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path: str = "") -> Any:
@@ -28,83 +229,21 @@ def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path:
     return value
 
 
-class Recipe:
-    """A class with its settings. `grid` has the values of those that are marked {tune: [...]}."""
+def _create(target: str, arguments: Settings) -> Any:
+    """Call the target. Hydra takes longer than a small fit, so it is asked only where there is more to do."""
+    bare_targets = {
+        key: value for key, value in arguments.items() if isinstance(value, dict) and [*value] == ["_target_"]
+    }
+    others = {key: value for key, value in arguments.items() if key not in bare_targets}
+    if any(key.startswith("_") or _holds_a_mapping(value) for key, value in others.items()):
+        return _instantiate({"_target_": target, **arguments})
+    return locate(target)(**others, **{key: locate(value["_target_"])() for key, value in bare_targets.items()})
 
-    def __init__(self, settings: Settings, scale: Scale | None = None, raw_columns: Sequence[RawColumn] = ()) -> None:
-        self._settings = {**settings, "scale": scale} if settings.get("scale") == "dataset" else settings
-        if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
-            self._settings = {**self._settings, "encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
-        searches: dict[str, Settings] = {}
-        substitute(self._settings, "tune", searches.setdefault)
-        self.grid = {name: search["tune"] for name, search in searches.items()}
-        self.joint = [name for name, search in searches.items() if search.get("jointly")]
-        for name, values in self.grid.items():
-            if not (isinstance(values, list) and values):
-                raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
 
-    @property
-    def most_trials(self) -> int:
-        """How many fits its search may take."""
-        one_by_one = sum(len(values) - 1 for name, values in self.grid.items() if name not in self.joint)
-        return math.prod(len(self.grid[name]) for name in self.joint) + one_by_one if self.grid else 0
+def _instantiate(settings: Settings) -> Any:
+    from hydra.utils import instantiate
 
-    @property
-    def reads_raw(self) -> bool:
-        """Whether the class takes texts or pictures themselves."""
-        return getattr(locate(self._settings["_target_"]), "reads_raw", False)
-
-    def settings(self, chosen: Settings) -> dict[str, Any]:
-        """A tuned setting that is not in `chosen` takes its first value."""
-        return substitute(self._settings, "tune", lambda name, search: chosen.get(name, search["tune"][0]))
-
-    def build(self, seed: int, chosen: Settings | None = None) -> Any:
-        target, arguments = self._arguments(seed, chosen or {})
-        create = locate(target)
-        if lightning_package(create):
-            return _network(create, arguments)
-        _refuse_unknown(target, create, arguments)
-        # Hydra takes longer than a small fit, so it is called only where it has something to do.
-        is_flat = not any(key.startswith("_") or _holds_a_mapping(value) for key, value in arguments.items())
-        try:
-            model = create(**arguments) if is_flat else instantiate({"_target_": target, **arguments}, _convert_="all")
-        except Exception as error:
-            raise InputError(f"Cannot create {target}: {error.__cause__ or error}") from error
-        if not is_method(model):
-            raise InputError(f"{target} needs the methods fit(X, D) and predict(X), or must be a LightningModule.")
-        return ready_to_fit(model, seed) if type(model).__module__.startswith("sklearn.") else model
-
-    def used(self, model: Any, seed: int, chosen: Settings) -> tuple[dict[str, Any], list[str]]:
-        """The settings that this model was built with, defaults included, and the names of any that it swallowed."""
-        target, given = self._arguments(seed, chosen)
-        create = locate(target)
-        defaults, ours = constructors.plain_defaults(create), {}
-        if lightning_package(create):
-            ours = constructors.plain_defaults(type(model))
-            del ours["arguments"]
-            model = model.module_
-        swallowed = [
-            name
-            for name in given
-            if not (name in ours or name.startswith("_"))
-            and not (constructors.asks_for(create, name) or constructors.holds(model, name))
-        ]
-        settings = ours | defaults | {"_target_": target} | given | dict(chosen)
-        return {name: value for name, value in settings.items() if name not in swallowed}, swallowed
-
-    def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
-        arguments = self.settings(chosen)
-        create = locate(target := arguments.pop("_target_"))
-        if lightning_package(create) or constructors.asks_for(create, "random_state"):
-            arguments.setdefault("random_state", seed)
-        return target, arguments
-
-    def check(self) -> None:
-        """Build it with every value of the grid, so that a bad setting stops the run before any training."""
-        for chosen in [{}, *({name: value} for name, values in self.grid.items() for value in values[1:])]:
-            model = self.build(0, chosen)
-            if hasattr(model, "_check_settings"):
-                model._check_settings()
+    return instantiate(dict(settings), _convert_="all")
 
 
 def _holds_a_mapping(value: Any) -> bool:
@@ -134,6 +273,6 @@ def _network(module: type, settings: Settings) -> Any:
 
     ours = set(constructors.named_settings(Network)) - {"module", "arguments"}
     _refuse_unknown(module.__name__, module, settings, sorted(ours))
-    values = instantiate(dict(settings), _convert_="all")
+    values = _instantiate(settings)
     arguments = {key: value for key, value in values.items() if key not in ours or constructors.asks_for(module, key)}
     return Network(module, arguments, **{key: value for key, value in values.items() if key in ours})

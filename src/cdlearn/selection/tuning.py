@@ -1,86 +1,116 @@
 """Choose a method's settings on its training rows."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdlearn._utils.distances import kl
 from cdlearn._utils.simplex import with_background
-from cdlearn.methods.foreign import can_stack, fit_together
-from cdlearn.methods.iterative import IterativeEstimator, PausedFit
+from cdlearn._utils.types import Array
+from cdlearn.methods.foreign import adapted, fit_together
+from cdlearn.methods.iterative import PausedFit
 from cdlearn.methods.linear.remembering import one_search
-from cdlearn.selection import calls
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.calls import fit_on, predict_outputs
+from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import holdout
 from cdlearn.selection.visibility import TrainingView
 
 _FEWEST_ROWS = 10
 
 
+class _Trial(NamedTuple):
+    """One candidate's settings, and how it did on the validation rows."""
+
+    chosen: dict[str, Any]
+    loss: float
+    paused: PausedFit | None = None  # if a longer training can carry on from it
+
+
 @one_search()
-def tune(recipe: Recipe, view: TrainingView, seed: int) -> dict[str, Any]:
-    """Choose by KL on a fifth of the training rows (or groups).
+def tune(spec: MethodSpec, view: TrainingView, seed: int) -> dict[str, Any]:
+    """Choose a value for each setting of the grid, by KL on a fifth of the training rows (or groups).
 
     Settings that are marked `jointly` come first, in every combination. The others are searched one at a time,
     in the grid's order, and their values are tried in order until one is no better than the last. So list them
     from the most regularised to the least.
     """
-    best = {name: values[0] for name, values in recipe.grid.items()}
-    if not best or len(view.X) < _FEWEST_ROWS:
-        return best
-    groups = view.groups if view.groups is not None and len(np.unique(view.groups)) > 1 else None
-    rows, held = holdout(len(view.X), seed, groups=groups)
-    inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X)
-    n_labels = view.D.shape[1]
-
-    def loss(model: Any) -> float:
-        target, prediction = view.D[held], calls.predict(model, view.X[held], n_labels, view.has_background)
-        if prediction.shape == target.shape:
-            return kl(target, prediction)
-        if not calls.reads_anchors(model):
-            return kl(with_background(target, view.mean_background()), prediction)
-        # A constant would punish it for learning the background, so where that is unknown only the labels count.
-        known = view.background[held]
-        return kl(with_background(target, np.where(np.isnan(known), prediction[:, -1], known)), prediction)
-
-    def attempt(settings: dict[str, Any]) -> tuple[float, PausedFit | None]:
-        model = recipe.build(seed, settings)
-        # A user's subclass may do anything in its own `fit`.
-        if isinstance(model, IterativeEstimator) and type(model).__module__.startswith("cdlearn."):
-            paused = PausedFit(model, inner.X, inner.D)
-            return loss(model), paused
-        calls.fit(model, inner)
-        return loss(model), None
-
-    combinations = product(*(recipe.grid[name] for name in recipe.joint))
-    starts = [best | dict(zip(recipe.joint, values, strict=True)) for values in combinations]
-    if len(starts) > 1 and can_stack(recipe.build(seed)):
-        outcomes: Iterator[tuple[float, PausedFit | None]] = (
-            (loss(model), None) for model in _fit_side_by_side(recipe, starts, inner, seed)
-        )
-    else:
-        outcomes = map(attempt, starts)
-    (least, best_fit), best = min(zip(outcomes, starts, strict=True), key=lambda pair: pair[0][0])
-    for name, values in recipe.grid.items():
-        for value in [] if name in recipe.joint else values[1:]:
-            if best_fit is not None and best_fit.carry_on(name, value):
-                fit: PausedFit | None = best_fit
-                found = loss(best_fit.model)
-            else:
-                found, fit = attempt(best | {name: value})
-            if found >= least:
+    first_values = {name: values[0] for name, values in spec.grid.items()}
+    if not first_values or len(view.X) < _FEWEST_ROWS:
+        return first_values
+    search = _Search.on(spec, view, seed)
+    combinations = product(*(spec.grid[name] for name in spec.joint))
+    starts = [first_values | dict(zip(spec.joint, values, strict=True)) for values in combinations]
+    best = min(search.try_all(starts), key=lambda trial: trial.loss)
+    for name, values in spec.grid.items():
+        if name in spec.joint:
+            continue
+        for value in values[1:]:
+            trial = search.try_another_value(best, name, value)
+            if trial.loss >= best.loss:
                 break
-            best, least, best_fit = best | {name: value}, found, fit
-    return best
+            best = trial
+    return best.chosen
 
 
-def _fit_side_by_side(recipe: Recipe, choices: list[dict[str, Any]], view: TrainingView, seed: int) -> list[Any]:
-    """Models that differ only in their weight decay train as one stack."""
-    models, stacks = [recipe.build(seed, choice) for choice in choices], dict[str, list[Any]]()
-    for choice, model in zip(choices, models, strict=True):
-        stacks.setdefault(repr(choice | {"weight_decay": None}), []).append(model)
-    for stack in stacks.values():
-        fit_together(stack, [(view.X, view.D)] * len(stack))
-    return models
+@dataclass(frozen=True)
+class _Search:
+    """Fits candidates on some of the training rows, and scores them on the others."""
+
+    spec: MethodSpec
+    seed: int
+    view: TrainingView  # all training rows
+    inner: TrainingView  # those that the candidates are fitted on
+    validation_rows: Array
+
+    @classmethod
+    def on(cls, spec: MethodSpec, view: TrainingView, seed: int) -> "_Search":
+        has_groups = view.groups is not None and len(np.unique(view.groups)) > 1
+        rows, validation_rows = holdout(len(view.X), seed, groups=view.groups if has_groups else None)
+        inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X)
+        return cls(spec, seed, view, inner, validation_rows)
+
+    def try_all(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:
+        if len(candidates) > 1 and self.spec.abilities.stacks:
+            return self._try_side_by_side(candidates)
+        return map(self._try, candidates)
+
+    def try_another_value(self, earlier: _Trial, name: str, value: Any) -> _Trial:
+        chosen = earlier.chosen | {name: value}
+        if earlier.paused is not None and earlier.paused.carry_on(name, value):
+            return _Trial(chosen, self._loss(earlier.paused.estimator), earlier.paused)
+        return self._try(chosen)
+
+    def _try(self, chosen: dict[str, Any]) -> _Trial:
+        estimator = adapted(self.spec.build(self.seed, chosen))
+        if estimator.abilities.resumes:
+            paused = PausedFit(estimator, self.inner.X, self.inner.D)
+            return _Trial(chosen, self._loss(estimator), paused)
+        fit_on(estimator, self.inner)
+        return _Trial(chosen, self._loss(estimator))
+
+    def _try_side_by_side(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:
+        """Candidates that differ only in their weight decay train as one stack."""
+        estimators = [self.spec.build(self.seed, chosen) for chosen in candidates]
+        stacks = defaultdict(list)
+        for chosen, estimator in zip(candidates, estimators, strict=True):
+            stacks[repr(chosen | {"weight_decay": None})].append(estimator)
+        for stack in stacks.values():
+            fit_together(stack, [(self.inner.X, self.inner.D)] * len(stack))
+        for chosen, estimator in zip(candidates, estimators, strict=True):
+            yield _Trial(chosen, self._loss(estimator))
+
+    def _loss(self, estimator: Any) -> float:
+        view, rows = self.view, self.validation_rows
+        truth = view.D[rows]
+        prediction = predict_outputs(estimator, view.X[rows], view.has_background)
+        if prediction.shape == truth.shape:
+            return kl(truth, prediction)
+        if not estimator.abilities.takes_backgrounds:
+            return kl(with_background(truth, view.mean_background()), prediction)
+        # A constant would punish it for learning the background, so where that is unknown only the labels count.
+        known = view.background[rows]
+        return kl(with_background(truth, np.where(np.isnan(known), prediction[:, -1], known)), prediction)

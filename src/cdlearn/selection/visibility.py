@@ -1,7 +1,6 @@
 """What a method may see of a data set."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset, filled_from
 from cdlearn.datasets.ratings import normalise
 from cdlearn.errors import InputError
+from cdlearn.selection.specification import Anchors
 from cdlearn.selection.splits import Split
-
-Anchors = int | Literal["all"]
 
 _ANCHOR_STREAM = 1  # each use of a seed has its own random stream, so that none shifts another
 

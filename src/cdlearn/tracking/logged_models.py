@@ -8,7 +8,7 @@ from typing import Any
 from cdlearn.tracking import models, tags
 from cdlearn.tracking.additions import added_tags
 from cdlearn.tracking.owner import user
-from cdlearn.tracking.runs import Model, Run
+from cdlearn.tracking.runs import KeptModel, Run
 from cdlearn.tracking.tags import with_tags
 
 # MLflow's page of a logged model has no snippet of its own, so this is the model's description.
@@ -31,7 +31,7 @@ class LoggedModels:
         self._owner = scope[tags.OWNER]
         self._outdated = list(with_tags(client.search_logged_models, experiment_id, scope))
 
-    def place(self, run: Run, model: Model, run_id: str) -> str:
+    def place(self, run: Run, model: KeptModel, run_id: str) -> str:
         """Log this run's model unless it is there already, and return its id."""
         for stored in self._outdated:
             if stored.source_run_id == run_id and stored.status == "READY":
@@ -45,7 +45,7 @@ class LoggedModels:
             if stored.tags["method"] not in unfinished:
                 self._client.delete_logged_model(stored.model_id)
 
-    def _create(self, run: Run, model: Model, run_id: str) -> str:
+    def _create(self, run: Run, model: KeptModel, run_id: str) -> str:
         """Until it is finalised, which is last, a model counts as half written."""
         identity = {key: run.tags[key] for key in ("dataset", "method", "seed")}
         name = re.sub(r"[^\w-]", "_", "{dataset}-{method}-seed{seed}".format(**identity))

@@ -9,10 +9,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
+from cdlearn._utils.compat import model_artifact_tag
 from cdlearn.experiment.layout import Layout
 from cdlearn.tracking import additions, models
 from cdlearn.tracking.logged_models import LoggedModels
@@ -175,11 +175,7 @@ def _shows_same_fit(stored: Any, run: Run) -> bool:
 
 def _model_tag(run: Run) -> dict[str, str]:
     """By this, the table of runs lists the model among a run's artifacts, and the run's page gives it a snippet."""
-    if not run.model:
-        return {}
-    created = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
-    described = {"artifact_path": "model", "utc_time_created": created, "flavors": {"python_function": {}}}
-    return {"mlflow.log-model.history": json.dumps([described])}
+    return model_artifact_tag("model", run.started) if run.model else {}
 
 
 def _model_ids(stored: Any) -> list[str]:

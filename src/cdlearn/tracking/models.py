@@ -11,16 +11,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import yaml
 
 import cdlearn
-from cdlearn._utils.simplex import output_names
 from cdlearn.experiment.provenance import LIBRARIES
-from cdlearn.features.raw_columns import input_names, stored_columns
-from cdlearn.model.storage import SavedModel, read_learned
-from cdlearn.tracking.runs import Model
+from cdlearn.methods.base import label_schema_of
+from cdlearn.model.card import ModelCard
+from cdlearn.model.fitted import Model
+from cdlearn.model.storage import StoredModel, read_model
+from cdlearn.tracking.runs import KeptModel
 from cdlearn.tracking.store import without_password
 
 _FILE = "model.cdl"
@@ -28,13 +28,13 @@ EXAMPLE = "input_example.json"
 
 
 @contextmanager
-def packaged(model: Model, run_id: str, model_id: str | None = None) -> Iterator[str]:
+def packaged(model: KeptModel, run_id: str, model_id: str | None = None) -> Iterator[str]:
     """A folder in MLflow's format."""
     from mlflow import models, pyfunc
 
-    learned = read_learned(model.path)
-    example = _example(learned)
-    described = models.Model("model", run_id, signature=_signature(learned, model.n_outputs), model_id=model_id)
+    stored = read_model(model.path)
+    example = _example(stored)
+    described = models.Model("model", run_id, signature=_signature(stored.card, model.n_outputs), model_id=model_id)
     # MLflow passes on only the keys of `model_config` that are declared here.
     pyfunc.add_to_model(
         described,
@@ -44,7 +44,7 @@ def packaged(model: Model, run_id: str, model_id: str | None = None) -> Iterator
         python_env="python_env.yaml",
         model_config={"allow": None},
     )
-    files = _environment(model.versions, needs_encoders=bool(learned.get("raw_columns_")))
+    files = _environment(model.versions, needs_encoders=bool(stored.card.features.raw_columns))
     if example is not None:
         kind = {"type": "dataframe", "pandas_orient": "split"} if isinstance(example, dict) else {"type": "ndarray"}
         described.saved_input_example_info = {"artifact_path": EXAMPLE, **kind}
@@ -57,35 +57,39 @@ def packaged(model: Model, run_id: str, model_id: str | None = None) -> Iterator
         yield folder
 
 
-def _input_names(learned: Mapping[str, Any]) -> list[str]:
-    return input_names(list(learned.get("feature_names_in_", ())), stored_columns(learned.get("raw_columns_")))
+def _signature(card: ModelCard, n_outputs: int) -> Any:
+    """Return the columns that MLflow passes on. The model checks their values itself.
 
-
-def _signature(learned: Mapping[str, Any], n_outputs: int) -> Any:
-    """The model checks its numbers itself, and unnamed features get no schema at all.
-
-    MLflow would refuse whole numbers in a column of doubles. It would hold an array to one type of float, or drop
-    its surplus columns without a word.
+    MLflow would refuse whole numbers in a column of doubles. Unnamed features get no schema at all, since it would
+    hold an array to one type of float, or drop its surplus columns without a word.
     """
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import AnyType
 
-    texts = [column.name for column in stored_columns(learned.get("raw_columns_"))]
-    inputs = [ColSpec("string" if name in texts else AnyType(), name) for name in _input_names(learned)]
-    outputs = [ColSpec("double", name) for name in output_names(learned["label_names_"], learned["n_labels_"])]
-    return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs[:n_outputs]))
+    features = card.features
+    inputs = [ColSpec(AnyType(), name) for name in features.numeric_names]
+    # A table has either the categories or their indicators, as `Dataset.frames` does.
+    inputs += [ColSpec(AnyType(), name, required=False) for name in (*features.categories, *features.indicator_names)]
+    inputs += [ColSpec("string", column.name) for column in features.raw_columns]
+    outputs = [ColSpec("double", name) for name in card.output_names[:n_outputs]]
+    params = ParamSchema([ParamSpec("units", "string", ""), ParamSpec("interval", "double", 0.0)])
+    return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs), params)
 
 
-def _example(learned: Mapping[str, Any]) -> Any:
-    """A made-up row, on which MLflow's snippet runs as it stands. There is none of a picture."""
-    raw = stored_columns(learned.get("raw_columns_"))
-    if "feature_range_" not in learned or any(column.kind != "text" for column in raw):
+def _example(stored: StoredModel) -> Any:
+    """Return a made-up row, on which MLflow's snippet runs as it stands. There is none of a picture."""
+    features = stored.card.features
+    extremes = stored.estimator.learned.get("feature_range_")
+    if extremes is None or any(column.kind != "text" for column in features.raw_columns):
         return None
-    middle = [float(f"{value:.4g}") for value in np.mean(learned["feature_range_"][:2], axis=0)]
-    if not (names := _input_names(learned)):
-        return [middle]
-    return {"columns": names, "data": [middle[: len(names) - len(raw)] + ["An example."] * len(raw)]}
+    middles = [float(f"{value:.4g}") for value in extremes.mean(axis=0)]
+    if not features.names:
+        return [middles]
+    row: dict[str, object] = dict(zip(features.names, middles, strict=True))
+    row |= {column: levels[0] for column, levels in features.categories.items()}
+    row |= {column.name: "An example." for column in features.raw_columns}
+    return {"columns": features.input_names, "data": [[row[name] for name in features.input_names]]}
 
 
 def _environment(versions: Mapping[str, str], needs_encoders: bool) -> dict[str, str]:
@@ -119,15 +123,24 @@ def _where_cdlearn_is() -> str:
 
 @dataclass(frozen=True)
 class _Predictor:
-    saved: SavedModel
+    model: Model
 
-    def predict(self, X: Any, params: Any = None) -> pd.DataFrame:
-        """As stored in predictions/: the labels, and the background if the model predicts one."""
-        outputs = self.saved.outputs(X)
-        columns = output_names(self.saved.label_names, self.saved.estimator.n_labels_)[: outputs.shape[1]]
-        return pd.DataFrame(outputs, getattr(X, "index", None), columns)
+    def predict(self, X: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Answer as `Model.predict` does if `units` or `interval` is among the params, but without the ids.
+
+        Otherwise answer as predictions/ has it: the label distribution, unless the method predicts a background.
+        """
+        asked = {name: value for name, value in (params or {}).items() if value}
+        table = self.model.predict([X] if isinstance(X, str) else X, **asked)
+        label_names = self.model.describe()["label_names"]
+        answers = table.loc[:, label_names[0] :]
+        estimator = self.model.estimator
+        if asked or (estimator.abilities.gives_background and label_schema_of(estimator).has_background):
+            return answers
+        labels = answers[label_names]
+        return labels.div(labels.sum(axis=1), axis=0)
 
 
 def _load_pyfunc(path: str, model_config: Mapping[str, Any] | None = None) -> _Predictor:
     """Stored models name this function and its module, so neither may move."""
-    return _Predictor(SavedModel.read(Path(path), (model_config or {}).get("allow")))
+    return _Predictor(Model.load(path, (model_config or {}).get("allow")))

@@ -24,7 +24,7 @@ CONTENTS = "logged_by_cdlearn.txt"  # it tells the summary's own artifacts from 
 _CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of the time
 
 
-class Model(NamedTuple):
+class KeptModel(NamedTuple):
     path: Path
     sha256: str
     n_outputs: int
@@ -45,7 +45,7 @@ class Run:
     curves: dict[str, Curve] = field(default_factory=dict)
     artifacts: dict[str, Path] = field(default_factory=dict)  # by their path within the run
     texts: dict[str, str] = field(default_factory=dict)  # further artifacts, with their content
-    model: Model | None = None
+    model: KeptModel | None = None
     children: list["Run"] = field(default_factory=list)
 
     @property
@@ -175,7 +175,9 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
         scores=scores | {"tuning_seconds": record.tuning_seconds},
         curves=_named({name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve}, experiment),
         texts={f"source/{name}": text for name, text in record.sources.items()},
-        model=Model(path, str(record.model_sha256), record.prediction.shape[1], record.provenance) if is_kept else None,
+        model=KeptModel(path, str(record.model_sha256), record.prediction.shape[1], record.provenance)
+        if is_kept
+        else None,
     )
 
 

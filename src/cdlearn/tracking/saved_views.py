@@ -1,9 +1,9 @@
 """Saved views of MLflow's table of runs. It loads only a hundred, so each view asks for few, and shows the scores."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+from cdlearn._utils.compat import saved_view_tag
 from cdlearn._utils.files import write_text
 from cdlearn.experiment.settings import Experiment
 from cdlearn.tracking import tags
@@ -23,9 +23,8 @@ def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
     if mirror.owner == LOCAL_OWNER and stored.tags.get(tags.NOTE, _OPENING).startswith(_OPENING):
         wanted[tags.NOTE] = _description(mirror, experiment)
     for place, (key, title, view) in enumerate(_views(experiment, mirror.owner)):
-        # The menu lists the newest first. Older versions of MLflow read the view itself, and not `state`.
-        named = {"name": title + whose, "createdAt": (stored.creation_time or 0) - place, "state": json.dumps(view)}
-        wanted[f"mlflow.sharedViewState.{key}"] = json.dumps(named | view)
+        created_at = (stored.creation_time or 0) - place  # the menu lists the newest first
+        wanted |= saved_view_tag(key, title + whose, created_at, view)
     for key, value in wanted.items() - stored.tags.items():
         mirror.client.set_experiment_tag(mirror.experiment_id, key, value)
     write_text(experiment.layout.link, runs_page(mirror.experiment_id, mirror.owner))

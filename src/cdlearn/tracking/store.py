@@ -5,14 +5,14 @@ import re
 import sqlite3
 import textwrap
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from cdlearn._utils.compat import connect_to_a_database_only_once, move_artifacts
 from cdlearn._utils.files import atomic
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import LOCAL_STORE, RESULTS, Layout
@@ -20,7 +20,6 @@ from cdlearn.tracking import tags
 from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
 
 _ARTIFACTS = Path("mlartifacts")
-_LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read when MLflow is imported
 
 
@@ -55,7 +54,7 @@ def connected() -> Iterator[Any]:
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient
 
-    vars(import_module("mlflow.store.db.utils"))["MAX_RETRY_COUNT"] = 1  # ten take 100 s, and there is no setting
+    connect_to_a_database_only_once()
     uri = tracking_uri()
     try:
         if not uri and not LOCAL_STORE.exists():
@@ -129,7 +128,14 @@ def _reuse_journal() -> None:
     """SQLite would make and remove its journal six times a run, which takes a quarter of the time of logging."""
     from sqlalchemy import Engine, event
 
-    event.listen(Engine, "connect", lambda connection, _: connection.execute("PRAGMA journal_mode = TRUNCATE"))
+    def on_connect(connection: Any, record: Any) -> None:
+        # MLflow does not hand out its engine, so this hears of every database that the process opens.
+        if isinstance(connection, sqlite3.Connection):
+            _, _, file = connection.execute("PRAGMA database_list").fetchone()
+            if Path(file) == LOCAL_STORE.resolve():
+                connection.execute("PRAGMA journal_mode = TRUNCATE")
+
+    event.listen(Engine, "connect", on_connect)
 
 
 def _experiment(client: Any, name: str, is_local: bool) -> Any:
@@ -142,16 +148,5 @@ def _experiment(client: Any, name: str, is_local: bool) -> Any:
         client.restore_experiment(found.experiment_id)
     old = found.artifact_location
     if location and old != location and old.endswith(f"/{_ARTIFACTS}/{name}"):
-        _follow_moved_folder(found.experiment_id, old, location)
+        move_artifacts(LOCAL_STORE, found.experiment_id, old, location)
     return found
-
-
-def _follow_moved_folder(experiment_id: str, old: str, new: str) -> None:
-    """The only SQL on its tables. MLflow stores absolute paths, and its client cannot change them.
-
-    Logging everything anew would lose the runs' ids, and the notes and artifacts that people added.
-    """
-    with closing(sqlite3.connect(LOCAL_STORE)) as store, store:
-        for table, column in _LOCATIONS.items():
-            change = f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
-            store.execute(change, [old, new, experiment_id])

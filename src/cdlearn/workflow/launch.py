@@ -15,6 +15,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from cdlearn._utils.compat import SnakemakeRun
 from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.errors import InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
@@ -40,7 +41,7 @@ class Launch:
 
     def __init__(self, snakemake_config: dict[str, Any], workflow: Any) -> None:
         gc.freeze()  # or reading the source for its digests makes the collector walk every library, many times
-        self._workflow = workflow
+        self.snakemake = SnakemakeRun(workflow)
         self._has_started = False
         self._has_forced = False
         self._server: subprocess.Popen[bytes] | None = None
@@ -53,7 +54,7 @@ class Launch:
             self.targets = Targets(self.experiment)
             self.layout = self.experiment.layout
             check_settings(self.experiment)
-            if workflow.output_settings.dryrun:
+            if self.snakemake.is_dry_run:
                 sys.dont_write_bytecode = True  # it leaves no __pycache__ beside the user's code
                 check_code(
                     self.experiment, self.targets.methods, product(self.experiment.datasets, self.targets.methods)
@@ -65,14 +66,14 @@ class Launch:
         if "composed" in snakemake_config:
             os.environ[STARTED], *request = unpack(snakemake_config["composed"])
             return Available(*request)
-        if any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method):
+        if self.snakemake.deploys_with_conda:
             raise InputError(
                 "--sdm conda is not supported: the Snakefile itself imports cdlearn, and jobs share its environment. "
                 "Create that from environment.yml, activate it, and run without --sdm conda."
             )
         os.environ[STARTED] = str(time.time())
         request = what_is_available(_overrides(snakemake_config))
-        self._workflow.config_settings.config_args = [f"composed={pack([os.environ[STARTED], *request])}"]
+        self.snakemake.configure_cluster_jobs(f"composed={pack([os.environ[STARTED], *request])}")
         return request
 
     def force_doubtful_outputs(self, wildcards: object) -> list[str]:
@@ -80,16 +81,16 @@ class Launch:
 
         It forces outputs that were changed since their step wrote them, and logging that has not reached MLflow.
         """
-        if self._workflow.is_main_process and not self._has_forced:
+        if self.snakemake.is_main_process and not self._has_forced:
             self._has_forced = True
             tracked = {*self.targets.tracked_fits, self.layout.tracked()}
             is_lost = has_lost_runs(self.layout)
             for path in filter(Path.exists, self.targets.outputs):
                 is_unlogged = path in tracked and (path.stat().st_size > 0 or is_lost)
                 if is_unlogged or not checksums.is_intact(path):
-                    self._workflow.dag.forcefiles.add(path.as_posix())
+                    self.snakemake.force(path)
             for model in map(first_model, self._damaged_models()):
-                self._workflow.dag.forcefiles.add(self.layout.predictions(model.parent.name, model.stem).as_posix())
+                self.snakemake.force(self.layout.predictions(model.parent.name, model.stem))
         return []
 
     def _damaged_models(self) -> list[Path]:
@@ -99,11 +100,11 @@ class Launch:
 
     def start(self) -> None:
         self._has_started = True
-        due = list(self._workflow.dag.needrun_jobs())
+        due = self.snakemake.due_jobs
         with _plain_exit():
             self._lock = _locked(self.layout)
             keep_format_1_scores(self.layout)
-            if self._workflow.touch:
+            if self.snakemake.only_touches:
                 checksums.record(Path(file) for job in due for file in job.output if Path(file).exists())
                 for model in self._damaged_models():
                     checksums.forget(model)
@@ -115,13 +116,12 @@ class Launch:
             # The paper's own training rule has no method among its wildcards: it trains CDL-LD.
             training = [job.wildcards for job in due if job.name in ("fit", "search_decay")]
             fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
-            if self._workflow.local_exec:
+            if self.snakemake.runs_jobs_locally:
                 os.environ[RUN_PROCESS] = str(os.getpid())
-                # The limit is meant to spare a cluster's queue. Its timers make Snakemake go through all jobs again.
-                self._workflow.scheduler.job_rate_limiter = None
+                self.snakemake.lift_rate_limit()  # it is meant to spare a cluster's queue
                 if not self._may_use_gpu(fits):
                     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-                modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].settings)]
+                modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].spec.settings)]
                 self._server = forkserver.start(with_lightning=imports_lightning(*modules))
             self._check_code(fits)
             tracked = [(job.wildcards.dataset, job.wildcards.method) for job in due if self._is_tracked_fit(job)]
@@ -163,8 +163,8 @@ class Launch:
     def fail(self) -> None:
         self._stop_server()
         lines = [""]
-        for job in sorted(self._workflow.scheduler.failed, key=lambda job: job.log[0]):
-            if not self._workflow.local_exec:
+        for job in sorted(self.snakemake.failed_jobs, key=lambda job: job.log[0]):
+            if not self.snakemake.runs_jobs_locally:
                 note_outside_stop(Path(job.log[0]))
             subject = "".join(f", {key.replace('dataset', 'data set')} {value}" for key, value in job.wildcards.items())
             lines.append(f"FAILED: {job.name}{subject}: {cause_of_failure(Path(job.log[0]))}\n  Log: {job.log[0]}")
@@ -180,8 +180,8 @@ class Launch:
 
     def _left_to_log(self) -> dict[str, list[str]]:
         """For each data set with a failed fit, the methods that have failed or are up to date."""
-        failed = [job for job in self._workflow.scheduler.failed if self._is_tracked_fit(job)]
-        waiting = [job for job in self._workflow.dag.needrun_jobs() if job.name == "fit" and job not in failed]
+        failed = [job for job in self.snakemake.failed_jobs if self._is_tracked_fit(job)]
+        waiting = [job for job in self.snakemake.due_jobs if job.name == "fit" and job not in failed]
         stale = {(job.wildcards.dataset, job.wildcards.method) for job in waiting}
         return {
             dataset: [method for method in self.experiment.tracked_methods if (dataset, method) not in stale]
@@ -194,12 +194,13 @@ class Launch:
 
     def _end_if_nothing_was_due(self) -> None:
         """Snakemake calls no handler then."""
-        workflow = self._workflow
-        if workflow.is_main_process and workflow.scheduler and not workflow.dryrun and not self._has_started:
+        snakemake = self.snakemake
+        is_real_run = snakemake.is_main_process and snakemake.has_scheduler and not snakemake.is_dry_run
+        if is_real_run and not self._has_started:
             self._show_results()
 
     def _show_results(self) -> None:
-        layout, rules = self.layout, {job.name for job in self._workflow.dag.jobs}
+        layout, rules = self.layout, self.snakemake.rules_in_graph
         if "report" in rules and layout.headline.exists():
             print(f"\n{layout.headline.read_text(encoding='utf-8')}")
             print(f"Results are in {layout.root}: open {layout.report}.", flush=True)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Mapping
 
 from cdlearn.errors import InputError
-from cdlearn.experiment.settings import Experiment, Method
+from cdlearn.experiment.settings import Experiment, Participant
 from cdlearn.experiment.sweeps import base_method
 from cdlearn.features.embeddings.hub import require_extra
-from cdlearn.selection.specification import Recipe, refuse_reserved
+from cdlearn.selection.specification import MethodSpec, refuse_reserved
 
 
 def check_settings(experiment: Experiment) -> None:
@@ -25,10 +25,10 @@ def check_settings(experiment: Experiment) -> None:
                 raise InputError(f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export --help`.")
 
 
-def _check_budget(experiment: Experiment, name: str, method: Method) -> None:
+def _check_budget(experiment: Experiment, name: str, method: Participant) -> None:
     if (budget := experiment.tuning_budget) is None:
         return
-    most = max(Recipe(method.settings_on(dataset)).most_trials for dataset in experiment.datasets)
+    most = max(method.spec.on_dataset(dataset).most_trials for dataset in experiment.datasets)
     if most > budget:
         raise InputError(
             f"Tuning the method '{name}' could take {most} trial fits, but every method has a budget of {budget}. "
@@ -36,14 +36,14 @@ def _check_budget(experiment: Experiment, name: str, method: Method) -> None:
         )
 
 
-def check_code(experiment: Experiment, methods: Mapping[str, Method], fits: Iterable[tuple[str, str]]) -> None:
+def check_code(experiment: Experiment, methods: Mapping[str, Participant], fits: Iterable[tuple[str, str]]) -> None:
     """Importing scikit-learn takes seconds, so a real run checks only the methods that are about to be fitted."""
     distinct = {(name, json.dumps(methods[name].settings_on(dataset))) for dataset, name in fits}
     for name, settings in sorted(distinct):
         try:
-            methods[name].refuse_clashes(base_method(name))
-            if methods[name].settings:
-                Recipe(json.loads(settings)).check()
+            methods[name].spec.refuse_clashes(base_method(name))
+            if methods[name].spec.settings:
+                MethodSpec(json.loads(settings)).with_data().check()
         except InputError as error:
             raise InputError(f"Method '{name}': {error}") from None
     for metric in experiment.user_metrics:

@@ -5,16 +5,19 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.comparison.design import SCORE_COLUMNS
 from cdlearn.comparison.score_files import summaries
 from cdlearn.comparison.score_files.cells import holds_no_score, score_values, without_annotations
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key, variable_key
+from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
 
 _ROLES = {
@@ -35,18 +38,18 @@ UNNAMED_METRIC = "score"
 
 @dataclass
 class ScoreReader:
-    hints: Hints
+    options: ReadOptions
     known_metrics: Set[str]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    _seen: set[str] = field(default_factory=set)  # every name that --ignore could mean
+    _seen: set[str] = field(default_factory=set)  # every name that `ignore` could mean
 
-    def read(self, files: Sequence[Path]) -> pd.DataFrame:
-        """Of several files, each stands for what it does not name itself: mostly a method."""
+    def read(self, files: Sequence[Any]) -> pd.DataFrame:
+        """Read one DataFrame, or files. Of several, each stands for what it does not name itself: mostly a method."""
         names = _distinct_names(files) if len(files) > 1 else [None]
         scores = pd.concat(map(self._read_one, files, names), ignore_index=True)
-        if unknown := [name for name in self.hints.ignore if name_key(name) not in self._seen]:
-            raise InputError(f"--ignore names {listing(unknown)}, but there is no such column or row.")
+        if unknown := [name for name in self.options.ignore if name_key(name) not in self._seen]:
+            raise InputError(f"{option('ignore')} names {listing(unknown)}, but there is no such column or row.")
         if (repeated := scores.duplicated(SCORE_COLUMNS[:4])).any():
             cell = next(scores[repeated].itertuples())
             raise InputError(
@@ -59,10 +62,10 @@ class ScoreReader:
         self.warnings += summaries.doubts(scores)
         return scores
 
-    def _read_one(self, file: Path, name: str | None) -> pd.DataFrame:
+    def _read_one(self, file: Path | pd.DataFrame, name: str | None) -> pd.DataFrame:
         """Columns are told by their names. All others hold scores."""
         texts = [*_ROLES["dataset"], *_ROLES["method"], *_ROLES["metric"], *_SPLIT_COLUMNS, *_CORNERS]
-        table = read_table(file, replace(self.hints, ignore=(), texts=texts, keeps_totals=True))
+        table = read_table(file, Hints(replace(self.options, ignore=()), texts=texts, keeps_totals=True))
         self.notes += table.notes
         roles, rest = self._roles(table)
         value = roles.pop("value", None)
@@ -82,9 +85,10 @@ class ScoreReader:
         is_metric = name is not None and name_key(name) in self.known_metrics
         lacking = [role for role in ("method", "dataset", "metric") if role not in scores]
         own = {role: name for role in lacking[:1] if name and (role != "metric" or is_metric)}
+        stem = file.stem if isinstance(file, Path) else "scores"
         defaults = {
-            "dataset": "scores" if name else file.stem,
-            "method": file.stem,
+            "dataset": "scores" if name else stem,
+            "method": stem,
             "seed": "0",
             "metric": UNNAMED_METRIC,
         }
@@ -115,7 +119,7 @@ class ScoreReader:
 
     def _is_ignored(self, name: str) -> bool:
         self._seen.add(name_key(name))
-        return name_key(name) in map(name_key, self.hints.ignore)
+        return name_key(name) in map(name_key, self.options.ignore)
 
     def _keys(self, table: FileTable, roles: dict[str, list[int]]) -> pd.DataFrame:
         """Where several columns name a row, papers write a name only on the first row of its block."""
@@ -138,7 +142,7 @@ class ScoreReader:
             self._left_out(unwanted, "they sum up the others")
             kept &= names.isin(set(distinct) - set(unwanted)).to_numpy()
         if not kept.any():
-            raise InputError("--ignore leaves no rows.")
+            raise InputError(f"{option('ignore')} leaves no rows.")
         return kept
 
     def _score_columns(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.comparison.design import SCORE_COLUMNS
 from cdlearn.io.file_table import name_key
@@ -58,7 +59,7 @@ def doubts(scores: pd.DataFrame) -> Iterator[str]:
         table = _by(scores, role)
         for place, name in enumerate(table.index):
             if reason := _doubt(table, place, role):
-                yield f"'{name}' {reason}. If it is not a {noun}, leave it out with --ignore \"{name}\"."
+                yield f"'{name}' {reason}. If it is not a {noun}, leave it out with {option('ignore', name)}."
 
 
 def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:

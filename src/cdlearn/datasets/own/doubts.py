@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import listing
 from cdlearn.features.sizes import dead_features, feature_range
@@ -15,22 +16,22 @@ _DATE = re.compile("date|day|datum|time", re.I)
 _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
-def doubts(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
+def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
     if (dead := dead_features(feature_range(X, names))).any():
         yield f"No method uses {listing(np.array(names)[dead])}: beside the other features, they are all but zero."
     for name, column in zip(names, X.T, strict=True):
         if _DATE.search(name) and 20_000 < column.min() <= column.max() < 80_000:
-            yield f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it out with --ignore."
+            yield f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it out with {option('ignore')}."
     first = dict(zip(names[:_FIRST_COLUMNS], X.T, strict=False))
     whole = {name: column for name, column in first.items() if not (column % 1).any()}
     for name, column in whole.items():
         if len(X) > 3 and (np.diff(column) == 1).all():
-            advice = "Leave it out with --ignore" if has_ids else "Name it with --id"
+            advice = f"Leave it out with {option('ignore')}" if has_ids else f"Name it with {option('id')}"
             yield f"'{name}' counts the rows, yet was taken as a feature. {advice}."
     if not has_ids and (suspects := [name for name in names if _RATER.fullmatch(name)] or _crossed(whole)):
         yield (
             f"Taken as features: {listing(suspects)}. If the file has a row for each item and rater, "
-            "name those columns with --id and --rater, and the ratings will be averaged."
+            f"name those columns with {option('id')} and {option('rater')}, and the ratings will be averaged."
         )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.roles import Ids, Roles
 from cdlearn.errors import InputError, counted
@@ -29,7 +30,7 @@ def join(main: Roles, other: Roles, drop: bool) -> Array:
         if len(main.table) != len(other.table):
             raise InputError(
                 f"{main.table.path} has {len(main.table)} rows but {other.table.path} has {len(other.table)}. "
-                "Name a column that both have with --id."
+                f"Name a column that both have with {option('id')}."
             )
         main.table.notes.append("The files have no id in common, so their rows were paired in order.")
         return np.arange(len(main.table))
@@ -39,7 +40,7 @@ def join(main: Roles, other: Roles, drop: bool) -> Array:
     order = np.array([rows.get(value, rows.get(value_key(value), -1)) for value in wanted])
     lonely = np.flatnonzero(order < 0)
     if lonely.size and (not drop or lonely.size == len(order)):
-        advice = " Give --missing drop to leave them out." if lonely.size < len(order) else ""
+        advice = f" Give {option('missing', 'drop')} to leave them out." if lonely.size < len(order) else ""
         raise InputError(
             f"{main.table.where(lonely[0])}, column '{main.ids.name}': the id '{wanted[lonely[0]]}' is not in "
             f"{other.table.path}. In all, {lonely.size:,} of {len(order):,} rows have no features.{advice}"

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.ratings import background_of, check_scale, normalise, off_scale
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable
+from cdlearn.io.options import ReadOptions
 
-KINDS = ("distributions", "percentages", "counts", "ratings", "mixed")
 _TOTALS = {"distributions": 1, "percentages": 100}
 _ROUNDING = 0.0301  # how far from its total a row of rounded shares may be
 
@@ -48,7 +49,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class LabelSpec:
     """What the user says that the labels are."""
 
     kind: str | None = None
@@ -57,21 +58,23 @@ class Meaning:
     whole_column: str | None = None
 
     @classmethod
-    def of(cls, kind: str | None, scale: Scale | None, whole: float | str | None) -> Self:
-        if kind not in (None, *KINDS):
-            raise InputError(f"--kind must be one of {listing(KINDS)}; got '{kind}'.")
+    def from_options(cls, options: ReadOptions) -> Self:
+        """Check that the kind, the scale and the whole fit together."""
+        kind, scale, whole = options.kind, options.scale, options.whole
         if kind in ("ratings", "mixed") and scale is None:
-            raise InputError("Ratings need their scale: give --scale LOW HIGH.")
+            raise InputError(f"Ratings need their scale: give {option('scale', like='LOW HIGH')}.")
         if whole is None:
             return cls(kind, None if scale is None else check_scale(scale))
         if scale is not None or kind is not None:
-            raise InputError("--whole says what the labels are, so it goes without --scale and --kind.")
+            raise InputError(
+                f"{option('whole')} says what the labels are, so it goes without {option('scale')} and {option('kind')}."
+            )
         try:
             total = float(whole)
         except ValueError:
             return cls(whole=1.0, whole_column=str(whole))
         if not 0 < total < np.inf:
-            raise InputError(f"--whole must be a number above 0, or a column; got {whole}.")
+            raise InputError(f"{option('whole')} must be a number above 0, or a column; got {whole}.")
         return cls(whole=total)
 
     @property
@@ -100,7 +103,7 @@ class Meaning:
             notes.append(f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are the anchors.")
         elif kind == "counts":
             notes.append(
-                "Each row was divided by its sum. If these are ratings, give --scale to learn their intensity."
+                f"Each row was divided by its sum. If these are ratings, give {option('scale')} to learn their intensity."
             )
         elif self.whole:
             background = _remainder(labels, np.full(len(values), self.whole) if wholes is None else wholes)
@@ -145,12 +148,12 @@ class Meaning:
                     return "ratings"
                 raise InputError(
                     f"{labels.table.path}: most rows sum to {total}, as shares do, but not all. If the others hold "
-                    "ratings, give --kind mixed. If every row does, give --kind ratings."
+                    f"ratings, give {option('kind', 'mixed')}. If every row does, give {option('kind', 'ratings')}."
                 )
             if self.scale[1] == total:
                 raise InputError(
                     f"{labels.table.path}: the labels could be {kind}, as each row sums to {total}, or ratings "
-                    f"from {self.scale[0]:g} to {self.scale[1]:g}. Choose with --kind {kind} or --kind ratings."
+                    f"from {self.scale[0]:g} to {self.scale[1]:g}. Choose with {option('kind', kind)} or {option('kind', 'ratings')}."
                 )
             return kind
         return "counts" if self.scale is None else "ratings"
@@ -169,7 +172,9 @@ def _doubts_on_ratings(labels: Labels, scale: Scale) -> list[str]:
     if labels.values.max() <= 1 and scale[1] >= 10:
         return [f"No rating is above 1, though the scale runs to {scale[1]:g}. Is the scale right?"]
     if len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
-        return ["Many rows sum to 1 or 100. If those hold shares and only the others ratings, give --kind mixed."]
+        return [
+            f"Many rows sum to 1 or 100. If those hold shares and only the others ratings, give {option('kind', 'mixed')}."
+        ]
     return []
 
 
@@ -182,7 +187,9 @@ def _remainder(labels: Labels, wholes: Array) -> Array:
             f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and were scaled down."
         )
     if used.min() > 1 - _ROUNDING:
-        labels.table.notes.append("The labels fill the whole in every row. Leave the neutral one out of --labels.")
+        labels.table.notes.append(
+            f"The labels fill the whole in every row. Leave the neutral one out of {option('labels')}."
+        )
     return np.maximum(1 - used, 0)
 
 
@@ -194,7 +201,7 @@ def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> Non
         labels.refuse_rows(
             zero if background is None else zero & (background != 1),
             "every label is zero, so the row has no distribution. Remove it or, for ratings that start at 0, "
-            "give --scale 0 HIGH.",
+            f"give {option('scale', like='0 HIGH')}.",
         )
 
 
@@ -203,8 +210,8 @@ def _check_totals(labels: Labels, kind: str, background: Array | None) -> None:
     gap = np.abs(shares - 1) if background is None else np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
     labels.refuse_rows(
         gap > _ROUNDING,
-        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give --kind counts to "
-        "rescale every row. If some rows hold ratings, give --kind mixed and --scale.",
+        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give {option('kind', 'counts')} to "
+        f"rescale every row. If some rows hold ratings, give {option('kind', 'mixed')} and {option('scale')}.",
     )
     if (gap > 1e-5).any():
         labels.table.notes.append(

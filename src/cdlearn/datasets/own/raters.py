@@ -6,42 +6,42 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.labels import Labels
 from cdlearn.datasets.own.roles import Roles, id_columns
 from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 from cdlearn.io.limits import check_cells
+from cdlearn.io.options import ReadOptions
 
 
-class Items(NamedTuple):
+class AveragedItems(NamedTuple):
     table: FileTable  # each item has the number of its first row
     label_names: list[str]
     answers: Labels  # the single values, so that a wrong one can be found
     agreement: Array | None  # the reliability of each label's means
 
 
-def average_by_item(
-    roles: Roles,
-    id: str | None,
-    rater: str | None,
-    long: Sequence[str] | None,
-    labels: Sequence[str],
-    needed: Sequence[str],
-    percent: float,
-) -> Items:
-    """The `needed` columns must have one value an item. Any other column is left out unless it has."""
+def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], percent: float) -> AveragedItems:
+    """Average each item's answers, first within each rater and then over the raters.
+
+    The `needed` columns must have one value for each item. Any other column is left out unless it has.
+    """
     table = roles.table
-    if id is None and table.find("id") is None:
-        raise InputError(f"{table.path}: name the column that says which item was rated, with --id.")
-    keys = id_columns(table, id or "id")
-    items = pd.MultiIndex.from_arrays([table.texts(column) for column in keys]).factorize()[0]
+    rater, long, labels = options.rater, options.long, options.labels
+    if options.id is None and table.find("id") is None:
+        raise InputError(f"{table.path}: name the column that says which item was rated, with {option('id')}.")
+    keys = id_columns(table, options.id or "id")
+    items = _item_numbers(table, keys)
     named_raters = None if rater is None else roles.take_texts(rater, "rater", required=True)
     raters = np.zeros(len(table), int) if named_raters is None else _codes(named_raters)[0]
     roles.take(keys)
     if long is None:
         if not labels:
-            raise InputError(f"{table.path}: with --rater, name the columns of ratings with --labels.")
+            raise InputError(
+                f"{table.path}: with {option('rater')}, name the columns of ratings with {option('labels')}."
+            )
         answers = roles.take_labels(labels, percent)
         grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
         by_rater, n_repeated = grouped.mean(), len(table) - grouped.ngroups
@@ -59,11 +59,33 @@ def average_by_item(
         table.path, list(columns), list(columns.values()), table.row_numbers[first_rows], table.notes, table.mark
     )
     if n_repeated:
-        advice = "If these are different items, name more columns with --id A,B." if rater else "See --rater."
+        advice = (
+            f"If these are different items, name more columns with {option('id', like='A,B')}."
+            if rater
+            else f"See {option('rater')}."
+        )
         who = "a rater's earlier one for the same item" if rater else "an earlier one for the same item and label"
         table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
     _note_near_twins(averaged, len(keys))
-    return Items(averaged, list(means), answers, None if rater is None else _agreement(table, by_rater))
+    return AveragedItems(averaged, list(means), answers, None if rater is None else _agreement(table, by_rater))
+
+
+def one_row_for_each_item(table: FileTable, id: str, needed: Sequence[str]) -> FileTable:
+    """Return the id and the `needed` columns of a table that has several rows for each item."""
+    keys = id_columns(table, id)
+    items = _item_numbers(table, keys)
+    first_rows = np.unique(items, return_index=True)[1]
+    roles = Roles(table)
+    roles.free = [column for column in map(table.column, needed) if column not in keys]
+    columns = {table.names[column]: table.columns[column][first_rows] for column in keys}
+    columns |= _constant_columns(roles, items, first_rows, needed)
+    row_numbers = table.row_numbers[first_rows]
+    return FileTable(table.path, list(columns), list(columns.values()), row_numbers, table.notes, table.mark)
+
+
+def _item_numbers(table: FileTable, id_columns: list[int]) -> Array:
+    """Number the items in the order of their first rows, and return each row's."""
+    return pd.MultiIndex.from_arrays([table.texts(column) for column in id_columns]).factorize()[0]
 
 
 def _codes(texts: Array) -> tuple[Array, list[str]]:
@@ -78,7 +100,7 @@ def _spread_out(
     """The answers; the same with a column a label and a row for each item and rater; and how many were repeats."""
     table = roles.table
     if len(long) != 2:
-        raise InputError(f"--long takes the column of labels and the column of values; got {listing(long)}.")
+        raise InputError(f"{option('long')} takes the column of labels and the column of values; got {listing(long)}.")
     label_column, value_column = map(table.column, long)
     roles.take([label_column, value_column])
     codes, names = _codes(np.array(table.texts(label_column)))

@@ -1,169 +1,276 @@
-"""Build a data set from a user's own files."""
+"""Build a data set from a user's own table, in four steps: load, average the raters, assign roles, and join."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, known_means
-from cdlearn.datasets.embedded import encoded
-from cdlearn.datasets.own.doubts import doubts
+from cdlearn.datasets.embedded import with_embeddings
+from cdlearn.datasets.own.doubts import doubtful_features
 from cdlearn.datasets.own.joining import join, shared_id
-from cdlearn.datasets.own.labels import Labels, Meaning
-from cdlearn.datasets.own.raters import average_by_item
+from cdlearn.datasets.own.labels import Labels, LabelSpec
+from cdlearn.datasets.own.raters import AveragedItems, average_by_item
 from cdlearn.datasets.own.roles import Roles, id_names
 from cdlearn.errors import listing
 from cdlearn.features.gaps import Gaps, complete_rows
-from cdlearn.features.matrix import Features
+from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
-from cdlearn.features.raw_columns import asked_columns
+from cdlearn.features.raw_columns import RawColumn, asked_columns
 from cdlearn.io.file_table import Hints
+from cdlearn.io.options import ReadOptions, takes_reading_options
 from cdlearn.io.readers import read_table
 
 
-class _Part(NamedTuple):
-    """The features from one table, and its row for each item if that is not simply every row."""
+@takes_reading_options(before="encode")
+def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any) -> Dataset:
+    """Read a data set from a table of your own.
 
-    features: Features
-    rows: Array | None = None
+    The keywords are the options of `cdlearn inspect`. Numeric columns that get no other role are the features.
 
+    Parameters
+    ----------
+    file : path or DataFrame
+        A DataFrame, or a CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet file.
+    **options
+    encode : bool, default=True
+        Whether texts and pictures are turned into features. If not, they are only checked and kept in `raw`.
 
-def read(
-    file: str | Path | pd.DataFrame,
-    *,
-    labels: Sequence[str] = (),
-    scale: Scale | None = None,
-    kind: str | None = None,
-    id: str | None = None,
-    group: str | None = None,
-    background: str | None = None,
-    features: str | Path | pd.DataFrame | None = None,
-    ignore: Sequence[str] = (),
-    sheet: str | None = None,
-    header_row: int | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    rater: str | None = None,
-    long: Sequence[str] | None = None,
-    missing: str | None = None,
-    categorical: Sequence[str] = (),
-    whole: float | str | None = None,
-    text: str | None = None,
-    image: str | None = None,
-    encoder: str | None = None,
-    accelerator: str | None = None,
-    encode: bool = True,
-) -> Dataset:
-    """Read a data set from a DataFrame, or from CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.
+    Returns
+    -------
+    Dataset
+        Its `notes` say what was assumed.
 
-    The arguments are the options of `cdlearn inspect`. Numeric columns without another role are the
-    features, unless `features` is a second table. The result's `notes` say what was assumed.
-    With `encode=False`, texts and pictures are checked and kept in `raw`, but give no features.
+    Raises
+    ------
+    InputError
+        If the table is ambiguous or holds a value that cannot be right. The message names the cell.
+
+    Examples
+    --------
+    >>> import cdlearn, pandas as pd
+    >>> teas = pd.DataFrame({"sugar": [0, 5, 9], "sweet": [1, 4, 5], "sour": [4, 2, 1]})
+    >>> cdlearn.datasets.read(teas, labels=["sweet", "sour"], scale=(1, 5))
+    <Dataset: 3 rows, 1 feature, 2 labels (sweet, sour), scale 1 to 5, 3 anchors>
     """
-    labels, ignore, categorical = (as_names(names) for names in (labels, ignore, categorical))
-    long = None if long is None else as_names(long)
-    meaning = Meaning.of(kind, scale, whole)
-    raw = asked_columns(text, image, encoder)
-    raw_names = [column.name for column in raw]
-    not_ids = [group or "group", *categorical, *raw_names]
-    named = [*id_names(id), rater, background, meaning.whole_column, *([group, *raw_names] if features is None else [])]
-    texts = [*filter(None, [id, rater]), *id_names(id), *not_ids, *(long or ())[:1]]
-    expected = [*(long or expected_names(labels)), *filter(None, named)]
-    hints = Hints(expected, ignore, sheet, header_row, decimal, encoding, texts)
-    main = Roles(read_table(file, hints), ignore)
-    other = None
-    if features is not None:
-        own_hints = replace(hints, names=id_names(id), header_row=None, features_only=True)
-        other = Roles(read_table(features, own_hints), ignore)
-    _refuse_unknown(main, other, ignore, [*categorical, *raw_names])
-
-    items = None
-    if rater is not None or long is not None:
-        needed = [*not_ids, background or "background", *filter(None, [meaning.whole_column])]
-        items = average_by_item(main, id, rater, long, labels, needed, meaning.percent)
-        main, labels = Roles(items.table), items.label_names
-    main.take_ids(id, not_ids)
-    chosen = main.take_labels(labels, meaning.percent) if labels or main.table.label_columns else None
-    known = main.take_background(background, meaning.most_background)
-    wholes = None if meaning.whole_column is None else main.take_numbers(meaning.whole_column)
-    groups = main.take_texts(group, "group", required=other is None)
-    levels = main.take_categories(categorical)
-    own_raw = main.take_raw(raw)
-    chosen = chosen or main.guess_labels(other is not None, meaning.percent)
-
-    if other is None:
-        rows, parts = np.arange(len(main.table)), [_Part(main.take_features(levels, has_others=bool(raw)))]
+    given = ReadOptions.from_keywords(options)
+    spec = LabelSpec.from_options(given)
+    raw_columns = asked_columns(given.text, given.image, given.encoder)
+    main, second = _load(file, given, spec)
+    averaged = None
+    if given.rater is not None or given.long is not None:
+        per_item = [*_never_ids(given), given.background or "background", *filter(None, [spec.whole_column])]
+        averaged = average_by_item(main, given, per_item, spec.percent)
+        main = Roles(averaged.table)
+    label_names = averaged.label_names if averaged else given.labels
+    assigned = _assign_roles(main, label_names, raw_columns, given, spec, has_second_table=second is not None)
+    if second is None:
+        sources = _sources_in_one_table(main, assigned, raw_columns, given)
     else:
-        other.take_ids(shared_id(main.ids, id, other.table), not_ids)
-        order = join(main, other, drop=missing is not None)
-        rows = np.flatnonzero(order >= 0)
-        if groups is None and (theirs := other.take_texts(group, "group", required=True)) is not None:
-            groups = theirs[order]
-        their_levels = other.take_categories([name for name in categorical if main.table.find(name) is None])
-        other.take_raw([column for column in raw if column not in own_raw])
-        parts = [_Part(other.take_features(their_levels, has_others=bool(raw)), order[rows])]
-        parts += [_Part(Features(main.table, [], levels), rows)] if levels else []
-        main.note_left_out(main.free, "the features come from the other file")
-    cells = [
-        RawCells.read(main.table, column, missing, rows)
-        if column in own_raw
-        else RawCells.read(parts[0].features.table, column, missing, parts[0].rows)
-        for column in raw
-    ]
-    X, filled, kept = _without_gaps(chosen.take(rows), parts, cells, missing)
-    rows = rows[kept]
-    chosen = chosen.take(rows)
-
-    def of_rows(values: Array | Sequence[str] | None) -> Array | None:
-        return None if values is None else np.asarray(values)[rows]
-
-    data = meaning.dataset(X, chosen, of_rows(known), of_rows(wholes), items.answers if items else None)
-    names = [name for part in parts for name in part.features.names]
-    notes = [*data.notes, *main.table.notes, *(other.table.notes if other else ())]
-    notes += doubts(X, names, has_ids=main.ids is not None and main.table.find("") is None)
-    notes += _on_blank_rows(data, chosen)
-    data = replace(
-        data,
-        groups=of_rows(groups),
-        test_rows=chosen.table.test_rows,
-        label_names=tuple(chosen.names),
-        feature_names=tuple(names),
-        id_column=main.ids.name if main.ids else None,
-        notes=tuple(dict.fromkeys(notes)),
-        ids=of_rows(main.ids.values if main.ids else None),
-        gaps=filled,
-        categories={part.table.names[c]: list(found) for part, _ in parts for c, found in part.levels.items()} or None,
-        agreement=items.agreement if items else None,
-        raw=np.column_stack([column.items[kept] for column in cells]) if cells else None,
-        row_numbers=np.asarray(chosen.table.row_numbers),
-        raw_columns=tuple(column.column for column in cells),
-    )
-    return encoded(data, accelerator) if encode else data
+        sources = _sources_in_two_tables(main, second, assigned, raw_columns, given)
+    data = _dataset(main, assigned, sources, averaged, given, spec)
+    return with_embeddings(data, given.accelerator) if encode else data
 
 
 read_unencoded = partial(read, encode=False)  # the workflow encodes in a rule of its own
 
 
-def _without_gaps(
-    labels: Labels, parts: Sequence[_Part], cells: Sequence[RawCells], missing: str | None
-) -> tuple[Array, Array | None, Array]:
-    """The features of the items that are kept; marks for the cells that were filled, if any may be; and those items."""
-    blocks = [features.values() if rows is None else features.values()[rows] for features, rows in parts]
+def expected_names(labels: Sequence[str]) -> list[str]:
+    """Return the names that a header must hold for these labels. FIRST:LAST stands for two."""
+    return [name for label in labels for name in label.split(":")]
+
+
+@dataclass(frozen=True)
+class _Assigned:
+    """The columns of the main table that have a role of their own, with a value for each of its rows."""
+
+    labels: Labels
+    backgrounds: Array | None
+    wholes: Array | None
+    groups: Array | None
+    levels: dict[int, list[str]]  # of each column of categories
+    raw_columns: list[RawColumn]
+
+
+class _FeatureBlock(NamedTuple):
+    """The features that one table supplies."""
+
+    features: FeatureColumns
+    rows: Array | None = None  # the table's row for each item, if that is not simply every row
+
+    def values(self) -> Array:
+        values = self.features.values()
+        return values if self.rows is None else values[self.rows]
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """Where the items' features come from."""
+
+    rows: Array  # the rows of the main table that have features
+    blocks: list[_FeatureBlock]
+    cells: list[RawCells]
+    groups: Array | None  # for each row of the main table
+    notes: Sequence[str] = ()  # of the second table
+
+
+def _raw_names(options: ReadOptions) -> list[str]:
+    return [name for name in (options.text, options.image) if name is not None]
+
+
+def _never_ids(options: ReadOptions) -> list[str]:
+    """Return the columns that have another role, so that none is guessed to be the id."""
+    return [options.group or "group", *options.categorical, *_raw_names(options)]
+
+
+def _load(file: str | Path | pd.DataFrame, options: ReadOptions, spec: LabelSpec) -> tuple[Roles, Roles | None]:
+    """Read the table of labels, and that of the features if there is a second one."""
+    ids = id_names(options.id)
+    named = [*ids, options.rater, options.background, spec.whole_column]
+    if options.features is None:
+        named += [options.group, *_raw_names(options)]
+    expected = [*(options.long or expected_names(options.labels)), *filter(None, named)]
+    texts = [*filter(None, [options.id, options.rater]), *ids, *_never_ids(options)]
+    if options.long:
+        texts.append(options.long[0])
+    main = Roles(read_table(file, Hints(options, expected, texts)), options.ignore)
+    second = None
+    if options.features is not None:
+        hints = Hints(replace(options, header_row=None), ids, texts, features_only=True)
+        second = Roles(read_table(options.features, hints), options.ignore)
+    _refuse_unknown_columns([main] if second is None else [main, second], options)
+    return main, second
+
+
+def _refuse_unknown_columns(tables: list[Roles], options: ReadOptions) -> None:
+    unknown = [name for name in options.ignore if not any(roles.can_ignore(name) for roles in tables)]
+    for name in [*options.categorical, *_raw_names(options)]:
+        if all(roles.table.find(name) is None for roles in tables):
+            unknown.append(name)
+    if unknown:
+        tables[0].table.column(unknown[0])  # raises, naming the columns there are
+
+
+def _assign_roles(
+    main: Roles,
+    label_names: Sequence[str],
+    raw_columns: list[RawColumn],
+    options: ReadOptions,
+    spec: LabelSpec,
+    has_second_table: bool,
+) -> _Assigned:
+    """Hand out the main table's columns. Labels that were not named are guessed last, from what is left."""
+    main.take_ids(options.id, _never_ids(options))
+    main.refuse_repeated_ids()
+    labels = None
+    if label_names or main.table.label_columns:
+        labels = main.take_labels(label_names, spec.percent)
+    backgrounds = main.take_background(options.background, spec.most_background)
+    wholes = None if spec.whole_column is None else main.take_numbers(spec.whole_column)
+    groups = main.take_texts(options.group, "group", required=not has_second_table)
+    levels = main.take_categories(options.categorical)
+    own_raw_columns = main.take_raw(raw_columns)
+    labels = labels or main.guess_labels(all_of_them=has_second_table, percent=spec.percent)
+    return _Assigned(labels, backgrounds, wholes, groups, levels, own_raw_columns)
+
+
+def _sources_in_one_table(
+    main: Roles, assigned: _Assigned, raw_columns: list[RawColumn], options: ReadOptions
+) -> _Sources:
+    rows = np.arange(len(main.table))
+    features = main.take_features(assigned.levels, has_others=bool(raw_columns))
+    cells = [RawCells.read(main.table, column, options.missing, rows) for column in raw_columns]
+    return _Sources(rows, [_FeatureBlock(features)], cells, assigned.groups)
+
+
+def _sources_in_two_tables(
+    main: Roles, second: Roles, assigned: _Assigned, raw_columns: list[RawColumn], options: ReadOptions
+) -> _Sources:
+    """Join the tables. Groups, categories, texts and pictures may be in either, and numbers only in the second."""
+    second.take_ids(shared_id(main.ids, options.id, second.table), _never_ids(options))
+    second.refuse_repeated_ids()
+    partners = join(main, second, drop=options.missing is not None)
+    rows = np.flatnonzero(partners >= 0)
+    groups = assigned.groups
+    if groups is None and (their_groups := second.take_texts(options.group, "group", required=True)) is not None:
+        groups = their_groups[partners]
+    their_levels = second.take_categories([name for name in options.categorical if main.table.find(name) is None])
+    second.take_raw([column for column in raw_columns if column not in assigned.raw_columns])
+    blocks = [_FeatureBlock(second.take_features(their_levels, has_others=bool(raw_columns)), partners[rows])]
+    if assigned.levels:
+        blocks.append(_FeatureBlock(FeatureColumns(main.table, [], assigned.levels), rows))
+    main.note_left_out(main.free, "the features come from the other file")
+    cells = []
+    for column in raw_columns:
+        if column in assigned.raw_columns:
+            cells.append(RawCells.read(main.table, column, options.missing, rows))
+        else:
+            cells.append(RawCells.read(second.table, column, options.missing, partners[rows]))
+    return _Sources(rows, blocks, cells, groups, second.table.notes)
+
+
+def _dataset(
+    main: Roles,
+    assigned: _Assigned,
+    sources: _Sources,
+    averaged: AveragedItems | None,
+    options: ReadOptions,
+    spec: LabelSpec,
+) -> Dataset:
+    """Put the parts together, for the items that are complete enough to keep."""
+    X, is_kept = _features_of_complete_items(assigned.labels.take(sources.rows), sources, options.missing)
+    gaps = None
+    if options.missing == "impute":
+        gaps = np.isnan(X)
+        X = np.where(gaps, known_means(X, gaps), X)
+    rows = sources.rows[is_kept]
+    labels = assigned.labels.take(rows)
+
+    def of_kept_rows(values: Array | Sequence[str] | None) -> Array | None:
+        return None if values is None else np.asarray(values)[rows]
+
+    answers = averaged.answers if averaged else None
+    data = spec.dataset(X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers)
+    feature_names = [name for block in sources.blocks for name in block.features.names]
+    notes = [*data.notes, *main.table.notes, *sources.notes]
+    notes += doubtful_features(X, feature_names, has_ids=main.ids is not None and main.table.find("") is None)
+    notes += _on_blank_rows(data, labels)
+    categories = {name: levels for block in sources.blocks for name, levels in block.features.categories.items()}
+    raw_items = [cells.items[is_kept] for cells in sources.cells]
+    return replace(
+        data,
+        groups=of_kept_rows(sources.groups),
+        test_rows=labels.table.test_rows,
+        label_names=tuple(labels.names),
+        feature_names=tuple(feature_names),
+        id_column=main.ids.name if main.ids else None,
+        notes=tuple(dict.fromkeys(notes)),
+        ids=of_kept_rows(main.ids.values if main.ids else None),
+        gaps=gaps,
+        categories=categories or None,
+        agreement=averaged.agreement if averaged else None,
+        raw=np.column_stack(raw_items) if raw_items else None,
+        row_numbers=np.asarray(labels.table.row_numbers),
+        raw_columns=tuple(cells.column for cells in sources.cells),
+        reading=options.to_remember(),
+    )
+
+
+def _features_of_complete_items(labels: Labels, sources: _Sources, missing: str | None) -> tuple[Array, Array]:
+    """Return the features of the items to keep, with NaN where they are to be filled; and marks for those items."""
+    values = [block.values() for block in sources.blocks]
     gaps = [Gaps(np.isnan(labels.values), labels.table, labels.columns)]
-    for (features, rows), block in zip(parts, blocks, strict=True):
-        gaps.append(Gaps(np.isnan(block), features.table, features.columns, rows, can_be_filled=True))
-    kept = complete_rows([*gaps, *(column.gaps for column in cells)], missing)
-    X = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-    X = X if kept.all() else X[kept]
-    if missing != "impute":
-        return X, None, kept
-    filled = np.isnan(X)
-    return np.where(filled, known_means(X, filled), X), filled, kept
+    for (features, rows), block_values in zip(sources.blocks, values, strict=True):
+        gaps.append(Gaps(np.isnan(block_values), features.table, features.columns, rows, can_be_filled=True))
+    gaps += [cells.gaps for cells in sources.cells]
+    is_kept = complete_rows(gaps, missing)
+    X = values[0] if len(values) == 1 else np.hstack(values)  # a large table is not copied without need
+    return (X if is_kept.all() else X[is_kept]), is_kept
 
 
 def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
@@ -173,20 +280,3 @@ def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
     return [
         f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a background of 1 (rows {rows})."
     ]
-
-
-def _refuse_unknown(main: Roles, other: Roles | None, ignore: Sequence[str], needed: Sequence[str]) -> None:
-    sources = [main] if other is None else [main, other]
-    unknown = [name for name in ignore if not any(source.can_ignore(name) for source in sources)]
-    unknown += [name for name in needed if all(source.table.find(name) is None for source in sources)]
-    if unknown:
-        main.table.column(unknown[0])  # raises, naming the columns there are
-
-
-def as_names(names: str | Sequence[object]) -> list[str]:
-    """YAML turns a name such as 25400 into a number, and people write one name without brackets."""
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else map(str, names)) if name.strip()]
-
-
-def expected_names(labels: Sequence[str]) -> list[str]:
-    return [name for label in labels for name in label.split(":")]

@@ -1,41 +1,43 @@
 """Recover the ratings behind a file of distributions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Scale
-from cdlearn.datasets.own.labels import Meaning
+from cdlearn.datasets.own.labels import LabelSpec
 from cdlearn.datasets.own.reading import expected_names
 from cdlearn.datasets.own.roles import Roles, id_names
 from cdlearn.datasets.ratings import normalise
 from cdlearn.datasets.recovery import recover
 from cdlearn.errors import InputError
 from cdlearn.io.file_table import Hints
+from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
 
 
 def recover_file(
     file: Path,
-    hints: Hints,
-    id: str | None,
+    options: ReadOptions,
     scale: Scale,
     decimals: int | None,
     raters: Sequence[int] | None,
     tolerance: float,
 ) -> tuple[pd.DataFrame, str]:
     """The ratings, and a summary."""
-    table = read_table(file, replace(hints, names=expected_names(hints.names), texts=id_names(id)))
+    table = read_table(file, Hints(options, expected_names(options.labels), id_names(options.id)))
     roles = Roles(table)
-    roles.take_ids(id)
-    labels = (
-        roles.take_labels(hints.names) if hints.names or table.label_columns else roles.guess_labels(all_of_them=False)
-    )
+    roles.take_ids(options.id)
+    roles.refuse_repeated_ids()
+    if options.labels or table.label_columns:
+        labels = roles.take_labels(options.labels)
+    else:
+        labels = roles.guess_labels(all_of_them=False)
     labels.refuse_rows(np.isnan(labels.values.sum(axis=1)), "a value is missing. Fill it in or remove the row.")
-    if Meaning().check(labels) == "counts":
+    if LabelSpec().check(labels) == "counts":
         raise InputError(f"{file}: the rows do not sum to 1 or 100, so there is no normalisation to undo.")
     found = recover(normalise(labels.values)[0], scale, decimals=decimals, raters=raters, tolerance=tolerance)
     ratings = pd.DataFrame(found.ratings, columns=[table.names[column] for column in labels.columns])
@@ -50,7 +52,5 @@ def recover_file(
         f"{unsolved} unsolved."
     )
     if unsolved:
-        summary += (
-            " Check --decimals and --raters; distributions stored with fewer than 12 digits need a larger --tolerance."
-        )
+        summary += f" Check {option('decimals')} and {option('raters')}; distributions stored with fewer than 12 digits need a larger {option('tolerance')}."
     return pd.concat([*ids, ratings, facts], axis=1), summary

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.labels import Labels, trailing_distribution
 from cdlearn.errors import InputError, listing
-from cdlearn.features.matrix import Features, find_levels
+from cdlearn.features.matrix import FeatureColumns, find_levels
 from cdlearn.features.raw_cells import how_to_encode
 from cdlearn.features.raw_columns import RawColumn
-from cdlearn.io.file_table import FileTable, variable_key
+from cdlearn.io.file_table import DATA_FRAME, FileTable, variable_key
 
 _FEW_LEVELS = 20
-_USE_RATER = (
-    "If there is a row for each item and rater, name the raters' column with --rater; if one for each answer, "
-    "see --long."
-)
 
 
 @dataclass(frozen=True)
@@ -64,9 +61,10 @@ class Roles:
             raise InputError(f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles.")
         self.free = [column for column in self.free if column not in taken]
 
-    def take_ids(self, name: str | None, others: Sequence[str] = ("group",), if_repeated: str = _USE_RATER) -> None:
-        """`others` are columns that have another role, so they are not guessed to be the id."""
-        table, unnamed = self.table, self.table.find("")
+    def take_ids(self, name: str | None, others: Sequence[str] = ("group",)) -> None:
+        """Take the named columns as the id, or guess one. `others` have another role, so they are not guessed."""
+        table = self.table
+        unnamed = table.find("")
         columns = self._find_ids(name, unnamed, others)
         if name is None and columns and columns != [unnamed]:
             table.notes.append(f"Column '{listing(table.names[column] for column in columns)}' was taken as the id.")
@@ -74,17 +72,23 @@ class Roles:
             table.notes.append("The unnamed index column is not a feature.")
         self.take(columns)
         self.free = [column for column in self.free if column != unnamed]
-        if not columns:
+        if columns:
+            self._id_columns = columns
+            self.ids = Ids({table.names[column] or "id": table.texts(column) for column in columns})
+
+    def refuse_repeated_ids(self, advice: str | None = None) -> None:
+        """Raise if two rows have the same id. The usual advice is for a table of ratings."""
+        values = pd.Index(self.ids.values if self.ids else [])
+        if not values.has_duplicates:
             return
-        self._id_columns = columns
-        self.ids = Ids({table.names[column] or "id": table.texts(column) for column in columns})
-        values = pd.Index(self.ids.values)
-        if values.has_duplicates:
-            row = int(values.duplicated().argmax())
-            raise InputError(
-                f"{table.where(row, columns[0])}: the id '{values[row]}' is a duplicate of row "
-                f"{table.row_numbers[list(values).index(values[row])]}. {if_repeated}"
-            )
+        row = int(values.duplicated().argmax())
+        first_row = self.table.row_numbers[list(values).index(values[row])]
+        advice = advice or (
+            f"If there is a row for each item and rater, name the raters' column with {option('rater')}; if one for "
+            f"each answer, see {option('long')}."
+        )
+        where = self.table.where(row, self._id_columns[0])
+        raise InputError(f"{where}: the id '{values[row]}' is a duplicate of row {first_row}. {advice}")
 
     def take_labels(self, names: Sequence[str], percent: float = 0.01) -> Labels:
         own = self.table.label_columns
@@ -106,8 +110,8 @@ class Roles:
             raise InputError(
                 f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns "
                 f"({listing(names, 8)}). "
-                "Name the label columns with --labels A,B or --labels FIRST:LAST. "
-                "If they are all labels, the file has no features: give --text, --image or --features."
+                f"Name the label columns with {option('labels', like='A,B')} or {option('labels', 'FIRST:LAST')}. "
+                f"If they are all labels, the file has no features: give {option('text')}, {option('image')} or {option('features')}."
             )
         self.table.notes.append(f"No labels were named, so {listing(names[-count:])} were taken.")
         return self.take_labels(names[-count:], percent)
@@ -145,25 +149,29 @@ class Roles:
         self.take([place for place in places if place not in self._id_columns])
         return found
 
-    def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> Features:
+    def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> FeatureColumns:
         table = self.table
         words = [column for column in self.free if table.is_text(column)]
         empty = [column for column in self.free if self._is_empty(column)]
         self.note_left_out(empty, "they are empty")
         self.note_left_out(words, "they hold text")
         few = [table.names[c] for c in words if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)]
-        advice = f"To use the categories in {listing(few)}, name them with --categorical." if few else ""
+        advice = f"To use the categories in {listing(few)}, name them with {option('categorical')}." if few else ""
         table.notes += filter(None, [advice])
         numeric = sorted(set(self.free).difference(words, empty))
         if not (numeric or levels or has_others):
             texts = words or [column for column in self._id_columns if table.is_text(column)]
-            ways = [how_to_encode(table, texts), "A second file can supply features: --features FILE.", advice]
+            ways = [
+                how_to_encode(table, texts),
+                f"A second file can supply features: {option('features', like='FILE')}.",
+                advice,
+            ]
             n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
             raise InputError(
                 f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there are no features to "
                 f"predict them from. {' '.join(filter(None, ways))}"
             )
-        return Features(table, numeric, levels)
+        return FeatureColumns(table, numeric, levels)
 
     def note_left_out(self, columns: Sequence[int], reason: str) -> None:
         if columns:
@@ -193,8 +201,16 @@ class Roles:
             is_absent = all(table.find(part) is None for part in [name, *id_names(name)])
             return [unnamed] if is_absent and unnamed is not None else id_columns(table, name)
         available = set(self.free).difference(map(table.find, others))
+        if unnamed is not None and _repeats_row_numbers(table, unnamed):
+            available.discard(unnamed)
         for guess in ([table.find("id")], list(map(table.find, table.index)), [unnamed]):
             if columns := [column for column in guess if column in available]:
                 return columns
         first = table.columns[0]
         return [0] if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first) else []
+
+
+def _repeats_row_numbers(table: FileTable, index: int) -> bool:
+    """Tell whether an unnamed index is what `pandas.concat` leaves behind, which names no item."""
+    is_from_pandas = table.path == DATA_FRAME or not table.is_text(index)
+    return is_from_pandas and pd.Index(table.columns[index]).has_duplicates

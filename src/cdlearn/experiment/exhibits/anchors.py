@@ -21,7 +21,9 @@ def _summary(results: Results, methods: list[str]) -> pd.DataFrame:
 def _anchor_counts(results: Results) -> dict[str, str]:
     experiment = results.experiment
     methods = {name: experiment.methods[name] for name in experiment.anchor_curve.methods}
-    return {name: f"{own.protocol.anchors}{' chosen' if own.choose_anchors else ''}" for name, own in methods.items()}
+    return {
+        name: f"{own.protocol.anchors}{' chosen' if own.spec.choose_anchors else ''}" for name, own in methods.items()
+    }
 
 
 def curve_figure(results: Results) -> Figure:

@@ -47,7 +47,7 @@ def background_sections(experiment: Experiment) -> Sections:
 
 
 def closing_sections(experiment: Experiment) -> Sections:
-    is_timed = any(experiment.methods[method].settings for method in experiment.design.methods)
+    is_timed = any(experiment.methods[method].spec.settings for method in experiment.design.methods)
     return {
         "Scores": [table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)],
         "Data and settings": [

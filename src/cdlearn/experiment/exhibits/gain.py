@@ -47,7 +47,10 @@ def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
     by_count = {
         method.protocol.anchors: shares[name]
         for name, method in experiment.methods.items()
-        if name in shares and method.settings and method.settings == control.settings and not method.choose_anchors
+        if name in shares
+        and method.spec.settings
+        and method.spec.settings == control.spec.settings
+        and not method.spec.choose_anchors
     }
     if len(by_count) < 2:
         return []

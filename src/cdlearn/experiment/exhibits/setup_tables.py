@@ -12,7 +12,6 @@ from cdlearn.datasets.dataset import Dataset
 from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.render.table import Table
-from cdlearn.selection.specification import Recipe
 
 
 def information(results: Results) -> Table:
@@ -24,9 +23,9 @@ def information(results: Results) -> Table:
             use = ""
         else:
             use = ", to choose settings" if predicts and record.tuned else ", unused"
-        sees_scale = protocol.has_background and method.settings.get("scale") == "dataset"
+        sees_scale = protocol.has_background and method.spec.settings.get("scale") == "dataset"
         scale = ", and the rating scale where there is one" if sees_scale else ""
-        chosen = ", chosen" if method.choose_anchors else ""
+        chosen = ", chosen" if method.spec.choose_anchors else ""
         row = {
             "method": name,
             "role": "ranked" if name in results.design.ranked else "unranked",
@@ -44,7 +43,7 @@ def information(results: Results) -> Table:
         caption, data = f"{caption}.", data.drop(columns=["training_backgrounds", "background_on_test_rows"])
     if (budget := results.experiment.tuning_budget) is not None:
         methods = [results.experiment.methods[name] for name in data["method"]]
-        data["most_trial_fits"] = [Recipe(method.settings_on(dataset)).most_trials for method in methods]
+        data["most_trial_fits"] = [method.spec.on_dataset(dataset).most_trials for method in methods]
         caption += f" A search may take {budget} trial fits, on a fifth of the training rows held out."
     return Table.of("What each method was allowed to see", caption, data, results.titles.methods)
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 from cdlearn._utils.types import Array
 from cdlearn.metrics import METRICS, Metric
 from cdlearn.selection import splits, visibility
+from cdlearn.selection.specification import Anchors
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Protocol(ABC):
     """The rules of an experiment. Its fields are the `protocol` keys of conf/config.yaml."""
 
     name: str
-    anchors: visibility.Anchors
+    anchors: Anchors
     append: str
     noise: float
 

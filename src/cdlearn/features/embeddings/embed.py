@@ -11,10 +11,11 @@ import numpy as np
 from tqdm import tqdm
 
 from cdlearn._utils.files import sha256
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted
-from cdlearn.features.embeddings.cache import Entry, open_store
-from cdlearn.features.embeddings.hub import Files, find_files
+from cdlearn.features.embeddings.cache import CachedVector, open_cache
+from cdlearn.features.embeddings.hub import EncoderFiles, find_files
 from cdlearn.features.raw_columns import NOUNS, RawColumn
 
 if TYPE_CHECKING:
@@ -24,17 +25,17 @@ _MOST_ITEMS = 100_000  # at 768 numbers each, that is near the limit on a file's
 _STORED_AT_ONCE = 32
 
 
-class Encoded(NamedTuple):
+class Embedded(NamedTuple):
     X: Array
     column: RawColumn
     notes: list[str]
 
 
-def files_of(column: RawColumn) -> Files:
+def files_of(column: RawColumn) -> EncoderFiles:
     """A column that was encoded before must get the very same encoder."""
     is_gone = column.digest and not column.revision and Path(column.encoder).is_absolute()
     if is_gone and not Path(column.encoder).is_dir():
-        raise InputError(f"The model's encoder was in {column.encoder}. Say where it is now with --encoder.")
+        raise InputError(f"The model's encoder was in {column.encoder}. Say where it is now with {option('encoder')}.")
     files = find_files(column.encoder, column.revision)
     is_same_commit = column.revision is not None and column.revision == files.revision  # whatever files it has cached
     if not is_same_commit and column.digest not in (None, files.digest):
@@ -52,7 +53,7 @@ def check_count(column: RawColumn, count: int) -> None:
         )
 
 
-def encode(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> Encoded:
+def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> Embedded:
     """Vectors of length 1. `items` are texts, or the paths of pictures."""
     noun = NOUNS[column.kind]
     check_count(column, len(items))
@@ -60,20 +61,20 @@ def encode(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") ->
         raise InputError(f"The accelerator must be cpu, gpu or auto; got '{accelerator}'.")
     files = files_of(column)
     keys = [sha256(Path(item)) if column.kind == "image" else _text_key(item) for item in items]
-    with open_store(column.kind, files.digest) as store:
-        new = {key: item for key, item in zip(keys, items, strict=True) if store.get(key) is None}
+    with open_cache(column.kind, files.digest) as cache:
+        new = {key: item for key, item in zip(keys, items, strict=True) if cache.get(key) is None}
         # Texts of like length need least padding. The longest come first, so the bar's estimate is never too short.
         waiting = sorted(new, key=lambda key: -len(new[key]))
         pause = 0.2 if sys.stderr.isatty() else 30
         with tqdm(total=len(new), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause) as bar:
             for start in range(0, len(waiting), _STORED_AT_ONCE):
                 batch, network = waiting[start : start + _STORED_AT_ONCE], _network(files, column.kind, accelerator)
-                store.add(zip(batch, _entries(network, [new[key] for key in batch]), strict=True))
+                cache.add(zip(batch, _entries(network, [new[key] for key in batch]), strict=True))
                 bar.update(len(batch))
-        vectors, cuts = zip(*filter(None, map(store.get, keys)), strict=True)
+        vectors, cuts = zip(*filter(None, map(cache.get, keys)), strict=True)
     X = np.array(vectors, dtype=float)
     done = column._replace(encoder=files.name, revision=files.revision, digest=files.digest, width=X.shape[1])
-    return Encoded(X, done, [cut_note(sum(cuts), len(X))] if any(cuts) else [])
+    return Embedded(X, done, [cut_note(sum(cuts), len(X))] if any(cuts) else [])
 
 
 def cut_note(n_cut: int, n_texts: int) -> str:
@@ -85,14 +86,14 @@ def _text_key(text: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def _network(files: Files, kind: str, accelerator: str) -> "Pretrained":
+def _network(files: EncoderFiles, kind: str, accelerator: str) -> "Pretrained":
     from cdlearn._utils.devices import device_for
     from cdlearn.features.embeddings.pretrained import Pretrained
 
     return Pretrained(files, kind).to(device_for(accelerator)).eval().requires_grad_(False)
 
 
-def _entries(network: "Pretrained", items: Sequence[str]) -> list[Entry]:
+def _entries(network: "Pretrained", items: Sequence[str]) -> list[CachedVector]:
     vectors = network(items).cpu().numpy()
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return list(map(Entry, vectors, network.are_cut(items)))
+    return list(map(CachedVector, vectors, network.are_cut(items)))

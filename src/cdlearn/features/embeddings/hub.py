@@ -18,7 +18,7 @@ _SETTINGS = ("config.json", "model.safetensors.index.json", "special_tokens_map.
 _FILES = (*_WEIGHTS, *_READERS, *_SETTINGS)
 
 
-class Files(NamedTuple):
+class EncoderFiles(NamedTuple):
     name: str  # on the Hub, or the folder's full path
     revision: str | None
     folder: Path
@@ -33,7 +33,7 @@ def require_extra() -> None:
         )
 
 
-def find_files(encoder: str, revision: str | None = None) -> Files:
+def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
     require_extra()
     if (folder := Path(encoder).expanduser()).is_dir():
         name, revision = str(folder.resolve()), None
@@ -46,7 +46,7 @@ def find_files(encoder: str, revision: str | None = None) -> Files:
             f"The encoder {name} has no config.json with a model.safetensors. Weights in other formats can run code as "
             "they load, so they are refused. If you trust them, save a copy with transformers' save_pretrained."
         )
-    return Files(name, revision, folder, folder_digest(folder))
+    return EncoderFiles(name, revision, folder, folder_digest(folder))
 
 
 def folder_digest(folder: Path) -> str:

@@ -10,7 +10,7 @@ import transformers
 from torch import Tensor, nn
 
 from cdlearn.errors import InputError
-from cdlearn.features.embeddings.hub import Files
+from cdlearn.features.embeddings.hub import EncoderFiles
 from cdlearn.features.embeddings.pictures import open_picture
 from cdlearn.features.raw_columns import NOUNS
 
@@ -24,7 +24,7 @@ _MOST_PADDING = 64  # tokens. Beyond it, another pass is cheaper
 class Pretrained(nn.Module):
     """A text's vector is the mean of its tokens. A picture's is its first token and the mean of the others."""
 
-    def __init__(self, files: Files, kind: str) -> None:
+    def __init__(self, files: EncoderFiles, kind: str) -> None:
         super().__init__()
         self.kind = kind
         safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import FileTable, Hints, variable_key
@@ -60,7 +61,7 @@ def check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
 
 def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     spelling = {variable_key(name): name for name in arrays}
-    ignored = set(map(variable_key, hints.ignore))
+    ignored = set(map(variable_key, hints.options.ignore))
     variables, test_rows = _join_parts(
         path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored}
     )
@@ -70,15 +71,15 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
         if key in variables and min(np.shape(variables[key]), default=0) > 1
     ]
     usual_labels = [key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"]
-    labels = _only(path, named or usual_labels, "labels", "--labels")
+    labels = _only(path, named or usual_labels, "labels", f"{option('labels')}")
     numeric = {key: array for key, array in variables.items() if array.dtype.kind in "biufc"}
     matrices = [key for key, array in numeric.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
     usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
-    features = _only(path, usual or (matrices if labels else []), "features", "--ignore, naming the other")
+    features = _only(path, usual or (matrices if labels else []), "features", f"{option('ignore')}, naming the other")
     if features is None and labels is None:
         raise InputError(
             f"{path}: found no variable such as 'features' or 'labels' among {listing(arrays) or 'none'}. "
-            "Name the one that holds the labels with --labels."
+            f"Name the one that holds the labels with {option('labels')}."
         )
     blocks = {prefix: _matrix(path, key, variables[key]) for prefix, key in (("x", features), ("label", labels)) if key}
     notes = [

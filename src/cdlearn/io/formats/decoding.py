@@ -4,6 +4,7 @@ from pathlib import Path
 
 from charset_normalizer import CharsetMatch, from_bytes
 
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 from cdlearn.io.file_table import Hints
 
@@ -17,8 +18,8 @@ _ANY_MESS = 100  # the library takes a table's many separators and quotes for si
 
 def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
     """The user's choice, or that candidate in which most of the expected names appear."""
-    if hints.encoding:
-        return hints.encoding
+    if hints.options.encoding:
+        return hints.options.encoding
 
     def merit(match: CharsetMatch) -> tuple[int, bool, int]:
         top = match.raw[:1_000_000].decode(match.encoding, "ignore").casefold()
@@ -29,8 +30,12 @@ def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
         telling = b"".join(line for n, line in enumerate(file) if n < 100 or not line.isascii() or b"\0" in line)
     candidates = from_bytes(telling, cp_isolation=_ENCODINGS, threshold=_ANY_MESS, preemptive_behaviour=False)
     if not candidates:
-        raise InputError(f"{path}: this is not text. Does it have the right extension? If so, give --encoding.")
+        raise InputError(
+            f"{path}: this is not text. Does it have the right extension? If so, give {option('encoding')}."
+        )
     encoding = min(max(candidates, key=merit).could_be_from_charset, key=_ENCODINGS.index)
     if not encoding.startswith("utf"):
-        notes.append(f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give --encoding.")
+        notes.append(
+            f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give {option('encoding')}."
+        )
     return encoding

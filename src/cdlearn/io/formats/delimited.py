@@ -48,11 +48,11 @@ def read(path: Path, hints: Hints) -> FileTable:
         dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
         notes.append(f"The quotation mark in row {row} encloses nothing, so all of them were read as plain text.")
 
-    n_top = min(TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.header_row or 0) + 10))
+    n_top = min(TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.options.header_row or 0) + 10))
     top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
     header = find_header(path, top, hints, notes)
     below = top.loc[header.first_row :]
-    mark = hints.decimal or numbers.decimal_mark(below.to_numpy().flat)
+    mark = hints.options.decimal or numbers.decimal_mark(below.to_numpy().flat)
     # An id such as 007 or NA must stay as it is written. The first column may turn out to be one.
     texts = {column for column, name in enumerate(header.names) if not name or hints.is_text(name)}
     texts |= set() if all(map(numbers.looks_numeric, below[0])) else {0}

@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from cdlearn._utils.compat import sheet_xml
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, listing
 from cdlearn.io.dataframes import to_table
 from cdlearn.io.file_table import UNCALCULATED, FileTable, Hints, name_key
@@ -27,26 +29,31 @@ def read(path: Path, hints: Hints) -> FileTable:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         with closing(load_workbook(path, read_only=True, data_only=True)) as book:
             titles = [sheet.title for sheet in book.worksheets]
-            wanted = [title for title in titles if hints.sheet is None or name_key(title) == name_key(hints.sheet)]
+            wanted = [
+                title
+                for title in titles
+                if hints.options.sheet is None or name_key(title) == name_key(hints.options.sheet)
+            ]
             if not wanted:
-                raise InputError(f"{path}: no sheet is named '{hints.sheet}'. The sheets are {listing(titles)}.")
-            sheets = {title: _rows(path, book[title], hints.decimal or ".") for title in wanted}
+                raise InputError(
+                    f"{path}: no sheet is named '{hints.options.sheet}'. The sheets are {listing(titles)}."
+                )
+            sheets = {title: _rows(path, book[title], hints.options.decimal or ".") for title in wanted}
             with_data = [title for title, rows in sheets.items() if _holds_table(rows)] or wanted[:1]
             if len(with_data) > 1:
                 raise InputError(
                     f"{path}: the sheets are {listing(titles)}, and data is in {listing(with_data)}. "
-                    "Choose one with --sheet."
+                    f"Choose one with {option('sheet')}."
                 )
             rows = sheets[with_data[0]]
-            with book[with_data[0]]._get_source() as source:  # a read-only sheet shows these in no other way
-                xml = source.read()
+            xml = sheet_xml(book[with_data[0]])
     _mark_uncalculated(rows, xml)
     _fill_merged(rows, xml)
     notes = [f"Sheet '{with_data[0]}' was read, out of {listing(titles)}."] if len(titles) > 1 else []
     width = max(map(len, rows.values()), default=0)
     frame = pd.DataFrame([cells + [None] * (width - len(cells)) for cells in rows.values()], list(rows), dtype=object)
     header = find_header(path, frame.head(TOP_ROWS), hints, notes)
-    return to_table(path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.decimal)
+    return to_table(path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.options.decimal)
 
 
 def _rows(path: Path, sheet: Any, mark: str) -> Rows:

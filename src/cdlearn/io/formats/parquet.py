@@ -17,4 +17,4 @@ def read(path: Path, hints: Hints) -> FileTable:
         check_cells(path, cells, about.num_columns)
         check_bytes(path, sum(group.total_byte_size for group in groups), "unpacks to")
         frame = file.read().to_pandas(split_blocks=True, self_destruct=True)
-    return from_frame(path, frame, hints.decimal, first_row=1)
+    return from_frame(path, frame, hints.options.decimal, first_row=1)

@@ -1,20 +1,21 @@
 """What the methods share that learn a background from anchors, a rating scale or a prior."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.simplex import as_ratings
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.features.schema import LabelSchema
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.base import DistributionEstimator
 
 
 class AnchoredEstimator(DistributionEstimator):
-    """Subclasses implement `fit` and `_concentration`."""
+    """The base of the methods that impute backgrounds. A subclass implements `fit` and `_concentration`."""
 
     scale: Scale | None
     prior: float | None
@@ -27,17 +28,50 @@ class AnchoredEstimator(DistributionEstimator):
     }
 
     def predict_concentration(self, X: ArrayLike) -> Any:
-        """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
+        """Predict the labels b and the background μ.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels + 1)
+            [b, μ]. Each row sums to 1.
+        """
         return self._output(self._concentration(self._scaled(X)), X)
 
     def predict_evidence(self, X: ArrayLike) -> Any:
-        """The evidence e for which b = e / S and mu = c / S, with S = sum(e) + c, as in CDL-LD."""
+        """Predict the evidence e that CDL-LD would need for the same [b, μ].
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            With S = Σe + c for c labels, b = e / S and μ = c / S.
+        """
         concentration = self._concentration(self._scaled(X))
         return self._output(self.n_labels_ * concentration[:, :-1] / concentration[:, -1:].clip(1e-300), X)
 
     def predict_ratings(self, X: ArrayLike) -> Any:
-        """Ratings (rows, labels) on the model's `scale`, and never off it."""
-        ratings = as_ratings(self._concentration(self._scaled(X))[:, :-1], self._rating_scale())
+        """Predict absolute ratings. It warns of rows that lie far outside the training range.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            On the model's scale and never off it, or as parts of its table's whole.
+        """
+        ratings = self._in_units(self._concentration(self._scaled(X))[:, :-1])
         self._warn_if_far(X)
         return self._output(ratings, X)
 
@@ -48,10 +82,18 @@ class AnchoredEstimator(DistributionEstimator):
         labels = np.maximum(self._concentration(X)[:, :-1], 1e-300)  # a row may be all background
         return labels / labels.sum(axis=1, keepdims=True)
 
-    def _rating_scale(self) -> Scale:
+    def _labels_in_force(self) -> LabelSchema:
+        labels = super()._labels_in_force()
         if self.scale is None:
+            return labels
+        low, high = map(float, self.scale)
+        return replace(labels, scale=(low, high), whole=None)
+
+    def _in_units(self, labels: Array) -> Array:
+        schema = self._labels_in_force()
+        if not schema.has_units:
             raise InputError(f"Ratings need their scale: fit {type(self).__name__}(scale=(low, high)).")
-        return self.scale
+        return schema.in_units(labels)
 
     def _take_anchors(self, background: ArrayLike | None, n_rows: int) -> Array:
         anchors = checks.check_background(background, n_rows)
@@ -78,6 +120,6 @@ class AnchoredEstimator(DistributionEstimator):
             "With no scale, anchors or prior the background cannot be learned. "
             "Its level, 1 / (labels + 1), is an assumption.",
             BackgroundWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
         return "assumption"

@@ -9,39 +9,74 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._utils.simplex import as_ratings, with_background
+from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods import _checks as checks
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._imputation import Imputer
-from cdlearn.methods.base import DistributionEstimator
-from cdlearn.methods.foreign import checked_distributions, fit_offering, is_method, ready_to_fit
-from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, Revision
+from cdlearn.methods.base import DistributionEstimator, accepts_y
+from cdlearn.methods.foreign import adapted, checked_distributions, fit_offering, is_method, ready_to_fit
+from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL
 
 
 class AnchoredCDL(AnchoredEstimator):
-    """Predict labels b and a background mu, linked to the label distribution by p = b / (1 - mu).
+    """Predict labels b and a background μ whose level rests on anchors, a rating scale or a prior.
 
-    First every training row gets a background, from the anchors (rows whose background is known), the
-    rating scale or a prior. Then a regressor learns [b, mu] from the features, as a distribution
-    with one more label.
+    First every training row gets a background, from the anchors (the rows whose background is known), the scale or the
+    prior. Then a regressor learns [b, μ] from the features, as a distribution with one more label. The label distribution
+    is p = b / (1 − μ). docs/background.md has the method and its trials.
 
     Parameters
     ----------
-    scale : (low, high) of the ratings that D was normalised from, if it was.
-    prior : the mean background. It sets the level when there are no anchors.
-    regressor : any method with `fit` and `predict`. By default a GaussianProcessLDL, which alone gives intervals.
-    n_steps, refine, accelerator : the settings of that default.
+    scale : (float, float) or None, default=None
+        The lowest and the highest rating, if D was normalised from ratings.
+    prior : float or None, default=None
+        The mean background. It sets the level when there are no anchors.
+    regressor : estimator or None, default=None
+        Any object with `fit` and `predict`. None stands for a `GaussianProcessLDL`, which alone gives intervals.
+    n_steps : int, default=30
+        The number of Adam steps in which that Gaussian process learns its kernel.
+    refine : bool, default=True
+        Whether that Gaussian process tries its second stage.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where that Gaussian process learns its kernel.
+    random_state : int, RandomState or None, default=None
+        Seeds the regressor, unless that has a seed of its own.
 
     Attributes
     ----------
-    background_source_ : "anchors", "prior", "scale" or "assumption": what set the level.
-    n_anchors_ : how many training rows had a known background.
-    regressor_ : the fitted copy of the regressor.
+    background_source_ : {"anchors", "prior", "scale", "assumption"}
+        What set the background's level.
+    n_anchors_ : int
+        How many training rows had a known background.
+    regressor_ : estimator
+        The fitted copy of the regressor.
+
+    Warns
+    -----
+    BackgroundWarning
+        If there are no anchors, no scale and no prior, so that the level is an assumption.
+
+    References
+    ----------
+    The problem, but not this method, is that of
+    Tang and Jia (2025), "Concentration distribution learning from label distributions", ICML.
+
+    Examples
+    --------
+    >>> import cdlearn, numpy as np
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> twenty_anchors = np.where(np.arange(300) < 20, data.background, np.nan)
+    >>> model = cdlearn.AnchoredCDL(scale=(1, 5), n_steps=5, random_state=0).fit(data.X, data.D, twenty_anchors)
+    >>> ratings = model.predict_ratings(data.X)
+    >>> ratings.shape, bool(1 <= ratings.min() and ratings.max() <= 5)
+    ((300, 5), True)
     """
 
+    abilities = Abilities(takes_backgrounds=True, takes_groups=True, gives_background=True, gives_intervals=True)
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "regressor": checks.optional(checks.Rule("an object with `fit` and `predict`", is_method)),
         "n_steps": checks.whole(0),
@@ -67,13 +102,27 @@ class AnchoredCDL(AnchoredEstimator):
         self.accelerator = accelerator
         self.random_state = random_state
 
+    @accepts_y
     def fit(
         self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Learn from features X and distributions D.
+        """Impute the unknown backgrounds, and fit the regressor.
 
-        `background` has one value a row, NaN where unknown, and 1 where all ratings are zero. With `groups`
-        (say, the person in each picture), tuning and intervals aim at groups that were not seen.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        background : array-like of shape (rows,) or None, default=None
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+        groups : array-like of shape (rows,) or None, default=None
+            What holds rows together, such as the person in each picture. Intervals then aim at new groups.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         features, degrees = self._training_arrays(X, D)
         anchors = self._take_anchors(background, len(features))
@@ -82,35 +131,77 @@ class AnchoredCDL(AnchoredEstimator):
         imputed = impute(anchors)
         targets = with_background(degrees, imputed)
         self.regressor_ = self._new_regressor()
+        # Unless every background is known, all-zero rows would be too many among the anchors.
         self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
-        if _has_exact_errors(self.regressor_) and self.n_calibrating_ >= calibration.FEWEST_ANCHORS:
-            revisions = _without_each_fold(impute, imputed, degrees, anchors, group_numbers)
-            held_out, uncertainty = self.regressor_._fit_held_out(features, targets, group_numbers, revisions)
-            self.calibration_ = calibration.calibrate(
-                uncertainty(), held_out - targets, anchors, group_numbers
-            )._asdict()
+        self.__dict__.pop("calibration_", None)  # of an earlier fit
+        regressor = adapted(self.regressor_)
+        if regressor.abilities.gives_held_out_errors and self.n_calibrating_ >= calibration.FEWEST_ANCHORS:
+            corrections = _fold_corrections(impute, imputed, degrees, anchors, group_numbers)
+            held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
+            errors = held_out.predictions - targets
+            calibrated = calibration.calibrate(held_out.uncertainty_features, errors, anchors, group_numbers)
+            self.calibration_ = calibrated._asdict()
         else:
-            fit_offering(self.regressor_, features, targets, groups=group_numbers)
+            fit_offering(regressor, features, targets, groups=group_numbers)
         self.loss_curve_ = np.asarray(getattr(self.regressor_, "loss_curve_", []), dtype=float)
         return self
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Any:
-        """Lower and upper limits (rows, 2) that hold the true background for a share `level` of rows.
+        """Predict an interval for the background, from the anchors' held-out errors.
 
-        They come from the anchors' held-out errors, and need 2 / (1 - level) anchors: 20 for 90%.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        level : float, default=0.9
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lower and the upper limit.
         """
         return self._output(self.concentration_limits(X, level)[:, :, -1].T, X, ["background_low", "background_high"])
 
     def predict_rating_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
-        """The same for each rating: the lower limits (rows, labels), and the upper ones."""
-        low, high = as_ratings(self.concentration_limits(X, level, of_labels=True)[:, :, :-1], self._rating_scale())
+        """Predict an interval for each rating, from the anchors' held-out errors.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        level : float, default=0.9
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+
+        Returns
+        -------
+        low, high : ndarray of shape (rows, labels)
+            The lower limits and the upper ones, on the model's scale.
+        """
+        limits = self.concentration_limits(X, level, of_labels=True)
+        low, high = self._in_units(limits[:, :, :-1])
         self._warn_if_far(X)
         return self._output(low, X), self._output(high, X)
 
     def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
-        """The lower and the upper limits of [b, mu], of shape (2, rows, labels + 1)."""
+        """Predict an interval for each part of [b, μ].
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        level : float
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+        of_labels : bool, default=False
+            Whether the labels' limits are needed. A model of format 1 has only the background's.
+
+        Returns
+        -------
+        ndarray of shape (2, rows, labels + 1)
+            The lower limits, and then the upper ones.
+        """
         check_is_fitted(self, "regressor_")
-        if not _has_exact_errors(self.regressor_):
+        if not adapted(self.regressor_).abilities.gives_held_out_errors:
             raise InputError(
                 "Intervals need the exact held-out errors that GaussianProcessLDL gives; this model's regressor is "
                 f"{type(self.regressor_).__name__}."
@@ -137,9 +228,10 @@ class AnchoredCDL(AnchoredEstimator):
 
     def _new_regressor(self) -> Any:
         if self.regressor is None:
-            settings = {name: getattr(self, name) for name in ("n_steps", "refine", "accelerator", "random_state")}
-            return GaussianProcessLDL(**settings)
-        return ready_to_fit(clone(self.regressor, safe=False), self.random_state)
+            return GaussianProcessLDL(
+                n_steps=self.n_steps, refine=self.refine, accelerator=self.accelerator, random_state=self._seed()
+            )
+        return ready_to_fit(clone(self.regressor, safe=False), self._seed())
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -150,25 +242,25 @@ class AnchoredCDL(AnchoredEstimator):
         return checked_distributions(self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
 
 
-def _has_exact_errors(regressor: Any) -> bool:
-    """A subclass with its own `fit` or `predict` is another method, of which the process's errors say nothing."""
-    return all(getattr(type(regressor), name, None) is getattr(GaussianProcessLDL, name) for name in ("fit", "predict"))
-
-
-def _without_each_fold(
+def _fold_corrections(
     impute: Imputer, imputed: Array, D: Array, anchors: Array, groups: Array | None
-) -> list[Revision]:
-    """An anchor shapes the imputed backgrounds of all rows. Its own error is honest only once that is undone."""
+) -> list[FoldCorrection]:
+    """Impute the backgrounds again without each fold of anchors.
 
-    def in_targets(change: Array, rows: Array) -> Array:
-        return change[rows, None] * np.column_stack([-D[rows], np.ones(len(rows))])
+    An anchor shapes the imputed backgrounds of all rows, so its own error is honest only once that is undone.
+    """
+    if not np.isnan(anchors).any():
+        return []
 
-    revisions = []
-    for fold in calibration.anchor_folds(anchors, groups) if np.isnan(anchors).any() else []:
-        others = anchors.copy()
-        others[fold] = np.nan
-        revisions.append(Revision(fold, partial(in_targets, impute(others) - imputed)))
-    return revisions
+    def change_in_targets(change_in_background: Array, rows: Array) -> Array:
+        return change_in_background[rows, None] * np.column_stack([-D[rows], np.ones(len(rows))])
+
+    corrections = []
+    for fold in calibration.anchor_folds(anchors, groups):
+        other_anchors = anchors.copy()
+        other_anchors[fold] = np.nan
+        corrections.append(FoldCorrection(fold, partial(change_in_targets, impute(other_anchors) - imputed)))
+    return corrections
 
 
 def _warn_if_few(n_groups: int) -> None:

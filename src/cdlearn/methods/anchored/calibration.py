@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdlearn._utils.types import Array
+from cdlearn.methods.gp.gaussian_process import UncertaintyFeatures
 from cdlearn.methods.gp.kernel_ridge import KernelShape, fit_on_basis
 
 FEWEST_GROUPS = 20
@@ -27,14 +28,6 @@ def anchor_folds(anchors: Array, groups: Array | None) -> list[Array]:
     return [rows[units % _FOLDS == fold] for fold in range(min(_FOLDS, units.max() + 1))]
 
 
-class Rows(NamedTuple):
-    """What shows how uncertain the predictions for some rows are."""
-
-    points: Array  # in the kernel's space
-    basis: Array  # functions of the prediction: noise may shrink at the end of a scale, for instance
-    novelty: Array  # grows with the distance to the nearest training row
-
-
 class Calibration(NamedTuple):
     """A row's expected error is its novelty, times a regression on its prediction and on the main features."""
 
@@ -47,13 +40,13 @@ class Calibration(NamedTuple):
     new_weight: float
     n_groups: int
 
-    def margins(self, rows: Rows, level: float) -> Array:
+    def margins(self, rows: UncertaintyFeatures, level: float) -> Array:
         """Half the width of each interval, (rows, outputs)."""
         widths = _widths((_clues(rows, self.features, self.spreads) - self.centre) @ self.weights)
         return rows.novelty[:, None] * widths * quantiles(self.scores, self.score_weights, self.new_weight, level)
 
 
-def calibrate(rows: Rows, errors: Array, anchors: Array, groups: Array | None) -> Calibration:
+def calibrate(rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: Array | None) -> Calibration:
     """From the held-out errors of all rows. Only the anchors' are true errors, so only they set the quantile."""
     spreads = rows.points.std(axis=0)
     features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
@@ -86,7 +79,7 @@ def _groups_behind(groups: Array, anchors: Array) -> int:
     return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
 
 
-def _clues(rows: Rows, features: Array, spreads: Array) -> Array:
+def _clues(rows: UncertaintyFeatures, features: Array, spreads: Array) -> Array:
     standardised = (rows.points[:, features] / spreads).clip(-3, 3)
     return np.hstack([3 * rows.basis, standardised, np.abs(standardised)])
 

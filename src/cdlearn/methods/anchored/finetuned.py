@@ -1,5 +1,6 @@
 """Train a text or picture encoder itself, on the backgrounds that AnchoredCDL would impute."""
 
+import os
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -12,31 +13,61 @@ from cdlearn._utils.seeding import seeded
 from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import InputError
-from cdlearn.features.embeddings.embed import cut_note, encode, files_of
-from cdlearn.features.encode_table import as_table, checked_items
-from cdlearn.features.raw_columns import DEFAULT_ENCODERS, RawColumn, input_names, stored_columns
+from cdlearn.features.embeddings.embed import cut_note, embed, files_of
+from cdlearn.features.embeddings.pictures import picture_faults
+from cdlearn.features.encode_table import encode_rows
+from cdlearn.features.raw_columns import DEFAULT_ENCODERS, NOUNS, RawColumn
+from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods import _checks as checks
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.methods.base import accepts_y, feature_schema_of
 from cdlearn.methods.neural.network import validation_split
 
 _PREDICTED_AT_ONCE = 256
 
 
 class FineTuned(AnchoredEstimator):
-    """X is a list of texts or of pictures' paths, or a table whose last column has them and whose others are numbers.
+    """Train a text or picture encoder itself, on the backgrounds that `AnchoredCDL` would impute.
+
+    A linear head on the encoder's output and on any numeric columns predicts [b, μ]. It needs the extra `encoders`, and
+    gives no intervals.
 
     Parameters
     ----------
-    encoder : a name on the Hugging Face Hub, or a folder. By default, the usual one for `kind`.
-    kind : "text" or "image".
-    scale, prior : as in AnchoredCDL.
-    epochs, learning_rate, batch_size : of the training. The rate rises for a tenth of it, and then falls to 0.
-    validation_fraction : the share of rows, or groups, that chooses the best epoch.
-    accelerator : "cpu", "gpu" or "auto".
+    encoder : str or None, default=None
+        A name on the Hugging Face Hub, or a folder. None stands for the usual one for `kind`.
+    kind : {"text", "image"}, default="text"
+        What the last column of X holds.
+    scale : (float, float) or None, default=None
+        The lowest and the highest rating, if D was normalised from ratings.
+    prior : float or None, default=None
+        The mean background. It sets the level when there are no anchors.
+    epochs : int, default=3
+        The number of passes over the rows.
+    learning_rate : float, default=4e-5
+        The encoder's highest rate. It rises for a tenth of the steps, and then falls to 0.
+    batch_size : int, default=16
+        The rows in a step.
+    validation_fraction : float, default=0.1
+        The share of the rows, or groups, that chooses the best epoch.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where it trains.
+    random_state : int, RandomState or None, default=None
+        Seeds the validation rows, the batches and dropout.
+
+    Attributes
+    ----------
+    background_source_ : {"anchors", "prior", "scale", "assumption"}
+        What set the background's level.
+    n_anchors_ : int
+        How many training rows had a known background.
+    best_epoch_ : int or None
+        The epoch whose weights were kept, counted from 0.
     """
 
-    reads_raw = True  # an experiment gives it the texts or pictures in place of their features
+    abilities = Abilities(takes_backgrounds=True, takes_groups=True, takes_raw_inputs=True, gives_background=True)
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "encoder": checks.optional(checks.Rule("a name or a folder", lambda name: isinstance(name, str))),
         "kind": checks.one_of(*DEFAULT_ENCODERS),
@@ -71,10 +102,28 @@ class FineTuned(AnchoredEstimator):
         self.accelerator = accelerator
         self.random_state = random_state
 
+    @accepts_y
     def fit(
         self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """`background` and `groups` are as in AnchoredCDL."""
+        """Impute the unknown backgrounds, and train the encoder with its head.
+
+        Parameters
+        ----------
+        X : list of str, or table of shape (rows, numbers + 1)
+            Texts or pictures' paths, or a table whose last column has them and whose others are numbers.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        background : array-like of shape (rows,) or None, default=None
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+        groups : array-like of shape (rows,) or None, default=None
+            What holds rows together, such as the person in each picture. Whole groups are then held out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         from cdlearn._utils.devices import device_for
         from cdlearn.methods._lightning import gradients_on
         from cdlearn.methods.neural.module_training import Stopping, train_module
@@ -85,36 +134,42 @@ class FineTuned(AnchoredEstimator):
         degrees = self._training_degrees(D, len(items))
         anchors = self._take_anchors(background, len(items))
         asked = RawColumn(table.columns[-1], self.kind, self.encoder or DEFAULT_ENCODERS[self.kind])
-        vectors, column, notes = encode(asked, items, self.accelerator)
+        vectors, column, notes = embed(asked, items, self.accelerator)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        self.raw_columns_ = [column._asdict()]
-        self.feature_names_in_ = np.array([*table.columns[:-1], *column.feature_names], dtype=object)
+        names = [*table.columns[:-1], *column.feature_names]
+        self._feature_schema = FeatureSchema(names, raw_columns=[column], means=numbers.mean(axis=0).tolist())
+        self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
         imputed = Imputer(np.hstack([numbers, vectors]), degrees, anchors == 1, self.scale, self.prior)(anchors)
         targets, x = with_background(degrees, imputed), _with_places(numbers)
 
-        seed = int(np.random.default_rng(self.random_state).integers(2**32))
+        seed = int(np.random.default_rng(self._seed()).integers(2**32))
         split = validation_split(len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed)
-        parts, stopping = [[x[rows], targets[rows]] for rows in split], Stopping("val_loss", "min", None)
+        training_rows = split[0]
+        parts = [[x[rows], targets[rows]] for rows in split]
+        stopping = Stopping(monitor="val_loss", mode="min", patience=None)
         trainer = {"max_epochs": self.epochs, "gradient_clip_val": 1.0, "log_every_n_steps": 10}
         device = device_for(self.accelerator)
         with seeded(seed, device), gradients_on():
             self._module = self._new_module()
-            self._module.start_from(numbers[split[0]], vectors[split[0]], targets[split[0]])
+            self._module.start_from(numbers[training_rows], vectors[training_rows], targets[training_rows])
             self._module.items = items
             outcome = train_module(self._module, parts, self.batch_size, stopping, device, trainer)
-        self.loss_curve_, self.best_epoch_, self.weights_ = outcome
+        self.loss_curve_ = outcome.loss_curve
+        self.best_epoch_ = outcome.best_epoch
+        self.weights_ = outcome.weights
         return self
 
     def _parts(self, table: pd.DataFrame) -> tuple[Array, list[str]]:
         numbers = table.iloc[:, :-1].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
         if not np.isfinite(numbers).all():
             raise InputError("FineTuned takes one column of texts or pictures, as the last. The others hold numbers.")
-        return numbers, checked_items(table.iloc[:, -1], self.kind)
+        return numbers, _checked_items(table.iloc[:, -1], self.kind)
 
     def _new_module(self) -> Any:
-        files = files_of(*stored_columns(self.raw_columns_))  # first, since it says what to do without transformers
+        (column,) = feature_schema_of(self).raw_columns
+        files = files_of(column)  # first, since it says what to do without transformers
         from cdlearn.features.embeddings.pretrained import Pretrained
         from cdlearn.methods.anchored._tuned_encoder import TunedEncoder
 
@@ -122,7 +177,7 @@ class FineTuned(AnchoredEstimator):
 
     def _scaled(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "weights_")
-        return as_table(X, input_names(list(self.feature_names_in_), stored_columns(self.raw_columns_)))
+        return pd.DataFrame(encode_rows(X, feature_schema_of(self), embeds=False))
 
     def _concentration(self, X: Any) -> Array:
         from cdlearn.methods.neural.module_training import apply_module, load_weights
@@ -143,3 +198,12 @@ class FineTuned(AnchoredEstimator):
 
 def _with_places(numbers: Array) -> Array:
     return np.column_stack([numbers, np.arange(len(numbers))])
+
+
+def _checked_items(cells: pd.Series, kind: str) -> list[str]:
+    items = [os.fspath(cell).strip() if isinstance(cell, str | os.PathLike) else "" for cell in cells]
+    faults = picture_faults(items) if kind == "image" else {}
+    faults |= {place: f"there is no {NOUNS[kind]}" for place, item in enumerate(items) if not item}
+    if faults:
+        raise InputError(f"Row {cells.index[min(faults)]}: {faults[min(faults)]}.")
+    return items

@@ -22,9 +22,35 @@ _PICKED_SHARE = 0.25
 def suggest_anchors(
     X: ArrayLike, D: ArrayLike, count: int, scale: Scale | None = None, *, background: ArrayLike | None = None
 ) -> Array:
-    """The numbers of `count` rows, the most useful first.
+    """Choose the rows to have rated in absolute terms, so that few anchors go far.
 
-    `background` marks the anchors that you hold already, as in `AnchoredCDL.fit`. Their values have no say.
+    The first ten, or a quarter if that is more, most lower the variance of the imputed backgrounds. The rest are drawn
+    evenly, so that the anchors' errors stay typical and intervals keep their coverage.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The features.
+    D : array-like of shape (rows, labels)
+        The label distributions, each of which sums to 1.
+    count : int
+        How many rows to choose.
+    scale : (float, float) or None, default=None
+        The lowest and the highest rating, if D was normalised from ratings.
+    background : array-like of shape (rows,) or None, default=None
+        It marks the anchors that you hold already, as in `AnchoredCDL.fit`. Their values have no say.
+
+    Returns
+    -------
+    ndarray of shape (count,)
+        The rows' numbers, the most useful first.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> len(set(cdlearn.suggest_anchors(data.X, data.D, 10, scale=data.scale)))
+    10
     """
     for name, value, rule in (("count", count, checks.whole(1)), ("scale", scale, checks.optional(checks.SCALE))):
         if not rule.holds(value):

@@ -52,6 +52,15 @@ class Regions(NamedTuple):
             yield from ((block, count) for block in np.array_split(rows[rng.permutation(len(rows))], count))
 
 
+class BlockFit(NamedTuple):
+    """The exact Gaussian process on one block of rows."""
+
+    rows: Array
+    dual: Array  # divided by the number of blocks in the region, so that adding their predictions averages them
+    held_out: Array  # each row's prediction when it is held out
+    noise: float
+
+
 class Process(NamedTuple):
     points: Array
     shape: Array
@@ -63,8 +72,8 @@ class Process(NamedTuple):
         error: Callable[[Array], float],
         groups: Array | None,
         rng: np.random.Generator,
-    ) -> Iterator[tuple[Array, Array, Array, float]]:
-        """For each block: its rows, their dual weights, their predictions when held out, and the noise level.
+    ) -> Iterator[BlockFit]:
+        """Fit each block in turn.
 
         `targets` gives those of some rows. The first block chooses the noise, by the `error` of its residuals.
         """
@@ -80,8 +89,9 @@ class Process(NamedTuple):
                 dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
                 if (found := error(residuals)) >= least_error:
                     break
-                least_error, best = found, (rows, dual / n_blocks, Y - residuals, float(noise))
-            noises = np.array([best[-1]])
+                least_error = found
+                best = BlockFit(rows, dual / n_blocks, Y - residuals, float(noise))
+            noises = np.array([best.noise])
             yield best
 
     def predict(self, points: Array, dual: Array) -> Array:

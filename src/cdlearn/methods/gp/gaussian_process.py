@@ -10,37 +10,78 @@ from scipy.spatial.distance import cdist
 from cdlearn._utils.distances import kl
 from cdlearn._utils.types import Array
 from cdlearn.methods import _checks as checks
-from cdlearn.methods.anchored.calibration import Rows
-from cdlearn.methods.base import DistributionEstimator, fit_scaling
+from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.base import DistributionEstimator, accepts_y, fit_scaling
 from cdlearn.methods.gp._blocks import Process, Regions
 from cdlearn.methods.gp._normal_scores import Bends
-from cdlearn.methods.gp.kernel_ridge import fit_on_basis, novelty
+from cdlearn.methods.gp.kernel_ridge import RidgeFit, fit_on_basis, novelty
 
 _LANDMARKS = 100
 _LEAST_GAIN = 0.05  # of the first stage over the mean, for a second stage to be tried
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)  # the least degree, as a share of its label's mean
 
 
-class Revision(NamedTuple):
-    """When these `rows` are held out, all targets are to differ by `change`, a function of row numbers."""
+class FoldCorrection(NamedTuple):
+    """How the imputed targets change when the anchors of one fold are hidden."""
 
-    rows: Array
-    change: Callable[[Array], Array]
+    rows: Array  # the fold's anchors
+    change: Callable[[Array], Array]  # from any row numbers to the change in those rows' targets
+
+
+class UncertaintyFeatures(NamedTuple):
+    """What shows how uncertain the predictions for some rows are."""
+
+    points: Array  # in the kernel's space
+    basis: Array  # functions of the prediction: noise may shrink at the end of a scale, for instance
+    novelty: Array  # grows with the distance to the nearest training row
+
+
+class HeldOutFit(NamedTuple):
+    """What a fit finds out about its own training rows."""
+
+    predictions: Array  # of each row, when it or its group is held out
+    uncertainty_features: UncertaintyFeatures
+
+
+class _FirstStage(NamedTuple):
+    """The Gaussian process's held-out predictions, before the second stage corrects them."""
+
+    predictions: Array  # centred on the training mean
+    shifts: Array  # what hiding each row's own fold of anchors adds to its prediction
+    blocks: list[Array]  # the rows that were fitted together
 
 
 class GaussianProcessLDL(DistributionEstimator):
-    """Regress the degrees on the features with a learned kernel, and correct the result in a small second stage.
+    """A Gaussian process that regresses the degrees on the features, with a small second stage to correct it.
 
-    It needs no search: the kernel comes from the marginal likelihood, and all else from exact held-out predictions
-    of the training rows.
+    It needs no search. The kernel comes from the marginal likelihood, and all else from exact held-out predictions of
+    the training rows, which the fitted estimator holds. docs/methods.md describes each step.
 
     Parameters
     ----------
-    n_steps : Adam steps that learn the kernel.
-    refine : whether to try the second stage.
-    accelerator : "cpu", "gpu" or "auto", for learning the kernel.
+    n_steps : int, default=60
+        The number of Adam steps that learn the kernel.
+    refine : bool, default=True
+        Whether to try the second stage.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where the kernel is learned.
+    random_state : int, RandomState or None, default=None
+        Seeds the batches, the blocks of a large set, and the landmarks of the second stage.
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray of shape (n_steps,)
+        The negative log likelihood of each step's batch.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.GaussianProcessLDL(n_steps=5, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
+    abilities = Abilities(takes_groups=True, gives_held_out_errors=True)
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
@@ -56,41 +97,64 @@ class GaussianProcessLDL(DistributionEstimator):
         self.accelerator = accelerator
         self.random_state = random_state
 
+    @accepts_y
     def fit(self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """With `groups` (say, the person in each picture), whole groups are held out to choose its settings."""
-        self._fit_held_out(X, D, groups)
+        """Learn the kernel and the regression.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        groups : array-like of shape (rows,) or None, default=None
+            What holds rows together, such as the person in each picture. Whole groups are then held out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._fit_stages(X, D, groups)
         return self
 
     def _fit_held_out(
-        self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None, revisions: Sequence[Revision] = ()
-    ) -> tuple[Array, Callable[[], Rows]]:
-        """Fit. Return each row's prediction when it is held out, and a function that finds how uncertain that is."""
+        self, X: ArrayLike, D: ArrayLike, groups: Array | None, corrections: Sequence[FoldCorrection]
+    ) -> HeldOutFit:
+        """Fit, and return what intervals can be calibrated on."""
+        first, refined = self._fit_stages(X, D, groups, corrections)
+        distances = self._process.held_out_distances(first.blocks, groups)
+        return HeldOutFit(
+            predictions=self._on_simplex(refined + first.shifts, self.floor_),
+            uncertainty_features=self._uncertainty_features(self.points_, first.predictions, distances),
+        )
+
+    def _fit_stages(
+        self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None, corrections: Sequence[FoldCorrection] = ()
+    ) -> tuple[_FirstStage, Array]:
+        """Fit, and return the held-out predictions of the first stage and of the second."""
         features, targets = self._training_arrays(X, D)
         group_numbers = checks.check_groups(groups, len(features))
-        rng = np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(self._seed())
         self.mean_ = targets.mean(axis=0)
         self._learn_kernel(features, targets, group_numbers is not None, rng)
         centred = targets - self.mean_
-        first, shifts, blocks = self._fit_process(centred, revisions, group_numbers, rng)
-        held_out = self._fit_refinement(first, centred, group_numbers, rng)
+        first = self._fit_process(centred, corrections, group_numbers, rng)
+        refined = self._fit_refinement(first.predictions, centred, group_numbers, rng)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
-        self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(held_out, floor)))
-
-        def uncertainty() -> Rows:
-            return self._rows(self.points_, first, self._process.held_out_distances(blocks, group_numbers))
-
-        return self._on_simplex(held_out + shifts, self.floor_), uncertainty
+        self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(refined, floor)))
+        return first, refined
 
     def _predict(self, X: Array) -> Array:
-        return self._refined(self._process.predict(self._embed(X), self.dual_))
+        return self._refined(self._process.predict(self._kernel_points(X), self.dual_))
 
-    def _predict_with_uncertainty(self, X: ArrayLike) -> tuple[Array, Rows]:
-        points = self._embed(self._scaled(X))
+    def _predict_with_uncertainty(self, X: ArrayLike) -> tuple[Array, UncertaintyFeatures]:
+        points = self._kernel_points(self._scaled(X))
         first = self._process.predict(points, self.dual_)
-        return self._refined(first), self._rows(points, first, self._process.distances(points))
+        return self._refined(first), self._uncertainty_features(points, first, self._process.distances(points))
 
-    def _rows(self, points: Array, first: Array, distances: Array) -> Rows:
-        return Rows(points, self._landmark_basis(first), novelty(distances, self.shape_, self.noise_))
+    def _uncertainty_features(self, points: Array, first: Array, distances: Array) -> UncertaintyFeatures:
+        return UncertaintyFeatures(points, self._landmark_basis(first), novelty(distances, self.shape_, self.noise_))
 
     def _learn_kernel(self, X: Array, targets: Array, has_groups: bool, rng: np.random.Generator) -> None:
         from cdlearn.methods._lightning import gradients_on, train
@@ -114,12 +178,12 @@ class GaussianProcessLDL(DistributionEstimator):
         self.bends_ = list(bends._replace(shifts=training.bending.item() * bends.shifts))
         self.feature_weights_ = np.zeros(X.shape[1])
         self.feature_weights_[varies] = training.feature_weights().detach().cpu().numpy() / spread
-        self.points_ = self._embed(X)
+        self.points_ = self._kernel_points(X)
 
     def _hellinger(self, X: Array) -> Array:
         return np.sqrt(np.maximum(X, 0)) if self.histograms_ else X
 
-    def _embed(self, X: Array) -> Array:
+    def _kernel_points(self, X: Array) -> Array:
         roots = self._hellinger(X)
         return (roots - self.centre_ + Bends(*self.bends_).at(roots)) * self.feature_weights_
 
@@ -128,28 +192,33 @@ class GaussianProcessLDL(DistributionEstimator):
         return Process(self.points_, self.shape_, Regions(*self.regions_))
 
     def _fit_process(
-        self, Y: Array, revisions: Sequence[Revision], groups: Array | None, rng: np.random.Generator
-    ) -> tuple[Array, Array, list[Array]]:
-        """Set the dual weights. Return each row's prediction from the rows that exclude it, its shift, and the blocks.
+        self, Y: Array, corrections: Sequence[FoldCorrection], groups: Array | None, rng: np.random.Generator
+    ) -> _FirstStage:
+        """Set the dual weights, and predict each row from the rows that exclude it.
 
-        A prediction is linear in the targets, so regressing on a revision's change gives the shift in its own rows.
+        A prediction is linear in the targets, so regressing on a correction's change gives the shift in its own rows.
         """
-        width = Y.shape[1]
+        n_labels = Y.shape[1]
 
-        def targets(rows: Array) -> Array:
-            return np.hstack([Y[rows], *(revision.change(rows) for revision in revisions)])
+        def targets_and_changes(rows: Array) -> Array:
+            return np.hstack([Y[rows], *(correction.change(rows) for correction in corrections)])
+
+        def error_in_targets(residuals: Array) -> float:
+            return self._error(residuals[:, :n_labels])
 
         self.regions_ = list(Regions.cut(self.points_))
-        self.dual_, held_out, shifts, blocks = np.empty_like(Y), np.empty_like(Y), np.zeros_like(Y), []
-        for rows, dual, predicted, noise in self._process.fit(
-            targets, lambda r: self._error(r[:, :width]), groups, rng
-        ):
-            self.dual_[rows], held_out[rows], self.noise_ = dual[:, :width], predicted[:, :width], noise
-            for revision, shift in zip(revisions, np.hsplit(predicted, 1 + len(revisions))[1:], strict=True):
-                inside = np.isin(rows, revision.rows)
-                shifts[rows[inside]] = shift[inside]
-            blocks.append(rows)
-        return held_out, shifts, blocks
+        self.dual_ = np.empty_like(Y)
+        first = _FirstStage(predictions=np.empty_like(Y), shifts=np.zeros_like(Y), blocks=[])
+        for block in self._process.fit(targets_and_changes, error_in_targets, groups, rng):
+            predictions, *shifts = np.hsplit(block.held_out, 1 + len(corrections))
+            self.dual_[block.rows] = block.dual[:, :n_labels]
+            self.noise_ = block.noise
+            first.predictions[block.rows] = predictions
+            for correction, shift in zip(corrections, shifts, strict=True):
+                is_in_fold = np.isin(block.rows, correction.rows)
+                first.shifts[block.rows[is_in_fold]] = shift[is_in_fold]
+            first.blocks.append(block.rows)
+        return first
 
     def _fit_refinement(self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator) -> Array:
         """Regress the held-out errors on the held-out predictions, if that lowers the held-out error.
@@ -159,13 +228,14 @@ class GaussianProcessLDL(DistributionEstimator):
         self.landmarks_ = held_out[rng.permutation(len(Y))[:_LANDMARKS]]
         self.landmark_width_ = max(float(2 * held_out.var(axis=0).sum()), 1e-12)
         basis, errors = self._landmark_basis(held_out), Y - held_out
-        options = [(np.zeros((basis.shape[1], Y.shape[1])), errors)]
+        candidates = [RidgeFit(weights=np.zeros((basis.shape[1], Y.shape[1])), held_out_residuals=errors)]
         # A held-out prediction leans slightly away from its own target. With a weak ridge, or little else to learn,
         # the second stage would learn to read that, and do worse on new rows.
         if self.refine and self._error(errors) < (1 - _LEAST_GAIN) * self._error(Y):
-            options += [fit_on_basis(basis, errors, ridge, groups) for ridge in (100, 10, 1)]
-        self.refinement_, residuals = min(options, key=lambda option: self._error(option[1]))
-        return Y - residuals
+            candidates += [fit_on_basis(basis, errors, ridge, groups) for ridge in (100, 10, 1)]
+        best = min(candidates, key=lambda candidate: self._error(candidate.held_out_residuals))
+        self.refinement_ = best.weights
+        return Y - best.held_out_residuals
 
     def _landmark_basis(self, predictions: Array) -> Array:
         closeness = np.exp(-cdist(predictions, self.landmarks_, "sqeuclidean") / self.landmark_width_)

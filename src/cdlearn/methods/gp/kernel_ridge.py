@@ -21,6 +21,13 @@ class KernelShape(NamedTuple):
     rough_power: Any = 1.0  # of the distance. Models of format 1 do not store it
 
 
+class RidgeFit(NamedTuple):
+    """A ridge regression, with its exact cross-validation."""
+
+    weights: Array  # for a kernel, the dual ones
+    held_out_residuals: Array  # of each row, when it or its whole group is left out
+
+
 def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Array:
     """Between the rows of A and those of B, without the noise. The distances are found in 64 bits in any case."""
     kernel = KernelShape(*map(float, shape))
@@ -52,7 +59,7 @@ def precision_for(points: Array, shape: Array, noise: float) -> type:
     return np.float32 if noise > 1e-5 * trace else np.float64
 
 
-def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[Array, Array]:
+def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> RidgeFit:
     """The dual weights, and each row's residual when it (or its whole group) is left out. It works in K's precision."""
     noisy = K.copy()
     np.fill_diagonal(noisy, K.diagonal() + noise)
@@ -60,21 +67,22 @@ def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> tuple[A
     root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0].T
     dual = (root @ (root.T @ Y.astype(root.dtype))).astype(float)  # root root' is the inverse
     if groups is None:
-        return dual, dual / np.einsum("ij,ij->i", root, root)[:, None]
+        return RidgeFit(dual, dual / np.einsum("ij,ij->i", root, root)[:, None])
     held_out = np.empty_like(dual)
     for rows in _by_size(groups):
         own = root[rows]
         held_out[rows] = np.linalg.solve(own @ own.swapaxes(1, 2), dual[rows])
-    return dual, held_out
+    return RidgeFit(dual, held_out)
 
 
-def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> tuple[Array, Array]:
+def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> RidgeFit:
     """The same for ridge regression on explicit features."""
     projection = np.linalg.solve(basis.T @ basis + ridge * np.eye(basis.shape[1]), basis.T)
     weights = projection @ Y
     residuals = Y - basis @ weights
     if groups is None:
-        return weights, residuals / (1 - np.einsum("ik,ki->i", basis, projection))[:, None]
+        leverages = np.einsum("ik,ki->i", basis, projection)
+        return RidgeFit(weights, residuals / (1 - leverages)[:, None])
     held_out = np.empty_like(Y)
     for rows in _by_size(groups):
         own, lever = basis[rows], projection.T[rows].swapaxes(1, 2)
@@ -83,7 +91,7 @@ def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> 
         else:  # the same inverse in its other form, which is smaller for a large group
             refit = np.linalg.solve(np.eye(basis.shape[1]) - lever @ own, lever @ residuals[rows])
             held_out[rows] = residuals[rows] + own @ refit
-    return weights, held_out
+    return RidgeFit(weights, held_out)
 
 
 def _by_size(groups: Array) -> Iterator[Array]:

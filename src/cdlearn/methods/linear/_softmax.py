@@ -4,6 +4,7 @@ Arrays here are label-major: D and P are (labels, rows) and W is (labels, featur
 and many rows, that makes both the matrix products and the softmax several times faster.
 """
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -12,10 +13,12 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.special import xlogy
+from sklearn.exceptions import ConvergenceWarning
 
 from cdlearn._utils.types import Array
 from cdlearn.methods._checks import FLAG, POSITIVE, SCALING, Rule, whole
 from cdlearn.methods._sparse import compact
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.iterative import IterativeEstimator
 from cdlearn.methods.linear._lbfgs import History, Objective, Preconditioner, descend
 from cdlearn.methods.linear.remembering import remembering
@@ -127,8 +130,20 @@ class SoftmaxEstimator(IterativeEstimator):
 
     _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
     _penalised_rules: ClassVar[dict[str, Rule]] = _rules | {"intercept_scaling": POSITIVE}
+    # Where the published method stops after a fixed number of rounds, reaching that many is no cause for a warning.
+    _enough_rounds: ClassVar[float] = np.inf
+    abilities = Abilities(resumes=True)
+    max_iter: int
     fit_intercept: bool
     intercept_scaling: float = 1.0
+
+    def _fit(self, X: Array, D: Array) -> None:
+        super()._fit(X, D)
+        n_steps = len(self.loss_curve_) - 1  # the curve begins with the loss at the start
+        self.n_iter_ = max(1, n_steps)  # finding that the start is optimal counts as an iteration
+        if n_steps == self.max_iter and self.max_iter < self._enough_rounds:
+            message = f"{type(self).__name__} stopped at max_iter={self.max_iter}, before it had converged."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         """Improve W in place. Yield the objective at the start and after each round."""

@@ -13,15 +13,58 @@ from cdlearn.methods.neighbours.nearest import nearest
 
 
 class DLDL(SoftmaxEstimator):
-    """Learn from logical labels Y alone. Over W and distributions F with 0 <= F <= Y, minimise
+    """DLDL: the model P = softmax(X W), learned from logical labels Y of 0 or 1 alone.
 
-        KL(F, P) + smoothness trace(F' G F) + flatness |F|^2 + ridge |W|^2,
+    Over W, and over distributions F with 0 ≤ F ≤ Y, it minimises KL(F, P) + α tr(F' G F) + β |F|² + γ |W|², where G is
+    the Laplacian of a graph of nearest neighbours.
 
-    where G is the Laplacian of a nearest-neighbour graph. `binarise` derives Y from D: "threshold"
-    is the authors' D > 0.01; "mass" switches on the largest labels until they hold half the mass.
-    `share_of_ones_` is the mean of Y. Near 1, the method has been told almost nothing.
+    Parameters
+    ----------
+    smoothness : float, default=0.1
+        The weight α, which gives neighbours similar distributions.
+    flatness : float, default=1e-3
+        The weight β, which spreads each distribution out.
+    ridge : float, default=0.01
+        The weight γ of the penalty on W.
+    binarise : {"threshold", "mass"}, default="threshold"
+        How Y comes from D: as the authors' D > 0.01, or as the largest labels that hold half the mass.
+    n_neighbors : int, default=20
+        How many neighbours each row has in the graph.
+    bandwidth : float, default=20.0
+        The width of the Gaussian that weights the graph's links.
+    max_iter : int, default=5
+        How often W and F are updated in turn. Fewer than 5 raise a ConvergenceWarning.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+    share_of_ones_ : float
+        The mean of Y. Near 1, the method has been told almost nothing.
+
+    References
+    ----------
+    Jia, Tang and Jiang (2024), "Label distribution learning from logical label", IJCAI.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.DLDL().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
+    _enough_rounds = 5
     _rules = (
         SoftmaxEstimator._rules
         | dict.fromkeys(["smoothness", "flatness", "ridge"], NON_NEGATIVE)

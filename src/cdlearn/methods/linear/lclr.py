@@ -12,14 +12,60 @@ from cdlearn.methods.linear._softmax import SoftmaxEstimator, SoftmaxProblem, Te
 
 
 class LDLLCLR(SoftmaxEstimator):
-    """Minimise, by `max_iter` rounds of ADMM with penalty `rho` and subject to D = P S + E,
+    """LDL-LCLR: the model P = softmax(X W), with a low-rank matrix S of correlations between the labels.
 
-        KL(D, P) + ridge |W|^2 + sparsity |E|_21 + low_rank |S|_nuc - (correlation / 2) <S, Q>,
+    By ADMM, and subject to D = P S + E, it minimises
 
-    where Q_jk = sum_i (D_ij - D_ik)^2. The objective can be unbounded below in S, so the loss curve
-    need not fall. Prediction uses W alone.
+        KL(D, P) + l₁ |W|² + l₂ |E|₂₁ + l₃ |S|_nuclear − (l₄ / 2) <S, Q>,
+
+    where Q_jk = Σ_i (D_ij − D_ik)². The objective can be unbounded below in S, so the loss curve need not fall.
+    Prediction uses W alone.
+
+    Parameters
+    ----------
+    ridge : float, default=1e-4
+        The weight l₁ of the penalty on W.
+    sparsity : float, default=1e-3
+        The weight l₂, which keeps the error E sparse.
+    low_rank : float, default=1e-3
+        The weight l₃ of the nuclear norm of S.
+    correlation : float, default=1e-3
+        The weight l₄ of the labels' distances Q.
+    rho : float, default=1.0
+        The penalty of ADMM's augmented Lagrangian.
+    max_iter : int, default=100
+        The most rounds of ADMM. Stopping at fewer than 100 raises a ConvergenceWarning.
+    scaling : {"standard", "common", "none"}, default="none"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+    intercept_scaling : float, default=1.0
+        The value of that feature. A large one all but frees the intercept from the penalty.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    References
+    ----------
+    Ren, Jia, Li and Zhao (2019), "Label distribution learning with label correlations via low-rank approximation", IJCAI.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.LDLLCLR().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
+    _enough_rounds = 100
     _rules = (
         SoftmaxEstimator._penalised_rules
         | dict.fromkeys(["ridge", "sparsity", "low_rank", "correlation"], NON_NEGATIVE)

@@ -13,10 +13,53 @@ from cdlearn.methods.linear.remembering import remembering
 
 
 class LDLLDM(SoftmaxEstimator):
-    """Minimise KL(D, P) + (ridge / 2) |W|^2 + global_weight |P (I - Z)|^2 + local_weight sum_v |P_v (I - Z_v)|^2.
+    """LDL-LDM: the model P = softmax(X W), whose predictions are kept near the manifold of the label distributions.
 
-    Z writes each label as an affine mix of the others: over all rows, and within each of
-    `n_clusters` k-means groups v of the training distributions.
+    By L-BFGS, it minimises KL(D, P) + (l₁ / 2) |W|² + l₂ |P (I − Z)|² + l₃ Σ_v |P_v (I − Z_v)|². Z writes each label as
+    an affine mix of the others, and Z_v does so within cluster v of the training distributions.
+
+    Parameters
+    ----------
+    ridge : float, default=1e-3
+        The weight l₁ of the penalty on W.
+    global_weight : float, default=1.0
+        The weight l₂ of the manifold of all rows.
+    local_weight : float, default=1.0
+        The weight l₃ of the clusters' manifolds.
+    n_clusters : int, default=10
+        The number of clusters v, which k-means finds.
+    max_iter : int, default=300
+        The most iterations of L-BFGS. Reaching it raises a ConvergenceWarning.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+    intercept_scaling : float, default=1.0
+        The value of that feature. A large one all but frees the intercept from the penalty.
+    random_state : int, RandomState or None, default=None
+        Seeds k-means.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    References
+    ----------
+    Wang and Geng (2023), "Label distribution learning by exploiting label distribution manifold", IEEE TNNLS.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.LDLLDM(random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _rules = (
@@ -54,7 +97,7 @@ class LDLLDM(SoftmaxEstimator):
         return descend(problem.objective(ridge, term), W, problem.preconditioner(ridge, hessian))
 
     def _cluster(self, D: Array) -> Array:
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        seed = int(np.random.default_rng(self._seed()).integers(2**31))
         return _k_means(D, self.n_clusters, seed)
 
 

@@ -13,9 +13,47 @@ _SHARPNESS = 100
 
 
 class LDLLRR(SoftmaxEstimator):
-    """Minimise KL(D, P) + ranking R(D, P) + (ridge / 2) |W|^2 by L-BFGS.
+    """LDL-LRR: the model P = softmax(X W), with a loss that keeps the labels in their true order.
 
-    R is a logistic loss on the order of each pair of labels, weighted by their squared true difference.
+    By L-BFGS, it minimises KL(D, P) + λ R(D, P) + (β / 2) |W|². R is a logistic loss on the order of each pair of labels,
+    weighted by their squared true difference.
+
+    Parameters
+    ----------
+    ranking : float, default=1e-3
+        The weight λ of the ranking loss.
+    ridge : float, default=1.0
+        The weight β of the penalty.
+    max_iter : int, default=500
+        The most iterations of L-BFGS. Reaching it raises a ConvergenceWarning.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+    intercept_scaling : float, default=1.0
+        The value of that feature. A large one all but frees the intercept from the penalty.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    References
+    ----------
+    Jia, Shen, Li, Lu and Zhu (2023), "Label distribution learning by maintaining label ranking relation", IEEE TKDE.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.LDLLRR().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _rules = SoftmaxEstimator._penalised_rules | {"ranking": NON_NEGATIVE, "ridge": NON_NEGATIVE}

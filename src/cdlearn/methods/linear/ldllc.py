@@ -15,10 +15,48 @@ _ITERATIONS_PER_UPDATE = 200
 
 
 class LDLLC(SoftmaxEstimator):
-    """Minimise KL(D, P) + correlation sum_{j<k} g_jk |w_j - w_k| + ridge |W|^2.
+    """LDLLC: the model P = softmax(X W), in which correlated labels are drawn to similar weights.
 
-    g_jk is the sign of the correlation between the weights of labels j and k. The objective jumps
-    when a sign flips, so the signs are frozen for each L-BFGS run, starting from the ridge solution.
+    It minimises KL(D, P) + a Σ_{j<k} g_jk |w_j − w_k| + b |W|², where g_jk is the sign of the correlation between the
+    weights of labels j and k. The objective jumps when a sign flips, so the signs are frozen for each run of L-BFGS,
+    starting from the ridge solution.
+
+    Parameters
+    ----------
+    correlation : float, default=0.01
+        The weight a of the labels' correlations.
+    ridge : float, default=0.1
+        The weight b of the penalty.
+    max_iter : int, default=1000
+        The most iterations of L-BFGS, over all runs. Reaching it raises a ConvergenceWarning.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+    intercept_scaling : float, default=1.0
+        The value of that feature. A large one all but frees the intercept from the penalty.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    References
+    ----------
+    Jia, Li, Liu and Zhang (2018), "Label distribution learning by exploiting label correlations", AAAI.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.LDLLC().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _rules = SoftmaxEstimator._penalised_rules | {"correlation": NON_NEGATIVE, "ridge": NON_NEGATIVE}

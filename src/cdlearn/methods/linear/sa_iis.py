@@ -16,12 +16,45 @@ _MOST_TERMS = 20
 
 
 class SAIIS(SoftmaxEstimator):
-    """Minimise KL(D, P) by improved iterative scaling, where P = softmax(X W).
+    """SA-IIS: the maximum-entropy model P = softmax(X W), fitted by improved iterative scaling.
 
-    There is no penalty, so `max_iter` is the only regulariser. Training also stops once the loss
-    changes by less than `tol`.
+    It minimises KL(D, P), summed over the rows. There is no penalty, so stopping early is its only regulariser.
+
+    Parameters
+    ----------
+    max_iter : int, default=50
+        The most iterations. Stopping at fewer than 50 raises a ConvergenceWarning.
+    tol : float, default=1e-7
+        Training stops once the loss changes by less than this.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is the intercept.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (labels, features)
+        The weights W, for the scaled features.
+    intercept_ : ndarray of shape (labels,)
+        The intercept of each label.
+    loss_curve_ : ndarray
+        The objective at the start and after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    References
+    ----------
+    Geng (2016), "Label distribution learning", IEEE TKDE.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.SAIIS().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
+    _enough_rounds = 50
     _rules = SoftmaxEstimator._rules | {"tol": NON_NEGATIVE}
 
     def __init__(

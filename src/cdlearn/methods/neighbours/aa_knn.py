@@ -9,7 +9,28 @@ from cdlearn.methods.neighbours.nearest import nearest
 
 
 class AAKNN(DistributionEstimator):
-    """Predict the mean distribution of the `n_neighbors` nearest training rows."""
+    """AA-kNN: the mean distribution of the k nearest training rows.
+
+    Distances are Euclidean, and ties go to the earlier row. The fitted estimator holds all training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The number k of neighbours.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+
+    References
+    ----------
+    Geng (2016), "Label distribution learning", IEEE TKDE.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.AAKNN().fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {"n_neighbors": whole(1), "scaling": SCALING}
 

@@ -13,6 +13,7 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import BackgroundWarning
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._sparse import Matrix, compact
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -25,23 +26,66 @@ _CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds
 
 
 class CDLLD(DistributionEstimator):
-    """The paper's Dirichlet evidence network.
+    """CDL-LD: the paper's Dirichlet evidence network.
 
-    It outputs evidence e >= 0 and minimises the expected squared error under Dirichlet(e + 1). With
-    S = sum(e) + c, the labels get b = e / S and the background mu = c / S. The loss always favours a
-    smaller mu, so mu reflects weight decay and stopping time rather than the data: see `AnchoredCDL`.
+    It outputs evidence e ≥ 0, and minimises the expected squared error under Dirichlet(α) with α = e + 1. With S = Σα
+    and c labels, the labels get b = e / S and the background μ = c / S. The loss always favours a smaller μ, so μ
+    reflects weight decay and stopping time rather than the data. `AnchoredCDL` learns it from real information.
 
     Parameters
     ----------
-    hidden_layers : widths of the ReLU layers; none gives the released program's linear model.
-    activation : "softplus", "relu" or "exp"; it makes the evidence non-negative.
-    targets : "renormalised" trains on D, as the slides say; "softmax" on softmax(D), as the released program.
-    init : "scaled" draws weights from N(0, 1 / inputs), "normal" from N(0, 1); "zeros" starts from none.
-    learning_rate, weight_decay, batch_size, epochs : Adam's settings. The decay is coupled.
-    scaling : "standard", "common" or "none".
-    accelerator : "cpu", "gpu" or "auto".
+    hidden_layers : sequence of int, default=()
+        The widths of the ReLU layers. None at all gives the released program's linear model.
+    activation : {"softplus", "relu", "exp"}, default="softplus"
+        What makes the evidence e non-negative.
+    targets : {"renormalised", "softmax"}, default="renormalised"
+        Whether to train on D, as the slides say, or on softmax(D), as the released program does.
+    init : {"scaled", "normal", "zeros"}, default="scaled"
+        Whether the initial weights are drawn from N(0, 1 / inputs), from N(0, 1), or are 0.
+    learning_rate : float, default=0.01
+        Adam's learning rate.
+    weight_decay : float, default=1e-5
+        Adam's weight decay, which is added to the gradient.
+    batch_size : int, default=50
+        The rows in a step. The last short batch of an epoch is dropped.
+    epochs : int, default=20
+        The number of passes over the rows.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where it trains.
+    random_state : int, RandomState or None, default=None
+        Seeds the initial weights and the order of the batches.
+
+    Attributes
+    ----------
+    weights_, biases_ : list of ndarray
+        Each layer's, of shape (outputs, inputs) and (outputs,).
+    loss_curve_ : ndarray of shape (epochs,)
+        The mean loss of each epoch.
+
+    Warns
+    -----
+    BackgroundWarning
+        If the background that it predicts for the training rows is all but constant.
+
+    References
+    ----------
+    Tang and Jia (2025), "Concentration distribution learning from label distributions", ICML.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.CDLLD(random_state=0).fit(data.X, data.D).predict_concentration(data.X[:2]).sum(axis=1).round(6)
+    array([1., 1.])
     """
 
+    weights_: list[Array]
+    biases_: list[Array]
+    loss_curve_: Array
+
+    abilities = Abilities(gives_background=True, stacks=True)
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "hidden_layers": checks.Rule(
             "a list of layer widths",
@@ -87,11 +131,33 @@ class CDLLD(DistributionEstimator):
         self.random_state = random_state
 
     def predict_evidence(self, X: ArrayLike) -> Any:
-        """The evidence e, of shape (rows, labels)."""
+        """Predict the evidence e for each label.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            At least 0.
+        """
         return self._output(self._evidence(self._scaled(X)), X)
 
     def predict_concentration(self, X: ArrayLike) -> Any:
-        """[b, mu], of shape (rows, labels + 1). Each row sums to 1."""
+        """Predict the labels b and the background μ.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels + 1)
+            [b, μ]. Each row sums to 1.
+        """
         return self._output(_concentration(self._evidence(self._scaled(X))), X)
 
     def _predict(self, X: Array) -> Array:
@@ -138,7 +204,7 @@ class CDLLD(DistributionEstimator):
             networks = EvidenceNetworks(
                 features,
                 [softmax(D, axis=1) if first.targets == "softmax" else D for D in degrees],
-                [model.random_state for model in models],
+                [model._seed() for model in models],
                 hidden_layers=first.hidden_layers,
                 activation=first.activation,
                 init=first.init,
@@ -157,10 +223,6 @@ class CDLLD(DistributionEstimator):
             model.biases_ = [bias[k].copy() for bias in biases]
             model.loss_curve_ = np.array([losses[k] for losses in networks.losses])
             model._warn_if_constant(X)
-
-    weights_: list[Array]
-    biases_: list[Array]
-    loss_curve_: Array
 
     def _warn_if_constant(self, X: Matrix) -> None:
         mu = _concentration(self._evidence(X))[:, -1]

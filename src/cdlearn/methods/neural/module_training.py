@@ -37,7 +37,7 @@ class Stopping(NamedTuple):
     patience: int | None
 
 
-class Outcome(NamedTuple):
+class TrainedModule(NamedTuple):
     loss_curve: Array  # the mean training loss of each epoch
     best_epoch: int | None  # None without validation rows
     weights: dict[str, Array]
@@ -59,7 +59,7 @@ def train_module(
     stopping: Stopping,
     device: str,
     settings: Mapping[str, Any],
-) -> Outcome:
+) -> TrainedModule:
     """`parts` are the training columns and, if there are any, the validation columns. The module ends at its best."""
     lightning = lightning_package(type(module))
     dtype = torch.float64 if str(settings.get("precision")).startswith("64") else _dtype(module)
@@ -92,7 +92,7 @@ def train_module(
     if epochs.best_state is not None:
         module.load_state_dict(epochs.best_state)
     weights = {name: _as_array(tensor) for name, tensor in module.cpu().state_dict().items()}
-    return Outcome(np.array(epochs.losses), epochs.best_epoch, weights)
+    return TrainedModule(np.array(epochs.losses), epochs.best_epoch, weights)
 
 
 def load_weights(module: Any, weights: Mapping[str, Array]) -> Any:

@@ -13,30 +13,61 @@ from cdlearn._utils.seeding import seeded
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.methods import _checks as checks
-from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.neural.module_classes import lightning_package, overrides
 
 _PREDICTED_AT_ONCE = 1024
 
 
 class Network(DistributionEstimator):
-    """Scales the features, holds out validation rows, seeds and trains a LightningModule, and keeps its best epoch.
+    """Any LightningModule as a method.
 
-    The module's steps get batches (x, d). Its `predict_step`, or else its `forward`, turns x into rows that sum
-    to 1: label distributions or, with one more column, concentration distributions.
+    It scales the features, holds out validation rows, seeds and trains the module, and keeps its best epoch. The module's
+    steps get batches (x, d). Its `predict_step`, or else its `forward`, turns x into rows that sum to 1: label
+    distributions or, with one more column, concentration distributions.
 
     Parameters
     ----------
-    module : the class. It is given `n_features` and `n_labels` if its constructor names them.
-    arguments : the other arguments of that constructor.
-    trainer : arguments of Lightning's Trainer. `max_epochs` is 100 unless it is set here.
-    batch_size : rows in a batch.
-    scaling : "standard", "common" or "none".
-    validation_fraction : the share of rows, or groups, for the module's `validation_step`, if it has one.
-    monitor, monitor_mode : the logged value that chooses the best epoch, and whether "min" or "max" is best.
-    patience : epochs without a better one before training stops; None never stops early.
-    with_background : make batches (x, d, background), with NaN where a row is no anchor.
-    accelerator : "cpu", "gpu" or "auto".
+    module : type
+        The class. It is given `n_features` and `n_labels` if its constructor names them.
+    arguments : mapping or None, default=None
+        The other arguments of that constructor.
+    trainer : mapping or None, default=None
+        Arguments of Lightning's Trainer. `max_epochs` is 100 unless it is set here.
+    batch_size : int, default=64
+        The rows in a batch.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    validation_fraction : float, default=0.15
+        The share of the rows, or groups, for the module's `validation_step`, if it has one.
+    monitor : str, default="val_loss"
+        The logged value that chooses the best epoch.
+    monitor_mode : {"min", "max"}, default="min"
+        Which way that value is best.
+    patience : int or None, default=10
+        How many epochs without a better one stop the training. None never stops early.
+    with_background : bool, default=False
+        Whether batches are (x, d, background), with NaN where a row is no anchor.
+    accelerator : {"cpu", "gpu", "auto"}, default="cpu"
+        Where it trains.
+    random_state : int, RandomState or None, default=None
+        Seeds the validation rows and all that the module draws.
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray
+        The mean training loss of each epoch.
+    best_epoch_ : int or None
+        The epoch whose weights were kept, counted from 0. It is None without validation rows.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> network = cdlearn.Network(cdlearn.methods.mlp.MLP, {"hidden_layers": [8]}, trainer={"max_epochs": 2})
+    >>> network.fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
@@ -83,10 +114,37 @@ class Network(DistributionEstimator):
         self.accelerator = accelerator
         self.random_state = random_state
 
+    @property
+    def abilities(self) -> Abilities:
+        """What it takes and gives. Whether the module predicts a background is known once it is trained."""
+        return Abilities(
+            takes_backgrounds=self.with_background,
+            takes_groups=True,
+            gives_background=hasattr(self, "predict_concentration"),
+        )
+
+    @accepts_y
     def fit(
         self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """With `groups`, whole groups are held out for validation."""
+        """Make the module and train it.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        D : array-like of shape (rows, labels)
+            The label distributions, each of which sums to 1.
+        background : array-like of shape (rows,) or None, default=None
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+        groups : array-like of shape (rows,) or None, default=None
+            What holds rows together, such as the person in each picture. Whole groups are then held out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         from cdlearn._utils.devices import device_for
         from cdlearn.methods._lightning import gradients_on
         from cdlearn.methods.neural.module_training import Stopping, train_module
@@ -94,7 +152,7 @@ class Network(DistributionEstimator):
         features, degrees = self._training_arrays(X, D)
         anchors = checks.check_background(background, len(features))
         columns = [features, degrees, anchors] if self.with_background else [features, degrees]
-        seed = int(np.random.default_rng(self.random_state).integers(2**32))
+        seed = int(np.random.default_rng(self._seed()).integers(2**32))
         fraction = self.validation_fraction if overrides(self.module, "validation_step") else 0
         split = validation_split(len(features), fraction, checks.check_groups(groups, len(features)), seed)
         parts = [[column[rows] for column in columns] for rows in split]
@@ -103,7 +161,9 @@ class Network(DistributionEstimator):
         with seeded(seed, device), gradients_on():
             self._module = self._new_module(len(self.offset_), self.n_labels_)
             outcome = train_module(self._module, parts, self.batch_size, stopping, device, self.trainer or {})
-        self.loss_curve_, self.best_epoch_, self.weights_ = outcome
+        self.loss_curve_ = outcome.loss_curve
+        self.best_epoch_ = outcome.best_epoch
+        self.weights_ = outcome.weights
         self.n_outputs_ = self._outputs(features[:2]).shape[1]
         return self
 
@@ -119,7 +179,18 @@ class Network(DistributionEstimator):
 
     @available_if(lambda self: self.n_outputs_ > self.n_labels_)
     def predict_concentration(self, X: ArrayLike) -> Any:
-        """[b, mu], of shape (rows, labels + 1), if the module predicts a background."""
+        """Predict the labels b and the background μ. Only a module that gives the extra column has this.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels + 1)
+            [b, μ]. Each row sums to 1.
+        """
         return self._output(self._outputs(self._scaled(X)), X)
 
     def _predict(self, X: Array) -> Array:

@@ -14,10 +14,31 @@ _MOSTLY_ZEROS = 0.95  # from there on, scikit-learn's sparse splitter is the fas
 
 
 class ExtraTreesLDL(DistributionEstimator):
-    """Predict the mean distribution of a row's leaves, mixed with a little of the training mean.
+    """Extremely randomised trees: the mean distribution of a row's leaves, with a little of the training mean.
 
-    A leaf can give a label exactly 0, which KL punishes without limit; `smoothing` is the share of that mix.
-    `max_features` is the share of features that are tried at each node. The others are scikit-learn's.
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees, which scikit-learn grows.
+    min_samples_leaf : int, default=2
+        The fewest rows in a leaf.
+    max_features : float, default=0.3
+        The share of the features that is tried at each node.
+    smoothing : float, default=0.01
+        The share of the training mean. A leaf can give a label exactly 0, which KL punishes without limit.
+    random_state : int, RandomState or None, default=None
+        Seeds the trees.
+
+    References
+    ----------
+    Geurts, Ernst and Wehenkel (2006), "Extremely randomized trees", Machine Learning.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.ExtraTreesLDL(n_estimators=10, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
@@ -51,7 +72,7 @@ class ExtraTreesLDL(DistributionEstimator):
             self.n_estimators,
             min_samples_leaf=self.min_samples_leaf,
             max_features=float(self.max_features),
-            random_state=int(np.random.default_rng(self.random_state).integers(2**32)),
+            random_state=int(np.random.default_rng(self._seed()).integers(2**32)),
         )
         self.sizes_ = np.where(X.any(axis=0), np.abs(X).max(axis=0), 1)
         forest.fit(

@@ -20,10 +20,45 @@ _BLOCK_ROWS = 256  # a block's routing stays in the processor's cache
 
 
 class LDLF(IterativeEstimator):
-    """Soft trees on one shared linear map of `n_units` outputs, with a distribution in every leaf.
+    """Label distribution learning forests, in their shallow variant.
 
-    Each tree minimises its own cross-entropy. Rounds of 100 Adam steps on the map alternate with 20
-    step-free updates of the leaves, until `n_steps` steps are done. A tree has 2^(depth - 1) leaves.
+    Soft trees share one linear map of the features, and have a distribution in every leaf. Each tree minimises its own
+    cross-entropy. Rounds of 100 Adam steps on the map alternate with 20 of the paper's step-free updates of the leaves.
+
+    Parameters
+    ----------
+    n_trees : int, default=5
+        The number of trees.
+    depth : int, default=7
+        A tree has 2^(depth − 1) leaves.
+    n_units : int, default=64
+        The outputs of the linear map. Each split of a tree needs one of its own.
+    n_steps : int, default=3000
+        The number of Adam steps.
+    batch_size : int, default=64
+        The rows in a step.
+    learning_rate : float, default=1e-3
+        Adam's learning rate.
+    scaling : {"standard", "common", "none"}, default="standard"
+        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+    random_state : int, RandomState or None, default=None
+        Seeds the initial map, the splits' units and the batches.
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray
+        The mean cross-entropy after each round.
+
+    References
+    ----------
+    Shen, Zhao, Guo and Yuille (2017), "Label distribution learning forests", NeurIPS.
+
+    Examples
+    --------
+    >>> import cdlearn
+    >>> data = cdlearn.datasets.load("synthetic_faces")
+    >>> cdlearn.LDLF(n_steps=100, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    (2, 5)
     """
 
     _length_setting = "n_steps"
@@ -62,7 +97,7 @@ class LDLF(IterativeEstimator):
             raise InputError(f"LDLF: depth {self.depth} needs n_units of at least {n_splits}.")
 
     def _start(self, X: Array, D: Array) -> Iterator[float]:
-        rng = np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(self._seed())
         n_leaves, bound = 2 ** (self.depth - 1), np.sqrt(3 / X.shape[1])
         self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(np.float32)
         self.weights_[:, -1] = 0

@@ -44,7 +44,9 @@ def inferred_datasets(experiment: Experiment) -> list[str]:
         return []
     design = paper_design(experiment)
     has_rows = len(design.ranked) > 1 and not printed_cells("results", design.datasets, design.ranked).empty
-    has_cdl_ld = "cdl_ld" in design.ranked and experiment.methods["cdl_ld"].settings.get("_target_") == "cdlearn.CDLLD"
+    has_cdl_ld = (
+        "cdl_ld" in design.ranked and experiment.methods["cdl_ld"].spec.settings.get("_target_") == "cdlearn.CDLLD"
+    )
     is_theirs = all(experiment.datasets[name].known == name for name in design.datasets)
     return design.datasets if has_rows and has_cdl_ld and is_theirs else []
 

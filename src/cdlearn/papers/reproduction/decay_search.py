@@ -15,7 +15,7 @@ from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.methods.foreign import fit_together
 from cdlearn.papers.reproduction.inferred import choose, four_scores
-from cdlearn.selection.specification import Recipe, Settings
+from cdlearn.selection.specification import MethodSpec, Settings
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import training_view, truth
 
@@ -58,7 +58,7 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
 
     def fit(wanted: list[tuple[float, int]]) -> None:
         by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])  # these share their rows
-        new = {key: Recipe({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed}
+        new = {key: MethodSpec({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed}
         if stack := list(new.values()):
             fit_together(stack, ((views[seed].X, views[seed].D) for _, seed in new))
         models.update(new)

@@ -16,6 +16,8 @@ from cdlearn._utils.exports import exports
 
 _PACKAGE = Path(__file__).parents[2]
 _ASSET_SUFFIXES = (".csv", ".html")  # such a file beside one of our modules, with its name, belongs to it
+# An estimator reads a user's table only when it is given one, and no job does that. So a new reader refits nothing.
+_UNUSED_BY_JOBS = {("cdlearn.methods.base", "cdlearn.features.encode_table")}
 _OWN_FOLDERS = [folder for folder in sys.path if not folder.endswith("-packages")]  # before libraries add theirs
 
 
@@ -36,7 +38,7 @@ def reached_from(*modules: str) -> dict[str, Path]:
         name = pending.pop()
         if name not in found and (path := source_file(name)):
             found[name] = path
-            pending += _read(name, path).imports
+            pending += [other for other in _read(name, path).imports if (name, other) not in _UNUSED_BY_JOBS]
     return found
 
 

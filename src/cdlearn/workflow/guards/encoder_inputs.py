@@ -7,6 +7,7 @@ from typing import Any
 
 from cdlearn.errors import InputError
 from cdlearn.features.embeddings.hub import folder_digest
+from cdlearn.io.options import ReadOptions
 
 
 def picture_files(reading: Mapping[str, Any]) -> list[Path]:
@@ -16,11 +17,12 @@ def picture_files(reading: Mapping[str, Any]) -> list[Path]:
     from cdlearn.io.file_table import Hints
     from cdlearn.io.readers import read_table
 
-    name, paths = reading["image"], list[Path]()
-    layout = {key: reading[key] for key in ("sheet", "header_row", "decimal", "encoding") if key in reading}
+    name = reading["image"]
+    options = ReadOptions.from_keywords({key: value for key, value in reading.items() if key != "file"})
+    paths: list[Path] = []
     for file in (reading[key] for key in ("file", "features") if key in reading):
         with suppress(InputError):  # the column is in the other file, or constructing the set will say what is wrong
-            table = read_table(file, Hints([name], texts=[name], **layout))
+            table = read_table(file, Hints(options, names=[name], texts=[name]))
             paths += map(Path, cells_of(table, table.column(name), "image"))
     return [path for path in paths if path.is_file()]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from cdlearn._utils.files import is_model_file
 from cdlearn.errors import InputError, listing
 from cdlearn.experiment.layout import Layout
 from cdlearn.workflow.guards import checksums
@@ -46,8 +47,6 @@ def _is_ours(path: Path) -> bool:
     if checksums.is_claimed(path):
         return True
     if path.suffix == ".cdl":
-        from cdlearn.model.storage import is_model_file
-
         return is_model_file(path)
     try:
         with ZipFile(path) as arrays:  # a data set may outlive both its experiment's folder and the records

@@ -9,6 +9,7 @@ from pkgutil import iter_modules
 
 import typer
 
+from cdlearn._utils.spelling import called_from
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import RESULTS
 from cdlearn.workflow import steps
@@ -30,7 +31,8 @@ def run(arguments: list[str]) -> int:
         app.command()(import_module(f"{steps.__name__}.{arguments[0]}").run)
         start = time.process_time()
         command = typer.main.get_command(app)
-        written = command(arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False)
+        with called_from("yaml"):
+            written = command(arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False)
         if STARTED in os.environ:
             edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
             checksums.record(written)

@@ -7,7 +7,7 @@ import torch
 from typer import Option
 
 from cdlearn.datasets.dataset import read_dataset, write_dataset
-from cdlearn.datasets.embedded import encoded
+from cdlearn.datasets.embedded import with_embeddings
 
 
 def run(
@@ -20,7 +20,7 @@ def run(
     """Turn a data set's texts or pictures into features."""
     torch.set_num_threads(threads)
     with redirect_stderr(sys.stdout):  # the rule logs standard error, and leaves the progress bars on the screen
-        data = encoded(read_dataset(dataset), accelerator, encoder)
+        data = with_embeddings(read_dataset(dataset), accelerator, encoder)
     print(*(column.in_words() for column in data.raw_columns), sep="\n", file=sys.stderr)
     write_dataset(data, out)
     return [out]

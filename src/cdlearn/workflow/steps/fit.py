@@ -1,5 +1,4 @@
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -19,16 +18,17 @@ from cdlearn.experiment.fit_records import FitRecord, read_predictions, read_spl
 from cdlearn.experiment.layout import first_model, model_of_seed
 from cdlearn.experiment.progress_file import showing_progress
 from cdlearn.experiment.provenance import project_commit, provenance
-from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.iterative import under_lightning
-from cdlearn.model.storage import SavedModel
-from cdlearn.selection.calls import predict, reads_anchors
-from cdlearn.selection.inputs import as_taken
+from cdlearn.model.linking import link_to_table, origin_of
+from cdlearn.model.storage import write_model
+from cdlearn.selection.calls import predict_outputs
+from cdlearn.selection.inputs import as_taken_by
 from cdlearn.selection.observing import collected, thinned
-from cdlearn.selection.specification import Recipe
+from cdlearn.selection.specification import Anchors, MethodSpec
 from cdlearn.selection.splits import Split
 from cdlearn.selection.training import Fit, fit_all
-from cdlearn.selection.visibility import Anchors, TrainingView, features_to_predict
+from cdlearn.selection.visibility import TrainingView, features_to_predict
 from cdlearn.workflow.guards import checksums
 from cdlearn.workflow.guards.code_digest import target_modules, user_sources
 from cdlearn.workflow.guards.edits import refuse_if_edited
@@ -53,99 +53,108 @@ def run(
     progress: Annotated[Path | None, Option(help="A file that shows the curves while they grow.")] = None,
 ) -> list[Path]:
     """Tune and train one method on every split of one data set, and store its predictions."""
-    data, splits = read_dataset(dataset), read_splits(splits_file)
-    sources = user_sources(*target_modules(json.loads(method)))
-    origin = provenance() | project_commit(sources.values()) | {"data_sha256": content_hash(data)}
-    recipe, records, written = Recipe(json.loads(method), data.scale, data.raw_columns), [], []
-    has_background = data.background is not None
+    data = read_dataset(dataset)
     count: Anchors = "all" if anchors == "all" else int(anchors)
-
-    @lru_cache(maxsize=1)
-    def taken(seed: int) -> Dataset:
-        return as_taken(data, splits[seed], count if choose_anchors else None, not predictions and recipe.reads_raw)
-
-    def view_of(seed: int) -> TrainingView:
-        return resolve_name(view)(taken(seed), splits[seed], seed, count, by_groups)
-
-    def record_of(seed: int, get_prediction: Callable[[], Array]) -> FitRecord:
-        with collected(ProjectionWarning) as warned:
-            prediction = get_prediction()
-        return FitRecord(
-            prediction=prediction,
-            projection=" ".join(warned),
-            anchors=anchors,
-            anchor_mean=view_of(seed).mean_background(),
-            provenance=origin,
-            sources={name: decode_source(path.read_bytes()) for name, path in sources.items() if seed == 0},
-        )
-
+    spec = MethodSpec(json.loads(method), anchors=count, choose_anchors=choose_anchors)
+    job = _Job(spec.with_data(data.scale, data.raw_columns), data, read_splits(splits_file), view, by_groups)
     if model:
         _remove_earlier_models(model)
     if predictions:
-        for seed, split in enumerate(splits):
-            record = record_of(seed, partial(_made_elsewhere, predictions / f"seed{seed}.csv", data, split))
-            records.append(replace(record, settings={"predictions": str(predictions.parent)}))
-        write_fits(records, out)
+        write_fits([job.record_made_elsewhere(predictions, seed) for seed in range(len(job.splits))], out)
         return [out]
+    records, kept_models = [], []
     with showing_progress(progress) as traces, under_lightning():
-        for seed, fit in enumerate(fit_all(recipe, view_of, range(len(splits)), traces)):
-            X = features_to_predict(taken(seed), splits[seed])
-            record = record_of(seed, partial(predict, fit.model, X, data.D.shape[1], has_background))
-            record = _with_fit(record, fit, recipe, seed)
-            if has_background:
-                record = replace(record, interval=_interval(fit.model, X))
-            if model and seed < keep:
-                path = model_of_seed(model, seed)
-                saved = SavedModel.of(fit.model, data, splits[seed].train, record.anchor_mean)
-                if _saved(replace(saved, has_background=has_background), path):
-                    written.append(path)
-                    record = replace(record, model_sha256=sha256(path))
+        for seed, fit in enumerate(fit_all(job.spec, job.view, range(len(job.splits)), traces)):
+            record = job.record_of(fit, seed)
+            if model and seed < keep and job.keep(fit, seed, model_of_seed(model, seed)):
+                kept_models.append(model_of_seed(model, seed))
+                record = replace(record, model_sha256=sha256(kept_models[-1]))
             records.append(record)
             print(f"seed {seed}: {fit.seconds:.2f} s", fit.chosen or "", *record.remarks, flush=True)
         write_fits(records, out)
-    return [out, *written]
+    return [out, *kept_models]
 
 
-def _made_elsewhere(path: Path, data: Dataset, split: Split) -> Array:
-    prediction = read_predictions(path, len(split.test), data.D.shape[1], data.background is not None)
-    refuse_if_edited([path])
-    return prediction
+class _Job:
+    """One method on the splits of one data set. A split's number is its seed."""
+
+    def __init__(self, spec: MethodSpec, data: Dataset, splits: list[Split], view: str, by_groups: bool) -> None:
+        self.spec = spec
+        self.data = data
+        self.splits = splits
+        self._training_view = partial(resolve_name(view), anchors=spec.anchors, by_groups=by_groups)
+        self._taken = lru_cache(maxsize=1)(lambda seed: as_taken_by(spec, data, splits[seed]))
+        self._sources = user_sources(*target_modules(spec.settings))
+        self._provenance = provenance() | project_commit(self._sources.values()) | {"data_sha256": content_hash(data)}
+
+    def view(self, seed: int) -> TrainingView:
+        """Return what the method may see of this split."""
+        return self._training_view(self._taken(seed), self.splits[seed], seed)
+
+    def record_made_elsewhere(self, folder: Path, seed: int) -> FitRecord:
+        """Read the predictions that somebody made for this split."""
+        path = folder / f"seed{seed}.csv"
+        has_background = self.data.background is not None
+        with collected(ProjectionWarning) as warned:
+            prediction = read_predictions(path, len(self.splits[seed].test), self.data.D.shape[1], has_background)
+        refuse_if_edited([path])
+        return replace(self._record(seed, prediction, warned), settings={"predictions": str(folder.parent)})
+
+    def record_of(self, fit: Fit, seed: int) -> FitRecord:
+        """Predict this split's test rows, and note how the fit went."""
+        X = features_to_predict(self._taken(seed), self.splits[seed])
+        has_background = self.data.background is not None
+        with collected(ProjectionWarning) as warned:
+            prediction = predict_outputs(fit.estimator, X, has_background)
+        original = unwrapped(fit.estimator)
+        used = self.spec.used(original, seed, fit.chosen)
+        doubts = [f"Its class shows no sign of using the setting '{name}'." for name in used.swallowed]
+        return replace(
+            self._record(seed, prediction, warned),
+            interval=_background_interval(fit.estimator, X) if has_background else np.empty(0),
+            loss_curve=np.asarray(getattr(original, "loss_curve_", []), dtype=float),
+            seconds=fit.seconds,
+            clock=fit.clock,
+            tuning_seconds=fit.tuning_seconds,
+            settings=used.values,
+            tuned=[name for name in fit.chosen if name not in used.swallowed],
+            reads_anchors=fit.estimator.abilities.takes_backgrounds,
+            share_of_ones=getattr(original, "share_of_ones_", None),
+            remarks=[*fit.remarks, *doubts, *warned],
+            started=fit.trace.started,
+            ended=fit.trace.ended,
+            curves={name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()},
+        )
+
+    def keep(self, fit: Fit, seed: int, path: Path) -> bool:
+        """Save the fit as a model, and return whether its class allows that."""
+        view = self.view(seed)
+        link_to_table(fit.estimator, self.data, self.splits[seed].train, view)
+        try:
+            write_model(fit.estimator, origin_of(fit.estimator, view, seed), path)
+        except InputError as error:
+            print(f"The model is not kept. {error}")
+            return False
+        return True
+
+    def _record(self, seed: int, prediction: Array, projection_warnings: list[str]) -> FitRecord:
+        sources = self._sources if seed == 0 else {}
+        return FitRecord(
+            prediction=prediction,
+            projection=" ".join(projection_warnings),
+            anchors=str(self.spec.anchors),
+            anchor_mean=self.view(seed).mean_background(),
+            provenance=self._provenance,
+            sources={name: decode_source(path.read_bytes()) for name, path in sources.items()},
+        )
 
 
-def _with_fit(record: FitRecord, fit: Fit, recipe: Recipe, seed: int) -> FitRecord:
-    settings, swallowed = recipe.used(fit.model, seed, fit.chosen)
-    doubts = [f"Its class shows no sign of using the setting '{name}'." for name in swallowed]
-    return replace(
-        record,
-        loss_curve=np.asarray(getattr(fit.model, "loss_curve_", []), dtype=float),
-        seconds=fit.seconds,
-        clock=fit.clock,
-        tuning_seconds=fit.tuning_seconds,
-        settings=settings,
-        tuned=[name for name in fit.chosen if name not in swallowed],
-        reads_anchors=reads_anchors(fit.model),
-        share_of_ones=getattr(fit.model, "share_of_ones_", None),
-        remarks=[*fit.remarks, *doubts, *filter(None, [record.projection])],
-        started=fit.trace.started,
-        ended=fit.trace.ended,
-        curves={name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()},
-    )
-
-
-def _interval(model: Any, X: Array) -> Array:
-    if isinstance(model, DistributionEstimator) and hasattr(model, "predict_interval"):
-        with suppress(InputError):  # too few anchors
-            return model.predict_interval(X)
+def _background_interval(estimator: Any, X: Array) -> Array:
+    """Return the lower and the upper 90% limit for each row, or an empty array if there are none."""
+    if estimator.abilities.gives_intervals:
+        with suppress(InputError):  # it had too few anchors
+            return unwrapped(estimator).predict_interval(X)
     return np.empty(0)
-
-
-def _saved(model: SavedModel, path: Path) -> bool:
-    try:
-        model.write(path)
-    except InputError as error:
-        print(f"The model is not kept. {error}")
-        return False
-    return True
 
 
 def _remove_earlier_models(first: Path) -> None:

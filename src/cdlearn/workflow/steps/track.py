@@ -11,7 +11,8 @@ def run(settings: Path) -> list[Path]:
     """Log the report, tables and figures as the artifacts of a summary run."""
     experiment = Results.described_by(settings).experiment
     targets = Targets(experiment)
-    problem = max(path.read_text(encoding="utf-8") for path in targets.tracked_fits)
+    messages = (path.read_text(encoding="utf-8") for path in targets.tracked_fits)
+    problem = next(filter(None, messages), "")
     if not problem:
         try:
             track_summary(experiment, targets.for_readers)

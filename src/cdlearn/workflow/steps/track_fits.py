@@ -32,4 +32,5 @@ def _problem_so_far(layout: Layout) -> str:
     """Once the store has failed in this run, there is no waiting for it again with every data set."""
     since = float(os.environ.get(STARTED, "inf"))
     notes = [path for path in layout.tracked("any").parent.glob("*.logged") if path.stat().st_mtime > since]
-    return max((path.read_text(encoding="utf-8") for path in notes), default="")
+    messages = (path.read_text(encoding="utf-8") for path in notes)
+    return next(filter(None, messages), "")

@@ -1,0 +1,64 @@
+"""Put a comparison's files into a user's folder: ours are replaced or removed, and theirs are kept.
+
+The report ends in the checksum of each file that was written with it. That is how the next comparison knows them.
+"""
+
+import base64
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from cdlearn._utils.files import atomic, sha256
+from cdlearn.io.overwriting import is_vacant, not_ours, output_file
+
+PAGE_TITLE = "Comparison of methods"
+_REPORT = Path("report.html")
+
+
+def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> list[Path]:
+    """Copy the finished draft into the folder. Return the files that were left in place of ours, as they were changed."""
+    names = [path.relative_to(draft) for path in sorted(draft.glob("*/*"))]
+    with (draft / _REPORT).open("ab") as report:
+        report.writelines(_checksum_line(draft, name) for name in names)
+    targets = {name: output_file(folder / name, inputs, "comparison") for name in [*names, _REPORT]}
+    earlier_report = _earlier_report(folder)
+
+    def is_ours(name: Path) -> bool:
+        return bool(earlier_report) and (name == _REPORT or _vouches_for(earlier_report, folder, name))
+
+    kept = []
+    for name, target in targets.items():
+        if force or is_vacant(target) or is_ours(name) or target.read_bytes() == (draft / name).read_bytes():
+            continue
+        if not earlier_report:
+            raise not_ours(target, "comparison")
+        kept.append(name)
+    present = [path for kind in ("tables", "figures") for path in (folder / kind).glob("*") if path.is_file()]
+    for path in present:
+        name = path.relative_to(folder)
+        is_input = any(path.samefile(file) for file in inputs)
+        if name not in targets and is_ours(name) and not is_input:
+            path.unlink()
+    for name, target in targets.items():
+        if name not in kept:
+            with atomic(target) as scratch:
+                shutil.copyfile(draft / name, scratch)
+    return [folder / name for name in kept]
+
+
+def _earlier_report(folder: Path) -> bytes:
+    """Return the report of an earlier comparison in this folder, or nothing."""
+    content = (folder / _REPORT).read_bytes() if (folder / _REPORT).is_file() else b""
+    return content if f"<title>{PAGE_TITLE} ".encode() in content else b""
+
+
+def _checksum_line(folder: Path, name: Path) -> bytes:
+    return f"<!-- {sha256(folder / name)} {name.as_posix()} -->\n".encode(errors="replace")
+
+
+def _vouches_for(report: bytes, folder: Path, name: Path) -> bool:
+    if _checksum_line(folder, name) in report:
+        return True
+    # The reports of earlier releases have no checksums, but they hold a copy of most files for download.
+    anchor = f'id="{name.parent.name.removesuffix("s")}-{name.stem}"'.encode(errors="replace")
+    return anchor in report and b";base64," + base64.b64encode((folder / name).read_bytes()) + b'"' in report

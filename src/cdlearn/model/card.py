@@ -1,0 +1,87 @@
+"""What there is to say of a model without running it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cdlearn._utils.simplex import output_names
+from cdlearn.errors import counted, listing
+from cdlearn.features.schema import FeatureSchema, LabelSchema
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model came about. `save_model` and files of formats 1 and 2 know none of it."""
+
+    method: str | None = None  # its title
+    seed: int | None = None
+    n_rows: int | None = None
+    n_anchors: int | None = None  # None if the method takes none
+    findings: Sequence[str] = ()  # what `fit` said of it, as sentences. Those that warn start with "Warning: "
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's columns, units and origin."""
+
+    estimator: str  # the name of its class
+    n_features: int
+    n_labels: int
+    features: FeatureSchema
+    labels: LabelSchema
+    origin: Origin
+
+    @property
+    def method(self) -> str:
+        """The method's title, or else its class."""
+        return self.origin.method or self.estimator
+
+    @property
+    def output_names(self) -> list[str]:
+        """The columns of a prediction: the labels, and then the background."""
+        return output_names(self.labels.names, self.n_labels)
+
+    @property
+    def units(self) -> str:
+        """What the labels are measured in, in words."""
+        if self.labels.scale:
+            return "ratings from {:g} to {:g}".format(*self.labels.scale)
+        return f"parts of {self.labels.whole:g}" if self.labels.whole else "shares"
+
+    def facts(self) -> dict[str, Any]:
+        """Return it all as values that JSON can hold."""
+        return asdict(self.origin) | {
+            "method": self.method,
+            "estimator": self.estimator,
+            "features": self.n_features,
+            "labels": self.n_labels,
+            "columns": self.features.input_names,
+            "label_names": self.output_names[:-1],
+            "scale": self.labels.scale,
+            "whole": self.labels.whole,
+            "id_column": self.features.id_column,
+            "categories": self.features.categories,
+            "encoded": [column._asdict() for column in self.features.raw_columns],
+            "fills_gaps": self.features.fills_gaps,
+            "reading": self.features.reading,
+        }
+
+    def in_words(self) -> str:
+        """Return it all as a few aligned lines."""
+        features, origin = self.features, self.origin
+        fitted_on = [counted(origin.n_rows, "row")] if origin.n_rows else []
+        if origin.n_anchors is not None:
+            fitted_on.append(counted(origin.n_anchors, "anchor"))
+        if origin.seed is not None:
+            fitted_on.append(f"seed {origin.seed}")
+        lines = {
+            "Method": self.method if self.method == self.estimator else f"{self.method} ({self.estimator})",
+            "Fitted on": ", ".join(fitted_on),
+            "Labels": f"{listing(self.output_names[:-1], 20)}, as {self.units}",
+            "Id": features.id_column,
+            "Numbers": listing(features.numeric_names) if features.names else f"{self.n_features}, without names",
+            "Categories": "; ".join(f"{name} ({listing(levels, 6)})" for name, levels in features.categories.items()),
+            "Embeddings": "; ".join(column.in_words() for column in features.raw_columns),
+            "Gaps": "filled with the training rows' means" if features.fills_gaps else "",
+        }
+        return "\n".join([*(f"{name:<11} {value}" for name, value in lines.items() if value), *origin.findings])

@@ -1,0 +1,216 @@
+"""The `Model`, which the command line, Python and MLflow all call."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from cdlearn._utils.files import is_model_file
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
+from cdlearn.io.overwriting import output_file, refuse_to_replace
+from cdlearn.io.writing import TABLE_SUFFIXES
+from cdlearn.methods.base import feature_schema_of, label_schema_of
+from cdlearn.methods.foreign import adapted, unwrapped
+from cdlearn.model.card import ModelCard, Origin
+from cdlearn.model.prediction import Predictions, predict_table
+from cdlearn.model.storage import build_estimator, read_model, write_model
+
+if TYPE_CHECKING:
+    from cdlearn.model.validation import Validation
+
+
+class Model:
+    """A fitted method with its columns and units: all that lies between a user's table and the answer.
+
+    Get one from `cdlearn.fit` or `Model.load`. It takes new items as its training table had them, with their
+    categories, gaps, texts and pictures, and answers as `cdlearn predict` does.
+
+    Parameters
+    ----------
+    estimator : DistributionEstimator
+        A fitted estimator. If it was fitted on `Dataset.frames`, it brings that table's columns and units along.
+    origin : Origin or None, default=None
+        How it was fitted, for `describe`. `cdlearn.fit` sets it.
+    validation : Validation or None, default=None
+        How it did on held-out rows. `cdlearn.fit` sets it.
+
+    Attributes
+    ----------
+    validation : Validation or None
+        Its `scores` has a row for each label, its `predictions` one for each held-out item, and its `metrics` the
+        field's usual divergences; all are DataFrames. It is None for a loaded model, and with under ten rows.
+
+    Examples
+    --------
+    >>> import cdlearn, pandas as pd
+    >>> teas = pd.DataFrame({"leaf": ["green", "black"] * 10, "sweet": [4, 2] * 10, "bitter": [1, 3] * 10})
+    >>> data = cdlearn.datasets.read(teas, labels=["sweet", "bitter"], scale=(1, 5), categorical=["leaf"])
+    >>> model = cdlearn.fit(data, method="ridge")
+    >>> model
+    <Model: Ridge, from leaf to sweet, bitter, as ratings from 1 to 5>
+    >>> model.predict(pd.DataFrame({"leaf": ["black"]}), units="ratings").round(1)
+       sweet  bitter  background
+    0    2.0     3.0         0.5
+    """
+
+    def __init__(self, estimator: Any, origin: Origin | None = None, validation: "Validation | None" = None) -> None:
+        self._estimator = adapted(estimator)
+        if not hasattr(self._estimator, "n_labels_"):
+            raise InputError("A Model needs one of cdlearn's estimators, already fitted. See cdlearn.fit.")
+        self._first_origin = origin or Origin()
+        self._first_schema = feature_schema_of(self._estimator)
+        self.validation = validation
+
+    @classmethod
+    def load(cls, path: str | Path, allow: type | str | None = None) -> Self:
+        """Read a saved model.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `Model.save`, `save_model`, `cdlearn fit` or an experiment wrote, in any release.
+        allow : class, str or None, default=None
+            For a network of your own: its LightningModule class, or that class's dotted name.
+
+        Returns
+        -------
+        Model
+            The model, without its `validation`.
+        """
+        stored = read_model(path)
+        return cls(build_estimator(stored, allow, path), stored.card.origin)
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted estimator, which maps features to distributions."""
+        return unwrapped(self._estimator)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that its training table was read with, as keywords of `datasets.read`."""
+        return dict(self._card.features.reading)
+
+    @takes_reading_options(Scope.ITEMS, Scope.FILE)
+    def predict(self, table: Any, units: str = "shares", interval: float | None = None, **options: Any) -> pd.DataFrame:
+        """Predict each label and the background for new items.
+
+        It warns of rows whose answers are guesses, such as those with a new level or with values far outside the
+        training range. `text` and `image` say what the model's column is called in this table, and `encoder` where its
+        encoder is now.
+
+        Parameters
+        ----------
+        table : DataFrame, path, array or list of str
+            The items, with the columns that the model was fitted on, in any order. Other columns are ignored. An array
+            holds the features themselves, and a list the texts or the pictures' paths.
+        units : {"shares", "ratings"}, default="shares"
+            As shares, each row sums to 1. Ratings are on the model's scale, or are parts of its whole.
+        interval : float or None, default=None
+            A level such as 0.9. It adds `background_low` and `background_high` and, for ratings, `LABEL_low` and
+            `LABEL_high`.
+        **options
+
+        Returns
+        -------
+        DataFrame
+            What `cdlearn predict` writes: the id, each label, `background`, and any limits. Given a DataFrame, it has
+            that one's index.
+        """
+        predictions = self.predict_with_notes(table, units, interval, **options)
+        for warning in predictions.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return predictions.table
+
+    def predict_with_notes(
+        self, table: Any, units: str = "shares", interval: float | None = None, **options: Any
+    ) -> Predictions:
+        """Do as `predict` does, and also return all that `cdlearn predict` prints.
+
+        Parameters
+        ----------
+        table, units, interval, **options
+            As in `predict`.
+
+        Returns
+        -------
+        table : DataFrame
+            The predictions.
+        notes : list of str
+            How the table was read, and what the answers rest on.
+        warnings : list of str
+            What `predict` would warn of.
+        """
+        given = ReadOptions.from_keywords(options, Scope.ITEMS, Scope.FILE)
+        return predict_table(self._estimator, table, units, interval, given)
+
+    def describe(self) -> dict[str, Any]:
+        """Return what `cdlearn inspect MODEL --json` prints. Printing the model gives the same in words.
+
+        Returns
+        -------
+        dict
+            Its method, the `columns` that it needs, its `label_names`, its units and how it was fitted.
+        """
+        return self._card.facts()
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Write the model to a file that holds no pickle.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, usually named `.cdl`. An earlier model is replaced.
+        force : bool, default=False
+            Whether to replace any other file too.
+        """
+        write_model(self._estimator, self._origin, model_file(Path(path), force=force))
+
+    def report(self, path: str | Path, force: bool = False) -> None:
+        """Write one self-contained page on how good the model is, from its `validation`.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, named `.html`. An earlier report is replaced.
+        force : bool, default=False
+            Whether to replace any other file too.
+        """
+        from cdlearn.model.report_page import report_file, write_report
+
+        if self.validation is None:
+            raise InputError(
+                "A report needs held-out rows. A loaded model has none, and nor has one fitted on under 10 rows."
+            )
+        write_report(report_file(Path(path), force=force), self.validation, self._card)
+
+    @property
+    def _origin(self) -> Origin:
+        """What is known of how it was fitted. That is nothing once somebody has fitted its estimator again."""
+        return self._first_origin if feature_schema_of(self._estimator) == self._first_schema else Origin()
+
+    @property
+    def _card(self) -> ModelCard:
+        estimator = self._estimator
+        schemas = feature_schema_of(estimator), label_schema_of(estimator)
+        name = type(self.estimator).__name__
+        return ModelCard(name, estimator.n_features_in_, estimator.n_labels_, *schemas, self._origin)
+
+    def __repr__(self) -> str:
+        card = self._card
+        inputs = listing(card.features.input_names, 6) or counted(card.n_features, "feature")
+        return f"<Model: {card.method}, from {inputs} to {listing(card.output_names[:-1], 6)}, as {card.units}>"
+
+    def __str__(self) -> str:
+        return self._card.in_words()
+
+
+def model_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool = False) -> Path:
+    """Return the file to save a model in, or say why this name will not do."""
+    path = output_file(out, inputs, "model")
+    refuse_to_replace(path, is_model_file, "model", force)
+    if out.suffix.lower() in (*TABLE_SUFFIXES, ".html"):
+        raise InputError(f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for instance.")
+    return path
