@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cdlearn import CDLLD, datasets
 from cdlearn.papers.reproduction import inferred
 from cdlearn.papers.reproduction.decay_search import DecaySearch, search
-from cdlearn.papers.reproduction.printed import METRICS, printed_row
+from cdlearn.papers.reproduction.printed import PAPER_METRICS, printed_row
 from cdlearn.selection.splits import holdout
 from cdlearn.selection.visibility import truth, with_known_background
 
@@ -30,9 +30,11 @@ def test_the_second_kl_formula():
     assert inferred.positive_terms_kl([0.5, 0.5], [0.25, 0.75]) == pytest.approx(0.5 * np.log(2))
 
 
-@given(st.sampled_from(METRICS), st.floats(0.01, 0.99), st.integers(0, 4))
+@given(st.sampled_from(PAPER_METRICS), st.floats(0.01, 0.99), st.integers(0, 4))
 def test_a_held_out_cell_has_no_say_in_its_own_prediction(metric, misprint, true):
-    candidates = pd.DataFrame([[0.1 * s, 0.15 * s, 0.05 * s, 1 - 0.02 * s] for s in range(1, 6)], range(1, 6), METRICS)
+    candidates = pd.DataFrame(
+        [[0.1 * s, 0.15 * s, 0.05 * s, 1 - 0.02 * s] for s in range(1, 6)], range(1, 6), PAPER_METRICS
+    )
     row = candidates.iloc[true].copy()
     row[metric] = misprint
     assert inferred.choose(candidates, row)[metric] == true + 1
@@ -74,5 +76,7 @@ def test_a_constant_gives_the_printed_yeast_rows_with_nothing_fitted(real, name)
     data = with_known_background(real(name))
     D = np.tile(data.D.mean(axis=0), (len(data.D), 1))
     ours = inferred.four_scores(truth(data), inferred.complete(D, data.background, 0, 1))
-    cells = pd.DataFrame({"metric": METRICS, "printed": printed_row(name, "ldl_ldm").to_numpy(), "ours": ours.values()})
+    cells = pd.DataFrame(
+        {"metric": PAPER_METRICS, "printed": printed_row(name, "ldl_ldm").to_numpy(), "ours": ours.values()}
+    )
     assert inferred.agrees(cells, "ours").all()

@@ -1,3 +1,5 @@
+"""Let `python -m cdlearn` stand for the command."""
+
 from cdlearn.cli import main
 
 main()

@@ -22,7 +22,9 @@ _UNREADABLE = "_unreadable_"  # in place of a file's entry, why it cannot be rea
 
 
 def conf_folders() -> list[Path]:
-    bundled, own = workflow_home() / "conf", Path.cwd() / "conf"
+    """Return our conf/ folder, and then the working folder's if it has one."""
+    bundled = workflow_home() / "conf"
+    own = Path.cwd() / "conf"
     return [bundled, own] if own.is_dir() and own.resolve() != bundled else [bundled]
 
 
@@ -89,6 +91,7 @@ def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
 
 
 def method_entry(name: str, entries: Entry) -> Entry:
+    """Return a method's entry with all that it inherits."""
     entry = inherit("method", name, entries, entries.__getitem__)
     if ("_target_" in entry) == ("predictions" in entry):
         raise InputError(f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder).")
@@ -98,6 +101,7 @@ def method_entry(name: str, entries: Entry) -> Entry:
 def inherit(
     kind: str, name: str, names: Collection[str], look_up: Callable[[str], Entry], seen: tuple[str, ...] = ()
 ) -> dict[str, Any]:
+    """Return an entry, completed by the one that it is `like`. `seen` are those that led here."""
     if name not in names:
         raise InputError(f"Unknown {kind} '{name}'. {suggestion(name, names)}")
     if name in seen:
@@ -108,6 +112,7 @@ def inherit(
 
 
 def validate(config: Entry) -> None:
+    """Raise an `InputError` that says where the configuration breaks the schema, if it does."""
     error = next(_validator().iter_errors(config), None)
     if error is not None:
         where = ".".join(map(str, error.absolute_path)) or "the top level"

@@ -40,7 +40,7 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 
 def counted(count: SupportsInt, noun: str) -> str:
-    """1 row, 2 rows."""
+    """Write a count with its noun, as in "1 row" and "2 rows"."""
     return f"{int(count):,} {noun}{'' if int(count) == 1 else 's'}"
 
 

@@ -85,6 +85,8 @@ def background_spearman(truth: Array, prediction: Array) -> float:
 
 
 class Metric(NamedTuple):
+    """A metric's function, its title for tables, and which way is better."""
+
     function: Callable[[Array, Array], float]
     title: str
     higher_is_better: bool
@@ -127,5 +129,5 @@ def scorer(name: str) -> Any:
 
 
 def score(truth: Array, prediction: Array, metrics: Mapping[str, Metric] = METRICS) -> dict[str, float]:
-    """Both are concentration distributions, background last."""
+    """Return the value of each metric, by its name."""
     return {name: metric.function(truth, prediction) for name, metric in metrics.items()}

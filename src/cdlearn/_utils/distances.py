@@ -13,6 +13,7 @@ _TINY = np.finfo(float).eps
 
 
 def paired_rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> tuple[Array, Array]:
+    """Return both as arrays of one shape. With `clip`, degrees are kept above 0 for logarithms and divisions."""
     d, p = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (truth, _in_order_of(truth, prediction)))
     if d.shape != p.shape or d.ndim != 2 or d.size == 0:
         raise InputError(f"Truth and prediction need one shape (rows, labels); got {d.shape} and {p.shape}.")
@@ -31,7 +32,10 @@ def paired_rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> 
 
 
 def _in_order_of(truth: Any, prediction: Any) -> Any:
-    """Where both name their labels, as DataFrames and Series do, the names pair them. Otherwise their places do."""
+    """Return the prediction with its labels in the truth's order.
+
+    Where both name their labels, as DataFrames and Series do, the names pair them. Otherwise their places do.
+    """
     if not (hasattr(truth, "axes") and hasattr(prediction, "axes")):
         return prediction
     wanted, given = ([str(name) for name in side.axes[-1]] for side in (truth, prediction))

@@ -45,6 +45,7 @@ def latex(text: str) -> str:
 
 
 def has_glyph(character: str) -> bool:
+    """Tell whether pdfLaTeX can print this character."""
     return "U+" not in _latex_character(character)
 
 
@@ -60,6 +61,7 @@ def _latex_character(character: str) -> str:
 
 
 def markdown(text: str) -> str:
+    """Escape text so that Markdown shows it as it is, on one line."""
     # An underscore inside a word starts no emphasis, and ids are full of them.
     escaped = re.sub(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -77,8 +79,10 @@ def spreadsheet(cell: object) -> object:
 
 
 def file_name(text: str) -> str:
+    """Reduce any text to lower-case letters, digits and underscores."""
     return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_").lower()[:60] or "unnamed"
 
 
 def one_line(text: str) -> str:
+    """Replace line breaks and control characters by single spaces."""
     return re.sub(r"[\x00-\x1f\x7f\s]+", " ", text).strip()

@@ -12,13 +12,14 @@ from typing import Any
 
 @cache
 def exports(package: str) -> dict[str, str]:
-    """Each public name of cdlearn or one of its packages, and the module that it comes from."""
+    """Return each public name of cdlearn or of one of its packages, with the module that it comes from."""
     stub = Path(__file__).parents[1].joinpath(*package.split(".")[1:], "__init__.pyi")
     lines = ast.parse(stub.read_bytes()).body if stub.is_file() else []
     return {name.name: str(line.module) for line in lines if isinstance(line, ast.ImportFrom) for name in line.names}
 
 
 def load_export(package: str, name: str) -> Any:
+    """Import and return one of a package's public names."""
     home = exports(package).get(name)
     if home is None:
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

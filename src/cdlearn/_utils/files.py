@@ -22,12 +22,14 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> Path:
+    """Write UTF-8 atomically, with the line ends as they are, and return the path."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
     return path
 
 
 def sha256(path: Path) -> str:
+    """Return the hexadecimal SHA-256 of a file's content."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -27,6 +27,7 @@ def reported(losses: Iterator[float]) -> Iterator[float]:
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Send what is reported within this block to the listener."""
     token = _listener.set(listener)
     try:
         yield

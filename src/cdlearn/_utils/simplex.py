@@ -23,7 +23,7 @@ def onto_simplex(outputs: Array) -> Array:
 
 
 def as_ratings(labels: Array, scale: Scale) -> Array:
-    """From the labels' part b of concentration distributions, which is the last axis."""
+    """Turn the labels' part b of concentration distributions, which is the last axis, into ratings on the scale."""
     return (labels * labels.shape[-1] * scale[1]).clip(*scale)
 
 

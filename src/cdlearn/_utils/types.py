@@ -1,3 +1,5 @@
+"""The names of types that all parts share."""
+
 from typing import Any
 
 from numpy.typing import NDArray

@@ -25,6 +25,7 @@ for verb in _VERBS:
 
 
 def main() -> None:
+    """Run the command, and turn bad input into one message and a non-zero exit status."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding

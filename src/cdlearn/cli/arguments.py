@@ -51,7 +51,8 @@ class Command(TyperCommand):
                 continue
             count = flags[flag].nargs
             remaining = [attached, *remaining] if has_equals else remaining
-            values, remaining = remaining[:count], remaining[count:]
+            values = remaining[:count]
+            remaining = remaining[count:]
             if flag not in start_of or len(values) < count:
                 start_of[flag] = len(words) + 1
                 words += [flag, *values]

@@ -28,6 +28,8 @@ class Reads(Enum):
 
 @dataclass(frozen=True)
 class Exhibit:
+    """A table or a figure: its name, and how to make it."""
+
     kind: str  # table or figure
     name: str
     function: str  # module:function, within cdlearn
@@ -37,14 +39,17 @@ class Exhibit:
 
     @property
     def module(self) -> str:
+        """The module of its function, whose code decides whether it must be made again."""
         return f"cdlearn.{self.function.partition(':')[0]}"
 
     def make(self, subject: object) -> Any:
+        """Return the `Table` or `Figure`, from the comparison or the results that it reads."""
         function = resolve_name(f"cdlearn.{self.function}")
         return function(*self.arguments) if self.reads is Reads.NOTHING else function(subject, *self.arguments)
 
 
-table, figure = partial(Exhibit, "table"), partial(Exhibit, "figure")
+table = partial(Exhibit, "table")
+figure = partial(Exhibit, "figure")
 Sections = dict[str, list[Exhibit]]
 
 
@@ -58,7 +63,7 @@ def joined(*parts: Sections) -> Sections:
 
 
 def file_stems(design: Design) -> dict[str, str]:
-    """For each main metric, a name for files that no other has."""
+    """Return a name for each main metric's files that no other has."""
     stems = list(map(file_name, design.main_metrics))
     return {
         metric: f"{stem}_{place}" if stems.count(stem) > 1 else stem

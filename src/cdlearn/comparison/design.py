@@ -24,20 +24,25 @@ class Titles:
     metrics: dict[str, str] = field(default_factory=METRIC_TITLES.copy)
 
     def method(self, method: str) -> str:
+        """Return a method's title."""
         return self.methods.get(method, method)
 
     def dataset(self, dataset: str) -> str:
+        """Return a data set's title."""
         return self.datasets.get(dataset, dataset)
 
     def metric(self, metric: str, higher_is_better: bool | None = None) -> str:
+        """Return a metric's title, with an arrow to the better side if that is given."""
         return self.metrics.get(metric, metric) + {None: "", True: " ↑", False: " ↓"}[higher_is_better]
 
     def renamed(self, names: dict[str, str]) -> "Titles":
+        """Return the titles with these in place of some, by id."""
         groups = self.methods, self.datasets, self.metrics
         return Titles(*({key: names.get(key, title) for key, title in group.items()} for group in groups))
 
     @property
     def all(self) -> dict[str, str]:
+        """The titles of methods, data sets and metrics together."""
         return self.metrics | self.datasets | self.methods
 
 
@@ -56,6 +61,8 @@ class TableStyle:
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
+    """The data sets, methods, metrics and tests of a comparison."""
+
     datasets: list[str]
     ranked: list[str]
     references: list[str]  # shown beside the ranked methods
@@ -72,19 +79,22 @@ class Design:
 
     @property
     def methods(self) -> list[str]:
+        """The ranked methods, and then the references."""
         return [*self.ranked, *self.references]
 
     @property
     def other_metrics(self) -> list[str]:
+        """The metrics that are ranked, but have no column in the main table."""
         return [metric for metric in self.higher_is_better if metric not in self.main_metrics]
 
     @property
     def metrics(self) -> list[str]:
+        """The main metrics, and then the others."""
         return [*self.main_metrics, *self.other_metrics]
 
     @property
     def lead_metric(self) -> str:
-        """For where there is room for one only."""
+        """The metric to show where there is room for only one."""
         return "kl" if "kl" in self.main_metrics else self.main_metrics[0]
 
     @property
@@ -94,14 +104,16 @@ class Design:
 
     @property
     def rivals(self) -> list[str]:
-        """Those that the control is tested against, on each data set."""
+        """The methods that the control is tested against, on each data set."""
         return [method for method in self.methods if method != self.control] if self.ranked else []
 
     def describe_splits(self, count: int) -> str:
+        """Say in words what this many splits are, such as "2 × 10 folds"."""
         if not self.folds:
             return f"{count} seeds"
         return f"{self.folds} folds" if count == self.folds else f"{count // self.folds} × {self.folds} folds"
 
     @property
     def can_test(self) -> bool:
+        """Whether there are enough methods and data sets for a Friedman test."""
         return len(self.ranked) > 1 and len(self.datasets) > 1

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations, permutations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def rank(means: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
 
 
 def _without_noise(value: float) -> float:
-    """Twelve significant digits, so that the rounding error of a mean or a difference breaks no tie."""
+    """Round to twelve significant digits, so that the rounding error of a mean breaks no tie."""
     return float(f"{value:.11e}")
 
 
@@ -41,8 +42,12 @@ class Friedman:
 
 
 def friedman(average_ranks: Array, n_datasets: int, alpha: float = 0.05, tie_factor: float = 1.0) -> Friedman:
-    """Without a `tie_factor`, the statistic is Demšar's and the paper's: not corrected for ties."""
-    k, n = len(average_ranks), n_datasets
+    """Test whether the methods' average ranks differ.
+
+    Without a `tie_factor`, the statistic is Demšar's and the paper's: not corrected for ties.
+    """
+    k = len(average_ranks)
+    n = n_datasets
     if k < 2 or n < 2:
         raise InputError(f"A Friedman test needs two methods and two data sets or more; got {k} and {n}.")
     spread = float((np.asarray(average_ranks) ** 2).sum()) - k * (k + 1) ** 2 / 4
@@ -50,7 +55,8 @@ def friedman(average_ranks: Array, n_datasets: int, alpha: float = 0.05, tie_fac
     disagreement = n * (k - 1) - chi_square
     f_statistic = (n - 1) * chi_square / disagreement if disagreement > 1e-9 else np.inf
     f_df = (k - 1, (k - 1) * (n - 1))
-    chi, f = stats.chi2(k - 1), stats.f(*f_df)
+    chi = stats.chi2(k - 1)
+    f = stats.f(*f_df)
     return Friedman(
         n, chi_square, k - 1, chi.isf(alpha), chi.sf(chi_square), f_statistic, f_df, f.isf(alpha), f.sf(f_statistic)
     )
@@ -75,7 +81,8 @@ def _exact_friedman_p(ranks: pd.DataFrame) -> float:
     doubled = (2 * ranks.to_numpy()).round().astype(int)
     ways = Counter({(0,) * ranks.shape[1]: 1})  # by the rank sums so far, whose order does not matter
     for row in doubled.tolist():
-        before, ways = ways, Counter()
+        before = ways
+        ways = Counter()
         for sums, count in before.items():
             for order in permutations(row):
                 ways[tuple(sorted(map(sum, zip(sums, order, strict=True))))] += count
@@ -89,12 +96,14 @@ def tie_factor(ranks: pd.DataFrame) -> float:
 
 
 def quantile(test: str, k: int, alpha: float) -> float:
+    """Return Demšar's critical value q for Nemenyi's test or for Bonferroni-Dunn, with k methods."""
     if test == "nemenyi":
         return float(stats.studentized_range.isf(alpha, k, np.inf) / np.sqrt(2))
     return float(stats.norm.isf(alpha / (2 * (k - 1))))
 
 
 def critical_difference(test: str, k: int, n_datasets: int, alpha: float = 0.05) -> float:
+    """Return the least difference in average rank that the test finds significant."""
     return quantile(test, k, alpha) * _standard_error(k, n_datasets)
 
 
@@ -104,7 +113,10 @@ def _standard_error(k: int, n_datasets: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class PostHoc:
-    """`pairs` has first, second, rank_difference, adjusted_p and differs. Holm has no critical difference."""
+    """The outcome of a post-hoc test.
+
+    `pairs` has first, second, rank_difference, adjusted_p and differs. Holm has no critical difference.
+    """
 
     test: str
     alpha: float
@@ -121,7 +133,8 @@ class PostHoc:
         order = list(self.average_ranks.sort_values(kind="stable").index)
         differing = self.pairs[self.pairs["differs"]]
         apart = {frozenset(pair) for pair in zip(differing["first"], differing["second"], strict=True)}
-        bars, furthest = [], 0
+        bars = []
+        furthest = 0
         for start in range(len(order)):
             end = start + 1
             while end < len(order) and not any({member, order[end]} in apart for member in order[start:end]):
@@ -133,16 +146,19 @@ class PostHoc:
 
     def unjoined(self) -> list[tuple[str, str]]:
         """Pairs that do not differ, yet share no bar. Wilcoxon's test does not follow the order of the ranks."""
-        alike, bars = self.pairs[~self.pairs["differs"]], [set(bar) for bar in self.bars()]
+        alike = self.pairs[~self.pairs["differs"]]
+        bars = [set(bar) for bar in self.bars()]
         pairs = [] if self.control else zip(alike["first"], alike["second"], strict=True)
         return [pair for pair in pairs if not any(bar.issuperset(pair) for bar in bars)]
 
 
 def rank_test(test: str, average_ranks: pd.Series, n_datasets: int, alpha: float, control: str | None) -> PostHoc:
     """Nemenyi for all pairs, or Bonferroni-Dunn against `control`. Both are two-sided."""
-    methods, k = list(average_ranks.index), len(average_ranks)
+    methods = list(average_ranks.index)
+    k = len(average_ranks)
     if test == "nemenyi":
-        control, pairs = None, list(combinations(methods, 2))
+        control = None
+        pairs = list(combinations(methods, 2))
     elif control in methods:
         pairs = [(control, other) for other in methods if other != control]
     else:
@@ -157,23 +173,33 @@ def rank_test(test: str, average_ranks: pd.Series, n_datasets: int, alpha: float
 
 
 def wilcoxon_holm(means: pd.DataFrame, average_ranks: pd.Series, alpha: float) -> PostHoc:
+    """Test all pairs of methods by signed ranks, with Holm's correction."""
     pairs = list(combinations(means.columns, 2))
     frame = _pair_frame(pairs, average_ranks)
-    p_values = np.array([wilcoxon(first, second)[2] for first, second in combinations(means.to_numpy().T, 2)])
+    p_values = np.array([wilcoxon(first, second).p for first, second in combinations(means.to_numpy().T, 2)])
     frame["adjusted_p"] = holm(p_values)
     frame["differs"] = frame["adjusted_p"] < alpha
     return PostHoc("wilcoxon_holm", alpha, len(means), average_ranks, frame)
 
 
 def post_hoc(test: str, means: pd.DataFrame, higher_is_better: bool, alpha: float, control: str | None) -> PostHoc:
+    """Run the named test on mean scores, which have a row for each data set and a column for each method."""
     average_ranks = rank(means, higher_is_better).mean()
     if test == "wilcoxon_holm":
         return wilcoxon_holm(means, average_ranks, alpha)
     return rank_test(test, average_ranks, len(means), alpha, control)
 
 
-def wilcoxon(first: Array, second: Array) -> tuple[float, float, float]:
-    """R+, R- and the two-sided p. Tied differences share a rank; zeros are ranked and split evenly.
+class SignedRanks(NamedTuple):
+    """Wilcoxon's sums of the ranks of the positive and the negative differences, and the two-sided p."""
+
+    positive: float
+    negative: float
+    p: float
+
+
+def wilcoxon(first: Array, second: Array) -> SignedRanks:
+    """Run the signed-rank test. Tied differences share a rank; zeros are ranked and split evenly.
 
     p is exact over all sign flips, ties or not. SciPy enumerates those one by one, which takes seconds.
     """
@@ -186,7 +212,7 @@ def wilcoxon(first: Array, second: Array) -> tuple[float, float, float]:
     for step in np.rint(2 * ranks[differences != 0]).astype(int):
         chances = (np.append(chances, np.zeros(step)) + np.append(np.zeros(step), chances)) / 2
     one_sided = float(chances[: round(2 * min(above, below)) + 1].sum())
-    return above + zero / 2, below + zero / 2, min(1.0, 2 * one_sided)
+    return SignedRanks(above + zero / 2, below + zero / 2, min(1.0, 2 * one_sided))
 
 
 def holm(p_values: Array) -> Array:

@@ -23,7 +23,7 @@ _MAIN_FIGURES = ("sweep", "agreement", "background_sweep", "average_ranks", "bac
 def write_page(
     folder: Path, sections: Sections, fragments: Mapping[Exhibit, str], findings: list[str], **texts: str
 ) -> list[Path]:
-    """`texts` are the page's title, about, warning and footer."""
+    """Write report.html and all_tables.tex. `texts` are the page's title, about, warning and footer."""
     tables = [exhibit.name for exhibit, html in fragments.items() if exhibit.kind == "table" and html]
     inputs = [rf"\input{{{name}}}\clearpage" for name in tables]
     document = "\n".join([*_PREAMBLE, r"\begin{document}", *inputs, r"\end{document}", ""])
@@ -40,6 +40,7 @@ def write_page(
 
 
 def incomplete(missing: list[str]) -> str:
+    """Return the sentence that names the missing data sets, or nothing if there are none."""
     return f"Incomplete: missing {', '.join(missing)}." if missing else ""
 
 

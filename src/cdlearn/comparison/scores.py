@@ -24,6 +24,8 @@ def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Design):
+    """A design with its scores, and the ranks and tests that follow from them."""
+
     scores: pd.DataFrame  # dataset, method, seed, metric and value
     summaries: pd.DataFrame  # from `summarise`
     test_fractions: dict[str, float | None]  # by data set; None where every split has the same test rows
@@ -31,24 +33,27 @@ class Comparison(Design):
     clocks: dict[str, str] = field(default_factory=dict)  # "cpu" for the methods whose seconds are CPU time
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
-        """With a row a data set and a column a method."""
+        """Return one statistic of one metric, with a row for each data set and a column for each method."""
         rows = self.summaries[self.summaries["metric"] == metric]
         table = rows.pivot(index="dataset", columns="method", values=statistic)
         return table.reindex(index=self.datasets, columns=self.methods)
 
     def ranks(self, metric: str) -> pd.DataFrame:
+        """Return the ranks on one metric, with a row for each data set and a column for each ranked method."""
         return self.summary(metric, "rank")[self.ranked]
 
     def post_hoc(self, metric: str, test: str) -> PostHoc:
+        """Run the named post-hoc test on one metric."""
         means = self.summary(metric)[self.ranked]
         return post_hoc(test, means, self.higher_is_better[metric], self.alpha, self.control)
 
     def paired(self, metric: str) -> pd.DataFrame:
-        """Each method's score minus the control's, on the same splits."""
+        """Return each method's score minus the control's on the same splits, with its interval."""
         rows = []
         scores = self.scores[self.scores["metric"] == metric]
         table = scores.pivot(index=["dataset", "seed"], columns="method", values="value")
-        datasets, columns = table.index.get_level_values("dataset"), dict(zip(table, table.to_numpy().T, strict=True))
+        datasets = table.index.get_level_values("dataset")
+        columns = dict(zip(table, table.to_numpy().T, strict=True))
         for dataset in scores["dataset"].unique():
             splits = np.asarray(datasets == dataset)
             fraction = self.test_fractions[dataset]
@@ -62,7 +67,9 @@ class Comparison(Design):
     def verdicts(self, metric: str) -> pd.DataFrame:
         """The control's win, tie or loss against each method (columns) on each data set (rows), or "untested"."""
         pairs = self.paired(metric).set_index(["dataset", "method"])
-        is_lower, is_higher = pairs["low"] > 0, pairs["high"] < 0  # the control's score
+        # the control's score
+        is_lower = pairs["low"] > 0
+        is_higher = pairs["high"] < 0
         wins, losses = (is_higher, is_lower) if self.higher_is_better[metric] else (is_lower, is_higher)
         verdicts = np.select([wins, losses, pairs["low"].isna()], ["win", "loss", "untested"], "tie")
         return pd.Series(verdicts, pairs.index).unstack().reindex(index=self.datasets, columns=self.rivals)
@@ -75,7 +82,8 @@ def paired_interval(differences: Array, test_fraction: float | None, alpha: floa
     rather than s^2 / splits. A `test_fraction` of 0 gives the plain paired t. One split gives no interval,
     and nor do repeats of one split, whose `test_fraction` is None: they show nothing of other test rows.
     """
-    mean, n_splits = float(np.mean(differences)), len(differences)
+    mean = float(np.mean(differences))
+    n_splits = len(differences)
     if n_splits < 2 or test_fraction is None:
         return mean, np.nan, np.nan
     variance = np.var(differences, ddof=1) * (1 / n_splits + test_fraction / (1 - test_fraction))

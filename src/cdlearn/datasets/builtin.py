@@ -21,7 +21,7 @@ def synthetic_faces() -> Dataset:
 
 
 def synthetic_survey() -> Dataset:
-    """One noisy whole answer from 1 to 9 a question; features in mixed units, half of them irrelevant."""
+    """A survey with one noisy answer from 1 to 9 to each question. Half of its features are irrelevant."""
     rng = np.random.default_rng(2)
     traits = rng.normal(size=(300, 12))
     leaning = traits[:, :5] @ rng.normal(0, 0.4, (5, 6)) + 0.6 * traits[:, 5:6] + rng.normal(0, 0.7, (300, 6))
@@ -37,7 +37,7 @@ def synthetic_odours() -> Dataset:
 
 
 def digits() -> Dataset:
-    """From the top half of a handwritten digit, the ink in each of the four pixel rows below."""
+    """Handwritten digits: the features are the top half, and the labels the ink in each of the four rows below."""
     from sklearn.datasets import load_digits
 
     images = load_digits().images

@@ -99,10 +99,13 @@ class Dataset:
 
     def __repr__(self) -> str:
         facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
-        facts[-1] += f" ({listing(self.label_names, 6)})" if self.label_names else ""
-        facts += ["scale {:g} to {:g}".format(*self.scale)] if self.scale else []
+        if self.label_names:
+            facts[-1] += f" ({listing(self.label_names, 6)})"
+        if self.scale:
+            facts.append("scale {:g} to {:g}".format(*self.scale))
         facts.append(counted(0 if self.background is None else np.isfinite(self.background).sum(), "anchor"))
-        facts += [] if self.groups is None else [counted(len(np.unique(self.groups)), "group")]
+        if self.groups is not None:
+            facts.append(counted(len(np.unique(self.groups)), "group"))
         return f"<Dataset: {', '.join(facts)}>"
 
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
@@ -130,6 +133,7 @@ class Dataset:
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
+    """Write a data set as a .npz file that holds no pickle."""
     values = {field.name: getattr(data, field.name) for field in fields(data)}
     values["raw"] = None if data.raw is None else data.raw.tolist()  # an array would pad every text to the longest
     values["raw_columns"] = [column._asdict() for column in data.raw_columns]
@@ -140,6 +144,7 @@ def write_dataset(data: Dataset, path: Path) -> None:
 
 
 def read_dataset(path: Path) -> Dataset:
+    """Read what `write_dataset` wrote, in any release."""
     with np.load(path) as stored:
         values = dict(stored)
     for name, value in json.loads(str(values.pop("about"))).items():
@@ -152,6 +157,7 @@ def read_dataset(path: Path) -> Dataset:
 
 
 def content_hash(data: Dataset) -> str:
+    """Return a SHA-256 of the features, distributions and backgrounds."""
     digest = hashlib.sha256()
     for array in (data.X, data.D, data.background):
         if array is not None:
@@ -172,16 +178,21 @@ def known_backgrounds(data: Dataset) -> Array:
 
 def known_means(X: Array, gaps: Array | None) -> Array:
     """The mean of each column outside its gaps, or 0 if it has nothing else."""
-    return X.mean(axis=0) if gaps is None else X.sum(axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1)
+    if gaps is None:
+        return X.mean(axis=0)
+    return X.sum(axis=0, where=~gaps) / np.maximum((~gaps).sum(axis=0), 1)
 
 
 def training_means(data: Dataset, rows: Array) -> Array:
+    """Return the mean of each feature over these rows, leaving out the cells that were filled in."""
     return known_means(data.X[rows], None if data.gaps is None else data.gaps[rows])
 
 
 def filled_from(data: Dataset, rows: Array) -> Dataset:
     """Fill the gaps again, from these rows alone."""
-    return data if data.gaps is None else replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
+    if data.gaps is None:
+        return data
+    return replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
 
 
 def feature_schema(data: Dataset, training_rows: Array | None = None) -> FeatureSchema:

@@ -64,6 +64,7 @@ def introduction(data: Dataset) -> list[str]:
 
 
 def agreement_in_words(names: Sequence[str] | None, agreement: ArrayLike | None) -> list[str]:
+    """Say how far the raters agree, and what that means for a model. Without raters, say nothing."""
     if agreement is None or names is None:
         return []
     values = np.array(agreement, dtype=float)
@@ -78,6 +79,7 @@ def agreement_in_words(names: Sequence[str] | None, agreement: ArrayLike | None)
 
 
 def in_words(facts: dict[str, Any]) -> str:
+    """Set what `describe` returns as a few aligned lines."""
     shares = (
         f"{name} {share:.3f}" for name, share in zip(facts["label_names"], facts["mean_distribution"], strict=True)
     )

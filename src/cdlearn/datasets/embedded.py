@@ -13,7 +13,7 @@ _LEAST_RANGE = 0.5
 
 
 def with_embeddings(data: Dataset, accelerator: str | None = None, encoder: str | None = None) -> Dataset:
-    """They follow the other features. `encoder` stands in for the data set's own."""
+    """Append the embeddings of any texts and pictures to X. `encoder` stands in for the data set's own."""
     if data.raw is None:
         return data
     given = split_encoders(encoder, len(data.raw_columns))

@@ -42,7 +42,8 @@ def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
     (array([[0.75, 0.25]]), array([0.6]))
     """
     low, high = check_scale(scale)
-    features, scores = np.asarray(X, dtype=float), np.asarray(ratings, dtype=float)
+    features = np.asarray(X, dtype=float)
+    scores = np.asarray(ratings, dtype=float)
     if scores.ndim != 2 or features.ndim != 2 or len(features) != len(scores):
         raise InputError(f"X and ratings need two axes and equal rows; got {features.shape} and {scores.shape}.")
     outside = off_scale(scores, (low, high))
@@ -62,22 +63,25 @@ def _column_names(table: ArrayLike) -> Any:
 
 
 def background_of(ratings: Array, scale: Scale) -> Array:
+    """Return the share of the highest possible total that each row of ratings leaves unused."""
     return np.clip(1 - ratings.sum(axis=1) / (ratings.shape[1] * scale[1]), 0, 1)
 
 
 def normalise(amounts: Array) -> tuple[Array, Array]:
-    """Rows divided by their sums, and which rows were all zero. Those become uniform."""
+    """Return the rows divided by their sums, and marks for the rows that were all zero. Those become uniform."""
     blank = amounts.sum(axis=1) == 0
     filled = amounts + blank[:, None]
     return filled / filled.sum(axis=1, keepdims=True), blank
 
 
 def off_scale(scores: Array, scale: Scale) -> Array:
+    """Mark the values that are missing or lie off the scale."""
     slack = 1e-9 * scale[1]
     return ~((scores >= scale[0] - slack) & (scores <= scale[1] + slack))
 
 
 def check_scale(scale: Scale) -> Scale:
+    """Return the scale as two floats, or refuse it."""
     if np.shape(scale) != (2,) or not 0 <= scale[0] < scale[1] < np.inf:
         raise InputError(
             f"The scale must be LOW HIGH with 0 <= LOW < HIGH; got {scale}. "

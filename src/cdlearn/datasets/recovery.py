@@ -77,7 +77,8 @@ def recover(
     >>> cdlearn.datasets.recover([[0.2, 0.8]], scale=(1, 5), decimals=0).ratings
     array([[1., 4.]])
     """
-    scale, degrees = check_scale(scale), np.asarray(D, dtype=float)
+    scale = check_scale(scale)
+    degrees = np.asarray(D, dtype=float)
     if degrees.ndim != 2 or degrees.shape[1] < 2 or not (np.isfinite(degrees).all() and (degrees >= 0).all()):
         raise InputError("D must have shape (rows, labels), with two labels or more and no missing or negative value.")
     if decimals is not None and not 0 <= decimals <= 12:
@@ -95,12 +96,14 @@ def recover(
     counts = np.unique(counts)
     searches = [_search(degrees, _grid(scale, int(count), decimals), tolerance) for count in counts]
     ratings, n_solutions = (np.stack(part, axis=1) for part in zip(*searches, strict=True))
-    rows, choice = np.arange(len(degrees)), _fewest_changes(n_solutions > 0)
+    rows = np.arange(len(degrees))
+    choice = _fewest_changes(n_solutions > 0)
     return Recovery(ratings[rows, choice], n_solutions[rows, choice], counts[choice])
 
 
 def _grid(scale: Scale, divisions: int, decimals: int | None) -> Array:
-    first, last = int(np.ceil(scale[0] * divisions - 1e-9)), int(np.floor(scale[1] * divisions + 1e-9))
+    first = int(np.ceil(scale[0] * divisions - 1e-9))
+    last = int(np.floor(scale[1] * divisions + 1e-9))
     if not 1 <= last - first <= _MOST_GRID_POINTS:
         raise InputError(
             f"That grid has {last - first + 1} points on the scale; 2 to {_MOST_GRID_POINTS} can be searched."
@@ -112,14 +115,16 @@ def _grid(scale: Scale, divisions: int, decimals: int | None) -> Array:
 
 
 def _search(D: Array, grid: Array, tolerance: float) -> tuple[Array, Array]:
-    n_labels, tops = D.shape[1], grid[grid > 0]
+    n_labels = D.shape[1]
+    tops = grid[grid > 0]
     chance = len(tops) * min(1, 2 * tolerance * n_labels * len(grid)) ** (n_labels - 1)
     if chance > _MOST_CHANCE_MATCHES:
         raise InputError(
             f"At tolerance {tolerance:g}, a grid of {len(grid)} points would match rows by chance. "
             "Recovery needs distributions stored with more digits, or a coarser grid."
         )
-    ratings, n_solutions = np.full(D.shape, np.nan), np.zeros(len(D), dtype=int)
+    ratings = np.full(D.shape, np.nan)
+    n_solutions = np.zeros(len(D), dtype=int)
     borders = (grid[1:] + grid[:-1]) / 2
     block = max(1, 1_000_000 // (len(tops) * n_labels))
     for start in range(0, len(D), block):
@@ -137,11 +142,13 @@ def _search(D: Array, grid: Array, tolerance: float) -> tuple[Array, Array]:
 def _fewest_changes(fits: Array) -> Array:
     """A column of `fits` for each row. Keeping one for as long as any can be kept is optimal."""
     choice = np.zeros(len(fits), dtype=int)
-    start, still_fitting = 0, np.ones(fits.shape[1], dtype=bool)
+    start = 0
+    still_fitting = np.ones(fits.shape[1], dtype=bool)
     for row in np.flatnonzero(fits.any(axis=1)).tolist():
         if not (still_fitting & fits[row]).any():
             choice[start:row] = still_fitting.argmax()
-            start, still_fitting = row, np.ones_like(still_fitting)
+            start = row
+            still_fitting = np.ones_like(still_fitting)
         still_fitting &= fits[row]
     choice[start:] = still_fitting.argmax()
     return choice

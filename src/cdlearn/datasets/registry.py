@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class KnownDataset(NamedTuple):
+    """How a public or built-in data set is made."""
+
     title: str
     builder: str  # module:function within cdlearn.datasets. It is called with the paths of the files
     files: tuple[str, ...] = ()  # pinned in sources.csv, each by itself or as a folder

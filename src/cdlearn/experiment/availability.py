@@ -11,12 +11,15 @@ from cdlearn.experiment.settings import DatasetSource
 
 
 class Available(NamedTuple):
+    """The configuration that can really be run."""
+
     config: Config
     overrides: list[str]  # these give the configuration again
     missing: list[str]  # once the data sets with these ids are taken out
 
 
 def what_is_available(overrides: Sequence[str]) -> Available:
+    """Compose the configuration, and take out the data sets that cannot be had. With none left, use the demo."""
     config = compose(overrides)
     files = {name: DatasetSource.from_entry(entry).public_files for name, entry in config["dataset"].items()}
     reasons = unavailable(sorted({path for paths in files.values() for path in paths}))

@@ -50,7 +50,7 @@ def compose(overrides: Sequence[str]) -> Config:
 
 
 def without_datasets(config: Config, missing: Collection[str]) -> Config:
-    """The same, less data sets that cannot be had. Their titles go under `missing`."""
+    """Return the configuration without the data sets that cannot be had. Their titles go under `missing`."""
     kept = [name for name in config["datasets"] if name not in missing]
     curve = config["anchor_curve"]
     return config | {
@@ -82,7 +82,9 @@ def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
 
 
 def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) -> None:
-    """`typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol.
+    """Refuse, or warn of, a setting that the protocol ignores.
+
+    `typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol.
 
     A background's settings are refused where there is none. Others only get a warning, as released programs pass them.
     """
@@ -100,7 +102,7 @@ def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) 
 
 
 def _drop_what_needs_a_background(config: Config) -> None:
-    """So that any experiment can be run under a protocol that has none."""
+    """Drop the sections and metrics that need a background, so that any experiment runs without one."""
     if protocol_class(config["protocol"]["name"]).has_background:
         return
     config["sections"] = [name for name in config["sections"] if name == "literature"]
@@ -137,7 +139,8 @@ def _check_sweep(config: Config) -> None:
 
 def _select_metrics(config: Config) -> None:
     """An added metric is a main one, with a column in the main table and a diagram."""
-    built_in, defined = protocol_class(config["protocol"]["name"]).metrics, config["metric"]
+    built_in = protocol_class(config["protocol"]["name"]).metrics
+    defined = config["metric"]
     main = config["statistics"]["metrics"] = _union(config["statistics"]["metrics"], config.pop("add_metrics"))
     for name in main:
         if name in built_in and name in defined:
@@ -163,7 +166,8 @@ def _check_table_ids(config: Config) -> None:
 
 
 def _check_control(config: Config, is_chosen: bool) -> None:
-    control, ranked = config["statistics"]["control"], config["methods"]
+    control = config["statistics"]["control"]
+    ranked = config["methods"]
     if ranked and control not in ranked:
         if is_chosen:
             raise InputError(f"statistics.control is not a ranked method. {suggestion(control, ranked)}")

@@ -15,7 +15,8 @@ from cdlearn.selection.visibility import features_to_predict
 
 def export_splits(name: str, out: Path) -> int:
     """Return how many were written."""
-    results, count = Results.finished(name), 0
+    results = Results.finished(name)
+    count = 0
     protocol = results.experiment.protocol
     for dataset in results.experiment.datasets:
         data = results.data(dataset) if results.layout.dataset(dataset).exists() else _rebuilt(results, dataset)
@@ -36,8 +37,9 @@ def export_splits(name: str, out: Path) -> int:
 
 
 def _rebuilt(results: Results, dataset: str) -> Dataset:
-    """In memory only: a new file in data/processed would make every fit on it look out of date."""
-    source, problem = results.experiment.datasets[dataset], f"{results.layout.dataset(dataset)} is missing"
+    """Build a data set again, in memory only: a new file would make every fit on it look out of date."""
+    source = results.experiment.datasets[dataset]
+    problem = f"{results.layout.dataset(dataset)} is missing"
     build = partial(datasets.load, source.known) if source.known else partial(datasets.read, **source.reading)
     try:
         built = build(encoder=source.encoder)

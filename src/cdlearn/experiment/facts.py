@@ -16,6 +16,8 @@ _NEARLY_ALL_ONES = 0.99
 
 @dataclass(frozen=True)
 class Facts:
+    """What the captions of an experiment say about its fits."""
+
     what_methods_saw: str
     caveats: dict[str, str]  # the part of that which concerns one method
     fitted_with: str
@@ -26,6 +28,7 @@ class Facts:
 
     @classmethod
     def of(cls, results: Results) -> Self:
+        """Gather the facts from the stored fits."""
         fractions = {name: _test_fraction(results.splits(name)) for name in results.design.datasets}
         design = results.design
         baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
@@ -38,10 +41,12 @@ class Facts:
 
     @classmethod
     def stored(cls, layout: Layout) -> Self:
+        """Read the facts from experiment.json."""
         return cls(**read_json(layout.experiment)["facts"])
 
 
 def stored_comparison(results: Results) -> Comparison:
+    """Read a finished experiment's scores and ranks as a comparison."""
     facts = Facts.stored(results.layout)
     return Comparison(
         **vars(results.design),
@@ -76,7 +81,8 @@ def _projection(results: Results, method: str) -> str:
 
 
 def _caveat(results: Results, name: str) -> str:
-    method, sentences = results.experiment.methods[name], []
+    method = results.experiment.methods[name]
+    sentences = []
     if method.spec.choose_anchors or method.protocol.anchors not in (0, results.experiment.protocol.anchors):
         chosen = " of its choice" if method.spec.choose_anchors else ""
         sentences.append(f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}.")

@@ -49,6 +49,7 @@ class FitRecord:
 
 
 def write_fits(records: Sequence[FitRecord], path: Path) -> None:
+    """Write one method's records on one data set, in the order of the seeds."""
     arrays: dict[str, Any] = {}
     plain: list[dict[str, Any]] = [{} for _ in records]
     for seed, record in enumerate(records):
@@ -62,6 +63,7 @@ def write_fits(records: Sequence[FitRecord], path: Path) -> None:
 
 
 def read_fits(path: Path) -> list[FitRecord]:
+    """Read what `write_fits` wrote, in any release."""
     with np.load(path) as stored:
         return [
             FitRecord(**plain, **{name: stored[f"{name}_{seed}"] for name in ("prediction", "loss_curve", "interval")})
@@ -79,6 +81,7 @@ def write_splits(splits: Sequence[Split], n_rows: int, path: Path) -> None:
 
 
 def read_splits(path: Path) -> list[Split]:
+    """Read what `write_splits` wrote."""
     return [Split.from_mask(column == 1) for column in np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T]
 
 

@@ -10,14 +10,17 @@ OWNER = Path(".mlflow-owner.json")  # who this folder is to a tracking server
 
 
 def experiments_here() -> list[str]:
+    """Return the names of the experiments that have been started in this folder."""
     return sorted({path.parent.name for file in ("settings", "experiment") for path in RESULTS.glob(f"*/{file}.json")})
 
 
 def model_of_seed(first: Path, seed: int) -> Path:
+    """Return the path of a seed's kept model, given that of the first seed's."""
     return first.with_suffix(f".seed{seed}.cdl") if seed else first
 
 
 def first_model(path: Path) -> Path:
+    """Undo `model_of_seed`."""
     return path.with_name(re.sub(r"\.seed\d+\.cdl$", ".cdl", path.name))
 
 
@@ -42,28 +45,35 @@ class Layout:
         self.format_1_scores = self.root / "tracking/format_1_scores.csv"  # they tell which older runs are ours
 
     def dataset(self, dataset: str) -> Path:
+        """Return the path of a data set as the protocol has prepared it."""
         return self.processed / f"{dataset}.npz"
 
     def unencoded(self, dataset: str) -> Path:
+        """Return the path of a data set whose texts or pictures have no features yet."""
         return self.processed / "unencoded" / f"{dataset}.npz"
 
     def splits(self, dataset: str) -> Path:
+        """Return the path of the splits that all methods share."""
         return self.root / "splits" / f"{dataset}.csv"
 
     def predictions(self, dataset: str, method: str) -> Path:
+        """Return the path of one method's predictions for all splits."""
         return self.root / "predictions" / dataset / f"{method}.npz"
 
     def model(self, dataset: str, method: str, seed: int = 0) -> Path:
+        """Return the path of a kept model."""
         return model_of_seed(self.root / "models" / dataset / f"{method}.cdl", seed)
 
     def fit_log(self, dataset: str, method: str) -> Path:
+        """Return the path of a fit job's log."""
         return self.root / "logs/fit" / dataset / f"{method}.log"
 
     def progress(self, dataset: str, method: str) -> Path:
-        """There while a fit runs, and after it has failed."""
+        """Return the path of the file that is there while a fit runs, and after it has failed."""
         return self.root / "tracking/progress" / dataset / f"{method}.json"
 
     def decay_search(self, dataset: str) -> Path:
+        """Return the path of the search for CDL-LD's weight decay."""
         return self.root / "inferred/decays" / f"{dataset}.npz"
 
     def fragment(self, kind: str, name: str) -> Path:

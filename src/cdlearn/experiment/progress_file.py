@@ -18,6 +18,8 @@ _LONG_SECONDS = 4
 
 
 class Progress(NamedTuple):
+    """How far the fit on one split has come."""
+
     seed: int
     started: float
     seconds: float
@@ -61,6 +63,7 @@ def showing_progress(path: Path | None) -> Iterator[dict[int, Trace]]:
 
 
 def read_progress(path: Path) -> list[Progress]:
+    """Return the progress of each seed that has started, or nothing if the job is not running."""
     try:
         return [Progress(*fit) for fit in json.loads(path.read_bytes())]
     except FileNotFoundError:

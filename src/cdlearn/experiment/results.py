@@ -53,7 +53,7 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 
 def _current_fits(path: Path) -> list[FitRecord]:
-    """One process writes many tables, and several of them read every fit."""
+    """Read a file of fits only once while it is unchanged, since several tables read every fit."""
     status = path.stat()
     return _remembered_fits(path.absolute(), (status.st_ino, status.st_ctime_ns, status.st_size))
 
@@ -64,7 +64,7 @@ def _remembered_fits(path: Path, version: tuple[int, ...]) -> list[FitRecord]:
 
 
 class Results:
-    """Each file is read when it is first needed."""
+    """An experiment's stored files. Each is read when it is first needed."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -77,31 +77,38 @@ class Results:
 
     @classmethod
     def described_by(cls, path: Path) -> Self:
+        """Open the results that a settings.json or an experiment.json describes."""
         return cls(Experiment.from_config(read_json(path)["config"]))
 
     @classmethod
     def finished(cls, name: str) -> Self:
+        """Open the results of the last finished run of this experiment."""
         return cls.described_by(Layout(name).experiment)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
+        """The content of scores.csv."""
         return read_csv(self.layout.scores)
 
     def predicts_background(self, dataset: str, method: str) -> bool:
+        """Tell whether the method's stored predictions have a background of their own."""
         return self.fits(dataset, method)[0].prediction.shape[1] > self.data(dataset).D.shape[1]
 
     def outcomes(self, dataset: str, method: str) -> Iterator[Outcome]:
-        """One a seed, completed as the protocol says where the method predicts no background."""
-        protocol, true = self.experiment.methods[base_method(method)].protocol, truth(self.data(dataset))
+        """Yield each seed's test rows. If the method predicts no background, the protocol supplies one."""
+        protocol = self.experiment.methods[base_method(method)].protocol
+        true = truth(self.data(dataset))
         for seed, (split, record) in enumerate(zip(self.splits(dataset), self.fits(dataset, method), strict=True)):
             known = ~np.isnan(true[split.test, -1])
-            rows, prediction = split.test[known], record.prediction[known]
+            rows = split.test[known]
+            prediction = record.prediction[known]
             if not self.predicts_background(dataset, method):
                 prediction = protocol.complete(prediction, true[rows, -1], record.anchor_mean, seed)
             interval = record.interval[known] if record.interval.size else record.interval
             yield Outcome(rows, true[rows], prediction, interval, record)
 
     def score(self, datasets: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
+        """Score the stored predictions, with a row for each data set, method, seed and metric."""
         rows = []
         for dataset in datasets:
             for method in methods:

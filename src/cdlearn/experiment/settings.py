@@ -75,7 +75,7 @@ class Participant:
 
 
 def _names_a_gpu(settings: Any) -> bool:
-    """At any depth, as in the regressor of an anchored method."""
+    """Tell whether the settings ask for a GPU at any depth, as in the regressor of an anchored method."""
     if isinstance(settings, Mapping):
         return settings.get("accelerator", "cpu") != "cpu" or _names_a_gpu(list(settings.values()))
     return isinstance(settings, list) and any(map(_names_a_gpu, settings))
@@ -83,6 +83,8 @@ def _names_a_gpu(settings: Any) -> bool:
 
 @dataclass(frozen=True)
 class DatasetSource:
+    """Where one of an experiment's data sets comes from, and how it is split."""
+
     title: str
     split: str | None
     known: str | None  # the id of a public or built-in set
@@ -91,28 +93,35 @@ class DatasetSource:
 
     @classmethod
     def from_entry(cls, entry: Entry) -> Self:
+        """Make one from what a file of conf/dataset holds."""
         reading = _without(entry, "title", "split", "known", "encoder")
         return cls(entry["title"], entry.get("split"), entry.get("known"), reading, entry.get("encoder"))
 
     @property
     def needs_encoding(self) -> bool:
+        """Whether it has texts or pictures."""
         return KNOWN_DATASETS[self.known].needs_encoding if self.known else bool({"text", "image"} & set(self.reading))
 
     @property
     def builder(self) -> str:
+        """The function that builds it, as module:function."""
         return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'own.reading:read_unencoded'}"
 
     @property
     def public_files(self) -> list[Path]:
+        """The pinned files that it is built from."""
         return [RAW / file for file in KNOWN_DATASETS[self.known].files] if self.known else []
 
     @property
     def user_files(self) -> list[Path]:
+        """The user's files that it is read from."""
         return [Path(self.reading[key]) for key in ("file", "features") if key in self.reading]
 
 
 @dataclass(frozen=True)
 class Showcase:
+    """The data set and the methods whose single predictions are drawn."""
+
     dataset: str
     methods: list[str]
     picture: str | None
@@ -120,12 +129,16 @@ class Showcase:
 
 @dataclass(frozen=True)
 class AnchorCurve:
+    """The methods that differ in their number of anchors, and the data sets on which they are compared."""
+
     datasets: list[str]
     methods: list[str]
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """All the settings of one experiment."""
+
     name: str
     title: str
     about: str
@@ -147,12 +160,13 @@ class Experiment:
 
     @classmethod
     def from_config(cls, config: Entry) -> Self:
-        """From what `compose` returns, which is also what results of format 1 store."""
+        """Make one from what `compose` returns, which is also what results store."""
         protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
         datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
         methods = {name: Participant.from_entry(entry, protocol) for name, entry in config["method"].items()}
         metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
-        statistics, style = config["statistics"], TableStyle(**config.get("tables", {}))
+        statistics = config["statistics"]
+        style = TableStyle(**config.get("tables", {}))
         design = Design(
             datasets=config["datasets"],
             ranked=config["methods"],
@@ -199,22 +213,27 @@ class Experiment:
 
     @property
     def layout(self) -> Layout:
+        """Where its files lie."""
         return Layout(self.name)
 
     @property
     def n_splits(self) -> int:
+        """How many splits each data set has."""
         return self.seeds * (self.design.folds or 1)
 
     @property
     def user_metrics(self) -> list[UserMetric]:
+        """The metrics that come from conf/metric."""
         return [metric.function for metric in self.metrics.values() if isinstance(metric.function, UserMetric)]
 
     def methods_on(self, dataset: str) -> list[str]:
+        """Return the methods that are fitted on this data set, those of the anchor curve included."""
         curve = self.anchor_curve.methods if dataset in self.anchor_curve.datasets else []
         return list(dict.fromkeys([*self.design.methods, *curve]))
 
     @property
     def tracked_methods(self) -> list[str]:
+        """The methods that get runs in MLflow."""
         return [*self.design.methods, *(self.sweep.by_id if self.sweep else ())]
 
 

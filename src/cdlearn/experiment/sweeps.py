@@ -13,21 +13,25 @@ from cdlearn.selection.specification import Settings
 
 @dataclass(frozen=True)
 class Sweep:
+    """One method at several points, on some data sets."""
+
     method: str
     datasets: Sequence[str]
     points: Sequence[Settings]  # by dotted names, such as trainer.max_epochs
 
     @property
     def by_id(self) -> dict[str, Settings]:
-        """Ids such as cdl_ld.epochs-20. No other method's id has a dot."""
+        """The points by their ids, such as cdl_ld.epochs-20. No other method's id has a dot."""
         return {".".join([self.method, *map(_part_of_id, point.items())]): point for point in self.points}
 
 
 def base_method(method: str) -> str:
+    """Return the method that a sweep's point belongs to. Any other id is returned as it is."""
     return method.partition(".")[0]
 
 
 def with_values(settings: Settings, point: Settings) -> dict[str, Any]:
+    """Return a copy of the settings with the point's values, which have dotted names."""
     changed = deepcopy(dict(settings))
     for name, value in point.items():
         *path, last = name.split(".")

@@ -12,7 +12,7 @@ from cdlearn.io.file_table import FileTable
 
 
 class Gaps(NamedTuple):
-    """Marks (items, values) for what is missing, and where in a table each of those is."""
+    """The missing values among some items, and where in a table each of them is."""
 
     marks: Array
     table: FileTable
@@ -21,6 +21,7 @@ class Gaps(NamedTuple):
     can_be_filled: bool = False
 
     def where(self, item: int) -> str:
+        """Name the file, row and column of an item's first gap."""
         row = item if self.rows is None else self.rows[item]
         return self.table.where(row, self.columns[self.marks[item].argmax()])
 
@@ -30,8 +31,9 @@ class Gaps(NamedTuple):
 
 
 def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
-    """Marks the rows to keep. The notes go to the first part's table."""
-    table, incomplete = parts[0].table, np.array([part.marks.sum(axis=1) > 0 for part in parts])
+    """Mark the rows to keep, or refuse the gaps if no policy is given. The notes go to the first part's table."""
+    table = parts[0].table
+    incomplete = np.array([part.marks.sum(axis=1) > 0 for part in parts])
     any_gap = incomplete.sum(axis=0) > 0
     if not any_gap.any():
         return ~any_gap

@@ -26,6 +26,7 @@ class FeatureColumns:
 
     @property
     def names(self) -> list[str]:
+        """The name of each feature."""
         coded = (indicator_names(self.table.names[column], levels) for column, levels in self.levels.items())
         return [*(self.table.names[column] for column in self.numeric), *(name for names in coded for name in names)]
 
@@ -40,6 +41,7 @@ class FeatureColumns:
         return [*self.numeric, *(column for column, levels in self.levels.items() for _ in levels)]
 
     def values(self) -> Array:
+        """Return the features, of shape (rows, features)."""
         check_cells(self.table.path, len(self.table) * len(self.columns))
         numbers = self.table.numbers(self.numeric)
         coded = [indicators(self.table, column, levels).values for column, levels in self.levels.items()]
@@ -51,7 +53,7 @@ _GAPS = {"", "na", "n/a", "#n/a", "nan", "?"}  # "none" and "-" may be real leve
 
 
 def find_levels(table: FileTable, column: int) -> list[str]:
-    """Each as it is first spelt."""
+    """Return the levels of a column of categories, each as it is first spelt."""
     spellings: dict[str, str] = {}
     for text in map(cell_text, pd.unique(table.columns[column])):
         spellings.setdefault(value_key(text), text)

@@ -17,7 +17,10 @@ from cdlearn.io.file_table import UNCALCULATED, FileTable, cell_text
 
 
 def cells_of(table: FileTable, column: int, kind: str) -> list[str]:
-    """Empty where the cell is. A picture's path starts from the table's folder, and may be written as on Windows."""
+    """Return a column's texts or pictures' paths.
+
+    An empty cell stays empty. A picture's path starts from the table's folder, and may be written as on Windows.
+    """
     cells = ["" if cell == UNCALCULATED else cell_text(cell) for cell in table.columns[column]]
     if kind == "text":
         return cells
@@ -26,14 +29,20 @@ def cells_of(table: FileTable, column: int, kind: str) -> list[str]:
 
 @dataclass(frozen=True)
 class RawCells:
+    """The texts, or the pictures' paths, of one column."""
+
     column: RawColumn
     items: Array
     gaps: Gaps  # the items that cannot be encoded
 
     @classmethod
     def read(cls, table: FileTable, column: RawColumn, missing: str | None, rows: Array | None = None) -> Self:
-        """`rows` has the table's row for each item, if they differ. Faults are refused unless `missing` is given."""
-        place, taken = table.column(column.name), np.arange(len(table)) if rows is None else rows
+        """Read and check one column.
+
+        `rows` has the table's row for each item, if they differ. Faults are refused unless `missing` is given.
+        """
+        place = table.column(column.name)
+        taken = np.arange(len(table)) if rows is None else rows
         check_count(column, len(taken))
         items = np.array(cells_of(table, place, column.kind), dtype=object)[taken]
         faults = picture_faults(items) if column.kind == "image" else {}

@@ -27,24 +27,27 @@ class RawColumn(NamedTuple):
 
     @property
     def feature_names(self) -> list[str]:
+        """The names of the features that its encoder makes."""
         return [f"{self.name}[{place}]" for place in range(self.width)]
 
     @property
     def pinned_encoder(self) -> str:
+        """The encoder's name, with its revision if it has one."""
         return f"{self.encoder}@{self.revision}" if self.revision else self.encoder
 
     def in_words(self) -> str:
+        """Say how many features come from the column, and by which encoder."""
         version = (self.revision or self.digest or "")[:7]
         return f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at {version}"
 
 
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
-    """Files hold each as a mapping."""
+    """Return the raw columns from the mappings that files hold."""
     return tuple(RawColumn(**column) for column in stored or ())
 
 
 def asked_columns(text: str | None, image: str | None, encoder: str | None) -> list[RawColumn]:
-    """From the options of those names."""
+    """Return the raw columns that the options `text`, `image` and `encoder` ask for."""
     named = {kind: name for kind, name in (("text", text), ("image", image)) if name is not None}
     if encoder is not None and not named:
         raise InputError(
@@ -58,7 +61,7 @@ def asked_columns(text: str | None, image: str | None, encoder: str | None) -> l
 
 
 def split_encoders(encoder: object, n_columns: int) -> list[str]:
-    """One for each column, empty where none is named."""
+    """Return an encoder's name for each raw column, or an empty one where none is named."""
     if encoder is None:
         return [""] * n_columns
     names = [str(encoder)] if n_columns == 1 else [name.strip() for name in str(encoder).split(",")]

@@ -26,20 +26,20 @@ def feature_range(X: Array, names: Sequence[str] = ()) -> Array:
 
 
 def refuse_huge(X: Array) -> Array:
-    """For rows to predict. One of them may well hold a tiny value."""
+    """Return the rows to predict, unless a value is too large. Tiny ones do no harm there."""
     if max(X.max(), -X.min()) > _LARGEST:
         raise InputError(f"A feature is beyond {_LARGEST:g}, which cannot be computed with. Is it in the right unit?")
     return X
 
 
 def dead_features(extremes: Array) -> Array:
-    """Marks columns of rounding dust beside ordinary ones, as embeddings have. Standardised, they would be noise."""
+    """Mark the columns of rounding dust, as embeddings have. Standardised, they would be noise."""
     sizes = np.abs(extremes).max(axis=0)
     return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max(initial=0)))
 
 
 def far_cells(X: Array, extremes: Array) -> Array:
-    """Marks the values that lie far outside their column's training range."""
+    """Mark the values that lie far outside their column's training range."""
     low, high = extremes
     margin = np.where((high > low) & ~dead_features(extremes), _FAR * (high - low), np.inf)
     return (low - margin > X) | (high + margin < X)

@@ -23,29 +23,30 @@ def from_frame(path: Path, frame: pd.DataFrame, decimal: str | None, first_row: 
     levels = [(name, values) for name, values in levels if name not in dict(columns)]
     if index.names == [None] and not index.equals(pd.RangeIndex(len(index))):
         levels = [("", index)]
-    names, values = [name for name, _ in levels + columns], [_cells(cells) for _, cells in levels + columns]
+    names = [name for name, _ in levels + columns]
+    values = [_cells(cells) for _, cells in levels + columns]
     row_numbers = np.arange(len(frame)) + first_row
     return FileTable(path, names, values, row_numbers, decimal=decimal, index=[name for name, _ in levels if name])
 
 
 def to_table(path: Path, body: pd.DataFrame, header: Header, notes: list[str], decimal: str | None) -> FileTable:
-    """`body` is indexed by row number. Empty rows and footnotes are left out."""
+    """Name the cells under a header, which are indexed by row number. Empty rows and footnotes are left out."""
     columns = [_cells(values) for _, values in body.items()]
-    n_filled, reach = np.zeros((2, len(body)), dtype=int)
+    n_filled, row_length = np.zeros((2, len(body)), dtype=int)
     names: list[str] = []
     kept = []
     for place, cells in enumerate(columns):
         filled = cells != "" if cells.dtype == object else ~np.isnan(cells)
         n_filled += filled
         if place >= len(header.names):
-            reach[filled] = place + 1
+            row_length[filled] = place + 1
         name = header.names[place] if place < len(header.names) else ""
         if (name or filled.any()) and place not in header.spreads:
             is_index = header.names and not names and name in ("", "Unnamed: 0")
             names.append("" if is_index else name or f"column{place + 1}")
             kept.append(cells)
-    if header.names and (longer := np.flatnonzero(reach > len(header.names))).size:
-        raise too_many_values(path, body.index[longer[0]], reach[longer[0]], len(header.names))
+    if header.names and (longer := np.flatnonzero(row_length > len(header.names))).size:
+        raise too_many_values(path, body.index[longer[0]], row_length[longer[0]], len(header.names))
 
     table = FileTable(path, names, kept, body.index.to_numpy(), list(notes), decimal)
     if header.spreads:

@@ -41,7 +41,7 @@ class Hints:
 
 
 def name_key(name: str) -> str:
-    """Names match whatever their letter case, spacing and surrounding quotes."""
+    """Return the form in which names match, whatever their letter case, spacing and surrounding quotes."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().strip().strip("'\"").split())
 
 
@@ -52,7 +52,10 @@ def variable_key(name: str) -> str:
 
 @dataclass
 class FileTable:
-    """Columns are arrays of numbers, or of cells as they were found. An unnamed index is named ""."""
+    """A table as it was read, whose columns have no roles yet.
+
+    Columns are arrays of numbers, or of cells as they were found. An unnamed index is named "".
+    """
 
     path: Path
     names: list[str]
@@ -74,7 +77,7 @@ class FileTable:
         return len(self.row_numbers)
 
     def take(self, rows: Array) -> Self:
-        """These rows, in rising order. The notes are shared."""
+        """Return a table of these rows, which are in rising order. It shares its notes with this one."""
         if len(rows) == len(self):
             return self
         is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
@@ -94,6 +97,7 @@ class FileTable:
         return columns
 
     def find(self, name: str) -> int | None:
+        """Return the place of the column with this name, whatever its letter case, or None."""
         matches = self._by_key.get(name_key(name), [])
         exact = [column for column in matches if self.names[column] == name.strip()]
         if len(matches) > 1 and not exact:
@@ -102,6 +106,7 @@ class FileTable:
         return next(iter(exact or matches), None)
 
     def column(self, name: str) -> int:
+        """Return the place of the column with this name, or raise an error that suggests another."""
         if (found := self.find(name)) is None:
             raise InputError(f"{self.path}: no column is named '{name}'. {suggestion(name, filter(None, self.names))}")
         return found
@@ -118,11 +123,12 @@ class FileTable:
         return chosen
 
     def where(self, row: int, column: int | None = None) -> str:
+        """Name the file, the row and perhaps the column, for a message."""
         place = f"{self.path}, row {self.row_numbers[row]}"
         return place if column is None else f"{place}, column '{self.names[column]}'"
 
     def texts(self, column: int) -> list[str]:
-        """For ids and groups, so no cell may be empty."""
+        """Return a column of ids or groups as texts, and refuse an empty cell."""
         cells = [cell_text(cell) for cell in self.columns[column]]
         if UNCALCULATED in cells:
             raise self._not_a_number(cells.index(UNCALCULATED), column)
@@ -131,6 +137,7 @@ class FileTable:
         return cells
 
     def gaps(self, column: int) -> Array:
+        """Mark the cells of a column that hold no value."""
         cells = self.columns[column]
         return _each(cells, numbers.is_missing, bool) if cells.dtype == object else np.isnan(cells)
 
@@ -143,15 +150,16 @@ class FileTable:
         return 2 * are_numbers.sum() < len(cells)
 
     def numbers(self, columns: Sequence[int], percent: float = 0.01) -> Array:
-        """With NaN for gaps. `percent` is the value of 1%."""
+        """Return these columns as numbers with NaN for gaps, and refuse other text. `percent` is the value of 1%."""
         values = np.empty((len(self), len(columns)), order="F")
         for place, column in enumerate(columns):
             values[:, place] = self._checked(column, percent)
         return values
 
     def floats(self, column: int) -> Array:
-        """With NaN for whatever is not a number."""
-        cells, mark = self.columns[column], self.mark or "."
+        """Return a column as numbers, with NaN for whatever is none."""
+        cells = self.columns[column]
+        mark = self.mark or "."
         return _each(cells, lambda cell: numbers.parse(cell, mark), float) if cells.dtype == object else cells
 
     @cached_property
@@ -187,7 +195,8 @@ class FileTable:
         return floats
 
     def _not_a_number(self, row: int, column: int) -> InputError:
-        cell, where = self.columns[column][row], self.where(row, column)
+        cell = self.columns[column][row]
+        where = self.where(row, column)
         if cell == UNCALCULATED:
             return InputError(f"{where}: this formula has no stored value. Open the file in a spreadsheet and save it.")
         return InputError(f"{where}: '{str(cell)[:60]}' is not a finite number.")
@@ -200,11 +209,12 @@ def _each(cells: Array, function: Callable[[Any], Any], dtype: type) -> Array:
 
 
 def cell_text(cell: Any) -> str:
+    """Return a cell as people would write it: 3 for 3.0, and nothing for a gap."""
     if isinstance(cell, float | np.floating):
         return "" if np.isnan(cell) else str(int(cell) if float(cell).is_integer() else cell)
     return "" if cell is None else str(cell).strip()
 
 
 def value_key(text: str) -> str:
-    """Cells match as names do, and 3.0 is 3: pandas writes whole numbers so in a column that has gaps."""
+    """Return the form in which cells match: as names do, and 3.0 is 3, as pandas writes it beside a gap."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", name_key(text))

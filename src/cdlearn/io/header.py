@@ -20,19 +20,23 @@ _MARKUP = re.compile(r"```\w*|sep=.?")  # from Markdown, and for Excel
 _SPREAD = re.compile(r"sd|s\.d\.|std|stdev|se|sem|var|variance|n", re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class TopRow(NamedTuple):
+    """One of the top rows that is not empty."""
+
     number: int
     cells: list[Any]  # "" where empty, and never at the end
 
 
 class Header(NamedTuple):
+    """The columns' names, and where the data starts."""
+
     names: list[str]  # none if the file has no header
     first_row: int  # of the data
     spreads: tuple[int, ...] = ()  # columns that only qualify the one before them
 
 
 def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -> Header:
-    """`top` is indexed by row number."""
+    """Find the columns' names among the top rows, which are indexed by row number."""
     rows = _filled_rows(top)
     if not rows:
         raise InputError(f"{path}: there are no data rows.")
@@ -44,36 +48,40 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
     if not is_header:
         notes.append("There is no header, so the columns are named column1, column2 and so on.")
         return Header([], rows[start].number)
-    names, body, spreads = [cell_text(cell) for cell in rows[start].cells], rows[start + 1 :], list[int]()
+    names = [cell_text(cell) for cell in rows[start].cells]
+    body = rows[start + 1 :]
+    spreads: list[int] = []
     if not body:
         raise InputError(f"{path}: there are no data rows.")
     n_subheadings = next((n for n, row in enumerate(body[: _MOST_SUBHEADINGS + 1]) if not _is_words(row, numeric)), 0)
     if n_subheadings:
         names, spreads = _with_subheadings(names, body[0].cells)
-        left_out, body = listing(row.number for row in body[:n_subheadings]), body[n_subheadings:]
+        left_out = listing(row.number for row in body[:n_subheadings])
+        body = body[n_subheadings:]
         notes.append(f"Left out, as units or comments under the header, with no numbers: row {left_out}.")
     return Header(["", *names] if _has_row_names(names, body) else names, body[0].number, tuple(spreads))
 
 
 def too_many_values(path: Path, row: int, n_values: int, n_names: int) -> InputError:
+    """Return the error for a row that is longer than the header."""
     return InputError(
         f"{path}, row {row}: there are {n_values} values but {n_names} column names. "
         "Look for a stray separator, an unquoted comma or a column with no name."
     )
 
 
-def _filled_rows(top: pd.DataFrame) -> list[Row]:
+def _filled_rows(top: pd.DataFrame) -> list[TopRow]:
     rows = []
     for number, raw in zip(top.index, top.to_numpy(dtype=object, na_value="").tolist(), strict=True):
         cells = [cell.strip() if isinstance(cell, str) else cell for cell in raw]
         while cells and cells[-1] == "":
             cells.pop()
         if cells and not (len(cells) == 1 and _MARKUP.fullmatch(str(cells[0]))):
-            rows.append(Row(number, cells))
+            rows.append(TopRow(number, cells))
     return rows
 
 
-def _find_start(path: Path, rows: list[Row], hints: Hints, used: list[int], numeric: list[int]) -> tuple[int, bool]:
+def _find_start(path: Path, rows: list[TopRow], hints: Hints, used: list[int], numeric: list[int]) -> tuple[int, bool]:
     """Which row starts the table, and whether it is a header."""
     if hints.options.header_row == 0:
         return 0, False
@@ -111,25 +119,25 @@ def _find_start(path: Path, rows: list[Row], hints: Hints, used: list[int], nume
     )
 
 
-def _columns_where(rows: list[Row], test: Callable[[Any], bool]) -> list[int]:
+def _columns_where(rows: list[TopRow], test: Callable[[Any], bool]) -> list[int]:
     counts = Counter(column for row in rows for column, cell in enumerate(row.cells) if test(cell))
     return sorted(column for column, count in counts.items() if 2 * count >= len(rows))
 
 
-def _is_numbered_header(row: Row, values: list[Any], used: list[int]) -> bool:
-    """As pandas writes for an array: 0, 1, 2 and so on."""
+def _is_numbered_header(row: TopRow, values: list[Any], used: list[int]) -> bool:
+    """Tell whether the row is the header that pandas writes for an array: 0, 1, 2 and so on."""
     counted = [cell_text(cell) for cell in values] == [str(number) for number in range(len(values))]
     return counted and (len(values) > 3 or row.cells[used[0]] == "")
 
 
-def _is_row_of_group_names(row: Row, following: list[Row], numeric: list[int]) -> bool:
+def _is_row_of_group_names(row: TopRow, following: list[TopRow], numeric: list[int]) -> bool:
     if not following or len(set(row.cells[1:]) - {""}) == len(row.cells[1:]):
         return False
     below = following[0].cells
     return all(column < len(below) and not looks_numeric(below[column]) for column in numeric[1:] or numeric)
 
 
-def _is_words(row: Row, numeric: list[int]) -> bool:
+def _is_words(row: TopRow, numeric: list[int]) -> bool:
     """Whether a row has words where the others have numbers, and not one number."""
     cells = [row.cells[column] for column in numeric if column < len(row.cells)]
     words = [cell for cell in cells if not is_missing(cell) and not re.match(r"[-+.,]?\d.*[(±]", str(cell))]
@@ -139,24 +147,26 @@ def _is_words(row: Row, numeric: list[int]) -> bool:
 
 def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], list[int]]:
     """A heading such as JOY may span several columns, such as M and SD. The first that is no spread keeps its name."""
-    names, spreads = names + [""] * (len(below) - len(names)), []
+    names = names + [""] * (len(below) - len(names))
+    spreads = []
     starts = sorted({0, *(column for column, name in enumerate(names) if name)})
     for start, end in zip(starts, [*starts[1:], len(names)], strict=True):
-        heading, parts = (
-            names[start],
-            {column: cell_text(below[column]) for column in range(start, min(end, len(below)))},
-        )
+        heading = names[start]
+        parts = {column: cell_text(below[column]) for column in range(start, min(end, len(below)))}
         own_spreads = [
             column for column, part in parts.items() if heading and len(parts) > 1 and _SPREAD.fullmatch(part)
         ]
         main = next((column for column in parts if column not in own_spreads), None)
         for column, part in parts.items():
-            names[column] = heading if heading and column == main else f"{heading} {part}".strip() if part else ""
+            if heading and column == main:
+                names[column] = heading
+            else:
+                names[column] = f"{heading} {part}".strip() if part else ""
         spreads += own_spreads
     return names, spreads
 
 
-def _has_row_names(names: list[str], body: list[Row]) -> bool:
+def _has_row_names(names: list[str], body: list[TopRow]) -> bool:
     """R writes no header cell above them."""
     firsts = [cell_text(row.cells[0]) for row in body]
     if not names[0] or any(len(row.cells) != len(names) + 1 for row in body) or len(set(firsts)) < len(body):

@@ -17,6 +17,7 @@ _NUMBER = {
 
 
 def is_missing(cell: Any) -> bool:
+    """Tell whether a cell is empty, or is one of the usual signs for no value."""
     if isinstance(cell, str):
         return cell.lower() in _MISSING
     return cell is None or (isinstance(cell, Real) and math.isnan(cell))
@@ -36,10 +37,12 @@ def parse(cell: Any, decimal: str) -> float | None:
 
 
 def is_percent(cell: Any) -> bool:
+    """Tell whether a cell ends in a percent sign."""
     return isinstance(cell, str) and cell.endswith(("%", "％"))  # noqa: RUF001
 
 
 def looks_numeric(cell: Any) -> bool:
+    """Tell whether a cell is a number under either decimal mark."""
     return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
@@ -48,7 +51,8 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     votes = {".": 0, ",": 0}
     for cell in cells:
         if isinstance(cell, str) and ("," in cell or "." in cell):
-            by_point, by_comma = parse(cell, ".") is not None, parse(cell, ",") is not None
+            by_point = parse(cell, ".") is not None
+            by_comma = parse(cell, ",") is not None
             if by_point != by_comma:
                 votes["." if by_point else ","] += 1
                 if max(votes.values()) == 1000:

@@ -24,9 +24,11 @@ _COLUMNS_CHECKED = 50
 
 
 def without_totals(table: FileTable) -> FileTable:
+    """Return the table without the rows at its foot that sum up the others, with a note on each."""
     if len(table) < 3:
         return table
-    end, named = len(table), {}
+    end = len(table)
+    named = {}
     while end > 2 and (found := _name(table, end - 1)):
         end -= 1
         named[end] = found
@@ -60,13 +62,13 @@ def _agrees(columns: list[Array], row: int, end: int, statistic: _Statistic) -> 
 
 
 def rounds_to(exact: float, written: float) -> bool:
-    """To as many decimals as are written, and at least one."""
+    """Tell whether a number rounds to the written one, at as many decimals as are written and at least one."""
     decimals = len(np.format_float_positional(written, precision=9).partition(".")[2])
     return abs(exact - written) <= 0.51 * 10.0 ** -max(decimals, 1) + 1e-9 * abs(written)
 
 
 def _last_row_is_sum(columns: list[Array]) -> bool:
-    """With no name to go by, every full column must agree exactly."""
+    """Tell whether an unnamed last row is the sum of the others. Every full column must agree exactly."""
     full = [column for column in columns if np.isfinite(column).all()]
     agree = all(abs(column[-1] - column[:-1].sum()) <= 1e-6 * abs(column[-1]) for column in full)
     return agree and len([column for column in full if np.count_nonzero(column) > 3]) > 1

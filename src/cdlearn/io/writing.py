@@ -42,6 +42,7 @@ class TableFile:
 
 
 def spreadsheet_csv(data: pd.DataFrame, separator: str = ",") -> str:
+    """Return the table as CSV in which no cell would run as a formula."""
     safe = data.rename(columns=spreadsheet)
     for place, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):

@@ -19,10 +19,12 @@ class Rule(NamedTuple):
 
 
 def is_number(value: Any) -> bool:
+    """Tell whether a value is a finite number, and no truth value."""
     return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
 
 
 def whole(least: int) -> Rule:
+    """Return the rule for a whole number of at least this."""
     return Rule(
         f"a whole number of at least {least}",
         lambda value: is_number(value) and isinstance(value, Integral) and int(value) >= least,
@@ -30,10 +32,12 @@ def whole(least: int) -> Rule:
 
 
 def one_of(*choices: str) -> Rule:
+    """Return the rule for one of these words."""
     return Rule("one of " + ", ".join(map(repr, choices)), lambda value: value in choices)
 
 
 def optional(rule: Rule) -> Rule:
+    """Return a rule that accepts None too."""
     return Rule(f"None or {rule.expects}", lambda value: value is None or rule.holds(value))
 
 
@@ -55,6 +59,7 @@ SEED = Rule(
 
 
 def check_distributions(D: ArrayLike, n_rows: int) -> Array:
+    """Return D as rows that sum to exactly 1, or say what is wrong with it."""
     if D is None:
         raise InputError("This estimator requires y to be passed, but the target y is None. Give distributions D.")
     try:
@@ -80,7 +85,7 @@ def check_distributions(D: ArrayLike, n_rows: int) -> Array:
 
 
 def check_background(background: ArrayLike | None, n_rows: int) -> Array:
-    """One value a row, NaN where it is unknown."""
+    """Return one background for each row, with NaN where it is unknown."""
     if background is None:
         return np.full(n_rows, np.nan)
     values = np.array(background, dtype=float)

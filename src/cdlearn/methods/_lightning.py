@@ -35,7 +35,7 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
 
 
 def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
-    """`Trainer.fit`, with signals left to mean what they meant."""
+    """Call `Trainer.fit`, and leave Ctrl-C and SIGTERM to mean what they meant."""
     on_interrupt = signal.getsignal(signal.SIGINT)
     leave_signals_alone(trainer)
     try:
@@ -56,7 +56,7 @@ def gradients_on() -> Iterator[None]:
 
 @cache
 def _unused_trainer(device: str) -> Trainer:
-    """To be copied: a new Trainer searches every installed package for callbacks, which outlasts a small fit."""
+    """Return a Trainer to copy. A new one searches all packages for callbacks, which outlasts a small fit."""
     return Trainer(
         accelerator=device,
         devices=1,
@@ -94,6 +94,7 @@ class _Solver(LightningModule):
 
 @contextmanager
 def quiet() -> Iterator[None]:
+    """Silence Lightning's messages and warnings within this block."""
     loggers = [logging.getLogger(name) for name in _PACKAGES]
     levels = [logger.level for logger in loggers]
     try:

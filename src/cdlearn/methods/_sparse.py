@@ -26,14 +26,17 @@ class ShiftedSparse:
 
     @cached_property
     def T(self) -> "ShiftedSparse":
+        """The transpose."""
         return ShiftedSparse(self.departures.T, self.right, self.left)
 
     @property
     def nbytes(self) -> int:
+        """The memory that it takes."""
         return self.departures.data.nbytes + self.departures.indices.nbytes
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
         return len(self.left), len(self.right)
 
     def __len__(self) -> int:

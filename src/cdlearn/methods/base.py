@@ -327,7 +327,8 @@ def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
     """
     if scaling == "none":
         return np.zeros(X.shape[1]), np.ones(X.shape[1])
-    offset, spread = X.mean(axis=0), X.std(axis=0)
+    offset = X.mean(axis=0)
+    spread = X.std(axis=0)
     constant = spread <= 1e-12 * np.abs(offset)
     if scaling == "common":
         spread = np.full_like(spread, np.sqrt(np.mean(spread**2)))

@@ -19,6 +19,8 @@ uses_lightning = ContextVar("uses_lightning", default=False)
 
 
 class IterativeEstimator(DistributionEstimator):
+    """The base of the methods that train in rounds. A subclass implements `_start` and `_predict`."""
+
     abilities = Abilities(resumes=True)
     _length_setting: ClassVar[str] = "max_iter"  # the setting that says how long to train
     _steps_per_round: ClassVar[int] = 1
@@ -32,7 +34,8 @@ class IterativeEstimator(DistributionEstimator):
         return 1 + math.ceil(getattr(self, self._length_setting) / self._steps_per_round)
 
     def _fit(self, X: Array, D: Array) -> None:
-        rounds, most = self._start(X, D), self._count_rounds()
+        rounds = self._start(X, D)
+        most = self._count_rounds()
         if uses_lightning.get():
             from cdlearn.methods._lightning import run_rounds
 

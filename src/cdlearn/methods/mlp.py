@@ -53,6 +53,7 @@ class MLP(LightningModule):
         self.layers.append(nn.Linear(widths[-1], n_labels))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return label distributions or, with the loss "amse", concentration distributions."""
         if self.loss == "kl":
             return self.layers(x).softmax(dim=1)
         evidence = functional.softplus(self.layers(x))
@@ -60,6 +61,7 @@ class MLP(LightningModule):
         return masses / masses.sum(dim=1, keepdim=True)
 
     def mean_loss(self, x: Tensor, d: Tensor) -> Tensor:
+        """Return the mean loss of the rows x, whose true distributions are d."""
         if self.loss == "kl":
             return functional.kl_div(self.layers(x).log_softmax(dim=1), d, reduction="batchmean")
         alpha = functional.softplus(self.layers(x)) + 1
@@ -68,10 +70,13 @@ class MLP(LightningModule):
         return ((d - mean) ** 2 + mean * (1 - mean) / (strength + 1)).sum(dim=1).mean()
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        """Return a batch's loss."""
         return self.mean_loss(*batch)
 
     def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
+        """Log a batch's loss as val_loss, which chooses the best epoch."""
         self.log("val_loss", self.mean_loss(*batch))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """Return Adam."""
         return torch.optim.Adam(self.parameters(), lr=self.learning_rate, weight_decay=self.weight_decay)

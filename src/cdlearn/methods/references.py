@@ -125,12 +125,15 @@ class Ridge(DistributionEstimator):
         """
         features, degrees = self._training_arrays(X, D)
         group_numbers = check_groups(groups, len(features))
-        self.mean_, least = degrees.mean(axis=0), np.inf
+        self.mean_ = degrees.mean(axis=0)
+        least = np.inf
         for penalty in np.geomspace(0.1, 1e5, 13):
             weights, residuals = fit_on_basis(_with_intercept(features), degrees - self.mean_, penalty, group_numbers)
             for floor in _FLOORS:
                 if (loss := kl(degrees, self._floored(degrees - residuals, floor))) < least:
-                    least, self.weights_, self.floor_ = loss, weights, floor
+                    least = loss
+                    self.weights_ = weights
+                    self.floor_ = floor
         return self
 
     def _predict(self, X: Array) -> Array:

@@ -68,7 +68,8 @@ class ModelCard:
 
     def in_words(self) -> str:
         """Return it all as a few aligned lines."""
-        features, origin = self.features, self.origin
+        features = self.features
+        origin = self.origin
         fitted_on = [counted(origin.n_rows, "row")] if origin.n_rows else []
         if origin.n_anchors is not None:
             fitted_on.append(counted(origin.n_anchors, "anchor"))

@@ -38,7 +38,8 @@ def report_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool
 
 def write_report(path: Path, validation: Validation, card: ModelCard) -> None:
     """Write the page. The findings that warn are set apart at its top."""
-    method, findings = card.method, card.origin.findings
+    method = card.method
+    findings = card.origin.findings
     by_groups = "" if validation.data.groups is None else ", with whole groups held out"
     about = (
         f"The data has {size_in_words(len(validation.data.X), card.n_features, card.n_labels)}. All figures come from a model that was trained on "
@@ -99,7 +100,8 @@ def _coverage(validation: Validation) -> str:
 
 
 def _scatter(validation: Validation) -> Figure:
-    names, labels = label_names(validation.data), validation.labels
+    names = label_names(validation.data)
+    labels = validation.labels
     pairs = list(zip(names, labels.true.T, labels.predicted.T, strict=True))[:_MOST_PANELS]
     if validation.background:
         pairs.append(("background", validation.background.true[:, 0], validation.background.predicted[:, 0]))
@@ -129,9 +131,11 @@ def _intervals(validation: Validation) -> Figure:
     assert validation.limits is not None and validation.background
     order = np.argsort(validation.background.predicted[:, 0])
     shown = order[:: math.ceil(len(order) / _MOST_INTERVALS)]
-    (low, high), true = validation.limits[:, shown, -1], validation.background.true[shown, 0]
+    low, high = validation.limits[:, shown, -1]
+    true = validation.background.true[shown, 0]
     canvas, grid = panels(1, 1, 7, 2.4)
-    axes, places = grid[0, 0], np.arange(len(shown))
+    axes = grid[0, 0]
+    places = np.arange(len(shown))
     axes.vlines(places, low, high, color=LIGHT_GREY, linewidth=3)
     axes.scatter(places, true, s=10, c=np.where((low <= true + 1e-9) & (true <= high + 1e-9), INK, RED), zorder=2)
     axes.set(xticks=[], xlabel="Held-out items, in order of predicted background", ylabel="Background")

@@ -63,7 +63,8 @@ class Validation:
     @property
     def predictions(self) -> pd.DataFrame:
         """A row for each item that was scored: its id, its fold, and LABEL and LABEL_true for each label."""
-        values, data = self.labels, self.data
+        values = self.labels
+        data = self.data
         if data.ids is not None:
             columns = [(data.id_column or "id", data.ids[values.rows])]
         else:

@@ -70,10 +70,13 @@ def _cell(column: str, value: float) -> str:
 
 
 def worst_items(validation: Validation) -> Table:
-    values, data = validation.labels, validation.data
+    """Tabulate the held-out items that were predicted worst."""
+    values = validation.labels
+    data = validation.data
     errors = np.abs(values.predicted - values.true)
     worst = np.argsort(-errors.mean(axis=1), kind="stable")[:_WORST]
-    labels, rows = errors[worst].argmax(axis=1), values.rows[worst]
+    labels = errors[worst].argmax(axis=1)
+    rows = values.rows[worst]
     frame = pd.DataFrame(
         {
             "item": [_item_name(data, row) for row in rows],

@@ -14,8 +14,10 @@ _LOG_SECONDS = 15
 
 @contextmanager
 def waiting(doing: str) -> Iterator[Trace]:
-    """On a terminal, one line that changes. In a log, a new line now and then."""
-    trace, finished, on_terminal = Trace(), threading.Event(), sys.stderr.isatty()
+    """Show the time and the latest loss: on a terminal in one line that changes, and in a log now and then."""
+    trace = Trace()
+    finished = threading.Event()
+    on_terminal = sys.stderr.isatty()
 
     def keep_showing() -> None:
         pause: float = _QUIET_SECONDS

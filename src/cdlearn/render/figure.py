@@ -37,11 +37,14 @@ _STYLE: Any = {
 
 @dataclass
 class Figure:
+    """A Matplotlib figure with its title and caption."""
+
     title: str
     caption: str
     canvas: Canvas
 
     def save(self, paths: list[Path], footnote: str) -> None:
+        """Write it to each path, in the format of its suffix, with any footnote under it."""
         if footnote:
             self.canvas.text(0, -0.01, textwrap.fill(footnote, 110), fontsize=7, va="top")
         # Lay it out once, for all formats: that is the slow part.
@@ -107,7 +110,7 @@ def title_panel(axes: Any, *lines: str) -> None:
 
 
 def plain_log_ticks(axis: Any) -> None:
-    """0.01 rather than a power of ten, which would need the mathematical text that the style turns off."""
+    """Label a logarithmic axis as 0.01. A power of ten would need the mathematical text that the style turns off."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
     axis.set_major_formatter("{x:g}")

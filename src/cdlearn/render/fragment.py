@@ -30,6 +30,7 @@ def write_item(
     bare: bool = False,
     footnote: str = "",
 ) -> str:
+    """Write a table or figure in each of its formats, and return its HTML. A table without rows has none."""
     kind = "table" if isinstance(item, Table) else "figure"
     paths = exhibit_files(folder, kind, name)
     if isinstance(item, Table):
@@ -50,5 +51,5 @@ def write_item(
 
 
 def _embedded(path: Path) -> str:
-    """As an address that holds the file itself, so that the page works wherever it is sent."""
+    """Return an address that holds the file itself, so that the page works wherever it is sent."""
     return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"

@@ -35,7 +35,9 @@ class _Type:
     padding: int  # on each side of a column
 
 
-_ROOMY, _SMALL, _TIGHT = _Type(8, 4), _Type(7, 4), _Type(7, 2)
+_ROOMY = _Type(8, 4)
+_SMALL = _Type(7, 4)
+_TIGHT = _Type(7, 2)
 
 
 @cache
@@ -45,7 +47,10 @@ def _width(text: str) -> float:
 
 
 def latex(table: Table, label: str, marked: Mapping[str, str], bare: bool = False) -> str:
-    """`marked` has the LaTeX of titles that were given as LaTeX. With `bare`, only the tabular is written."""
+    """Return the table as LaTeX.
+
+    `marked` has the LaTeX of titles that were given as LaTeX. With `bare`, only the tabular is written.
+    """
     setter = _Setter(table, marked)
     everything = list(range(len(table.header)))
     if bare:
@@ -81,7 +86,8 @@ class _Setter:
     """Knows each column's width at 7 points, and which columns wrap."""
 
     def __init__(self, table: Table, marked: Mapping[str, str]) -> None:
-        self.table, self.marked = table, marked
+        self.table = table
+        self.marked = marked
         self.keys = list(range(table.n_text_columns))
         self.widths = []
         for place, heading in enumerate(table.header):
@@ -98,7 +104,7 @@ class _Setter:
         return sum(self.widths[place] for place in columns) * style.size / 7 + 2 * style.padding * (len(columns) - 1)
 
     def panels(self) -> list[list[int]]:
-        """As few runs of columns as fit the page, of about equal length. Each repeats the text columns."""
+        """Split the columns into as few runs as fit the page, of about equal length. Each repeats the text columns."""
         values = list(range(len(self.keys), len(self.widths)))
         panels = [self.keys]
         for count in range(1, len(values) + 1):
@@ -118,7 +124,8 @@ class _Setter:
             for number, (row, height) in enumerate(zip(block, heights, strict=True)):
                 if (number == 0 and starts_a_page) or (used > 0 and used + height > most_lines):
                     pages.append([])
-                    used, row = 0, [row[0] or block[0][0], *row[1:]]
+                    used = 0
+                    row = [row[0] or block[0][0], *row[1:]]
                 if number == 0 or not pages[-1]:
                     pages[-1].append([])
                     used += 0.5  # the rule above it
@@ -155,7 +162,7 @@ class _Setter:
         return "l" if place in self.keys else "r"
 
     def _heading(self, place: int) -> str:
-        """On as many lines as keep it within its column."""
+        """Set a heading on as many lines as keep it within its column."""
         heading = self.table.header[place]
         if self._is_marked(heading) or place in self.wrapped or _width(heading) <= self.widths[place]:
             return self._cell(heading)
@@ -165,7 +172,8 @@ class _Setter:
                 lines[-1] += f" {word}"
             else:
                 lines.append(word)
-        side, stacked = "l" if place in self.keys else "r", r"\\".join(map(escaping.latex, lines))
+        side = "l" if place in self.keys else "r"
+        stacked = r"\\".join(map(escaping.latex, lines))
         return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
 
     def _is_marked(self, cell: str) -> bool:

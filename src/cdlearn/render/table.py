@@ -18,7 +18,10 @@ class Best(str):
 
 @dataclass
 class Table:
-    """`data` is the tidy form for programs. `header` and `rows` are the form for readers."""
+    """A table with its title and caption.
+
+    `data` is the tidy form for programs. `header` and `rows` are the form for readers.
+    """
 
     title: str
     caption: str
@@ -60,15 +63,18 @@ class Table:
         return blocks if len(blocks) < len(self.rows) else [[list(row) for row in self.rows]]
 
     def csv(self) -> str:
+        """Return the tidy data as CSV."""
         return spreadsheet_csv(self.data)
 
     def markdown(self) -> str:
+        """Return the table with its title and caption as Markdown."""
         rule = [":--" if place < self.n_text_columns else "--:" for place in range(len(self.header))]
         rows = [_markdown_cells(row) for block in self.blocks() for row in block]
         lines = [f"| {' | '.join(row)} |" for row in (_markdown_cells(self.header), rule, *rows)]
         return "\n".join([f"### {escaping.markdown(self.title)}", "", *lines, "", escaping.markdown(self.caption), ""])
 
     def text(self) -> str:
+        """Return the table with its title as aligned text, for a terminal."""
         rows = [list(map(escaping.one_line, row)) for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
@@ -82,12 +88,14 @@ class Table:
 
 
 def number(value: float, digits: int = 4) -> str:
+    """Format a number, with an exponent if it would otherwise show as 0, and a dash if it is missing."""
     if pd.isna(value):
         return "–"
     return f"{value:.1e}" if 1e-12 < abs(value) < 0.5 * 10**-digits else f"{value:z.{digits}f}"
 
 
 def p_value(value: float) -> str:
+    """Format a p-value, with an exponent below 0.001."""
     return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
 
 

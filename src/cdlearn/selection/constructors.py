@@ -8,11 +8,13 @@ from cdlearn._utils.compat import calls_a_constructor, spells_out
 
 
 def named_settings(create: Any) -> dict[str, inspect.Parameter]:
+    """Return the arguments that a class or function names."""
     parameters = inspect.signature(create).parameters
     return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
 
 
 def takes_any(create: Any) -> bool:
+    """Tell whether it has **kwargs."""
     return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(create).parameters.values())
 
 
@@ -40,6 +42,7 @@ def holds(model: Any, name: str) -> bool:
 
 
 def plain_defaults(create: Any) -> dict[str, Any]:
+    """Return those of its defaults that JSON can hold."""
     defaults = {name: parameter.default for name, parameter in named_settings(create).items()}
     return {name: value for name, value in defaults.items() if _is_plain(value)}
 

@@ -24,10 +24,12 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
     """Hide the background of all training rows but those that `suggest_anchors` picks, without seeing any."""
     if count == "all" or data.background is None:
         return data
-    rows, background = split.train, data.background.copy()
+    rows = split.train
+    background = data.background.copy()
     is_blank = np.zeros(len(rows), dtype=bool) if data.blank is None else data.blank[rows]
     available = ~np.isnan(background[rows]) & ~is_blank
-    X, known = filled_from(data, rows).X[rows], np.where(is_blank, 1, np.nan)
+    X = filled_from(data, rows).X[rows]
+    known = np.where(is_blank, 1, np.nan)
     chosen = choose_anchors(X, data.D[rows], known, available, min(count, available.sum()), data.scale)
     background[np.setdiff1d(rows[~is_blank], rows[chosen])] = np.nan
     return replace(data, background=background)

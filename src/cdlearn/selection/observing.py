@@ -23,12 +23,15 @@ class Trace:
     estimator: Any = None
 
     def add(self, step: int, values: Mapping[str, float]) -> None:
+        """Add a point to each of some curves."""
         for name, value in values.items():
             self.reported.setdefault(name, []).append((step, float(value)))
 
     def end(self) -> None:
         """Let go of the model, or a job would hold those of all its splits."""
-        self.reported, self.estimator, self.ended = self.curves(), None, time.time()
+        self.reported = self.curves()
+        self.estimator = None
+        self.ended = time.time()
 
     def curves(self) -> dict[str, Curve]:
         """A model that reports no loss may keep it in `loss_curve_`. Another thread may call this during the fit."""
@@ -39,7 +42,7 @@ class Trace:
 
 
 def thinned(curve: Curve, most: int) -> Curve:
-    """Evenly spaced points, with the first and the last."""
+    """Return at most this many evenly spaced points of a curve, with its first and its last."""
     if len(curve) <= most:
         return curve
     return [curve[math.floor(place * (len(curve) - 1) / (most - 1) + 0.5)] for place in range(most)]
@@ -56,17 +59,20 @@ class Timing:
 @contextmanager
 def timed() -> Iterator[Timing]:
     """CPU time, which other work on the machine does not add to. A GPU's work shows in wall time only."""
-    timing, cpu_start, wall_start = Timing(), _cpu_seconds(), time.perf_counter()
+    timing = Timing()
+    cpu_start = _cpu_seconds()
+    wall_start = time.perf_counter()
     yield timing
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
-        timing.seconds, timing.clock = time.perf_counter() - wall_start, "wall"
+        timing.seconds = time.perf_counter() - wall_start
+        timing.clock = "wall"
     else:
         timing.seconds = _cpu_seconds() - cpu_start
 
 
 def _cpu_seconds() -> float:
-    """Of all threads, and of the programs that this process has started and waited for."""
+    """Return the CPU time of all threads, and of the programs that this process has started and waited for."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 

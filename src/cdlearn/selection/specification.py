@@ -268,7 +268,10 @@ def _refuse_unknown(target: str, create: Any, names: Iterable[str], more: Iterab
 
 
 def _network(module: type, settings: Settings) -> Any:
-    """One mapping holds the module's arguments and those of its training. A name that both have goes to both."""
+    """Wrap a LightningModule's class in a `Network`.
+
+    One mapping holds the module's arguments and those of its training. A name that both have goes to both.
+    """
     from cdlearn.methods.neural.network import Network
 
     ours = set(constructors.named_settings(Network)) - {"module", "arguments"}

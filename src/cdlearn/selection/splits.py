@@ -10,11 +10,14 @@ from cdlearn.errors import InputError
 
 
 class Split(NamedTuple):
+    """The numbers of the training rows and of the test rows."""
+
     train: Array
     test: Array
 
     @classmethod
     def from_mask(cls, is_test: Array) -> "Split":
+        """Make one from marks for the test rows."""
         return cls(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
@@ -44,7 +47,9 @@ def k_fold(n_rows: int, seed: int, folds: int, groups: Array | None = None) -> l
 def seeded_splits(
     data: Dataset, seeds: int, test_fraction: float, by: str | None, folds: int | None = None
 ) -> list[Split]:
-    """One hold-out a seed or, with `folds`, one cross-validation a seed.
+    """Return the splits that all methods share.
+
+    Each seed gives one hold-out or, with `folds`, one cross-validation.
 
     `by` is rows, groups or given. By default, a file that came split keeps its split.
     """

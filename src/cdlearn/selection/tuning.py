@@ -104,7 +104,8 @@ class _Search:
             yield _Trial(chosen, self._loss(estimator))
 
     def _loss(self, estimator: Any) -> float:
-        view, rows = self.view, self.validation_rows
+        view = self.view
+        rows = self.validation_rows
         truth = view.D[rows]
         prediction = predict_outputs(estimator, view.X[rows], view.has_background)
         if prediction.shape == truth.shape:

@@ -29,10 +29,11 @@ class TrainingView:
     has_background: bool = True  # if not, only the label distribution is asked for
 
     def with_blank_rows(self) -> "TrainingView":
-        """For methods that take anchors: those rows too, with a uniform D and a background of 1."""
+        """Return the view with its all-zero rows, which get a uniform D and a background of 1."""
         if self.blank_X is None:
             return self
-        count, n_labels = len(self.blank_X), self.D.shape[1]
+        count = len(self.blank_X)
+        n_labels = self.D.shape[1]
         return TrainingView(
             np.vstack([self.X, self.blank_X]),
             np.vstack([self.D, np.full((count, n_labels), 1 / n_labels)]),
@@ -48,7 +49,10 @@ class TrainingView:
 
 
 def with_known_background(data: Dataset) -> Dataset:
-    """Where a set has no background, use the paper's device: hide the last label and let it play that part."""
+    """Return the data set with a background.
+
+    Where a set has no background, use the paper's device: hide the last label and let it play that part.
+    """
     if data.background is not None:
         return data
     if data.D.shape[1] < 3:
@@ -56,7 +60,8 @@ def with_known_background(data: Dataset) -> Dataset:
     visible, blank = normalise(data.D[:, :-1])
     background = data.D[:, -1]
     if data.blank is not None:
-        blank, background = blank | data.blank, np.where(data.blank, 1.0, background)
+        blank = blank | data.blank
+        background = np.where(data.blank, 1.0, background)
     names = data.label_names and data.label_names[:-1]
     return replace(
         data,
@@ -71,6 +76,7 @@ def with_known_background(data: Dataset) -> Dataset:
 
 
 def without_background(data: Dataset) -> Dataset:
+    """Return the data set with its distributions alone."""
     return replace(data, background=None, scale=None, whole=None)
 
 
@@ -82,21 +88,31 @@ def truth(data: Dataset) -> Array:
 
 
 def training_view(data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False) -> TrainingView:
-    """For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them."""
+    """Return what a method may see of a split's training rows.
+
+    For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them.
+    """
     is_blank = np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
-    rows, blank_rows = split.train[~is_blank], split.train[is_blank]
-    has_background = data.background is not None
+    rows = split.train[~is_blank]
+    blank_rows = split.train[is_blank]
     background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]
     if anchors != "all":
-        order = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
-        background[order[~np.isnan(background[order])][anchors:]] = np.nan
-    X, groups = filled_from(data, split.train).X, data.groups if by_groups else None
-    view = TrainingView(X[rows], data.D[rows], background, None if groups is None else groups[rows], data.scale)
-    if not (has_background and blank_rows.size):
-        return replace(view, has_background=has_background)
-    return replace(view, blank_X=X[blank_rows], blank_groups=None if groups is None else groups[blank_rows])
+        shuffled = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
+        known = shuffled[~np.isnan(background[shuffled])]
+        background[known[anchors:]] = np.nan
+    X = filled_from(data, split.train).X
+
+    def groups_of(some_rows: Array) -> Array | None:
+        return data.groups[some_rows] if by_groups and data.groups is not None else None
+
+    view = TrainingView(X[rows], data.D[rows], background, groups_of(rows), data.scale)
+    if data.background is None:
+        return replace(view, has_background=False)
+    if blank_rows.size:
+        return replace(view, blank_X=X[blank_rows], blank_groups=groups_of(blank_rows))
+    return view
 
 
 def features_to_predict(data: Dataset, split: Split) -> Array:
-    """Those of the test rows, with any gaps filled from the training rows."""
+    """Return the features of the test rows, with any gaps filled from the training rows."""
     return filled_from(data, split.train).X[split.test]

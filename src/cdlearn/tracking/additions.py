@@ -25,7 +25,7 @@ def our_name(stored: Any) -> str:
 
 
 def added_tags(stored: Mapping[str, str]) -> dict[str, str]:
-    """Those of a run's or a model's tags that a person set, and not we or MLflow."""
+    """Return the tags of a run or a model that a person set, and not we or MLflow."""
 
     def is_added(key: str) -> bool:
         if key == _COLOUR:

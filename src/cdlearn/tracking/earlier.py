@@ -13,8 +13,12 @@ from cdlearn.tracking.owner import LOCAL_OWNER
 
 
 def claim(mirror: Mirror, dataset: str) -> None:
-    """On a server, a fit is ours only if it took exactly as long as ours did. Scores can be the same for everybody."""
-    is_local, path = mirror.owner == LOCAL_OWNER, mirror.layout.format_1_scores
+    """Mark this folder's runs of format 1 on one data set as its own.
+
+    On a server, a fit is ours only if it took exactly as long as ours did. Scores can be the same for everybody.
+    """
+    is_local = mirror.owner == LOCAL_OWNER
+    path = mirror.layout.format_1_scores
     if not is_local and not path.exists():
         return
     if unowned := _unowned(mirror, {tags.KIND: "fit", "dataset": dataset}):

@@ -9,21 +9,26 @@ DEFAULT_PORT = 5000
 
 
 def runs_page(experiment_id: str, view: str) -> str:
-    """Without the workflow type, a new browser opens an empty page about language models."""
+    """Return the address of a saved view within MLflow's pages.
+
+    Without the workflow type, a new browser opens an empty page about language models.
+    """
     query = urlencode({"workflowType": "machine_learning", "viewStateShareKey": view}, quote_via=quote)
     return f"#/experiments/{experiment_id}/runs?{query}"
 
 
 def server() -> str | None:
-    """Its address, if the runs go to one that has pages of its own."""
+    """Return the tracking server's address, if the runs go to one that has pages of its own."""
     return without_password(tracking_uri()).rstrip("/") if tracking_uri().startswith(("http://", "https://")) else None
 
 
 def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
+    """Return the address of an experiment's runs."""
     page = layout.link.read_text(encoding="utf-8") if layout.link.exists() else "#/experiments"
     return f"{server() or f'http://127.0.0.1:{port}'}/{page}"
 
 
 def where_to_look(layout: Layout) -> str:
+    """Say how to see an experiment's runs."""
     how = "The runs are at" if server() else "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
     return f"{how}\n  {link(layout)}"

@@ -40,13 +40,19 @@ class LoggedModels:
         return self._create(run, model, run_id)
 
     def discard_outdated(self, unfinished: Collection[str]) -> None:
-        """Those of `unfinished` methods stay until they have a successor, since a deleted model cannot be read."""
+        """Delete the models that no run has asked for.
+
+        Those of `unfinished` methods stay until they have a successor, since a deleted model cannot be read.
+        """
         for stored in self._outdated:
             if stored.tags["method"] not in unfinished:
                 self._client.delete_logged_model(stored.model_id)
 
     def _create(self, run: Run, model: KeptModel, run_id: str) -> str:
-        """Until it is finalised, which is last, a model counts as half written."""
+        """Log a model, and return its id.
+
+        Until it is finalised, which is last, a model counts as half written.
+        """
         identity = {key: run.tags[key] for key in ("dataset", "method", "seed")}
         name = re.sub(r"[^\w-]", "_", "{dataset}-{method}-seed{seed}".format(**identity))
         marks = identity | {tags.OWNER: self._owner, "mlflow.user": user()}

@@ -25,23 +25,26 @@ _PARENT = "mlflow.parentRunId"
 
 @dataclass(frozen=True)
 class Mirror:
+    """One folder's runs in one MLflow experiment."""
+
     client: Any
     experiment_id: str
     owner: str
     layout: Layout
 
     def search(self, tags: dict[str, str], in_bin: bool = False) -> Iterator[Any]:
-        """Anybody's runs that have these tags, the latest first."""
+        """Yield anybody's runs that have these tags, the latest first."""
         from mlflow.entities import ViewType
 
         where = ViewType.DELETED_ONLY if in_bin else ViewType.ACTIVE_ONLY
         return with_tags(self.client.search_runs, self.experiment_id, tags, run_view_type=where, max_results=1000)
 
     def ours(self, tags: dict[str, str]) -> list[Any]:
+        """Return this folder's runs that have these tags."""
         return list(self.search({OWNER: self.owner} | tags))
 
     def synchronise(self, scope: dict[str, str], wanted: Sequence[Run]) -> list[Any]:
-        """Afterwards, our runs with the tags of `scope` are the wanted ones, which it returns, and their children."""
+        """Make our runs with the tags of `scope` be the wanted ones and their children, and return the former."""
         stored = defaultdict(list)
         for found in self.ours(scope):
             stored[additions.our_name(found)].append(found)
@@ -71,6 +74,7 @@ class Mirror:
         return parents
 
     def discard(self, stored: Any) -> None:
+        """Move a run to MLflow's bin."""
         self.client.set_tag(stored.info.run_id, SUPERSEDED, "true")  # restoring an experiment empties its bin
         self.client.delete_run(stored.info.run_id)
 
@@ -91,7 +95,10 @@ class Mirror:
         return same
 
     def _create(self, run: Run, marks: dict[str, str], predecessors: list[Any]) -> Any:
-        """Until its status is set, which is last, a run counts as half written."""
+        """Log a new run, with all that people added to its predecessors.
+
+        Until its status is set, which is last, a run counts as half written.
+        """
         added: dict[str, str] = {}
         name = run.name
         for found in predecessors:
@@ -106,7 +113,8 @@ class Mirror:
     def _update(self, stored: Any, run: Run, marks: dict[str, str]) -> None:
         from mlflow.entities import RunTag
 
-        run_id, tags = stored.info.run_id, marks | run.tags | {DIGEST: run.digest}
+        run_id = stored.info.run_id
+        tags = marks | run.tags | {DIGEST: run.digest}
         tags |= additions.colour_tag(run.tags, additions.added_tags(stored.data.tags)) | _model_tag(run)
         is_whole = tags.items() <= stored.data.tags.items() and stored.info.status == run.status
         if is_whole and (not (run.artifacts or run.model) or self.client.list_artifacts(run_id)):
@@ -118,7 +126,8 @@ class Mirror:
         """Log whatever the stored run lacks."""
         from mlflow.entities import Metric, Param
 
-        run_id, has = stored.info.run_id, stored.data
+        run_id = stored.info.run_id
+        has = stored.data
         ended = stored.info.start_time + _milliseconds(run.seconds)
         now = _milliseconds(time.time()) if run.status == "RUNNING" else ended
         metrics = [Metric(name, value, now, 0) for name, value in run.scores.items() if name not in has.metrics]
@@ -174,7 +183,7 @@ def _shows_same_fit(stored: Any, run: Run) -> bool:
 
 
 def _model_tag(run: Run) -> dict[str, str]:
-    """By this, the table of runs lists the model among a run's artifacts, and the run's page gives it a snippet."""
+    """Return the tag by which the table of runs lists a run's model, and the run's page gives it a snippet."""
     return model_artifact_tag("model", run.started) if run.model else {}
 
 

@@ -112,11 +112,15 @@ _installed = lru_cache(version)
 
 @lru_cache
 def _where_cdlearn_is() -> str:
-    """It is on no package index, where a bare name could fetch somebody else's. So name what it was installed from."""
+    """Return the end of cdlearn's line in a model's requirements.
+
+    It is on no package index, where a bare name could fetch somebody else's. So name what it was installed from.
+    """
     for found in distributions(name="cdlearn"):
         if text := found.read_text("direct_url.json"):
             origin = json.loads(text)
-            url, repository = without_password(origin["url"]), origin.get("vcs_info")
+            url = without_password(origin["url"])
+            repository = origin.get("vcs_info")
             return f" @ {repository['vcs']}+{url}@{repository['commit_id']}" if repository else f" @ {url}"
     return f"=={cdlearn.__version__}"
 

@@ -22,6 +22,7 @@ def keep_format_1_scores(layout: Layout) -> None:
 
 
 def user() -> str:
+    """Return the name of whoever is logged in."""
     with suppress(KeyError, OSError):  # in a container, the user may have no name
         return getpass.getuser()
     return "unknown"
@@ -38,6 +39,7 @@ def known_owner() -> str | None:
 
 
 def owner() -> str:
+    """Return this folder's id, and give it one if it has none."""
     name = known_owner() or uuid.uuid4().hex[:12]
     write_text(OWNER, json.dumps({"id": name, "host": platform.node(), "folder": str(Path.cwd())}))
     return name

@@ -25,6 +25,8 @@ _CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of
 
 
 class KeptModel(NamedTuple):
+    """A saved model that a run links to."""
+
     path: Path
     sha256: str
     n_outputs: int
@@ -33,6 +35,8 @@ class KeptModel(NamedTuple):
 
 @dataclass(kw_only=True)
 class Run:
+    """All that one MLflow run should hold."""
+
     name: str
     kind: str  # method, fit or summary
     attempt: str  # it differs once the fit is made again, and is empty in results of format 1
@@ -50,12 +54,13 @@ class Run:
 
     @property
     def digest(self) -> str:
+        """A hash of its content, which shows whether the stored run is up to date."""
         content = vars(self) | {"children": None, "started": None}
         return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) -> Run:
-    """`scores` are this method's on this data set."""
+    """Return the run of a finished job, with a child for each seed. `scores` are this method's on this data set."""
     table = scores.pivot(index="seed", columns="metric", values="value")
     records = results.fits(dataset, method)
     seeds = [_seed(results, dataset, method, seed, records[seed], values) for seed, values in table.T.to_dict().items()]
@@ -81,7 +86,7 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
 
 
 def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[Progress]) -> Run:
-    """Only long fits get a run before their job has finished."""
+    """Return the run of a job that is under way. Only its long fits get a child before it has finished."""
     seeds = [
         Run(
             name=f"{dataset}/{method}/{fit.seed}",
@@ -118,11 +123,13 @@ def failed(experiment: Experiment, dataset: str, method: str, fits: Sequence[Pro
     run.curves = _named(fits[-1].curves, experiment)
     run.children = [child for child in run.children if child.status == "RUNNING"]
     for each in (run, *run.children):
-        each.status, each.artifacts = "FAILED", {"log.txt": log}
+        each.status = "FAILED"
+        each.artifacts = {"log.txt": log}
     return run
 
 
 def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
+    """Return the run that holds an experiment's report, tables and figures."""
     layout = experiment.layout
     params = {
         "datasets": experiment.design.datasets,
@@ -148,14 +155,16 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
 
 
 def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRecord, scores: dict[str, float]) -> Run:
-    experiment, identity = results.experiment, _identity(dataset, method, seed)
+    experiment = results.experiment
+    identity = _identity(dataset, method, seed)
     of_experiment = {"protocol": experiment.protocol.name, **_splitting(experiment)}
     if record.anchors is not None:
         of_experiment["anchors"] = record.anchors
     ours = _params(identity | of_experiment)
     settings = {f"setting_{key}" if key in ours else key: value for key, value in _params(record.settings).items()}
     if record.started is not None and record.ended is not None:
-        started, seconds = record.started, record.ended - record.started
+        started = record.started
+        seconds = record.ended - record.started
     else:
         seconds = (record.seconds or 0) + record.tuning_seconds
         started = results.layout.predictions(dataset, method).stat().st_mtime - seconds
@@ -187,10 +196,11 @@ def _splitting(experiment: Experiment) -> dict[str, Any]:
 
 
 def _mean_curves(seeds: Sequence[Run]) -> dict[str, Curve]:
-    """Of those that have the same steps for every seed."""
+    """Return the mean of each curve that has the same steps for every seed."""
     means = {}
     for name, first in seeds[0].curves.items():
-        curves, steps = [run.curves.get(name, []) for run in seeds], [step for step, _ in first]
+        curves = [run.curves.get(name, []) for run in seeds]
+        steps = [step for step, _ in first]
         if all([step for step, _ in curve] == steps for curve in curves):
             means[name] = list(zip(steps, np.mean(curves, axis=0)[:, 1].tolist(), strict=True))
     return means
@@ -202,8 +212,10 @@ def _identity(dataset: str, method: str, seed: int | None = None) -> dict[str, s
 
 def _looks(experiment: Experiment, method: str) -> dict[str, str]:
     """The tags that set a method's runs apart in tables and charts."""
-    design, colours = experiment.design, (*COLOURS, *FURTHER_COLOURS)
-    role = "ranked" if method in design.ranked else "reference" if method in design.references else "sweep"
+    design = experiment.design
+    colours = (*COLOURS, *FURTHER_COLOURS)
+    roles = dict.fromkeys(design.references, "reference") | dict.fromkeys(design.ranked, "ranked")
+    role = roles.get(method, "sweep")
     place = experiment.tracked_methods.index(method)
     return {ROLE: role, COLOUR: colours[place % len(colours)]}
 
@@ -213,7 +225,7 @@ def _params(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _named(curves: Mapping[str, Curve], experiment: Experiment) -> dict[str, Curve]:
-    """Under names that MLflow accepts, and that no test score has."""
+    """Return the curves under names that MLflow accepts, and that no test score has."""
     taken = {*experiment.metrics, "fit_seconds", "tuning_seconds"}
     named = {}
     for name, curve in curves.items():

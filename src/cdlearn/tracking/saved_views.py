@@ -16,7 +16,7 @@ _OPENING = "All methods on "
 
 
 def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
-    """`stored` is MLflow's record of the experiment."""
+    """Store the experiment's views and description. `stored` is MLflow's record of the experiment."""
     whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
     wanted = {}
     # On a server the description is everybody's, and anywhere a person may have written one.

@@ -28,7 +28,7 @@ class TrackingError(InputError):
 
 
 def tracking_uri() -> str:
-    """Empty for the local store, however that is spelt."""
+    """Return MLFLOW_TRACKING_URI, or nothing if that names the local store in any spelling."""
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
     is_local = uri.startswith("sqlite:///") and Path(uri.removeprefix("sqlite:///")).resolve() == LOCAL_STORE.resolve()
     return "" if is_local else uri
@@ -41,6 +41,7 @@ def local_uri() -> str:
 
 
 def without_password(text: str) -> str:
+    """Remove the user and the password from any address in this text."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 

@@ -23,7 +23,7 @@ Back and reload drop a view's columns of scores. To keep them, first click "Over
 
 
 def serve(port: int) -> None:
-    """Until Ctrl-C. A tracking server has pages of its own, so then only the links are printed."""
+    """Serve MLflow's pages until Ctrl-C. A tracking server has pages of its own, so then only print the links."""
     if server():
         _print_links(port)
         return

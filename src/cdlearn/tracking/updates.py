@@ -29,11 +29,12 @@ def track_dataset(results: Results, dataset: str, methods: Iterable[str], scores
 
 
 def track_changes(results: Results, dataset: str, code: str) -> None:
-    """The same for all of the experiment's methods, but pass over those that were logged from the very same files.
+    """Log a data set's runs, except those that are up to date.
 
-    `code` is a digest of the code that scores and logs them.
+    A method is passed over if it was logged from the very same files. `code` is a digest of the code that scores and logs them.
     """
-    layout, methods = results.layout, results.experiment.tracked_methods
+    layout = results.layout
+    methods = results.experiment.tracked_methods
     shared = code + sha256(layout.settings) + sha256(layout.splits(dataset))
     made_from = {
         method: hashlib.sha256((shared + sha256(layout.predictions(dataset, method))).encode()).hexdigest()
@@ -60,7 +61,7 @@ def track_changes(results: Results, dataset: str, code: str) -> None:
 
 
 def track_fit_job(results: Results, dataset: str, method: str) -> None:
-    """As it stands: under way, failed or finished."""
+    """Log one method on one data set as it stands: under way, failed or finished."""
     layout = results.layout
     with _mirror(results.experiment) as mirror:  # read under the lock, so that nothing later is logged in between
         fits = read_progress(layout.progress(dataset, method))
@@ -86,7 +87,7 @@ def track_summary(experiment: Experiment, files: Iterable[Path]) -> None:
 
 
 def mark_as_killed(experiment: Experiment) -> None:
-    """For the runs that are under way when the pipeline ends."""
+    """End the runs that are still under way when the pipeline ends."""
     with _mirror(experiment) as mirror:
         for run in mirror.ours({}):
             if run.info.status == "RUNNING":
@@ -94,6 +95,7 @@ def mark_as_killed(experiment: Experiment) -> None:
 
 
 def has_failed(layout: Layout, dataset: str, method: str) -> bool:
+    """Tell from its log whether a fit job ended in failure."""
     log = layout.fit_log(dataset, method)
     last_line = log.read_bytes().splitlines()[-1:] if log.exists() else []
     return b"Stopped: " in b"".join(last_line)

@@ -13,6 +13,7 @@ from cdlearn.workflow.jobs.variables import FINISHED, FORK_SERVER, RUN_PROCESS, 
 
 
 def main(arguments: list[str]) -> int:
+    """Run a step, and return the exit status."""
     if STARTED not in os.environ:
         from cdlearn.workflow.jobs.runner import run
 

@@ -94,11 +94,15 @@ class Launch:
         return []
 
     def _damaged_models(self) -> list[Path]:
-        """They are no rule's output, as only a fit finds out whether its model can be saved."""
+        """Return the kept models that were changed or removed.
+
+        They are no rule's output, as only a fit finds out whether its model can be saved.
+        """
         folders = [self.layout.model(dataset, "any").parent for dataset in self.experiment.datasets]
         return [path for folder in folders for path in checksums.recorded(folder) if not checksums.is_intact(path)]
 
     def start(self) -> None:
+        """Take the lock, claim the outputs, check the methods, and start the fork server and the watcher."""
         self._has_started = True
         due = self.snakemake.due_jobs
         with _plain_exit():
@@ -129,7 +133,7 @@ class Launch:
                 self._watcher = Watcher(self.request.config, tracked)
 
     def _check_code(self, fits: list[tuple[str, str]]) -> None:
-        """As a job would run, so that the fork server's imports serve, and this process needs none of them."""
+        """Build the due methods in a job of their own, so that this process need not import their libraries."""
         if fits or self.experiment.user_metrics:
             command = [sys.executable, "-Pm", "cdlearn.workflow", "check", pack([self.request.config, fits])]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -155,12 +159,14 @@ class Launch:
         return job.name == "fit" and job.wildcards.method in self.experiment.tracked_methods
 
     def succeed(self) -> None:
+        """Stop the helpers, and show the results."""
         self._stop_server()
         if self._watcher:
             self._watcher.finish({})
         self._show_results()
 
     def fail(self) -> None:
+        """Stop the helpers, and list each failed job with its cause."""
         self._stop_server()
         lines = [""]
         for job in sorted(self.snakemake.failed_jobs, key=lambda job: job.log[0]):
@@ -179,7 +185,7 @@ class Launch:
                 print(where_to_look(self.layout), flush=True)
 
     def _left_to_log(self) -> dict[str, list[str]]:
-        """For each data set with a failed fit, the methods that have failed or are up to date."""
+        """Return, for each data set with a failed fit, the methods that have failed or are up to date."""
         failed = [job for job in self.snakemake.failed_jobs if self._is_tracked_fit(job)]
         waiting = [job for job in self.snakemake.due_jobs if job.name == "fit" and job not in failed]
         stale = {(job.wildcards.dataset, job.wildcards.method) for job in waiting}
@@ -200,7 +206,8 @@ class Launch:
             self._show_results()
 
     def _show_results(self) -> None:
-        layout, rules = self.layout, self.snakemake.rules_in_graph
+        layout = self.layout
+        rules = self.snakemake.rules_in_graph
         if "report" in rules and layout.headline.exists():
             print(f"\n{layout.headline.read_text(encoding='utf-8')}")
             print(f"Results are in {layout.root}: open {layout.report}.", flush=True)

@@ -18,9 +18,9 @@ def check_settings(experiment: Experiment) -> None:
         method.settings_on("default")
         _check_budget(experiment, name, method)
         for dataset in experiment.datasets:
-            files = (
-                method.prediction_files(dataset, experiment.n_splits) if name in experiment.methods_on(dataset) else []
-            )
+            if name not in experiment.methods_on(dataset):
+                continue
+            files = method.prediction_files(dataset, experiment.n_splits)
             if absent := [path for path in files if not path.is_file()]:
                 raise InputError(f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export --help`.")
 

@@ -14,6 +14,7 @@ _PUBLISHED_SUFFIXES = (".csv", ".json", ".html", ".png")
 
 
 def why_not(layout: Layout) -> str | None:
+    """Return why an experiment cannot be published, or None if it can."""
     unfinished = "its last run did not finish, or its files have changed"
     if not is_intact(layout.experiment):
         return unfinished
@@ -30,6 +31,7 @@ def why_not(layout: Layout) -> str | None:
 
 
 def publish(experiment: Experiment) -> Path:
+    """Replace the experiment's published copy, and return its folder."""
     target = PUBLISHED / experiment.name
     staging = target.with_name(f".partial-{experiment.name}")
     shutil.rmtree(staging, ignore_errors=True)
@@ -43,6 +45,7 @@ def publish(experiment: Experiment) -> Path:
 
 
 def main() -> int:
+    """Publish every finished experiment, and return the exit status."""
     names = experiments_here()
     reasons = {name: why_not(Layout(name)) for name in names}
     for name, reason in reasons.items():

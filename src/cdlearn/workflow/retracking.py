@@ -13,7 +13,7 @@ from cdlearn.workflow.targets import Targets
 
 
 def track_experiments(names: list[str]) -> Iterator[str]:
-    """Yields lines for the user as it goes."""
+    """Log these experiments, or all of them, and yield a line for the user after each."""
     if not (names := names or experiments_here()):
         raise InputError(f"There is no finished experiment in {RESULTS.resolve()}.")
     for name in names:
@@ -36,7 +36,8 @@ def _last_run_failed(layout: Layout) -> bool:
 
 def _is_current(layout: Layout, dataset: str, method: str) -> bool:
     """Predictions for earlier splits cannot be scored on the present ones."""
-    predictions, splits = layout.predictions(dataset, method), layout.splits(dataset)
+    predictions = layout.predictions(dataset, method)
+    splits = layout.splits(dataset)
     if not predictions.exists():
         return True
     return (

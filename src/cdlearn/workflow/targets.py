@@ -19,6 +19,8 @@ from cdlearn.papers.reproduction.contents import (
 
 
 class Targets:
+    """The paths of all that an experiment's rules read and write."""
+
     def __init__(self, experiment: Experiment) -> None:
         self.layout = layout = experiment.layout
         self.sections = joined(
@@ -38,7 +40,8 @@ class Targets:
         self.data = [path for name in datasets for path in (layout.dataset(name), layout.splits(name))]
         self.unencoded = [layout.unencoded(name) for name in datasets if experiment.datasets[name].needs_encoding]
         self.fits = [layout.predictions(name, method) for name in datasets for method in experiment.methods_on(name)]
-        asked, audits = [experiment.sweep] if experiment.sweep else [], audit_sweeps(experiment)
+        asked = [experiment.sweep] if experiment.sweep else []
+        audits = audit_sweeps(experiment)
         self.sweep, self.audit_sweeps = self._predictions(asked), self._predictions(audits)
         self.methods = dict(experiment.methods) | {
             name: experiment.methods[sweep.method].at(point)
@@ -49,9 +52,9 @@ class Targets:
         self.models_kept = dict.fromkeys(self.methods, kept)
         self.models_kept |= {name: experiment.n_splits for sweep in audits for name in sweep.by_id}  # for the bound
         self.decay_searches = [layout.decay_search(name) for name in inferred_datasets(experiment)]
-        self.inferred = (
-            [layout.inferred_scores, layout.inferred_cells, layout.rank_variants] if self.decay_searches else []
-        )
+        self.inferred = []
+        if self.decay_searches:
+            self.inferred = [layout.inferred_scores, layout.inferred_cells, layout.rank_variants]
         self.comparison = [layout.experiment, layout.scores, layout.ranks]
         self.fragments = [layout.fragment(kind, name) for kind, name in self.exhibits]
         exhibits = [path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)]
@@ -65,6 +68,7 @@ class Targets:
         return [self.layout.predictions(*fit) for sweep in sweeps for fit in product(sweep.datasets, sweep.by_id)]
 
     def inputs_of(self, exhibit: Exhibit) -> list[Path]:
+        """Return the files that a table or figure is made from."""
         read: dict[Reads, list[Path]] = {
             Reads.NOTHING: [],
             Reads.DATA: self.data,
@@ -79,6 +83,7 @@ class Targets:
 
     @property
     def trained(self) -> list[Path]:
+        """The outputs of all jobs that train."""
         return [*self.fits, *self.sweep, *self.audit_sweeps, *self.decay_searches]
 
     @property

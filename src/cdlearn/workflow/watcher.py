@@ -20,16 +20,21 @@ from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.progress_file import read_progress
 
 _SECONDS_BETWEEN_LOOKS = 2
-Fit = tuple[str, str]  # data set and method
+FitJob = tuple[str, str]  # data set and method
 
 
 class Watcher:
-    def __init__(self, config: Mapping[str, Any], fits: Sequence[Fit]) -> None:
+    """Snakemake's handle on the watching process."""
+
+    def __init__(self, config: Mapping[str, Any], fits: Sequence[FitJob]) -> None:
         self._process = subprocess.Popen([sys.executable, "-Pm", __name__], stdin=subprocess.PIPE, text=True)
         self._send([config, fits, time.time()])
 
     def finish(self, left: Mapping[str, Sequence[str]]) -> None:
-        """`left` names, for each data set with a failed fit, the methods whose outcome is to be logged."""
+        """Tell the process that the run has ended, and wait for it.
+
+        `left` names, for each data set with a failed fit, the methods whose outcome is to be logged.
+        """
         self._send(left)
         self._process.communicate()
 
@@ -38,8 +43,10 @@ class Watcher:
             print(json.dumps(message), file=self._process.stdin, flush=True)
 
 
-def _watch(config: dict[str, Any], fits: list[Fit], since: float, last_message: "queue.Queue[str]") -> None:
-    layout, shown, message = Layout(config["name"]), set(), None
+def _watch(config: dict[str, Any], fits: list[FitJob], since: float, last_message: "queue.Queue[str]") -> None:
+    layout = Layout(config["name"])
+    shown = set()
+    message = None
     while message is None:
         with suppress(queue.Empty):
             message = last_message.get(timeout=_SECONDS_BETWEEN_LOOKS)
@@ -53,11 +60,11 @@ def _watch(config: dict[str, Any], fits: list[Fit], since: float, last_message: 
         _log_the_end(config, left)
 
 
-def _is_long(layout: Layout, fit: Fit, since: float) -> bool:
+def _is_long(layout: Layout, fit: FitJob, since: float) -> bool:
     return any(seed.is_long and seed.started > since for seed in read_progress(layout.progress(*fit)))
 
 
-def _show(config: dict[str, Any], fit: Fit) -> bool:
+def _show(config: dict[str, Any], fit: FitJob) -> bool:
     """Return whether it is still under way."""
     from cdlearn.experiment.results import Results
     from cdlearn.experiment.settings import Experiment

@@ -17,13 +17,16 @@ from cdlearn.render.figure import Figure, panels, title_panel
 
 
 def diagram(comparison: Comparison, metric: str) -> Figure:
+    """Draw the critical-difference diagram of one metric."""
     result = comparison.post_hoc(metric, comparison.test)
     return critical_difference_diagram(comparison.titles.metric(metric), result, comparison.titles)
 
 
 def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> Figure:
+    """Draw the average ranks on one axis, with bars that show the post-hoc test (Demšar 2006)."""
     order = result.average_ranks.sort_values(kind="stable")
-    k, bars = len(order), result.bars()
+    k = len(order)
+    bars = result.bars()
     half = math.ceil(k / 2)
     top = 0.9 + 0.45 * max(len(bars), 1)
     bottom = top + half - 0.4
@@ -78,7 +81,9 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
 
 
 def average_ranks(comparison: Comparison) -> Figure:
-    titles, metrics = comparison.titles, comparison.main_metrics
+    """Draw each method's average rank as a bar, with a panel for each main metric."""
+    titles = comparison.titles
+    metrics = comparison.main_metrics
     k = len(comparison.ranked)
     names = list(map(titles.method, comparison.ranked))
     canvas, grid = panels(1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k)
@@ -101,8 +106,10 @@ def _room_for(names: Iterable[str], least: float) -> float:
 
 
 def paired_differences(comparison: Comparison) -> Figure:
+    """Draw each method's difference from the control with its interval, with a panel for each data set."""
     metric = comparison.lead_metric
-    titles, differences = comparison.titles, comparison.paired(metric)
+    titles = comparison.titles
+    differences = comparison.paired(metric)
     # Far-off references would squeeze the differences that matter into a line.
     candidates = comparison.ranked if len(comparison.ranked) > 1 else comparison.methods
     shown = [method for method in candidates if method != comparison.control]

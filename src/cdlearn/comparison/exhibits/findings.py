@@ -9,13 +9,15 @@ from cdlearn.render.table import number
 
 
 def findings(comparison: Comparison) -> list[str]:
+    """Say who leads, whether that is significant, and whether anybody beats the training mean."""
     if len(comparison.ranked) < 2 or not comparison.can_test:
         return [_best_score(comparison)]
     return [_leaders(comparison), _significance(comparison), *_wins(comparison), *_references(comparison)]
 
 
 def _best_score(comparison: Comparison) -> str:
-    metric, titles = comparison.lead_metric, comparison.titles
+    metric = comparison.lead_metric
+    titles = comparison.titles
     means = comparison.summary(metric).mean()
     best = means.max() if comparison.higher_is_better[metric] else means.min()
     where = listing(map(titles.dataset, comparison.datasets), 4)
@@ -24,7 +26,8 @@ def _best_score(comparison: Comparison) -> str:
 
 
 def _leaders(comparison: Comparison) -> str:
-    titles, metrics_of = comparison.titles, dict[str, list[str]]()
+    titles = comparison.titles
+    metrics_of: dict[str, list[str]] = {}
     for metric in comparison.main_metrics:
         averages = comparison.ranks(metric).mean()
         leaders = " and ".join(map(titles.method, averages.index[averages == averages.min()]))
@@ -35,7 +38,9 @@ def _leaders(comparison: Comparison) -> str:
 
 
 def _significance(comparison: Comparison) -> str:
-    metric, titles, control = comparison.lead_metric, comparison.titles, comparison.control
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    control = comparison.control
     averages = comparison.ranks(metric).mean()
     opening = f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of {averages[control]:.2f}"
     if ranks.friedman_p(comparison.ranks(metric))[0] >= comparison.alpha:
@@ -53,7 +58,8 @@ def _significance(comparison: Comparison) -> str:
 def _wins(comparison: Comparison) -> list[str]:
     if not comparison.paired_test:
         return []
-    metric, titles = comparison.lead_metric, comparison.titles
+    metric = comparison.lead_metric
+    titles = comparison.titles
     rivals = [method for method in comparison.rivals if method in comparison.ranked]
     win, tie, loss = counts(comparison, metric).loc[rivals].sum()
     if not win + tie + loss:
@@ -68,7 +74,8 @@ def _references(comparison: Comparison) -> list[str]:
     """Whether the ranked methods learned anything at all."""
     if "train_mean" not in comparison.references:
         return []
-    metric, titles = comparison.lead_metric, comparison.titles
+    metric = comparison.lead_metric
+    titles = comparison.titles
     averages = comparison.ranks(metric).mean()
     leader = averages.idxmin()
     losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)

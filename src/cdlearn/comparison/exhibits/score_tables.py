@@ -17,20 +17,23 @@ _TIES = "Rank 1 is best, and equal means share their mean rank."
 
 
 def ranked_cell(text: str, rank: float, best: float | None = None, mark: str = "", shows_rank: bool = True) -> str:
-    """In bold if `rank` is the `best`."""
+    """Return a cell with its rank in brackets. It is bold if the rank is the `best`."""
     cell = f"{text}({rank:g}){mark}" if shows_rank and pd.notna(rank) else text + mark
     return Best(cell) if rank == best else cell
 
 
 def main_scores(comparison: Comparison) -> Table:
+    """Tabulate the main metrics."""
     return scores(comparison, "Results", comparison.style.metrics or comparison.main_metrics)
 
 
 def other_scores(comparison: Comparison) -> Table:
+    """Tabulate the metrics that the main table leaves out."""
     return scores(comparison, "Further metrics", comparison.other_metrics)
 
 
 def running_time(comparison: Comparison) -> Table:
+    """Tabulate the seconds of the methods that were timed."""
     timed = set(comparison.summaries.loc[comparison.summaries["metric"] == SECONDS, "method"])
     timed_only = replace(
         comparison,
@@ -71,7 +74,9 @@ def scores(
     shows_ranks: bool = True,
 ) -> Table:
     """mean±std(rank), with the best ranked method in bold."""
-    titles, style, keys = comparison.titles, comparison.style, ["dataset", "metric", "method"]
+    titles = comparison.titles
+    style = comparison.style
+    keys = ["dataset", "metric", "method"]
     methods = shown_of(comparison.methods, style.methods)
     shown = [shown_of(comparison.datasets, style.datasets), shown_of(metrics, style.metrics), methods]
     summaries = comparison.summaries.set_index(keys)
@@ -82,7 +87,8 @@ def scores(
     }
     if verdicts:
         data["control_has"] = [verdicts[metric][name].get(method) for name, metric, method in data[keys].to_numpy()]
-    rows, some_print_alike = [], False
+    rows = []
+    some_print_alike = False
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
         digits = _digits(cells, least_digits) if style.digits is None else style.digits
         some_print_alike |= not _tells_apart(cells, digits)
@@ -90,7 +96,8 @@ def scores(
         row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
             spread = f"±{cell.std:.{digits}f}".replace("±0.", "±.") if spreads and pd.notna(cell.std) else ""
-            text, mark = number(cell.mean, digits) + spread, MARKS.get(getattr(cell, "control_has", ""), "")
+            text = number(cell.mean, digits) + spread
+            mark = MARKS.get(getattr(cell, "control_has", ""), "")
             row.append(ranked_cell(text, cell.rank, best[dataset, metric], mark, shows_ranks))
         rows.append(row)
     n_seeds = comparison.scores["seed"].nunique()
@@ -131,7 +138,7 @@ def _hidden_note(comparison: Comparison, shown: Sequence[str]) -> str:
 
 
 def _digits(cells: pd.DataFrame, least: int) -> int:
-    """Two significant digits of the smallest mean, and more where that parts means and is not just noise."""
+    """Return enough decimals for two digits of the smallest mean, and more where that parts means beyond noise."""
     sizes = cells["mean"].abs()
     smallest = sizes[sizes > 10.0**-_MOST_DIGITS].min()
     enough = least if pd.isna(smallest) else max(least, 1 - math.floor(math.log10(smallest)))
@@ -149,6 +156,7 @@ def _tells_apart(cells: pd.DataFrame, digits: int) -> bool:
 
 
 def average_ranks(comparison: Comparison) -> Table:
+    """Tabulate each method's mean rank over the data sets."""
     metrics = shown_of(comparison.metrics, comparison.style.metrics)
     methods = shown_of(comparison.ranked, comparison.style.methods)
     averages = pd.DataFrame({metric: comparison.ranks(metric).mean() for metric in metrics}).T
@@ -158,6 +166,7 @@ def average_ranks(comparison: Comparison) -> Table:
 
 
 def table_of_averages(title: str, caption: str, averages: pd.DataFrame, titles: Titles, shown: list[str]) -> Table:
+    """Tabulate given average ranks, which have a row for each metric and a column for each method."""
     rows = []
     for metric, places in rank(averages, higher_is_better=False).iterrows():
         cells = [ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places.min()) for method in shown]
@@ -167,10 +176,12 @@ def table_of_averages(title: str, caption: str, averages: pd.DataFrame, titles: 
 
 
 def headline(comparison: Comparison) -> Table:
-    """For the terminal."""
-    titles, columns = comparison.titles, []
+    """Tabulate each method's mean score and average rank, for the terminal."""
+    titles = comparison.titles
+    columns = []
     for metric in comparison.main_metrics:
-        means, places = comparison.summary(metric).mean(), comparison.ranks(metric).mean()
+        means = comparison.summary(metric).mean()
+        places = comparison.ranks(metric).mean()
         brackets = {method: f" ({place:.2f})" for method, place in places.items()}
         columns.append([number(means[method]) + brackets.get(method, " " * 7) for method in comparison.methods])
     rows = list(zip(map(titles.method, comparison.methods), *columns, strict=True))

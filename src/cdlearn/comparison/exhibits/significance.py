@@ -18,7 +18,9 @@ _RULES = {
 
 
 def friedman(comparison: Comparison) -> Table:
-    records, rows = [], []
+    """Tabulate the Friedman test of each metric."""
+    records = []
+    rows = []
     for metric in comparison.metrics:
         places = comparison.ranks(metric)
         test = ranks.friedman(places.mean().to_numpy(), len(places), comparison.alpha)
@@ -48,6 +50,7 @@ def friedman(comparison: Comparison) -> Table:
 
 
 def post_hoc(comparison: Comparison, test: str) -> Table:
+    """Tabulate the adjusted p-values of one post-hoc test."""
     titles = comparison.titles
     results = {metric: comparison.post_hoc(metric, test) for metric in comparison.main_metrics}
     first = next(iter(results.values()))
@@ -68,6 +71,7 @@ def post_hoc(comparison: Comparison, test: str) -> Table:
 
 
 def paired_differences(comparison: Comparison) -> Table:
+    """Tabulate each method's difference from the control on each data set, with its interval."""
     titles = comparison.titles
     by_metric = {metric: comparison.paired(metric) for metric in comparison.main_metrics}
     first = next(iter(by_metric.values()))

@@ -18,12 +18,16 @@ def counts(comparison: Comparison, metric: str) -> pd.DataFrame:
 
 
 def as_text(counted: pd.Series) -> str:
+    """Write the counts of wins, ties and losses as 5/2/1."""
     return "/".join(map(str, counted))
 
 
 def win_tie_loss(comparison: Comparison) -> Table:
-    titles, style = comparison.titles, comparison.style
-    metrics, rivals = shown_of(comparison.main_metrics, style.metrics), shown_of(comparison.rivals, style.methods)
+    """Tabulate on how many data sets the control wins, ties and loses against each rival."""
+    titles = comparison.titles
+    style = comparison.style
+    metrics = shown_of(comparison.main_metrics, style.metrics)
+    rivals = shown_of(comparison.rivals, style.methods)
     by_metric = {metric: counts(comparison, metric).loc[rivals] for metric in metrics}
     data = pd.concat(by_metric, names=["metric", "method"])
     columns = [*by_metric.values(), data.groupby("method").sum()]
@@ -40,7 +44,8 @@ def one_metric(comparison: Comparison, metric: str) -> Table:
     """A row for each data set, and then the average ranks and the counts."""
     table = scores(comparison, comparison.titles.metric(metric), [metric], shows_ranks=False)
     methods = shown_of(comparison.methods, comparison.style.methods)
-    averages, counted = comparison.ranks(metric).mean(), counts(comparison, metric)
+    averages = comparison.ranks(metric).mean()
+    counted = counts(comparison, metric)
     ranks = [
         ranked_cell(f"{averages[name]:.2f}", averages[name], averages.min(), shows_rank=False)
         if name in averages

@@ -16,11 +16,15 @@ _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
 
 def without_annotations(table: FileTable) -> FileTable:
+    """Return the table with only the leading number of cells such as 91.2±1.1."""
     return replace(table, columns=[_leading_numbers(cells) for cells in table.columns])
 
 
 def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: list[str]) -> Array:
-    """`bare` is the table without annotations. Infinity is a real score, and a word such as OOM a missing one."""
+    """Return the scores in these columns.
+
+    `bare` is the table without annotations. Infinity is a real score, and a word such as OOM a missing one.
+    """
     cells = np.column_stack([bare.columns[column].astype(object) for column in columns])
     texts = np.vectorize(cell_text, otypes=[object])(cells)
     is_infinite = np.vectorize(lambda text: bool(_INFINITY.fullmatch(text)))(texts)

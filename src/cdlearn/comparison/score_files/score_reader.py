@@ -38,6 +38,8 @@ UNNAMED_METRIC = "score"
 
 @dataclass
 class ScoreReader:
+    """Reads tables of scores, and collects what a user should know of how they were understood."""
+
     options: ReadOptions
     known_metrics: Set[str]
     notes: list[str] = field(default_factory=list)
@@ -63,7 +65,7 @@ class ScoreReader:
         return scores
 
     def _read_one(self, file: Path | pd.DataFrame, name: str | None) -> pd.DataFrame:
-        """Columns are told by their names. All others hold scores."""
+        """Read one table into the long form. Some columns have a role by their names, and the others hold scores."""
         texts = [*_ROLES["dataset"], *_ROLES["method"], *_ROLES["metric"], *_SPLIT_COLUMNS, *_CORNERS]
         table = read_table(file, Hints(replace(self.options, ignore=()), texts=texts, keeps_totals=True))
         self.notes += table.notes
@@ -71,7 +73,8 @@ class ScoreReader:
         value = roles.pop("value", None)
         keys = self._keys(table, roles)
         kept = np.flatnonzero(self._rows_to_keep(keys))
-        table, keys = table.take(kept), keys.iloc[kept].reset_index(drop=True)
+        table = table.take(kept)
+        keys = keys.iloc[kept].reset_index(drop=True)
         keys["where"] = [table.where(row) for row in range(len(table))]
         bare = without_annotations(table)
         if value:
@@ -95,25 +98,30 @@ class ScoreReader:
         return scores.assign(**{role: text for role, text in (defaults | own).items() if role not in scores})
 
     def _roles(self, table: FileTable) -> tuple[dict[str, list[int]], list[int]]:
-        """The columns of each role, and the others. Several may name a split together, as run and fold do."""
-        keys = {c: variable_key(name) for c, name in enumerate(table.names) if not self._is_ignored(name)}
+        """Return the columns of each role, and the others. Several may name a split together, as run and fold do."""
+        keys = {column: variable_key(name) for column, name in enumerate(table.names) if not self._is_ignored(name)}
         naming = {column: key for column, key in keys.items() if not _is_misnamed(table, column, key)}
-        places = {key: column for column, key in reversed(naming.items())}
-        roles = {role: [places[key]] for role, known in _ROLES.items() for key in reversed(known) if key in places}
+        first_column_of = {key: column for column, key in reversed(naming.items())}
+        roles = {}
+        for role, spellings in _ROLES.items():
+            if found := [first_column_of[key] for key in spellings if key in first_column_of]:
+                roles[role] = found[:1]
         if splits := [column for column, key in naming.items() if key in _SPLIT_COLUMNS]:
             roles["seed"] = splits
         rest = [column for column in keys if not any(column in taken for taken in roles.values())]
+
+        # A first column of words, or one with no name, may name the rows although its name does not say so.
         if rest[:1] == [0] and (not keys[0] or table.is_text(0)):
-            if "dataset" not in roles and (keys[0] or table.is_text(0) or not {"method", "seed"} & set(roles)):
+            is_row_counter = not keys[0] and not table.is_text(0) and bool({"method", "seed"} & set(roles))
+            if "dataset" not in roles and not is_row_counter:
                 roles["dataset"] = [0]
             elif "method" not in roles and table.is_text(0) and "value" in roles and len(rest) == 1:
                 roles["method"] = [0]
-            rest = rest if keys[0] and [0] not in roles.values() else rest[1:]
-        if (
-            "method" not in roles
-            and "value" in roles
-            and not all(summaries.names_a_spread(table.names[c]) for c in rest)
-        ):
+            if not keys[0] or [0] in roles.values():
+                rest = rest[1:]
+
+        has_other_scores = not all(summaries.names_a_spread(table.names[column]) for column in rest)
+        if "method" not in roles and "value" in roles and has_other_scores:
             rest = sorted(rest + roles.pop("value"))  # in a wide table, a method may well be called "mean"
         return roles, rest
 
@@ -122,7 +130,10 @@ class ScoreReader:
         return name_key(name) in map(name_key, self.options.ignore)
 
     def _keys(self, table: FileTable, roles: dict[str, list[int]]) -> pd.DataFrame:
-        """Where several columns name a row, papers write a name only on the first row of its block."""
+        """Return each row's data set, method, metric and seed, as far as the table has columns for them.
+
+        Where several columns name a row, papers write a name only on the first row of its block.
+        """
         keys = pd.DataFrame(index=range(len(table)))
         for role, columns in roles.items():
             parts = [pd.Series(map(cell_text, table.columns[column])).replace("", None) for column in columns]

@@ -31,30 +31,32 @@ def _words(name: str) -> list[str]:
 
 
 def is_summary(name: str, role: str) -> bool:
-    """By its name alone, such as "Avg. rank" or "No. of wins"."""
+    """Tell whether a name, such as "Avg. rank" or "No. of wins", is that of a summary."""
     words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
     return bool(words) and all(map(_SUMMARY.fullmatch, words)) and not (role == "method" and set(words) <= _BASELINES)
 
 
 def names_a_spread(name: str) -> bool:
+    """Tell whether a column's name ends in a word such as std or se."""
     return name.strip() == "±" or any(re.fullmatch(_SPREADS, word) for word in _words(name)[-1:])
 
 
 def spreads(columns: Mapping[str, Array]) -> list[str]:
-    """Named like spreads, and small like them: a method may be called ResNet-SE."""
+    """Return the columns that are named like spreads and are small like them. A method may be called ResNet-SE."""
     sizes = pd.DataFrame(columns).abs().median()
     usual = sizes[[not names_a_spread(name) for name in sizes.index]].max()
     return [name for name, size in sizes.items() if names_a_spread(name) and size < usual / 2]
 
 
 def means_of_the_methods(scores: pd.DataFrame) -> list[str]:
-    """Those "methods" that are called mean or the like, and hold just that."""
+    """Return the "methods" that are called mean or the like, and hold just that."""
     table = _by(scores, "method")
     named = [name for name in table.index if is_summary(name, "dataset")]
     return [name for name in named if _is_statistic(table.loc[name], table.drop(named))]
 
 
 def doubts(scores: pd.DataFrame) -> Iterator[str]:
+    """Yield a warning for each method or data set whose scores look like a summary of the others."""
     for role, noun in _AXES.items():
         table = _by(scores, role)
         for place, name in enumerate(table.index):
@@ -68,7 +70,8 @@ def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:
 
 
 def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
-    name, row = table.index[place], table.iloc[place].replace([np.inf, -np.inf], np.nan).dropna()
+    name = table.index[place]
+    row = table.iloc[place].replace([np.inf, -np.inf], np.nan).dropna()
     others = table.drop(name)[row.index].replace([np.inf, -np.inf], np.nan)
     if row.empty or others.empty:
         return None

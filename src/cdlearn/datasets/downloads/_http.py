@@ -24,6 +24,8 @@ _RETRY = Retry(
 
 
 class RequestError(Exception):
+    """A failed request, with its cause in plain words and any HTTP status."""
+
     def __init__(self, error: requests.RequestException) -> None:
         super().__init__(_cause(error))
         self.status = None if error.response is None else error.response.status_code
@@ -31,6 +33,7 @@ class RequestError(Exception):
 
 @contextmanager
 def request(verb: str, url: str) -> Iterator[requests.Response]:
+    """Yield the streamed response, or raise a `RequestError`."""
     try:
         with requests.Session() as session:
             session.mount(f"{urlsplit(url).scheme}://", HTTPAdapter(max_retries=_RETRY))

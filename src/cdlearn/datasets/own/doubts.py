@@ -17,6 +17,7 @@ _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
 def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
+    """Yield a note for each feature that looks like a date, a row number, a rater or rounding dust."""
     if (dead := dead_features(feature_range(X, names))).any():
         yield f"No method uses {listing(np.array(names)[dead])}: beside the other features, they are all but zero."
     for name, column in zip(names, X.T, strict=True):
@@ -36,7 +37,7 @@ def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator
 
 
 def _crossed(columns: dict[str, Array]) -> list[str]:
-    """Two columns that together name each row once, and in nearly every combination."""
+    """Find two columns that together name each row once, and do so in nearly every combination."""
     for pair in combinations(columns, 2):
         values = np.column_stack([columns[name] for name in pair])
         counts = [len(np.unique(column)) for column in values.T]

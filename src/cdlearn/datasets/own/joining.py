@@ -25,31 +25,44 @@ def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
 
 
 def join(main: Roles, other: Roles, drop: bool) -> Array:
-    """For each row of the labels, its row of features. With `drop`, -1 stands for none."""
+    """Return the row of features for each row of labels. With `drop`, -1 stands for none."""
     if main.ids is None or other.ids is None:
-        if len(main.table) != len(other.table):
-            raise InputError(
-                f"{main.table.path} has {len(main.table)} rows but {other.table.path} has {len(other.table)}. "
-                f"Name a column that both have with {option('id')}."
-            )
-        main.table.notes.append("The files have no id in common, so their rows were paired in order.")
-        return np.arange(len(main.table))
-    wanted, offered = _counterpart(main.ids, other.ids).values, other.ids.values
-    rows = {value_key(value): row for row, value in enumerate(offered)}
-    rows = (rows if len(rows) == len(offered) else {}) | {value: row for row, value in enumerate(offered)}
-    order = np.array([rows.get(value, rows.get(value_key(value), -1)) for value in wanted])
-    lonely = np.flatnonzero(order < 0)
-    if lonely.size and (not drop or lonely.size == len(order)):
-        advice = f" Give {option('missing', 'drop')} to leave them out." if lonely.size < len(order) else ""
+        return _pair_in_order(main.table, other.table)
+    wanted = _counterpart(main.ids, other.ids).values
+    offered = other.ids.values
+    partners = _match_ids(wanted, offered)
+    unmatched = np.flatnonzero(partners < 0)
+    some_match = unmatched.size < len(partners)
+    if unmatched.size and not (drop and some_match):
+        advice = f" Give {option('missing', 'drop')} to leave them out." if some_match else ""
         raise InputError(
-            f"{main.table.where(lonely[0])}, column '{main.ids.name}': the id '{wanted[lonely[0]]}' is not in "
-            f"{other.table.path}. In all, {lonely.size:,} of {len(order):,} rows have no features.{advice}"
+            f"{main.table.where(unmatched[0])}, column '{main.ids.name}': the id '{wanted[unmatched[0]]}' is not in "
+            f"{other.table.path}. In all, {unmatched.size:,} of {len(partners):,} rows have no features.{advice}"
         )
-    if lonely.size:
-        main.table.notes.append(f"Left out {counted(lonely.size, 'row')} whose id is not in {other.table.path}.")
-    if n_spare := len(offered) - len(np.unique(order[order >= 0])):
+    if unmatched.size:
+        main.table.notes.append(f"Left out {counted(unmatched.size, 'row')} whose id is not in {other.table.path}.")
+    if n_spare := len(offered) - len(np.unique(partners[partners >= 0])):
         main.table.notes.append(f"Left out {counted(n_spare, 'row')} of {other.table.path} with no labels.")
-    return order
+    return partners
+
+
+def _pair_in_order(labels: FileTable, features: FileTable) -> Array:
+    if len(labels) != len(features):
+        raise InputError(
+            f"{labels.path} has {len(labels)} rows but {features.path} has {len(features)}. "
+            f"Name a column that both have with {option('id')}."
+        )
+    labels.notes.append("The files have no id in common, so their rows were paired in order.")
+    return np.arange(len(labels))
+
+
+def _match_ids(wanted: list[str], offered: list[str]) -> Array:
+    """Find each id as it is spelt or else in any letter case, unless case alone tells two offered ids apart."""
+    row_of = {value_key(id): row for row, id in enumerate(offered)}
+    if len(row_of) < len(offered):
+        row_of = {}
+    row_of |= {id: row for row, id in enumerate(offered)}
+    return np.array([row_of.get(id, row_of.get(value_key(id), -1)) for id in wanted])
 
 
 def _counterpart(ours: Ids, theirs: Ids) -> Ids:

@@ -27,15 +27,19 @@ class Labels:
 
     @property
     def names(self) -> list[str]:
+        """The names of the label columns."""
         return [self.table.names[column] for column in self.columns]
 
     def take(self, rows: Array) -> Self:
+        """Return the labels of these rows."""
         return replace(self, table=self.table.take(rows), values=self.values[rows])
 
     def sum_to(self, total: float) -> Array:
+        """Mark the rows that sum to this total, allowing for rounding."""
         return np.abs(self.values.sum(axis=1) / total - 1) <= _ROUNDING
 
     def refuse_cells(self, bad: Array, complaint: str) -> None:
+        """Raise for the first marked cell that is not empty. The complaint follows its value."""
         if (bad := bad & ~np.isnan(self.values)).any():
             row, place = np.argwhere(bad)[0]
             raise InputError(f"{self.table.where(row, self.columns[place])}: {self.values[row, place]:g} {complaint}.")
@@ -43,7 +47,8 @@ class Labels:
     def refuse_rows(self, bad: Array, complaint: str) -> None:
         """The complaint may name the row's {sum}."""
         if bad.any():
-            row, names = int(bad.argmax()), listing((f"'{name}'" for name in self.names), 4)
+            row = int(bad.argmax())
+            names = listing((f"'{name}'" for name in self.names), 4)
             said = complaint.replace("{sum}", f"{self.values[row].sum():g}")
             raise InputError(f"{self.table.where(row)}, columns {names}: {said}")
 
@@ -60,7 +65,9 @@ class LabelSpec:
     @classmethod
     def from_options(cls, options: ReadOptions) -> Self:
         """Check that the kind, the scale and the whole fit together."""
-        kind, scale, whole = options.kind, options.scale, options.whole
+        kind = options.kind
+        scale = options.scale
+        whole = options.whole
         if kind in ("ratings", "mixed") and scale is None:
             raise InputError(f"Ratings need their scale: give {option('scale', like='LOW HIGH')}.")
         if whole is None:
@@ -80,19 +87,26 @@ class LabelSpec:
     @property
     def percent(self) -> float:
         """The value of 1%. Where the labels run beyond 1, 45% is 45."""
-        top = self.scale[1] if self.scale else self.whole or 1
-        return 1 if self.kind == "percentages" or (top > 1 and self.kind != "distributions") else 0.01
+        highest = self.scale[1] if self.scale else self.whole or 1
+        runs_beyond_1 = highest > 1 and self.kind != "distributions"
+        return 1 if self.kind == "percentages" or runs_beyond_1 else 0.01
 
     @property
     def most_background(self) -> float:
+        """The largest background that the scale allows."""
         return 1 - self.scale[0] / self.scale[1] if self.scale else 1
 
     def dataset(
         self, X: Array, labels: Labels, known: Array | None, wholes: Array | None, answers: Labels | None
     ) -> Dataset:
-        """`known` holds the given backgrounds, and `answers` the single values if the labels are means."""
+        """Turn the labels into distributions and backgrounds.
+
+        `known` holds the given backgrounds, and `answers` the single values if the labels are means.
+        """
         kind = self.check(labels, known, answers)
-        notes, values, background = [f"The labels were read as {kind}."], labels.values, known
+        notes = [f"The labels were read as {kind}."]
+        values = labels.values
+        background = known
         if kind == "ratings" and self.scale:
             values = values.clip(*self.scale)
             background = background_of(values, self.scale) if known is None else known
@@ -197,7 +211,9 @@ def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> Non
     zero = labels.values.sum(axis=1) == 0
     others = labels.values[~zero]
     # Among sparse intensities, "nothing at all" is an observation. Anywhere else it is a gap in the data.
-    if not (kind == "counts" and others.size and np.mean(others == 0) > 0.4 and np.ptp(others.sum(axis=1)) > 0):
+    is_sparse = others.size > 0 and np.mean(others == 0) > 0.4
+    are_intensities = kind == "counts" and is_sparse and np.ptp(others.sum(axis=1)) > 0
+    if not are_intensities:
         labels.refuse_rows(
             zero if background is None else zero & (background != 1),
             "every label is zero, so the row has no distribution. Remove it or, for ratings that start at 0, "

@@ -17,6 +17,8 @@ from cdlearn.io.options import ReadOptions
 
 
 class AveragedItems(NamedTuple):
+    """A table with a row for each item, made from one with several."""
+
     table: FileTable  # each item has the number of its first row
     label_names: list[str]
     answers: Labels  # the single values, so that a wrong one can be found
@@ -29,7 +31,9 @@ def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], p
     The `needed` columns must have one value for each item. Any other column is left out unless it has.
     """
     table = roles.table
-    rater, long, labels = options.rater, options.long, options.labels
+    rater = options.rater
+    long = options.long
+    labels = options.labels
     if options.id is None and table.find("id") is None:
         raise InputError(f"{table.path}: name the column that says which item was rated, with {option('id')}.")
     keys = id_columns(table, options.id or "id")
@@ -44,7 +48,8 @@ def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], p
             )
         answers = roles.take_labels(labels, percent)
         grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
-        by_rater, n_repeated = grouped.mean(), len(table) - grouped.ngroups
+        by_rater = grouped.mean()
+        n_repeated = len(table) - grouped.ngroups
     else:
         answers, by_rater, n_repeated = _spread_out(roles, long, labels, items, raters, percent)
 
@@ -115,7 +120,8 @@ def _spread_out(
 
 
 def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) -> list[int]:
-    keys, chosen = list(map(value_key, names)), list[int]()
+    keys = list(map(value_key, names))
+    chosen: list[int] = []
     for name in wanted:
         ends = [name] if value_key(name) in keys else name.split(":")
         if unknown := [end for end in ends if value_key(end) not in keys]:
@@ -126,11 +132,14 @@ def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) ->
 
 
 def _constant_columns(roles: Roles, items: Array, first_rows: Array, needed: Sequence[str]) -> dict[str, Array]:
-    """It is enough if one of an item's rows holds the value."""
-    table, kept, varying = roles.table, {}, []
+    """Return the columns that have one value for each item. It is enough if one of its rows holds that."""
+    table = roles.table
+    kept = {}
+    varying = []
     required = {table.find(name) for name in needed}
     for column in roles.free:
-        cells, is_text = table.columns[column], column in required or table.is_text(column)
+        cells = table.columns[column]
+        is_text = column in required or table.is_text(column)
         values = np.array([value_key(cell_text(cell)) for cell in cells]) if is_text else table.numbers([column])[:, 0]
         filled = np.flatnonzero(values != "" if is_text else ~np.isnan(values))
         sources = first_rows.copy()
@@ -178,8 +187,11 @@ def reliability(values: Array, items: Array, raters: Array) -> float:
     the items that they happened to get, which counts as noise, as in Putka et al.'s (2008) G(q,k).
     """
     given = ~np.isnan(values)
-    values, items, raters = values[given], pd.factorize(items[given])[0], pd.factorize(raters[given])[0]
-    per_item, per_rater = np.bincount(items), np.bincount(raters)
+    values = values[given]
+    items = pd.factorize(items[given])[0]
+    raters = pd.factorize(raters[given])[0]
+    per_item = np.bincount(items)
+    per_rater = np.bincount(raters)
     means = np.bincount(items, values) / per_item
     n_repeats = len(values) - len(per_item)
     if len(per_item) < 2 or n_repeats == 0 or means.var() == 0:

@@ -20,24 +20,28 @@ _FEW_LEVELS = 20
 
 @dataclass(frozen=True)
 class Ids:
-    """It may take several columns to name an item, such as a substance and its dose."""
+    """The columns that name the items. It may take several, such as a substance and its dose."""
 
     columns: Mapping[str, list[str]]
 
     @property
     def name(self) -> str:
+        """The names of the id's columns, joined by commas."""
         return ",".join(self.columns)
 
     @property
     def values(self) -> list[str]:
+        """Each item's id as one text."""
         return list(map(" / ".join, zip(*self.columns.values(), strict=True)))
 
 
 def id_names(id: str | None) -> list[str]:
+    """Split an id such as "substance,dose" into the names of its columns."""
     return [name.strip() for name in (id or "").split(",") if name.strip()]
 
 
 def id_columns(table: FileTable, id: str) -> list[int]:
+    """Find the id's columns. A column whose own name holds a comma is not split."""
     return [table.column(name) for name in ([id] if table.find(id) is not None else id_names(id) or [id])]
 
 
@@ -52,10 +56,11 @@ class Roles:
         self.take([column for name in ignore for column in self._ignorable(name)])
 
     def can_ignore(self, name: str) -> bool:
-        """Files of arrays drop ignored variables as they are read."""
+        """Tell whether there is such a column to leave out. Files of arrays drop theirs as they are read."""
         return bool(self._ignorable(name)) or self.table.path.suffix.lower() in (".mat", ".npz")
 
     def take(self, columns: Sequence[int]) -> None:
+        """Mark these columns as used, and refuse one that is already."""
         taken = set(columns)
         if twice := taken.difference(self.free):
             raise InputError(f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles.")
@@ -91,6 +96,7 @@ class Roles:
         raise InputError(f"{where}: the id '{values[row]}' is a duplicate of row {first_row}. {advice}")
 
     def take_labels(self, names: Sequence[str], percent: float = 0.01) -> Labels:
+        """Take the named columns as labels, or those that the file's format marks. `percent` is the value of 1%."""
         own = self.table.label_columns
         whole_variable = [variable_key(name) for name in names] in ([], [self.table.label_variable])
         columns = own if own and whole_variable else self.table.select(names)
@@ -103,6 +109,7 @@ class Roles:
         return Labels(self.table, columns, self.table.numbers(columns, percent))
 
     def guess_labels(self, all_of_them: bool, percent: float = 0.01) -> Labels:
+        """Take as labels all the numeric columns that are left, or the last ones that form a distribution."""
         numeric = [column for column in self.free if not (self.table.is_text(column) or self._is_empty(column))]
         count = len(numeric) if all_of_them else numeric and trailing_distribution(self.table.numbers(numeric))
         names = [self.table.names[column] for column in numeric]
@@ -117,6 +124,7 @@ class Roles:
         return self.take_labels(names[-count:], percent)
 
     def take_background(self, name: str | None, most: float) -> Array | None:
+        """Take the column of known backgrounds, if there is one. None may exceed `most`."""
         column = self._take_named(name, "background", required=True)
         if column is None:
             return None
@@ -129,10 +137,12 @@ class Roles:
         return values
 
     def take_numbers(self, name: str) -> Array:
+        """Take one column as numbers."""
         self.take([self.table.column(name)])
         return self.table.numbers([self.table.column(name)])[:, 0]
 
     def take_texts(self, name: str | None, role: str, required: bool) -> Array | None:
+        """Take the named column as texts or, if none is named, the one that is called after the role."""
         column = self._take_named(name, role, required)
         return None if column is None else np.array(self.table.texts(column))
 
@@ -143,13 +153,14 @@ class Roles:
         return {column: find_levels(self.table, column) for column in columns}
 
     def take_raw(self, columns: Sequence[RawColumn]) -> list[RawColumn]:
-        """Those of these columns that this table has."""
+        """Take those of these columns of texts or pictures that this table has."""
         found = [column for column in columns if self.table.find(column.name) is not None]
         places = [self.table.column(column.name) for column in found]
         self.take([place for place in places if place not in self._id_columns])
         return found
 
     def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> FeatureColumns:
+        """Take the numeric columns that are left as features. Without any, `has_others` must be true."""
         table = self.table
         words = [column for column in self.free if table.is_text(column)]
         empty = [column for column in self.free if self._is_empty(column)]
@@ -174,6 +185,7 @@ class Roles:
         return FeatureColumns(table, numeric, levels)
 
     def note_left_out(self, columns: Sequence[int], reason: str) -> None:
+        """Note that these columns were not used, and why."""
         if columns:
             self.table.notes.append(f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}.")
 

@@ -1,3 +1,5 @@
+"""BRIGHTER: short texts with the intensity of each emotion, from 0 to 3."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,4 +22,5 @@ def english(*files: Path) -> Dataset:
 
 
 def german(*files: Path) -> Dataset:
+    """Build the German set, whose texts need a multilingual encoder."""
     return _brighter(files, TEXT._replace(encoder=MULTILINGUAL))

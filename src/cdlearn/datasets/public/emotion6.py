@@ -1,3 +1,5 @@
+"""Emotion6: pictures with votes for the emotion that they evoke."""
+
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""JAFFE: 213 faces of ten women, rated from 1 to 5 for six emotions."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +15,12 @@ _POSERS = np.searchsorted([22, 45, 67, 87, 107, 128, 149, 171, 192], np.arange(2
 
 
 def sjaffe(path: Path) -> Dataset:
+    """Build the usual set, which has distributions only."""
     return replace(plain(path), groups=_POSERS, label_names=_LABELS)
 
 
 def sja_c(path: Path) -> Dataset:
+    """Build the paper's SJA_c from the ratings themselves."""
     stored = loadmat(path)
     data = from_ratings(stored["features"], stored["raw_data"] + 1, (1, 5))  # the file holds rating - 1
     return replace(data, groups=_POSERS, label_names=_LABELS)

@@ -1,3 +1,5 @@
+"""Odours: how strongly molecules smell of each of several qualities, from 0 to 100."""
+
 from dataclasses import replace
 from pathlib import Path
 

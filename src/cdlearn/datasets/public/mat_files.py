@@ -10,6 +10,7 @@ from cdlearn.datasets.ratings import normalise
 
 
 def plain(path: Path) -> Dataset:
+    """Read a matrix of features and one of label distributions."""
     stored = loadmat(path)
     degrees = stored["labels"] if "labels" in stored else stored["label_distribution"]
     return Dataset(stored["features"].astype(float), normalise(degrees.astype(float))[0])

@@ -1,3 +1,5 @@
+"""OMI: synthetic faces with the first impressions that they make."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ _LABELS = ["trustworthy", "attractive", "dominant", "smart", "happy", "outgoing"
 
 
 def omi_faces(means: Path, pictures: Path) -> Dataset:
+    """Build the set of the first 500 faces."""
     ratings = pd.read_csv(means, index_col="stimulus").loc[range(1, 501), _LABELS]
     data = rated((pictures / f"{number}.jpg" for number in ratings.index), ratings, (0, 100), PICTURE)
     return replace(data, notes=("The faces are synthetic, and the ratings are raters' stereotypes, not facts.",))

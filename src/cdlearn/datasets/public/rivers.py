@@ -1,3 +1,5 @@
+"""Water quality: the chemistry of river water, and what lives in it."""
+
 from pathlib import Path
 
 from scipy.io import loadmat

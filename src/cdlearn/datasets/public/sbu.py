@@ -1,3 +1,5 @@
+"""SBU_3DFE: 25 faces of each of 100 people, with six emotions."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from cdlearn.datasets.recovery import recover
 
 
 def sbu_3dfe(path: Path) -> Dataset:
+    """Build the usual set, which has distributions only."""
     return replace(plain(path), groups=np.arange(2500) // 25)
 
 

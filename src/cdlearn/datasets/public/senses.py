@@ -13,6 +13,7 @@ _MODALITIES = ("Visual", "Haptic", "Auditory", "Gustatory", "Olfactory")
 
 
 def cs_norms(path: Path) -> Dataset:
+    """Build the set of words in sentences. A group is one word in all its sentences."""
     rows = pd.read_csv(path)
     ratings = pd.DataFrame({name.lower(): rows[f"{name}.M"] for name in _IN_CONTEXT})
     data = rated(rows["word"] + ": " + rows["sentence"], ratings, (0, 5))
@@ -20,6 +21,7 @@ def cs_norms(path: Path) -> Dataset:
 
 
 def modality_norms(adjectives: Path, nouns: Path) -> Dataset:
+    """Build the set of single adjectives and nouns."""
     rows = pd.concat([pd.read_csv(path, keep_default_na=False) for path in (adjectives, nouns)], ignore_index=True)
     return rated(
         rows["Word"], pd.DataFrame({name.lower(): rows[f"{name}StrengthMean"] for name in _MODALITIES}), (0, 5)

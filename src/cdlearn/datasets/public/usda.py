@@ -1,3 +1,5 @@
+"""USDA foods: their names, and the grams of each nutrient in 100."""
+
 from pathlib import Path
 
 import numpy as np

@@ -27,7 +27,10 @@ def _anchor_counts(results: Results) -> dict[str, str]:
 
 
 def curve_figure(results: Results) -> Figure:
-    datasets, counts, titles = results.experiment.anchor_curve.datasets, _anchor_counts(results), results.titles
+    """Draw the errors against the number of anchors."""
+    datasets = results.experiment.anchor_curve.datasets
+    counts = _anchor_counts(results)
+    titles = results.titles
     summary = _summary(results, list(counts))
     constant = _summary(results, ["train_mean"])["mean"] if "train_mean" in results.design.methods else None
     canvas, grid = panels(len(_METRICS), len(datasets), 2.3 + 0.8 / len(datasets), 1.7, sharex=True)
@@ -50,7 +53,9 @@ def curve_figure(results: Results) -> Figure:
 
 
 def curve_table(results: Results) -> Table:
-    counts, metrics = _anchor_counts(results), ["chebyshev", *_METRICS]
+    """Tabulate the errors against the number of anchors."""
+    counts = _anchor_counts(results)
+    metrics = ["chebyshev", *_METRICS]
     means = _summary(results, list(counts))["mean"]
     rows = [
         (dataset, count, *(means[dataset, metric, method] for metric in metrics))
@@ -62,6 +67,7 @@ def curve_table(results: Results) -> Table:
 
 
 def coverage(results: Results) -> Table:
+    """Tabulate how often the true background lies within its 90% interval."""
     rows = []
     for dataset in results.design.datasets:
         for method in results.experiment.methods_on(dataset):

@@ -17,7 +17,8 @@ _MOST_HIDDEN = 3
 
 def example(results: Results) -> Figure:
     """The paper's Figure 4, for an item chosen by rule rather than by eye."""
-    showcase, titles = results.experiment.showcase, results.titles
+    showcase = results.experiment.showcase
+    titles = results.titles
     outcomes = [next(results.outcomes(showcase.dataset, method)) for method in showcase.methods]
     errors = np.abs(outcomes[0].truth - outcomes[0].prediction).max(axis=1)
     item = np.argsort(errors, kind="stable")[len(errors) // 2]
@@ -28,7 +29,8 @@ def example(results: Results) -> Figure:
     if showcase.picture:
         grid[0, 0].imshow(imread(showcase.picture), cmap="gray")
         grid[0, 0].set_axis_off()
-    axes, width = grid[0, -1], 0.84 / len(bars)
+    axes = grid[0, -1]
+    width = 0.84 / len(bars)
     drawn = [
         axes.bar(np.arange(n_labels + 1) + (place - (len(bars) - 1) / 2) * width, values, width, color=colour)
         for place, (values, colour) in enumerate(bars)
@@ -49,11 +51,15 @@ def example(results: Results) -> Figure:
 
 
 def showcase_scatter(results: Results) -> Figure:
+    """Draw the predicted background against the true one, on the showcase's data set."""
     return _scatters(results, "Predicted against true background", [results.experiment.showcase.dataset])
 
 
 def other_scatters(results: Results) -> Figure:
-    """Sets whose background is only a hidden label are shown if there are no others."""
+    """Draw the predicted background against the true one, on the other data sets.
+
+    Sets whose background is only a hidden label are shown if there are no others.
+    """
     others = [name for name in results.design.datasets if name != results.experiment.showcase.dataset]
     if genuine := [name for name in others if not results.data(name).label_hidden]:
         return _scatters(results, "Predicted against true background: other sets", genuine[:_MOST_DATASETS])
@@ -61,7 +67,8 @@ def other_scatters(results: Results) -> Figure:
 
 
 def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
-    methods, titles = results.experiment.showcase.methods, results.titles
+    methods = results.experiment.showcase.methods
+    titles = results.titles
     shape = (1, len(methods)) if len(datasets) == 1 else (len(methods), len(datasets))
     size = 3.3 if len(datasets) == 1 else 2.7
     canvas, grid = panels(*shape, size, size + 0.25)

@@ -5,6 +5,7 @@ from cdlearn.experiment.settings import Experiment
 
 
 def opening_sections(experiment: Experiment) -> Sections:
+    """List the exhibits that come before the ranks."""
     methods = experiment.design.methods
     shows_gain = "gain" in experiment.sections and "train_mean" in methods and len(methods) > 1
     return {
@@ -21,6 +22,7 @@ def opening_sections(experiment: Experiment) -> Sections:
 
 
 def background_sections(experiment: Experiment) -> Sections:
+    """List the exhibits on the background, if the protocol has one."""
     if not experiment.protocol.has_background:
         return {}
     has_curve = experiment.anchor_curve.datasets and experiment.anchor_curve.methods
@@ -47,6 +49,7 @@ def background_sections(experiment: Experiment) -> Sections:
 
 
 def closing_sections(experiment: Experiment) -> Sections:
+    """List the exhibits on times, data and settings."""
     is_timed = any(experiment.methods[method].spec.settings for method in experiment.design.methods)
     return {
         "Scores": [table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)],

@@ -30,7 +30,9 @@ def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
     others = [name for name, source in experiment.datasets.items() if source.known not in _FACES]
     if not others:
         return []
-    shares, control, title = _shares(comparison).loc[others], comparison.control, comparison.titles.method
+    shares = _shares(comparison).loc[others]
+    control = comparison.control
+    title = comparison.titles.method
     learns = (shares < 1).sum()
     leads = (comparison.ranks("kl").loc[others, control] == 1).sum()
     sentence = (
@@ -43,7 +45,8 @@ def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
 
 
 def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
-    control, shares = experiment.methods[comparison.control], _shares(comparison)
+    control = experiment.methods[comparison.control]
+    shares = _shares(comparison)
     by_count = {
         method.protocol.anchors: shares[name]
         for name, method in experiment.methods.items()
@@ -64,15 +67,20 @@ def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
 
 
 def table(comparison: Comparison) -> Table:
-    shares, titles = _shares(comparison), comparison.titles
+    """Tabulate each method's KL as a share of the training mean's."""
+    shares = _shares(comparison)
+    titles = comparison.titles
     shown = Table.of(_TITLE, f"{_CAPTION} {comparison.note}", shares.reset_index(), titles.datasets, digits=2)
     shown.header = ["Data set", *map(titles.method, shares.columns)]
     return shown
 
 
 def figure(comparison: Comparison) -> Figure:
-    shares, titles = _shares(comparison), comparison.titles
-    columns, places = min(_COLUMNS, len(shares)), range(shares.shape[1])
+    """Draw each method's KL as a share of the training mean's, with a panel for each data set."""
+    shares = _shares(comparison)
+    titles = comparison.titles
+    columns = min(_COLUMNS, len(shares))
+    places = range(shares.shape[1])
     n_rows = len(range(0, len(shares), columns))
     canvas, grid = panels(n_rows, columns, 1.9 + 1.3 / columns, 0.6 + 0.16 * len(places), sharex=True, sharey=True)
     colours = [BLUE if method in comparison.ranked else GREY for method in shares]

@@ -15,12 +15,16 @@ _NEUTRAL = 16
 
 
 def intensity(results: Results) -> Figure:
+    """Draw the recovered background against the posed intensity, which the recovery never saw."""
     by_person = np.reshape(np.asarray(results.data("sbu_c").background), (-1, 25))
-    means, errors = by_person.mean(axis=0), by_person.std(axis=0, ddof=1) / np.sqrt(len(by_person))
+    means = by_person.mean(axis=0)
+    errors = by_person.std(axis=0, ddof=1) / np.sqrt(len(by_person))
     canvas, grid = panels(1, 1, 5.6, 3.1)
-    axes, falling = grid[0, 0], 0
+    axes = grid[0, 0]
+    falling = 0
     for start, colour in zip(_EXPRESSION_STARTS, COLOURS, strict=False):
-        run, label = slice(start, start + 4), f"Rows {start + 1} to {start + 4}"
+        run = slice(start, start + 4)
+        label = f"Rows {start + 1} to {start + 4}"
         falling += int((np.diff(means[run]) < 0).sum())
         axes.errorbar(range(1, 5), means[run], errors[run], color=colour, marker="o", markersize=3.5, label=label)
     axes.axhline(means[_NEUTRAL], color=INK, linestyle=":", label="Neutral face")
@@ -35,7 +39,9 @@ def intensity(results: Results) -> Figure:
 
 
 def without_flagged_rows(results: Results) -> Table:
-    certain, rows = ~np.asarray(results.data("sbu_c").flagged), []
+    """Tabulate the scores with and without the rows whose recovery is ambiguous."""
+    certain = ~np.asarray(results.data("sbu_c").flagged)
+    rows = []
     for method in results.design.methods:
         for split in results.outcomes("sbu_c", method):
             kept = certain[split.rows]

@@ -15,10 +15,14 @@ from cdlearn.render.table import Table
 
 
 def information(results: Results) -> Table:
-    dataset, rows = results.design.datasets[0], []
+    """Tabulate what each method was allowed to see."""
+    dataset = results.design.datasets[0]
+    rows = []
     for name in results.design.methods:
-        method, record = results.experiment.methods[name], results.fits(dataset, name)[0]
-        protocol, predicts = method.protocol, results.predicts_background(dataset, name)
+        method = results.experiment.methods[name]
+        record = results.fits(dataset, name)[0]
+        protocol = method.protocol
+        predicts = results.predicts_background(dataset, name)
         if record.reads_anchors or (protocol.uses_anchor_mean and not predicts):
             use = ""
         else:
@@ -40,7 +44,8 @@ def information(results: Results) -> Table:
     if results.experiment.protocol.has_background:
         caption += " and the anchors."
     else:
-        caption, data = f"{caption}.", data.drop(columns=["training_backgrounds", "background_on_test_rows"])
+        caption = f"{caption}."
+        data = data.drop(columns=["training_backgrounds", "background_on_test_rows"])
     if (budget := results.experiment.tuning_budget) is not None:
         methods = [results.experiment.methods[name] for name in data["method"]]
         data["most_trial_fits"] = [method.spec.on_dataset(dataset).most_trials for method in methods]
@@ -49,6 +54,7 @@ def information(results: Results) -> Table:
 
 
 def datasets(results: Results) -> Table:
+    """Tabulate each data set's size, split and notes."""
     rows = []
     for name, source in results.experiment.datasets.items():
         data = results.data(name)
@@ -94,6 +100,7 @@ def _notes(data: Dataset) -> Iterator[str]:
 
 
 def chosen_settings(results: Results) -> Table:
+    """Tabulate what tuning chose, and how often."""
     rows = []
     for method, dataset in product(results.design.methods, results.design.datasets):
         records = results.fits(dataset, method)
@@ -110,9 +117,11 @@ def _tally(records: list[FitRecord], setting: str) -> str:
 
 
 def remarks(results: Results) -> Table:
+    """Tabulate what the fits warned of."""
     places = defaultdict(list)
     for method, dataset in product(results.design.methods, results.design.datasets):
-        records, title = results.fits(dataset, method), results.titles.dataset(dataset)
+        records = results.fits(dataset, method)
+        title = results.titles.dataset(dataset)
         for remark in dict.fromkeys(remark for record in records for remark in record.remarks):
             places[method, remark].append(title)
         if records[0].share_of_ones is not None:

@@ -29,11 +29,13 @@ def _curve(summary: pd.DataFrame, dataset: str, metric: str) -> pd.DataFrame:
 
 
 def figure(results: Results) -> Figure:
+    """Draw each main metric against the swept setting."""
     title, setting, values, summary = _summary(results)
     design = results.design
     is_numeric = all(type(value) in (int, float) for value in values)
     places = np.array(values if is_numeric else range(len(values)), dtype=float)
-    order, positive = np.argsort(places), places[places > 0]
+    order = np.argsort(places)
+    positive = places[places > 0]
     is_logarithmic = is_numeric and places.min() >= 0 and len(positive) > 1 and positive.max() >= 20 * positive.min()
     canvas, grid = panels(len(design.datasets), len(design.main_metrics), 1.9 + 1 / len(design.main_metrics), 1.7)
     for dataset, row in zip(design.datasets, grid, strict=True):
@@ -59,9 +61,13 @@ def figure(results: Results) -> Figure:
 
 
 def table(results: Results) -> Table:
+    """Tabulate each main metric at each value of the swept setting."""
     title, setting, values, summary = _summary(results)
-    design, titles, digits = results.design, results.titles, results.design.style.digits
-    records, rows = [], []
+    design = results.design
+    titles = results.titles
+    digits = results.design.style.digits
+    records = []
+    rows = []
     for dataset in design.datasets:
         curves = {metric: _curve(summary, dataset, metric).to_numpy() for metric in design.main_metrics}
         for place, value in enumerate(values):

@@ -10,6 +10,7 @@ __all__ = ["Protocol", "protocol_class"]
 
 
 def protocol_class(name: str) -> type[Protocol]:
+    """Return the protocol of this name."""
     known = [module.name for module in iter_modules(__path__) if not module.name.startswith("_")]
     if name not in known:
         raise InputError(f"Unknown protocol '{name}'. {suggestion(name, known)}")

@@ -1,3 +1,5 @@
+"""What every protocol must say."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +39,7 @@ class Protocol(ABC):
 
     @abstractmethod
     def describe_completion(self) -> str:
-        """That background, in words for a table's cell."""
+        """Say what background `complete` gives, in a few words for a table's cell."""
 
     @abstractmethod
     def caption(self, baselines: Sequence[str]) -> str:

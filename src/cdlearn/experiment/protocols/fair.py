@@ -1,3 +1,5 @@
+"""The protocol under which no method sees test truth."""
+
 from collections.abc import Sequence
 
 from cdlearn._utils.simplex import with_background
@@ -13,10 +15,13 @@ class FairProtocol(Protocol):
     reports_pairs = True
 
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        """Give every row the anchors' mean background."""
         return with_background(D, anchor_mean)
 
     def describe_completion(self) -> str:
+        """Name that background."""
         return "the anchors' mean" if self.anchors else "1 / (labels + 1)"
 
     def caption(self, baselines: Sequence[str]) -> str:
+        """Say that nobody sees test truth."""
         return f"No method sees test truth. Baselines append the mean background of {self.anchors} anchors."

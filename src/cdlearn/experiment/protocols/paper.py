@@ -1,3 +1,5 @@
+"""The protocol that the paper states."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +19,7 @@ class PaperProtocol(Protocol):
     """
 
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        """Give each row its true background, with noise."""
         noise = np.random.default_rng([seed, _NOISE_STREAM]).uniform(-self.noise, self.noise, len(D))
         appended = true_background * (1 + noise)
         if self.append == "scale":
@@ -24,10 +27,12 @@ class PaperProtocol(Protocol):
         return np.column_stack([D, appended]) / (1 + appended[:, None])
 
     def describe_completion(self) -> str:
+        """Name that background, and how the row is made to sum to 1."""
         rule = "labels scaled to fit" if self.append == "scale" else "row divided by its sum"
         return f"the test row's TRUE background ± {self.noise:.0%}; {rule}"
 
     def caption(self, baselines: Sequence[str]) -> str:
+        """Say which methods were given the true backgrounds."""
         if not baselines:
             return ""
         given = f"each test row's true background ± {self.noise:.0%}"

@@ -1,3 +1,5 @@
+"""The usual protocol of label distribution learning."""
+
 from collections.abc import Sequence
 
 from cdlearn._utils.types import Array
@@ -16,10 +18,13 @@ class StandardProtocol(Protocol):
     paired_test = "corrected"
 
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
+        """Return the predictions as they are."""
         return D
 
     def describe_completion(self) -> str:
+        """Say that there is no background."""
         return "none"
 
     def caption(self, baselines: Sequence[str]) -> str:
+        """Say that nothing is hidden."""
         return "No label is hidden, and no method sees test truth."

@@ -26,6 +26,8 @@ _STORED_AT_ONCE = 32
 
 
 class Embedded(NamedTuple):
+    """The embeddings of a column, and the column with its encoder's identity filled in."""
+
     X: Array
     column: RawColumn
     notes: list[str]
@@ -47,6 +49,7 @@ def files_of(column: RawColumn) -> EncoderFiles:
 
 
 def check_count(column: RawColumn, count: int) -> None:
+    """Refuse to encode no items, or too many at once."""
     if not 0 < count <= _MOST_ITEMS:
         raise InputError(
             f"There are {counted(count, NOUNS[column.kind])}; 1 to {_MOST_ITEMS:,} can be encoded at once."
@@ -68,7 +71,8 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
         pause = 0.2 if sys.stderr.isatty() else 30
         with tqdm(total=len(new), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause) as bar:
             for start in range(0, len(waiting), _STORED_AT_ONCE):
-                batch, network = waiting[start : start + _STORED_AT_ONCE], _network(files, column.kind, accelerator)
+                batch = waiting[start : start + _STORED_AT_ONCE]
+                network = _network(files, column.kind, accelerator)
                 cache.add(zip(batch, _entries(network, [new[key] for key in batch]), strict=True))
                 bar.update(len(batch))
         vectors, cuts = zip(*filter(None, map(cache.get, keys)), strict=True)
@@ -78,6 +82,7 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
 
 
 def cut_note(n_cut: int, n_texts: int) -> str:
+    """Say how many texts were longer than the encoder reads."""
     return f"Cut to the encoder's length, so that only the start counts: {counted(n_cut, 'text')} of {n_texts:,}."
 
 

@@ -19,6 +19,8 @@ _FILES = (*_WEIGHTS, *_READERS, *_SETTINGS)
 
 
 class EncoderFiles(NamedTuple):
+    """Where an encoder's files are, and what identifies them."""
+
     name: str  # on the Hub, or the folder's full path
     revision: str | None
     folder: Path
@@ -26,6 +28,7 @@ class EncoderFiles(NamedTuple):
 
 
 def require_extra() -> None:
+    """Say how to install transformers, if it is missing."""
     if find_spec("transformers") is None:
         raise MissingExtra(
             "Texts and pictures need the optional library transformers. In cdlearn's checkout, run "
@@ -34,9 +37,11 @@ def require_extra() -> None:
 
 
 def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
+    """Find an encoder in its folder or in the cache, or download it."""
     require_extra()
     if (folder := Path(encoder).expanduser()).is_dir():
-        name, revision = str(folder.resolve()), None
+        name = str(folder.resolve())
+        revision = None
     else:
         name, _, asked = encoder.partition("@")
         folder = _from_hub(name, revision or asked or None)
@@ -50,6 +55,7 @@ def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
 
 
 def folder_digest(folder: Path) -> str:
+    """Return a SHA-256 of all the files that decide an encoder's output."""
     files = sorted({path for pattern in _FILES for path in folder.glob(pattern)})
     hashes = (f"{path.name} {_hash_once(path.resolve(), path.stat().st_ctime_ns)}" for path in files)
     return hashlib.sha256("\n".join(hashes).encode()).hexdigest()

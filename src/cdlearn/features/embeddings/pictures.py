@@ -52,7 +52,8 @@ def _in_rgb(picture: Image.Image) -> Image.Image:
     if picture.mode in ("I", "F"):
         raise ValueError("32-bit values do not say what is white; save it with 8 or 16 bits")
     if picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
-        inks, screen = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+        inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        screen = ImageCms.createProfile("sRGB")
         return ImageCms.applyTransform(picture, ImageCms.buildTransform(inks, screen, "CMYK", "RGB")) or picture
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))

@@ -45,15 +45,18 @@ class Pretrained(nn.Module):
 
     @property
     def most_tokens(self) -> int:
+        """The length to which texts are cut."""
         positions = getattr(self.network.config, "max_position_embeddings", _MOST_TOKENS)
         return min(self.reader.model_max_length, positions, _MOST_TOKENS)
 
     def are_cut(self, items: Sequence[str]) -> list[bool]:
+        """Tell for each item whether it is a text that is too long."""
         if self.kind != "text":
             return [False] * len(items)
         return [len(tokens) > self.most_tokens for tokens in self._tokens(items, self.most_tokens + 1)]
 
     def forward(self, items: Sequence[str]) -> Tensor:
+        """Return a vector for each text, or for each picture's path."""
         if self.kind == "text":
             return self._of_texts(items)
         starts = range(0, len(items), _PICTURES_AT_ONCE)
@@ -68,7 +71,8 @@ class Pretrained(nn.Module):
 
     def _of_texts(self, texts: Sequence[str]) -> Tensor:
         tokens = self._tokens(texts, self.most_tokens)
-        order, vectors = [], []
+        order = []
+        vectors = []
         for batch in _of_like_length(list(map(len, tokens))):
             rows = [torch.tensor(tokens[row], device=self._device) for row in batch]
             ids = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=self.reader.pad_token_id or 0)
@@ -100,9 +104,10 @@ def _of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:
 
 @contextmanager
 def _loading(name: str, kind: str) -> Iterator[None]:
-    """Without transformers' bar and its report on heads that we do not use."""
+    """Load without transformers' bar and its report on unused heads, and turn any failure into a message."""
     logging = transformers.utils.logging
-    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

@@ -18,11 +18,13 @@ _VALUE = re.compile(rf"(?:^|\s*[,\t])\s*((?:[^,\t'\"]*(?:{_QUOTED})(?=\s*(?:[,\t
 
 
 def read(path: Path, hints: Hints) -> FileTable:
+    """Read an ARFF file."""
     notes: list[str] = []
     text = path.read_text(encoding=find_encoding(path, hints, notes)).lstrip("\ufeff").removesuffix("\x1a")
     bare = (_COMMENT.sub(r"\1", line) if "%" in line else line for line in text.split("\n"))
     lines = ((number, line.strip()) for number, line in enumerate(bare, start=1) if line.strip())
-    names, defaults = [], []
+    names = []
+    defaults = []
     for _, line in lines:
         if line.lower().startswith("@data"):
             break

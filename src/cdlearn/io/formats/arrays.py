@@ -24,6 +24,7 @@ _PARTS = {"train": "train|training|tr", "test": "test|testing|te|ts"}
 
 
 def read_npz(path: Path, hints: Hints) -> FileTable:
+    """Read an archive of named arrays."""
     check_zip(path)
     shapes = []
     with ZipFile(path) as archive:
@@ -36,7 +37,7 @@ def read_npz(path: Path, hints: Hints) -> FileTable:
 
 
 def read_npy(path: Path, hints: Hints) -> FileTable:
-    """One matrix: the labels, unless only features are wanted."""
+    """Read one matrix as the labels, or as the features if only those are wanted."""
     with path.open("rb") as stream:
         check_shapes(path, [_shape(path, path.stem, stream)])
     table = to_table(path, {"features" if hints.features_only else "labels": np.load(path, allow_pickle=False)}, hints)
@@ -56,10 +57,12 @@ def _shape(path: Path, name: str, stream: IO[bytes]) -> tuple[int, ...]:
 
 
 def check_shapes(path: Path, shapes: list[tuple[int, ...]]) -> None:
+    """Refuse arrays that together have too many cells, before they are loaded."""
     check_cells(path, sum(map(math.prod, shapes)))
 
 
 def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
+    """Find the features and the labels among named arrays, and set them side by side as columns."""
     spelling = {variable_key(name): name for name in arrays}
     ignored = set(map(variable_key, hints.options.ignore))
     variables, test_rows = _join_parts(
@@ -127,10 +130,8 @@ def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array],
             raise InputError(f"{path}: two variables are spelt like '{name}'. Rename one.")
     test_rows = None
     for stem in sorted((_FEATURE_KEYS | _LABEL_KEYS | {"background"}) - set(variables)):
-        train, test = (
-            next((key for key in variables if re.fullmatch(f"({words}){stem}|{stem}({words})", key)), None)
-            for words in _PARTS.values()
-        )
+        train = _find_part(variables, stem, _PARTS["train"])
+        test = _find_part(variables, stem, _PARTS["test"])
         if train and test:
             top, bottom = (_matrix(path, key, variables.pop(key)) for key in (train, test))
             if top.shape[1] != bottom.shape[1]:
@@ -141,10 +142,16 @@ def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array],
                     f"{path}: '{train}' and '{test}' have {len(top)} and {len(bottom)} rows, but the other "
                     f"variables have {(~test_rows).sum()} and {test_rows.sum()}."
                 )
-            variables[stem], test_rows = np.vstack([top, bottom]), marks
+            variables[stem] = np.vstack([top, bottom])
+            test_rows = marks
         elif only_part := train or test:
             variables[stem] = variables.pop(only_part)
     return variables, test_rows
+
+
+def _find_part(variables: dict[str, Array], stem: str, words: str) -> str | None:
+    """Return the variable whose name is the stem with one of the words before or after it."""
+    return next((key for key in variables if re.fullmatch(f"({words}){stem}|{stem}({words})", key)), None)
 
 
 def _only(path: Path, keys: list[str], role: str, option: str) -> str | None:

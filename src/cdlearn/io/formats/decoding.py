@@ -23,8 +23,10 @@ def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
 
     def merit(match: CharsetMatch) -> tuple[int, bool, int]:
         top = match.raw[:1_000_000].decode(match.encoding, "ignore").casefold()
-        found = sum(text.casefold() in top for text in ("\n", "\r", *hints.names[:100]))
-        return found, "\0" not in top, -min(map(_ENCODINGS.index, match.could_be_from_charset))
+        n_found = sum(text.casefold() in top for text in ("\n", "\r", *hints.names[:100]))
+        has_no_nulls = "\0" not in top
+        preference = -min(map(_ENCODINGS.index, match.could_be_from_charset))
+        return n_found, has_no_nulls, preference
 
     with path.open("rb", buffering=2**18) as file:  # below the top, lines of plain ASCII tell nothing
         telling = b"".join(line for n, line in enumerate(file) if n < 100 or not line.isascii() or b"\0" in line)

@@ -36,6 +36,7 @@ class _Dialect(NamedTuple):
 
 
 def read(path: Path, hints: Hints) -> FileTable:
+    """Read a text file whose separator, encoding, header and decimal mark are all found from its content."""
     notes: list[str] = []
     encoding = find_encoding(path, hints, notes)
     with path.open(encoding=encoding, newline="") as file:
@@ -86,7 +87,8 @@ def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
 
 def _survey(path: Path, dialect: _Dialect) -> bool:
     """Count the lines before any memory is spent on them. Return whether there are quotation marks."""
-    n_lines, has_quotes = 1, False
+    n_lines = 1
+    has_quotes = False
     with path.open(encoding=dialect.encoding) as file:
         while text := file.read(2**17):
             if "\0" in text:  # pandas would end the cell there, silently
@@ -103,20 +105,24 @@ def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
     opening = re.compile(rf'(?:^|{separator}) *"(?:[^"]|"")*+(")?')
     closing = re.compile(rf'(?:[^"]|"")*+"( *(?:{separator}|$))?')
     number_cell = re.compile(rf"{separator} *-?\d")
-    start, enclosed = None, list[str]()
+    start = None
+    enclosed: list[str] = []
     with path.open(encoding=dialect.encoding) as file:
         for number, line in enumerate(file, start=1):
             if start is not None:
                 if not (end := closing.match(line)):
                     enclosed.append(line)
                     continue
-                text, n_breaks = "".join([*enclosed, end[0]]), number - start
+                text = "".join([*enclosed, end[0]])
+                n_breaks = number - start
                 is_rows = text.count(dialect.separator) >= n_breaks * (dialect.width - 1)
                 if end[1] is None or (is_rows and len(number_cell.findall(text)) >= 2 * n_breaks):
                     return start
-                start, line = None, line[end.start(1) :]
+                start = None
+                line = line[end.start(1) :]
             if line.count('"') % 2 and (unclosed := [found for found in opening.finditer(line) if not found[1]]):
-                start, enclosed = number, [unclosed[0][0].partition('"')[2]]
+                start = number
+                enclosed = [unclosed[0][0].partition('"')[2]]
     return start
 
 
@@ -138,7 +144,7 @@ def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], m
 
 
 def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any) -> pd.DataFrame:
-    """Indexed by row number, as a spreadsheet shows it."""
+    """Read the rows from `first_row` on, indexed by their numbers as a spreadsheet shows them."""
     # pandas miscounts the rows to skip if they end in a lone carriage return, so Python translates those.
     source = path.open(encoding=dialect.encoding) if dialect.has_lone_returns else nullcontext(path)
     with source as file, warnings.catch_warnings():

@@ -22,6 +22,7 @@ Rows = dict[int, list[Any]]  # by row number
 
 
 def read(path: Path, hints: Hints) -> FileTable:
+    """Read the one sheet that holds data, or the one that was named."""
     from openpyxl import load_workbook
 
     check_zip(path)
@@ -58,9 +59,12 @@ def read(path: Path, hints: Hints) -> FileTable:
 
 def _rows(path: Path, sheet: Any, mark: str) -> Rows:
     sheet.reset_dimensions()  # some programs store wrong ones
-    rows, width, n_cells = Rows(), 0, 0
+    rows = Rows()
+    width = 0
+    n_cells = 0
     for number, cells in enumerate(sheet.iter_rows(), start=1):
-        width, n_cells = max(width, len(cells)), n_cells + len(cells)
+        width = max(width, len(cells))
+        n_cells = n_cells + len(cells)
         check_cells(path, max(n_cells, width * len(rows)), width)
         if any(cell.value is not None for cell in cells):
             rows[number] = [_as_shown(cell, mark) for cell in cells]
@@ -68,7 +72,10 @@ def _rows(path: Path, sheet: Any, mark: str) -> Rows:
 
 
 def _as_shown(cell: Any, mark: str) -> Any:
-    """45% is stored as 0.45. A percent sign in quotes, or after a backslash, is only an ornament."""
+    """Return a cell's value, with the percent sign that its format shows.
+
+    45% is stored as 0.45. A percent sign in quotes, or after a backslash, is only an ornament.
+    """
     if type(cell.value) in (int, float) and re.search(r'(?<![\\"])%(?!")', cell.number_format or ""):
         return f"{(Decimal(repr(cell.value)) * 100).normalize():f}%".replace(".", mark)
     return cell.value

@@ -16,6 +16,7 @@ _ADVICE = "Save strings and categories with cellstr, and tables with table2array
 
 
 def read(path: Path, hints: Hints) -> FileTable:
+    """Read a .mat file of any version."""
     import h5py
 
     variables = _read_hdf5(path) if h5py.is_hdf5(path) else _read_v5(path)

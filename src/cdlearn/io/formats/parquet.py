@@ -8,6 +8,7 @@ from cdlearn.io.limits import check_bytes, check_cells
 
 
 def read(path: Path, hints: Hints) -> FileTable:
+    """Read a Parquet file, once its metadata shows that it is within the limits."""
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:

@@ -1,4 +1,4 @@
-"""Three blocks of clues to a row's background. A linear model on them is a Gaussian process with three kernels.
+"""Three blocks of features that tell of a row's background. A linear model on them is a Gaussian process with three kernels.
 
 Each block is centred, and its rows have a mean square length of 1.
 """
@@ -15,9 +15,9 @@ _COMPONENTS = 30
 _LANDMARKS = 60
 
 
-def clues(X: Array, D: Array, rules: Array) -> list[Array]:
-    """Summaries of p, the likeness of p to other rows', and the features' main components."""
-    summaries = np.column_stack([entr(D).sum(axis=1), 1 / D.max(axis=1), D.min(axis=1), rules])
+def feature_blocks(X: Array, D: Array, guesses: Array) -> list[Array]:
+    """Return summaries of each distribution p with the scale's guesses, the likeness of p to others, and X's main components."""
+    summaries = np.column_stack([entr(D).sum(axis=1), 1 / D.max(axis=1), D.min(axis=1), guesses])
     # On a log scale, a label that is always small counts too, as salt does among a food's nutrients.
     shapes = _standardised(np.log(D + 0.1 * D.mean(axis=0) + 1e-9)).clip(-4, 4)
     features = _standardised(X) * ~dead_features(feature_range(X))

@@ -1,18 +1,28 @@
-"""The background of each training row, from its distribution and from the scale, anchors or a prior."""
+"""Impute the background of each training row, from its distribution and from the scale, anchors or a prior."""
 
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from cdlearn._utils.types import Array, Scale
-from cdlearn.methods.anchored._feature_blocks import clues
-from cdlearn.methods.anchored._scale_rules import rules_of_thumb
+from cdlearn.methods.anchored._feature_blocks import feature_blocks
+from cdlearn.methods.anchored._scale_rules import BackgroundGuesses, guesses_from_scale
 
-_TRUSTS = [np.array(trust) / sum(trust) for trust in product((1, 0.1), repeat=3) if 1 in trust]  # in each block
-_NOISES = np.array([0.01, 0.03, 0.1, 0.3, 1, 3])[:, None]  # the variance that no clue explains, over the clues' own
-_LOG_ODDS = np.log([10, 1, 1])  # of starting from each rule. The scale's bounds are long shots
+# The hypotheses that are averaged over. Each block of features has a large or a small prior variance, and not all
+# three the small one. The noise is the variance that no feature explains, over the features' own.
+_BLOCK_PRIOR_VARIANCES = [np.array(sizes) / sum(sizes) for sizes in product((1, 0.1), repeat=3) if 1 in sizes]
+_NOISE_VARIANCES = np.array([0.01, 0.03, 0.1, 0.3, 1, 3])[:, None]
+_LOG_PRIOR_OF_STARTS = np.log([10, 1, 1])  # of the likely background and the scale's two bounds, which are long shots
+
+
+class _BayesianRidge(NamedTuple):
+    """A ridge regression of several targets, averaged over the levels of noise."""
+
+    weights: Array  # (features, targets)
+    log_evidence: Array  # (targets,)
 
 
 class Imputer:
@@ -20,62 +30,78 @@ class Imputer:
 
     def __init__(self, X: Array, D: Array, is_blank: Array, scale: Scale | None, prior: float | None) -> None:
         self.rows = np.flatnonzero(~is_blank)  # a row that is all background has no distribution to learn from
-        self.X, self.D = (X[self.rows], D[self.rows]) if is_blank.any() else (X, D)
+        self.X = X[self.rows] if is_blank.any() else X
+        self.D = D[self.rows] if is_blank.any() else D
         self.scale = scale
         self.prior = prior
 
     def __call__(self, anchors: Array) -> Array:
-        """A background for every row. `anchors` holds the known ones, which are kept, and NaN."""
-        given, result = anchors[self.rows], anchors.copy()
-        known = ~np.isnan(given)
-        if known.all():
+        """Return a background for every row. `anchors` holds the known ones, which are kept, and NaN."""
+        result = anchors.copy()
+        given = anchors[self.rows]
+        is_known = ~np.isnan(given)
+        if is_known.all():
             return result
-        rules = self._rules
-        if known.any():
-            guess = self._learn_from_anchors(known, given[known])
+        from_scale = self._from_scale
+        if is_known.any():
+            guess = self._learn_from_anchors(is_known, given[is_known])
+        elif self.prior is not None:
+            guess = from_scale.likely + self.prior - from_scale.likely.mean()
         else:
-            guess = rules[:, 0] if self.prior is None else rules[:, 0] + self.prior - rules[:, 0].mean()
-        bounded = guess if self.scale is None else np.clip(guess, rules[:, 2], rules[:, 1])
-        result[self.rows] = np.where(known, given, bounded.clip(0, 1))
+            guess = from_scale.likely
+        if self.scale is not None:
+            guess = np.clip(guess, from_scale.lower, from_scale.upper)
+        result[self.rows] = np.where(is_known, given, guess.clip(0, 1))
         return result
 
     @cached_property
-    def _rules(self) -> Array:
-        return rules_of_thumb(self.D, self.scale)
+    def feature_blocks(self) -> list[Array]:
+        """The three blocks of features that the background is regressed on."""
+        return feature_blocks(self.X, self.D, self._from_scale.as_columns())
 
     @cached_property
-    def clues(self) -> list[Array]:
-        return clues(self.X, self.D, self._rules)
+    def _from_scale(self) -> BackgroundGuesses:
+        return guesses_from_scale(self.D, self.scale)
 
-    def _learn_from_anchors(self, rows: Array, values: Array) -> Array:
-        """Correct a rule of thumb by a linear function of the clues.
+    def _learn_from_anchors(self, is_anchor: Array, backgrounds: Array) -> Array:
+        """Correct a guess from the scale by a linear function of the feature blocks.
 
-        Ten anchors are too few to cross-validate which rule to start from and which clues to trust, so all choices
+        Ten anchors are too few to cross-validate which guess to start from and which blocks to rely on, so all choices
         are averaged, weighted by their Bayesian evidence. It works on the total's root, as small totals vary less.
         """
-        starts, known = np.sqrt(1 - self._rules.clip(0, 1)), np.hstack([block[rows] for block in self.clues])
-        errors = np.sqrt(1 - values)[:, None] - starts[rows]
-        both = np.hstack([known, errors])
-        small = np.linalg.qr(both - both.mean(axis=0), mode="r")  # the same products, however many anchors there are
-        widths = [block.shape[1] for block in self.clues]
-        A, Y = np.hsplit(small, [sum(widths)])
-        fits = [_averaged_ridge(A, Y, np.repeat(trust, widths), len(values)) for trust in _TRUSTS]
-        weights, log_evidence = (np.array(part) for part in zip(*fits, strict=True))
-        chances = softmax(log_evidence + _LOG_ODDS[: starts.shape[1]])  # (trusts, starts)
-        start, slopes = chances.sum(axis=0), np.einsum("ts,tcs->c", chances, weights)
-        roots = (starts + errors.mean(axis=0)) @ start + (np.hstack(self.clues) - known.mean(axis=0)) @ slopes
+        starts = np.sqrt(1 - self._from_scale.as_columns().clip(0, 1))
+        anchor_features = np.hstack([block[is_anchor] for block in self.feature_blocks])
+        errors = np.sqrt(1 - backgrounds)[:, None] - starts[is_anchor]
+
+        # The triangular factor has the same inner products as the anchors' rows, however many of those there are.
+        together = np.hstack([anchor_features, errors])
+        triangular = np.linalg.qr(together - together.mean(axis=0), mode="r")
+        widths = [block.shape[1] for block in self.feature_blocks]
+        design, targets = np.hsplit(triangular, [sum(widths)])
+        fits = [
+            _bayesian_ridge(design, targets, np.repeat(variances, widths), len(backgrounds))
+            for variances in _BLOCK_PRIOR_VARIANCES
+        ]
+
+        log_evidence = np.array([fit.log_evidence for fit in fits])
+        posterior = softmax(log_evidence + _LOG_PRIOR_OF_STARTS[: starts.shape[1]])  # (priors, starts)
+        slopes = np.einsum("ps,pfs->f", posterior, np.array([fit.weights for fit in fits]))
+        level = (starts + errors.mean(axis=0)) @ posterior.sum(axis=0)
+        roots = level + (np.hstack(self.feature_blocks) - anchor_features.mean(axis=0)) @ slopes
         return 1 - roots.clip(min=0) ** 2
 
 
-def _averaged_ridge(A: Array, Y: Array, variances: Array, n_rows: int) -> tuple[Array, Array]:
-    """For each column of Y, the regression weights averaged over noise levels, and the log evidence.
+def _bayesian_ridge(design: Array, targets: Array, prior_variances: Array, n_rows: int) -> _BayesianRidge:
+    """Regress each target on the design, which both stand for `n_rows` centred rows.
 
-    A and Y stand for `n_rows` centred rows. The weights' prior `variances` and the noise share an unknown factor.
-    That is integrated out, so nothing depends on how much the background varies.
+    The weights' prior variances and the noise share an unknown factor. That is integrated out, so nothing depends on
+    how much the background varies.
     """
-    sizes, directions = np.linalg.eigh((A * variances) @ A.T)
-    projected, spreads = directions.T @ Y, sizes.clip(min=0) + _NOISES
-    log_volume = np.log(spreads).sum(axis=1, keepdims=True) + (n_rows - 1 - len(sizes)) * np.log(_NOISES)
-    log_evidence = -(log_volume + (n_rows - 1) * np.log((1 / spreads) @ projected**2 + 1e-12)) / 2
-    dual = directions @ (projected * ((1 / spreads).T @ softmax(log_evidence, axis=0)))
-    return variances[:, None] * (A.T @ dual), logsumexp(log_evidence, axis=0)
+    eigenvalues, eigenvectors = np.linalg.eigh((design * prior_variances) @ design.T)
+    projected = eigenvectors.T @ targets
+    variances = eigenvalues.clip(min=0) + _NOISE_VARIANCES  # (noises, directions)
+    n_other_directions = n_rows - 1 - len(eigenvalues)
+    log_determinant = np.log(variances).sum(axis=1, keepdims=True) + n_other_directions * np.log(_NOISE_VARIANCES)
+    log_evidence = -(log_determinant + (n_rows - 1) * np.log((1 / variances) @ projected**2 + 1e-12)) / 2
+    dual = eigenvectors @ (projected * ((1 / variances).T @ softmax(log_evidence, axis=0)))
+    return _BayesianRidge(prior_variances[:, None] * (design.T @ dual), logsumexp(log_evidence, axis=0))

@@ -4,6 +4,7 @@ Ratings s with total T give p = s / T and mu = 1 - T / (c high).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import comb, logsumexp, softmax
@@ -17,17 +18,37 @@ _EM_STEPS = 30
 _EM_ROWS = 1000
 
 
-def rules_of_thumb(D: Array, scale: Scale | None) -> Array:
-    """A column each. A scale gives the likely background, the greatest and the least."""
+class BackgroundGuesses(NamedTuple):
+    """Each row's background as far as the scale tells. Without a scale there are no bounds."""
+
+    likely: Array
+    upper: Array | None = None
+    lower: Array | None = None
+
+    def as_columns(self) -> Array:
+        """Return those that there are, side by side."""
+        return np.column_stack([guess for guess in self if guess is not None])
+
+
+def guesses_from_scale(D: Array, scale: Scale | None) -> BackgroundGuesses:
+    """Return the likely background and its bounds. Without a scale, the background is taken for one more label."""
+    n_rows, n_labels = D.shape
     if scale is None:
-        return np.full((len(D), 1), 1 / (D.shape[1] + 1))
-    return 1 - np.column_stack([_likely_totals(D, scale), *total_bounds(D, scale)]) / (D.shape[1] * scale[1])
+        return BackgroundGuesses(np.full(n_rows, 1 / (n_labels + 1)))
+    highest_possible = n_labels * scale[1]
+    smallest_total, largest_total = total_bounds(D, scale)
+    return BackgroundGuesses(
+        likely=1 - _likely_totals(D, scale) / highest_possible,
+        upper=1 - smallest_total / highest_possible,
+        lower=1 - largest_total / highest_possible,
+    )
 
 
 def total_bounds(D: Array, scale: Scale) -> tuple[Array, Array]:
     """low / min(p) <= T <= high / max(p), since every rating lies on the scale."""
     low, high = scale
-    smallest, largest = low / np.maximum(D.min(axis=1), 1e-300), high / D.max(axis=1)
+    smallest = low / np.maximum(D.min(axis=1), 1e-300)
+    largest = high / D.max(axis=1)
     impossible = np.flatnonzero(smallest > 1.1 * largest)  # the slack allows for rounded degrees
     if impossible.size:
         row = D[impossible[0]]

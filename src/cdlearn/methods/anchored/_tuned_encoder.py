@@ -48,7 +48,8 @@ class TunedEncoder(LightningModule):
         numeric, encoded, outputs = (torch.from_numpy(values) for values in (numbers, vectors, targets))
         own = (numeric - numeric.mean(dim=0)).square().mean(dim=0).sqrt() / _NUMBER_WEIGHT
         common = encoded.var(dim=0, correction=0).mean().sqrt().expand(encoded.shape[1])
-        divisor, mean = torch.cat([own, common]), outputs.mean(dim=0).clamp(min=1e-6)
+        divisor = torch.cat([own, common])
+        mean = outputs.mean(dim=0).clamp(min=1e-6)
         self.centre.copy_(torch.cat([numeric, encoded], dim=1).mean(dim=0))
         self.divisor.copy_(divisor.where(divisor > 1e-12, 1))
         self.usual.copy_(mean.log())
@@ -57,26 +58,32 @@ class TunedEncoder(LightningModule):
             parameter.zero_()
 
     def logits(self, x: Tensor) -> Tensor:
+        """Return the logits of [b, mu]."""
         vectors = functional.normalize(self.encoder([self.items[int(place)] for place in x[:, -1]]))
         return self.usual + self.spread * self.head(
             (torch.cat([x[:, :-1], vectors], dim=1) - self.centre) / self.divisor
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return [b, mu]."""
         return self.logits(x).double().softmax(dim=1)
 
     def mean_loss(self, x: Tensor, targets: Tensor) -> Tensor:
+        """Return the mean KL divergence from the targets."""
         return functional.kl_div(self.logits(x).log_softmax(dim=1), targets, reduction="batchmean")
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        """Return and log a batch's loss."""
         loss = self.mean_loss(*batch)
         self.log("loss", loss)  # an epoch can take minutes
         return loss
 
     def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
+        """Log a batch's loss as val_loss."""
         self.log("val_loss", self.mean_loss(*batch))
 
     def configure_optimizers(self) -> Any:
+        """Return AdamW, with a rate that rises and then falls to 0."""
         tuned = [parameter for parameter in self.encoder.parameters() if parameter.requires_grad]
         groups: list[dict[str, Any]] = [{"params": tuned}, {"params": self.head.parameters(), "lr": _HEAD_RATE}]
         optimizer = torch.optim.AdamW(groups, self.learning_rate, fused=True)

@@ -208,7 +208,8 @@ class AnchoredCDL(AnchoredEstimator):
             )
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1; got {level!r}.")
-        needed, held = calibration.anchors_needed(level), getattr(self, "n_calibrating_", self.n_anchors_)
+        needed = calibration.anchors_needed(level)
+        held = getattr(self, "n_calibrating_", self.n_anchors_)
         if held < needed:
             raise InputError(
                 f"A {level:.0%} interval needs at least {needed} anchors to calibrate it; this model has {held}"

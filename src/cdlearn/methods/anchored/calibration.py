@@ -7,7 +7,7 @@ import numpy as np
 
 from cdlearn._utils.types import Array
 from cdlearn.methods.gp.gaussian_process import UncertaintyFeatures
-from cdlearn.methods.gp.kernel_ridge import KernelShape, fit_on_basis
+from cdlearn.methods.gp.kernel_ridge import KernelShape, RidgeFit, fit_on_basis
 
 FEWEST_GROUPS = 20
 FEWEST_ANCHORS = 3  # for an interval of any level
@@ -17,6 +17,7 @@ _LEAST_WIDTH = 0.3  # as a share of the mean width
 
 
 def anchors_needed(level: float) -> int:
+    """Return how many anchors an interval of this level takes: 20 for 0.9."""
     return math.ceil(2 / (1 - level) - 1e-9)
 
 
@@ -42,20 +43,25 @@ class Calibration(NamedTuple):
 
     def margins(self, rows: UncertaintyFeatures, level: float) -> Array:
         """Half the width of each interval, (rows, outputs)."""
-        widths = _widths((_clues(rows, self.features, self.spreads) - self.centre) @ self.weights)
+        widths = _widths((_width_features(rows, self.features, self.spreads) - self.centre) @ self.weights)
         return rows.novelty[:, None] * widths * quantiles(self.scores, self.score_weights, self.new_weight, level)
 
 
 def calibrate(rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: Array | None) -> Calibration:
-    """From the held-out errors of all rows. Only the anchors' are true errors, so only they set the quantile."""
+    """Learn the intervals' widths.
+
+    All rows' held-out errors shape them. But only the anchors' are true errors, so only they set the quantile.
+    """
     spreads = rows.points.std(axis=0)
     features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
     spreads = np.maximum(spreads[features], 1e-12)
-    clues, sizes = _clues(rows, features, spreads), np.abs(errors) / rows.novelty[:, None]
-    centre = clues.mean(axis=0)
-    weights, widths = _fit_widths(clues - centre, sizes, groups)
+    regressors = _width_features(rows, features, spreads)
+    sizes = np.abs(errors) / rows.novelty[:, None]
+    centre = regressors.mean(axis=0)
+    weights, widths = _fit_widths(regressors - centre, sizes, groups)
 
-    known, is_blank = ~np.isnan(anchors), anchors == 1
+    known = ~np.isnan(anchors)
+    is_blank = anchors == 1
     # The kernel was fitted to these same rows, which flatters their errors. This is Akaike's correction for that.
     scores = (sizes / widths)[known] * math.sqrt(1 + 2 * len(KernelShape._fields) / len(sizes))
     # An anchor stands for many rows. All-zero rows are all known, so each stands only for itself.
@@ -66,7 +72,7 @@ def calibrate(rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: 
 
 
 def quantiles(scores: Array, weights: Array, new_weight: float, level: float) -> Array:
-    """Of each column, once a new row is counted as the worst of all."""
+    """Return the weighted quantile of each column of scores, once a new row is counted as the worst of all."""
     order = np.argsort(scores, axis=0)
     below = weights[order].cumsum(axis=0) < level * (weights.sum() + new_weight) - 1e-9
     places = np.minimum(below.sum(axis=0), len(scores) - 1)
@@ -79,18 +85,23 @@ def _groups_behind(groups: Array, anchors: Array) -> int:
     return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
 
 
-def _clues(rows: UncertaintyFeatures, features: Array, spreads: Array) -> Array:
+def _width_features(rows: UncertaintyFeatures, features: Array, spreads: Array) -> Array:
     standardised = (rows.points[:, features] / spreads).clip(-3, 3)
     return np.hstack([3 * rows.basis, standardised, np.abs(standardised)])
 
 
-def _fit_widths(clues: Array, sizes: Array, groups: Array | None) -> tuple[Array, Array]:
-    """The weights that predict each column best when held out, which may be zeros; and the held-out widths."""
+def _fit_widths(regressors: Array, sizes: Array, groups: Array | None) -> tuple[Array, Array]:
+    """Regress the errors' sizes, with for each output the penalty that does best when held out.
+
+    Return the weights, which may be zeros, and each row's width when it is held out.
+    """
     relative = sizes / np.maximum(sizes.mean(axis=0), 1e-12) - 1
-    options = [(np.zeros((clues.shape[1], sizes.shape[1])), relative)]
-    options += [fit_on_basis(clues, relative, ridge, groups) for ridge in (3000, 300, 30)]
-    weights, residuals = (np.array(part) for part in zip(*options, strict=True))
-    best, outputs = (residuals**2).sum(axis=1).argmin(axis=0), np.arange(sizes.shape[1])
+    candidates = [RidgeFit(np.zeros((regressors.shape[1], sizes.shape[1])), held_out_residuals=relative)]
+    candidates += [fit_on_basis(regressors, relative, ridge, groups) for ridge in (3000, 300, 30)]
+    weights = np.array([candidate.weights for candidate in candidates])
+    residuals = np.array([candidate.held_out_residuals for candidate in candidates])
+    best = (residuals**2).sum(axis=1).argmin(axis=0)
+    outputs = np.arange(sizes.shape[1])
     return weights[best, :, outputs].T, _widths(relative - residuals[best, :, outputs].T)
 
 
@@ -99,7 +110,10 @@ def _widths(relative: Array) -> Array:
 
 
 def _weight_of_new_row(scores: Array, weights: Array, groups: Array | None) -> float:
-    """That of a typical anchor. A row of a new group counts for more, as far as a group's errors move together."""
+    """Return the weight that a new row has beside the anchors.
+
+    It is that of a typical anchor. A row of a new group counts for more, as far as a group's errors move together.
+    """
     single = float(weights @ weights / weights.sum())
     if groups is None or (spread := scores.var()) == 0:
         return single

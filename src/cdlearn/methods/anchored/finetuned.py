@@ -142,7 +142,8 @@ class FineTuned(AnchoredEstimator):
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
         imputed = Imputer(np.hstack([numbers, vectors]), degrees, anchors == 1, self.scale, self.prior)(anchors)
-        targets, x = with_background(degrees, imputed), _with_places(numbers)
+        targets = with_background(degrees, imputed)
+        x = _with_places(numbers)
 
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
         split = validation_split(len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed)
@@ -186,7 +187,8 @@ class FineTuned(AnchoredEstimator):
         if not hasattr(self, "_module"):  # after loading, there are only its weights
             with seeded(0, "cpu"):
                 self._module = load_weights(self._new_module(), self.weights_)
-        self._module.items, x = items, _with_places(numbers)
+        self._module.items = items
+        x = _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
         if n_cut := sum(sum(self._module.encoder.are_cut(items[at : at + _PREDICTED_AT_ONCE])) for at in starts):
             warnings.warn(cut_note(n_cut, len(x)), stacklevel=3)

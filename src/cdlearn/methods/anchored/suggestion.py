@@ -13,7 +13,7 @@ from cdlearn.errors import InputError, counted
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.anchored._imputation import Imputer
 
-_NOISE = 0.3  # the variance that no clue is expected to explain, over the clues' own
+_NOISE = 0.3  # the variance that no feature is expected to explain, over the features' own
 _LEVEL_SPREAD = 10  # the mean background is all but unknown
 _FIRST_ANCHORS = 10  # are all picked; of later ones, only a share is
 _PICKED_SHARE = 0.25
@@ -57,48 +57,55 @@ def suggest_anchors(
             raise InputError(f"{name} must be {rule.expects}; got {value!r}.")
     given: Any = X
     features = check_array(given.toarray() if sparse.issparse(given) else given, dtype=np.float64)
-    degrees, anchors = checks.check_distributions(D, len(features)), checks.check_background(background, len(features))
+    degrees = checks.check_distributions(D, len(features))
+    anchors = checks.check_background(background, len(features))
     if count > (n_unrated := np.isnan(anchors).sum()):
         raise InputError(f"Cannot suggest {counted(count, 'item')}: there are {n_unrated:,} without absolute ratings.")
     return choose_anchors(features, degrees, anchors, np.isnan(anchors), count, scale)
 
 
 def choose_anchors(X: Array, D: Array, anchors: Array, available: Array, count: int, scale: Scale | None) -> Array:
-    """Some are picked for what they teach, and the rest are drawn evenly.
+    """Return the numbers of `count` of the available rows.
+
+    Some are picked for what they teach, and the rest are drawn evenly.
 
     Picked rows are unusual. Intervals take the anchors' errors for typical, so picking all would make them too narrow.
     """
     if count == 0:
         return np.empty(0, dtype=int)
     imputer = Imputer(X, D, anchors == 1, scale, None)
-    rows, clues = imputer.rows, np.hstack(imputer.clues) / np.sqrt(len(imputer.clues))
-    is_open, is_held = available[rows], ~np.isnan(anchors[rows])
+    rows = imputer.rows
+    features = np.hstack(imputer.feature_blocks) / np.sqrt(len(imputer.feature_blocks))
+    is_open = available[rows]
+    is_held = ~np.isnan(anchors[rows])
     n_picked = min(count, max(_FIRST_ANCHORS - is_held.sum(), math.ceil(_PICKED_SHARE * count)))
-    picked = _pick(clues, is_held, is_open, n_picked)
+    picked = _pick(features, is_held, is_open, n_picked)
     rng = np.random.default_rng(0)
-    drawn = _draw_evenly(clues, np.setdiff1d(np.flatnonzero(is_open), picked), count - n_picked, rng)
+    drawn = _draw_evenly(features, np.setdiff1d(np.flatnonzero(is_open), picked), count - n_picked, rng)
     return rows[[*picked, *rng.permutation(drawn)]]
 
 
-def _pick(clues: Array, is_held: Array, is_open: Array, count: int) -> list[int]:
-    """Each in turn is the row whose background would most lower the imputation's variance, summed over all rows."""
-    design = np.column_stack([clues, np.full(len(clues), _LEVEL_SPREAD)])
+def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[int]:
+    """Pick rows one by one: each time that whose background would most lower the imputation's total variance."""
+    design = np.column_stack([features, np.full(len(features), _LEVEL_SPREAD)])
     precision = np.eye(design.shape[1]) + design[is_held].T @ design[is_held] / _NOISE
-    products, picked = design.T @ design, list[int]()
+    products = design.T @ design
+    picked: list[int] = []
     for _ in range(count):
-        reach = design @ np.linalg.inv(precision)
-        gains = ((reach @ products) * reach).sum(axis=1) / ((reach * design).sum(axis=1) + _NOISE)
+        covariances = design @ np.linalg.inv(precision)
+        gains = ((covariances @ products) * covariances).sum(axis=1) / ((covariances * design).sum(axis=1) + _NOISE)
         gains[~is_open] = gains[picked] = -1
-        picked.append(best := int(gains.argmax()))
+        best = int(gains.argmax())
+        picked.append(best)
         precision += np.outer(design[best], design[best]) / _NOISE
     return picked
 
 
-def _draw_evenly(clues: Array, rows: Array, count: int, rng: np.random.Generator) -> list[int]:
-    """One at random from each of `count` parts of equal size, so every row has the same chance."""
+def _draw_evenly(features: Array, rows: Array, count: int, rng: np.random.Generator) -> list[int]:
+    """Draw one row at random from each of `count` parts of equal size, so that every row has the same chance."""
     if count <= 1:
         return rng.choice(rows, count).tolist()
-    ordered = rows[np.argsort(clues[rows, clues[rows].var(axis=0).argmax()], kind="stable")]
+    ordered = rows[np.argsort(features[rows, features[rows].var(axis=0).argmax()], kind="stable")]
     half = count // 2
     cut = len(rows) * half // count
-    return _draw_evenly(clues, ordered[:cut], half, rng) + _draw_evenly(clues, ordered[cut:], count - half, rng)
+    return _draw_evenly(features, ordered[:cut], half, rng) + _draw_evenly(features, ordered[cut:], count - half, rng)

@@ -27,18 +27,22 @@ class Regions(NamedTuple):
 
     @classmethod
     def cut(cls, points: Array) -> "Regions":
+        """Halve the points along their widest axis, again and again, until each region is small enough."""
         depth = max(0, math.ceil(math.log2(len(points) / (_BLOCK_ROWS * _REGION_BLOCKS))))
-        axes, thresholds = np.zeros(2**depth - 1, dtype=int), np.zeros(2**depth - 1)
+        axes = np.zeros(2**depth - 1, dtype=int)
+        thresholds = np.zeros(2**depth - 1)
         nodes = np.zeros(len(points), dtype=int)
         for node in range(len(axes)):
             rows = np.flatnonzero(nodes == node)
             axes[node] = points[rows].var(axis=0).argmax()
             lower, upper = np.array_split(rows[np.argsort(points[rows, axes[node]], kind="stable")], 2)
             thresholds[node] = points[lower[-1], axes[node]]
-            nodes[lower], nodes[upper] = 2 * node + 1, 2 * node + 2
+            nodes[lower] = 2 * node + 1
+            nodes[upper] = 2 * node + 2
         return cls(axes, thresholds, nodes)
 
     def locate(self, points: Array) -> Array:
+        """Return the region of each point."""
         nodes = np.zeros(len(points), dtype=int)
         while nodes[0] < len(self.axes):
             nodes = 2 * nodes + 1 + (points[np.arange(len(points)), self.axes[nodes]] > self.thresholds[nodes])
@@ -62,6 +66,8 @@ class BlockFit(NamedTuple):
 
 
 class Process(NamedTuple):
+    """A kernel with its training points, which are divided into regions."""
+
     points: Array
     shape: Array
     regions: Regions
@@ -80,8 +86,10 @@ class Process(NamedTuple):
         # Batches are sparser than the whole set and ignore groups, so the noise that they learned is only a start.
         noises = KernelShape(*self.shape).noise * np.array([0.1, 1, 5, 25])
         for rows, n_blocks in self.regions.blocks(rng):
-            points, Y = self.points[rows], targets(rows)
-            K, least_error = np.empty(0, int), np.inf
+            points = self.points[rows]
+            Y = targets(rows)
+            K = np.empty(0, int)
+            least_error = np.inf
             for noise in noises:
                 precision = precision_for(points, self.shape, noise)
                 if K.dtype != precision:  # the noises rise, so the precision can only fall
@@ -95,6 +103,7 @@ class Process(NamedTuple):
             yield best
 
     def predict(self, points: Array, dual: Array) -> Array:
+        """Return the posterior mean at each point, given the training rows' dual weights."""
         predictions = np.empty((len(points), dual.shape[1]))
         for rows, members, known in self._batches(points):
             predictions[rows] = covariance(points[rows], known, self.shape) @ dual[members]
@@ -108,15 +117,16 @@ class Process(NamedTuple):
         return squared
 
     def held_out_distances(self, blocks: list[Array], groups: Array | None) -> Array:
-        """The same for the training points, each within its block and outside its own group."""
-        units, squared = np.arange(len(self.points)) if groups is None else groups, np.empty(len(self.points))
+        """Return each training point's squared distance to the nearest of its block, outside its group."""
+        units = np.arange(len(self.points)) if groups is None else groups
+        squared = np.empty(len(self.points))
         for rows in blocks:
             points = self.points[rows]
             squared[rows] = nearest_distances(points, points, excluded=units[rows, None] == units[rows])
         return squared
 
     def _batches(self, points: Array) -> Iterator[tuple[Array, Array | slice, Array]]:
-        """Some rows, the training rows of their region, and those rows' points."""
+        """Yield some rows at a time, with the training rows of their region and those rows' points."""
         regions = self.regions.locate(points)
         for region in np.unique(regions):
             rows = np.flatnonzero(regions == region)

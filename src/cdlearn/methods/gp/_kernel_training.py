@@ -64,6 +64,7 @@ class KernelTraining(LightningModule):
         self.visited: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """Return Adam, with a high rate and a short memory, since there are few steps."""
         return torch.optim.Adam(self.parameters(), lr=0.12, betas=(0.8, 0.99), fused=True)
 
     def feature_weights(self) -> Tensor:
@@ -72,10 +73,12 @@ class KernelTraining(LightningModule):
         return weights / (2 * weights.square().sum()).sqrt()
 
     def shape(self) -> Tensor:
+        """Return the kernel's numbers, in the order of `KernelShape`."""
         kernel = KernelShape(*self.log_shape.exp())
         return torch.stack(kernel._replace(noise=kernel.noise + _LEAST_NOISE))
 
     def training_step(self, step: int) -> Tensor:
+        """Return a batch's negative log likelihood for each row, plus the prior on the features' weights."""
         rows = self._batch()
         likelihood = NegativeLogLikelihood.apply(self._points(rows), self.shape(), self.targets[rows]) / len(rows)
         loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(self.features)
@@ -85,6 +88,7 @@ class KernelTraining(LightningModule):
 
     @torch.no_grad()
     def on_train_batch_end(self, *_: Any) -> None:
+        """Keep the parameters within their bounds, and remember them for the final average."""
         self.bending.clamp_(0, 1)
         KernelShape(*self.log_shape).rough_power.clamp_(*np.log(_ROUGH_POWERS))
         self.visited.append(parameters_to_vector(self.parameters()))
@@ -96,7 +100,8 @@ class KernelTraining(LightningModule):
             vector_to_parameters(torch.stack(self.visited[len(self.visited) // 2 :]).mean(dim=0), self.parameters())
 
     def _points(self, rows: Tensor) -> Tensor:
-        features, bends = self.features.index_select(0, rows), self.bends.index_select(0, rows)
+        features = self.features.index_select(0, rows)
+        bends = self.bends.index_select(0, rows)
         return features.addcmul_(bends, self.bending).mul_(self.feature_weights())
 
     @torch.no_grad()
@@ -113,20 +118,23 @@ class KernelTraining(LightningModule):
 
 
 class NegativeLogLikelihood(torch.autograd.Function):
-    """Of the targets under the kernel of this shape on these points, up to a constant.
+    """The negative log likelihood of the targets, up to a constant, with its gradient written out.
 
-    Its gradient is written out. Differentiating the factorisation and each of the kernel's terms takes twice as long.
+    Differentiating the factorisation and each of the kernel's terms would take twice as long.
     """
 
     @staticmethod
     def forward(ctx: Any, points: Tensor, shape: Tensor, targets: Tensor) -> Tensor:
-        kernel, n_targets = KernelShape(*shape.tolist()), targets.shape[1]
+        """Return the value, and keep its gradients in the points and in the kernel's numbers."""
+        kernel = KernelShape(*shape.tolist())
+        n_targets = targets.shape[1]
         products = points @ points.T
         lengths = products.diagonal()
         squared = (lengths[:, None] + lengths).sub_(products, alpha=2).clamp_(min=_LEAST_SQUARED_DISTANCE)
         log_squared = squared.log()
         powered = (log_squared * (kernel.rough_power / 2)).exp_()
-        smooth, rough = (squared * -kernel.smooth_rate).exp_(), (powered * -kernel.rough_rate).exp_()
+        smooth = (squared * -kernel.smooth_rate).exp_()
+        rough = (powered * -kernel.rough_rate).exp_()
         covariance = products * kernel.linear_weight
         covariance.add_(smooth, alpha=kernel.smooth_height).add_(rough, alpha=kernel.rough_height)
         covariance.diagonal().add_(kernel.noise)
@@ -157,6 +165,7 @@ class NegativeLogLikelihood(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        """Return the gradients that `forward` has kept."""
         in_points, in_shape = ctx.saved_tensors
         return upstream[0] * in_points, upstream[0] * in_shape, None
 

@@ -19,7 +19,7 @@ class Bends(NamedTuple):
 
     @classmethod
     def to_normal(cls, X: Array) -> "Bends":
-        """Each feature keeps its mean and spread. One with two values has nothing to bend."""
+        """Find the bends. Each feature keeps its mean and spread, and one with two values has nothing to bend."""
         features = np.flatnonzero((np.greater(X, X.min(axis=0)) & np.less(X, X.max(axis=0))).any(axis=0))
         places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
         knots, shifts = np.empty((2, len(features), len(places)))
@@ -28,7 +28,8 @@ class Bends(NamedTuple):
             ranks = (values.searchsorted(values, "left") + values.searchsorted(values, "right")) / 2
             scores = ndtri(ranks / len(values))
             bent = values.mean() + values.std() * (scores - scores.mean()) / scores.std()
-            knots[number], shifts[number] = values[places], (bent - values)[places]
+            knots[number] = values[places]
+            shifts[number] = (bent - values)[places]
         return cls(features, knots, shifts)
 
     def at(self, X: Array) -> Array:

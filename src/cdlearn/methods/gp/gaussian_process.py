@@ -166,8 +166,10 @@ class GaussianProcessLDL(DistributionEstimator):
         self.centre_, spread = fit_scaling(roots, "standard")
         varies = np.ptp(roots, axis=0) > 0
         varies[0] |= not varies.any()
-        bends, spread = Bends.to_normal(roots), spread[varies]
-        standardised, shifts = (roots - self.centre_)[:, varies] / spread, bends.at(roots)[:, varies] / spread
+        bends = Bends.to_normal(roots)
+        spread = spread[varies]
+        standardised = (roots - self.centre_)[:, varies] / spread
+        shifts = bends.at(roots)[:, varies] / spread
         with gradients_on():
             # A row's neighbours are of its own group, which says nothing about a new one.
             training = KernelTraining(standardised, shifts, spread, targets, rng, seeks_neighbours=not has_groups)
@@ -227,7 +229,8 @@ class GaussianProcessLDL(DistributionEstimator):
         """
         self.landmarks_ = held_out[rng.permutation(len(Y))[:_LANDMARKS]]
         self.landmark_width_ = max(float(2 * held_out.var(axis=0).sum()), 1e-12)
-        basis, errors = self._landmark_basis(held_out), Y - held_out
+        basis = self._landmark_basis(held_out)
+        errors = Y - held_out
         candidates = [RidgeFit(weights=np.zeros((basis.shape[1], Y.shape[1])), held_out_residuals=errors)]
         # A held-out prediction leans slightly away from its own target. With a weak ridge, or little else to learn,
         # the second stage would learn to read that, and do worse on new rows.

@@ -53,7 +53,7 @@ def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Ar
 
 
 def precision_for(points: Array, shape: Array, noise: float) -> type:
-    """Where the noise keeps the covariance well conditioned, 32 bits are enough and twice as fast."""
+    """Return the type of float to compute in: 32 bits, which are twice as fast, where the noise allows it."""
     kernel = KernelShape(*shape)
     trace = len(points) * (kernel.smooth_height + kernel.rough_height) + kernel.linear_weight * np.vdot(points, points)
     return np.float32 if noise > 1e-5 * trace else np.float64
@@ -76,7 +76,7 @@ def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> RidgeFi
 
 
 def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> RidgeFit:
-    """The same for ridge regression on explicit features."""
+    """Fit a ridge regression on explicit features, and cross-validate it exactly by rows or by groups."""
     projection = np.linalg.solve(basis.T @ basis + ridge * np.eye(basis.shape[1]), basis.T)
     weights = projection @ Y
     residuals = Y - basis @ weights
@@ -85,7 +85,8 @@ def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> 
         return RidgeFit(weights, residuals / (1 - leverages)[:, None])
     held_out = np.empty_like(Y)
     for rows in _by_size(groups):
-        own, lever = basis[rows], projection.T[rows].swapaxes(1, 2)
+        own = basis[rows]
+        lever = projection.T[rows].swapaxes(1, 2)
         if rows.shape[1] <= basis.shape[1]:
             held_out[rows] = np.linalg.solve(np.eye(rows.shape[1]) - own @ lever, residuals[rows])
         else:  # the same inverse in its other form, which is smaller for a large group

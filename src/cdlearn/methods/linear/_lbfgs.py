@@ -16,6 +16,8 @@ Preconditioner = Callable[[Array], Array]
 
 
 class Secant(NamedTuple):
+    """One earlier step, with what it showed of the curvature."""
+
     step: Array
     change: Array  # of the gradient
     curvature: float
@@ -58,7 +60,8 @@ def descend(
 
 
 def _inverse_hessian_times(gradient: Array, history: History, precondition: Preconditioner) -> Array:
-    q, weights = gradient.copy(), []
+    q = gradient.copy()
+    weights = []
     for step, change, curvature, _ in reversed(history):
         weights.append(np.vdot(step, q) / curvature)
         q -= weights[-1] * change
@@ -74,7 +77,10 @@ def _wolfe_step(
     objective: Objective, W: Array, direction: Array, value: float, slope: float
 ) -> tuple[Array, float, Array] | None:
     """Bisect for a step that meets the weak Wolfe conditions; failing that, one that decreases enough."""
-    low, high, length, found = 0.0, np.inf, 1.0, None
+    low = 0.0
+    high = np.inf
+    length = 1.0
+    found = None
     for _ in range(40):
         step = length * direction
         new_value, gradient = objective(W + step)

@@ -5,11 +5,10 @@ and many rows, that makes both the matrix products and the softmax several times
 """
 
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -29,14 +28,21 @@ Term = Callable[[Array], tuple[float, Array]]
 _MOST_FEATURES_TO_WHITEN = 1000
 
 
-def softmax(scores: Array) -> tuple[Array, Array]:
+class Softmax(NamedTuple):
+    """Predicted distributions, one to a column, with their logarithms."""
+
+    p: Array
+    log_p: Array
+
+
+def softmax(scores: Array) -> Softmax:
     """P and log P, normalised down each column."""
     log_p = scores - scores.max(axis=0)
     p = np.exp(log_p)
     total = p.sum(axis=0)
     p /= total
     log_p -= np.log(total)
-    return p, log_p
+    return Softmax(p, log_p)
 
 
 class SoftmaxProblem:
@@ -47,26 +53,32 @@ class SoftmaxProblem:
         self.X = np.hstack([X, np.full((len(X), 1), float(intercept))]) if intercept else X
         self.features = self.X[:, : X.shape[1]]
         self._compact = compact(self.X)
-        self._last: tuple[Array, Array, Array] | None = None
+        self._last_weights: Array | None = None
         self.set_targets(np.ascontiguousarray(D.T))
 
     def set_targets(self, D: Array) -> None:
+        """Replace the distributions, which have the shape (labels, rows)."""
         self.D = D
         self._negative_entropy = float(xlogy(D, D).sum())
 
     def zeros(self) -> Array:
+        """Return the weights at which every method starts."""
         return np.zeros((len(self.D), self.X.shape[1]))
 
-    def predict(self, W: Array) -> tuple[Array, Array]:
+    def predict(self, W: Array) -> Softmax:
         """P and log P. Alternating methods ask for the same W several times, so the last is kept."""
-        if self._last is None or not np.array_equal(W, self._last[0]):
-            self._last = (W.copy(), *softmax(W @ self._compact.T))
-        return self._last[1:]
+        if self._last_weights is None or not np.array_equal(W, self._last_weights):
+            self._last_weights = W.copy()
+            self._last_prediction = softmax(W @ self._compact.T)
+        return self._last_prediction
 
     def kl(self, log_p: Array) -> float:
+        """Return KL(D, P), summed over the rows."""
         return self._negative_entropy - float(np.vdot(self.D, log_p))
 
     def objective(self, ridge: float, term: Term | None = None) -> Objective:
+        """Return the function that gives KL + ridge |W|^2 + term, and its gradient in W."""
+
         def value_and_gradient(W: Array) -> tuple[float, Array]:
             P, log_p = self.predict(W)
             value = self.kl(log_p) + ridge * float(np.vdot(W, W))
@@ -118,7 +130,8 @@ def solve(
     objective: Objective, W: Array, precondition: Preconditioner, max_iter: int, history: History | None = None
 ) -> float:
     """Run L-BFGS on W in place, as one step of an outer method, and return the value reached."""
-    return deque(islice(descend(objective, W, precondition, history), max_iter + 1), maxlen=1)[0]
+    *_, last_value = islice(descend(objective, W, precondition, history), max_iter + 1)
+    return last_value
 
 
 class SoftmaxEstimator(IterativeEstimator):
@@ -153,7 +166,8 @@ class SoftmaxEstimator(IterativeEstimator):
         constant = self.intercept_scaling if self.fit_intercept else 0
         problem = SoftmaxProblem(X, D, constant)
         W = problem.zeros()
-        self.coef_, self.intercept_ = W[:, : X.shape[1]], np.zeros(len(W))
+        self.coef_ = W[:, : X.shape[1]]
+        self.intercept_ = np.zeros(len(W))
 
         def rounds() -> Iterator[float]:
             for loss in self._rounds(problem, W):
@@ -164,4 +178,5 @@ class SoftmaxEstimator(IterativeEstimator):
         return rounds()
 
     def _predict(self, X: Array) -> Array:
-        return np.ascontiguousarray(softmax(self.coef_ @ X.T + self.intercept_[:, None])[0].T)
+        scores = self.coef_ @ X.T + self.intercept_[:, None]
+        return np.ascontiguousarray(softmax(scores).p.T)

@@ -111,10 +111,11 @@ class DLDL(SoftmaxEstimator):
             F = problem.D
             value = solve(problem.objective(self.ridge), W, precondition, max_iter=50)
             yield value + float(np.vdot(F, (curvature @ F.T).T)) / 2
-            problem.set_targets(recover_distributions(F, allowed, problem.predict(W)[1], curvature))
+            problem.set_targets(recover_distributions(F, allowed, problem.predict(W).log_p, curvature))
 
 
 def logical_labels(D: Array, rule: str) -> Array:
+    """Return the labels Y of 0 or 1 that DLDL may see. A row's largest label is always on."""
     if rule == "threshold":
         Y = D > 0.01
     else:
@@ -128,8 +129,12 @@ def logical_labels(D: Array, rule: str) -> Array:
 
 @remembering
 def graph_laplacian(X: Array, n_neighbors: int, bandwidth: float) -> sparse.csr_array:
-    """Each row counts among its own neighbours, and a link stays if either end chose it."""
-    n_rows, k = len(X), min(n_neighbors, len(X))
+    """Return the Laplacian G of the graph of nearest neighbours.
+
+    Each row counts among its own neighbours, and a link stays if either end chose it.
+    """
+    n_rows = len(X)
+    k = min(n_neighbors, len(X))
     neighbours, squared = nearest(X, X, k)
     weights = np.exp(-squared / (2 * bandwidth**2)) * (neighbours != np.arange(n_rows)[:, None])
     links = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * k), (n_rows, n_rows))
@@ -148,7 +153,9 @@ def recover_distributions(F: Array, allowed: Array, log_p: Array, curvature: spa
     fixed = np.where(allowed, log_p, -1e4 * (1 + stiffness))  # exp() of this is exactly 0, with no infinities
     largest = F.max(axis=0)
     for _ in range(200):
-        pull, previous, ceiling = fixed - (curvature @ F.T).T, F, np.minimum(1.2 * largest, 0.5)
+        pull = fixed - (curvature @ F.T).T
+        previous = F
+        ceiling = np.minimum(1.2 * largest, 0.5)
         while True:
             kappa = stiffness * ceiling
             F, new_log_f = softmax((kappa * log_f + pull) / (1 + kappa))

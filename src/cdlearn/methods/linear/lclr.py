@@ -97,16 +97,21 @@ class LDLLCLR(SoftmaxEstimator):
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         # Label-major, so the constraint reads D = S' P + E. U and V are the multipliers over rho.
-        D, rho = problem.D, self.rho
+        D = problem.D
+        rho = self.rho
         n_labels, n_rows = D.shape
         Q = label_distances(D)
-        S, Z, V = np.eye(n_labels), np.eye(n_labels), np.zeros((n_labels, n_labels))
-        E, U = np.zeros_like(D), np.zeros_like(D)
+        S = np.eye(n_labels)
+        Z = np.eye(n_labels)
+        V = np.zeros((n_labels, n_labels))
+        E = np.zeros_like(D)
+        U = np.zeros_like(D)
         precondition = problem.preconditioner(self.ridge, rho * np.eye(n_labels))
         history: History = []  # one round's problem in W is much like the last
-        yield problem.kl(problem.predict(W)[1]) + self.low_rank * n_labels
+        yield problem.kl(problem.predict(W).log_p) + self.low_rank * n_labels
         while True:
-            goal, before = D - E + U, problem.predict(W)[0]
+            goal = D - E + U
+            before = problem.predict(W).p
             objective = problem.objective(self.ridge, constraint_term(goal, S, rho))
             solve(objective, W, precondition, max_iter=50, history=history)
             P, log_p = problem.predict(W)
@@ -140,7 +145,7 @@ def label_distances(D: Array) -> Array:
 
 
 def constraint_term(goal: Array, S: Array, rho: float) -> Term:
-    """(rho / 2) |goal - S' P|^2: the part of the augmented Lagrangian that ties P to D."""
+    """Return (rho / 2) |goal - S' P|^2, which is the part of the augmented Lagrangian that ties P to D."""
 
     def term(P: Array) -> tuple[float, Array]:
         excess = S.T @ P
@@ -156,6 +161,7 @@ def best_mixing(P: Array, goal: Array, near: Array) -> Array:
 
 
 def shrink_rows(B: Array, threshold: float) -> Array:
+    """Shorten each row by the threshold, which is the proximal step of the sum of the rows' norms."""
     lengths = _row_norms(B)
     return B * (np.maximum(lengths - threshold, 0) / np.maximum(lengths, 1e-300))[:, None]
 

@@ -110,7 +110,8 @@ def _k_means(D: Array, n_clusters: int, seed: int) -> Array:
 
 def mixing_matrix(D: Array) -> Array:
     """Z, with zero diagonal and unit column sums, such that Z' D is close to D (labels by rows)."""
-    products, n_labels = D @ D.T, len(D)
+    products = D @ D.T
+    n_labels = len(D)
     squares = products.diagonal()
     is_other = ~np.eye(n_labels, dtype=bool)
     # For each label, the Gram matrix of the other labels' differences from it.
@@ -125,7 +126,7 @@ def mixing_matrix(D: Array) -> Array:
 
 
 def manifold_term(D: Array, clusters: Array, global_weight: float, local_weight: float) -> tuple[Term, Array]:
-    """Both manifold penalties, and their second derivative in P averaged over rows."""
+    """Return the sum of both manifold penalties, and its second derivative in P averaged over the rows."""
 
     def quadratic_form(block: Array) -> Array:
         departure = np.eye(len(block)) - mixing_matrix(block)

@@ -82,11 +82,13 @@ class LDLLRR(SoftmaxEstimator):
 
 
 def ranking_term(D: Array, weight: float) -> Term:
+    """Return the weighted ranking loss R, as a function that also gives its derivative in P."""
     n_labels, n_rows = D.shape
     factor = weight / (n_rows * n_labels**2)  # (u, v) and (v, u) cost the same, so each is counted once
 
     def term(P: Array) -> tuple[float, Array]:
-        value, derivative = 0.0, np.zeros_like(P)
+        value = 0.0
+        derivative = np.zeros_like(P)
         for label in range(n_labels - 1):
             gap = D[label] - D[label + 1 :]
             margin = _SHARPNESS * np.sign(gap) * (P[label] - P[label + 1 :])

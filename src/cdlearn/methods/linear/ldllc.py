@@ -99,6 +99,7 @@ class LDLLC(SoftmaxEstimator):
 
 
 def correlation_signs(W: Array) -> Array:
+    """Return g: the sign of the correlation between each two labels' weights."""
     centred = W - W.mean(axis=1, keepdims=True)
     centred[np.ptp(W, axis=1) == 0] = 0
     signs = np.sign(centred @ centred.T)

@@ -34,7 +34,7 @@ def one_search() -> Iterator[None]:
 
 
 def remembering(function: Callable[..., Answer]) -> Callable[..., Answer]:
-    """In a search, keep the answer for the last array and further arguments. Callers must not change what they get."""
+    """Within a search, keep a function's answer for its last arguments. Callers must not change that answer."""
 
     @wraps(function)
     def remembered(array: Array, *arguments: Any) -> Answer:

@@ -67,7 +67,8 @@ class SAIIS(SoftmaxEstimator):
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         equations = ScalingEquations(problem.X, problem.D)
-        previous, scores = np.inf, np.zeros_like(problem.D)
+        previous = np.inf
+        scores = np.zeros_like(problem.D)
         while True:
             P, log_p = softmax(scores)
             loss = problem.kl(log_p)
@@ -81,7 +82,9 @@ class SAIIS(SoftmaxEstimator):
 
 
 class ScalingEquations:
-    """For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji X_ik.
+    """The equations that one step of iterative scaling solves.
+
+    For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji X_ik.
 
     Here s_i = sum_k |X_ik|; internally u is measured in units of 1 / max(s). Newton's method on the
     sums costs rows x features x labels exponentials a step. The power series in u needs only a few
@@ -89,13 +92,16 @@ class ScalingEquations:
     """
 
     def __init__(self, X: Array, D: Array) -> None:
-        self.X, self.D, self.target = X, D, D @ X
+        self.X = X
+        self.D = D
+        self.target = D @ X
         sizes = np.abs(X).sum(axis=1)
         self.unit = sizes.max() or 1.0
         self.sizes = sizes / self.unit
         # The products are bound by memory, and 32 bits suffice: P - D is formed before it is rounded.
         signed = (X / self.unit).astype(np.float32)
-        self.signed, self.magnitudes = compact(signed), compact(np.abs(signed))
+        self.signed = compact(signed)
+        self.magnitudes = compact(np.abs(signed))
         factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
         powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
         self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
@@ -106,6 +112,7 @@ class ScalingEquations:
         self.expected_step = 0.5
 
     def solve(self, P: Array) -> Array:
+        """Return the step in W, given the present predictions."""
         reaches = self.reaches
         choice = min(int(np.searchsorted(reaches, 1.5 * self.expected_step)), len(reaches) - 1)
         u = self._series_roots(P, n_terms=choice + 2, reach=reaches[choice])
@@ -122,7 +129,8 @@ class ScalingEquations:
         return (self.signed @ small.T).T if isinstance(self.signed, np.ndarray) else small @ self.signed.T
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
-        coefficients, rounded = np.empty((n_terms, *self.target.shape)), P.astype(np.float32)
+        coefficients = np.empty((n_terms, *self.target.shape))
+        rounded = P.astype(np.float32)
         for parity, features in enumerate((self.signed, self.magnitudes)):
             weighted = self.powers[parity:n_terms:2, None, :] * rounded
             if parity == 0:
@@ -150,8 +158,9 @@ class ScalingEquations:
 
 
 def _value_and_slope(coefficients: Array, u: Array) -> tuple[Array, Array]:
-    """Of a polynomial, by Horner's rule."""
-    value, slope = coefficients[-1] * u + coefficients[-2], coefficients[-1].copy()
+    """Evaluate a polynomial and its derivative by Horner's rule."""
+    value = coefficients[-1] * u + coefficients[-2]
+    slope = coefficients[-1].copy()
     for coefficient in coefficients[-3::-1]:
         slope *= u
         slope += value
@@ -161,5 +170,5 @@ def _value_and_slope(coefficients: Array, u: Array) -> tuple[Array, Array]:
 
 
 def _newton_step(value: Array, slope: Array) -> Array:
-    """At most 1 in size, and 0 for a feature that is zero everywhere."""
+    """Return Newton's step, cut to at most 1 in size. It is 0 for a feature that is zero everywhere."""
     return -value / np.maximum(np.maximum(slope, np.abs(value)), 1e-300)

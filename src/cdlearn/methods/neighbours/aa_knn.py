@@ -39,7 +39,8 @@ class AAKNN(DistributionEstimator):
         self.scaling = scaling
 
     def _fit(self, X: Array, D: Array) -> None:
-        self.points_, self.distributions_ = X.copy(), D
+        self.points_ = X.copy()
+        self.distributions_ = D
 
     def _predict(self, X: Array) -> Array:
         neighbours, _ = nearest(X, self.points_, min(self.n_neighbors, len(self.points_)))

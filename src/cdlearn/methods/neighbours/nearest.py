@@ -13,17 +13,21 @@ _MOST_SHORTLISTED = 0.02  # picking out a larger share of the pairs costs more t
 
 
 def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
-    """Indices and squared distances of each query's k nearest points. Ties go to the earlier point.
+    """Find each query's k nearest points.
+
+    It returns their indices and their squared distances. Ties go to the earlier point.
 
     A pass in 32 bits, which is twice as fast, shortlists every point that rounding could put among them.
     """
     query_squares, squares = (np.einsum("ik,ik->i", X, X) for X in (queries, points))
     in_range = squares.max() > 1e-20 and max(squares.max(), query_squares.max()) < 1e20
     rough = np.dtype("float32" if in_range and k < _MOST_SHORTLISTED * len(points) else "float64")
-    rough_points, half_squares = points.astype(rough, copy=False), (squares / 2).astype(rough)
+    rough_points = points.astype(rough, copy=False)
+    half_squares = (squares / 2).astype(rough)
     # At least twice the worst rounding error of any remoteness.
     slack = (points.shape[1] + 4) * np.finfo(rough).eps * (np.sqrt(query_squares * squares.max()) + squares.max())
-    indices, distances = np.empty((len(queries), k), dtype=np.intp), np.empty((len(queries), k))
+    indices = np.empty((len(queries), k), dtype=np.intp)
+    distances = np.empty((len(queries), k))
     scratch = np.empty((min(len(queries), _BLOCK_ROWS), len(points)), rough)  # fresh memory is slow to touch
     for start in range(0, len(queries), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
@@ -36,7 +40,8 @@ def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
             values = squares[columns] - 2 * _products(queries[block], points, rows, columns)
         firsts = np.searchsorted(rows, np.arange(len(remoteness)))
         chosen = np.lexsort((values, rows))[firsts[:, None] + np.arange(k)]
-        indices[block], distances[block] = columns[chosen], values[chosen]
+        indices[block] = columns[chosen]
+        distances[block] = values[chosen]
     return indices, np.maximum(distances + query_squares[:, None], 0)
 
 

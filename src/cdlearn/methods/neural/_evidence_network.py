@@ -18,7 +18,7 @@ _BATCHES_PER_STEP = 50
 
 
 def _softplus(z: Tensor) -> tuple[Tensor, Tensor]:
-    """One exponential serves both results. Above 40, softplus(z) is z to the last bit."""
+    """Return softplus(z) and its derivative from one exponential. Above 40, softplus(z) is z to the last bit."""
     odds = z.clamp(max=40).exp_()
     total = odds + 1
     return torch.maximum(total.log(), z), odds.div_(total)
@@ -95,7 +95,8 @@ class EvidenceNetworks(LightningModule):
         if self.decays_differ:
             self.adam["weight_decay"] = 0
         self.generators = [np.random.default_rng(seed) for seed in seeds]
-        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        self.weights = nn.ParameterList()
+        self.biases = nn.ParameterList()
         for inputs, outputs in pairwise([features[0].shape[1], *hidden_layers, targets[0].shape[1]]):
             spread = {"normal": 1.0, "scaled": inputs**-0.5, "zeros": 0.0}[init]
             draws = [spread * rng.standard_normal((outputs, inputs)) for rng in self.generators]
@@ -105,23 +106,28 @@ class EvidenceNetworks(LightningModule):
         self.losses: list[Array] = []
 
     def learned(self) -> tuple[list[Array], list[Array]]:
-        """Each layer's weights (networks, outputs, inputs) and biases (networks, outputs)."""
+        """Return each layer's weights (networks, outputs, inputs) and biases (networks, outputs)."""
         first, *others = (weight.detach().cpu() for weight in self.weights)
         weights = [weight.numpy() for weight in (self.inputs.arrange(first), *others)]
         return weights, [bias.detach().cpu().numpy()[:, :, 0] for bias in self.biases]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """Return one Adam for all networks."""
         return torch.optim.Adam(self.parameters(), **self.adam, fused=True)
 
     @property
     def n_steps(self) -> int:
+        """How many Lightning steps all epochs take."""
         return math.ceil(self.epochs / self.epochs_per_step)
 
     @torch.inference_mode()
     def training_step(self, step: int) -> None:
-        optimizer, layers = self.trainer.optimizers[0], list(zip(self.weights, self.biases, strict=True))
+        """Run one epoch, or several short ones."""
+        optimizer = self.trainer.optimizers[0]
+        layers = list(zip(self.weights, self.biases, strict=True))
         for _ in range(min(self.epochs_per_step, self.epochs - len(self.losses))):
-            order, outcomes = self._shuffled_batches(), []
+            order = self._shuffled_batches()
+            outcomes = []
             for batch, rows in zip(self.inputs.batches(order), order, strict=True):
                 target = nn.functional.embedding(rows, self.targets).mT
                 outcomes.append(self._set_gradients(layers, batch, target))
@@ -135,7 +141,8 @@ class EvidenceNetworks(LightningModule):
         self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Backpropagate the mean loss of each network's batch. Return each row's loss and Dirichlet strength."""
-        signal, hidden = batch.forward(*layers[0]), []
+        signal = batch.forward(*layers[0])
+        hidden = []
         for layer in layers[1:]:
             hidden.append(DenseBatch(signal.relu().mT))
             signal = hidden[-1].forward(*layer)
@@ -146,7 +153,8 @@ class EvidenceNetworks(LightningModule):
         for (weight, bias), inputs in zip(layers[:0:-1], reversed(hidden), strict=True):
             weight.grad, bias.grad = inputs.gradients(upstream)
             upstream = (weight.mT @ upstream) * (inputs.rows.mT > 0)
-        layers[0][0].grad, layers[0][1].grad = batch.gradients(upstream)
+        first_weight, first_bias = layers[0]
+        first_weight.grad, first_bias.grad = batch.gradients(upstream)
         if self.decays_differ:
             for parameter in chain(*layers):
                 parameter.grad.addcmul_(parameter, self.decays)  # type: ignore[union-attr]

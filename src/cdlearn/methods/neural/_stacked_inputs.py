@@ -13,26 +13,31 @@ from cdlearn.methods._sparse import Matrix, ShiftedSparse
 
 
 class DenseBatch(NamedTuple):
+    """A batch in which each network has rows of its own."""
+
     rows: Tensor  # (networks, rows, inputs)
 
     def forward(self, weight: Tensor, bias: Tensor) -> Tensor:
+        """Return a linear layer's output, of shape (networks, units, rows)."""
         return torch.baddbmm(bias, weight, self.rows.mT)
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        """In the weight and the bias, given that in the output of `forward`."""
+        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
         return torch.bmm(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
 
 
 class SharedBatch(NamedTuple):
-    """The same, where neighbouring networks have the same rows. One product then serves them all."""
+    """A batch in which neighbouring networks have the same rows, so that one product serves them all."""
 
     rows: Tensor  # (teams, rows, inputs)
     sizes: list[int]  # how many networks each team has
 
     def forward(self, weight: Tensor, bias: Tensor) -> Tensor:
+        """Return a linear layer's output, of shape (networks, units, rows)."""
         return self._products(weight, self.rows.mT).add_(bias)
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
         return self._products(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
 
     def _products(self, by_network: Tensor, by_team: Tensor) -> Tensor:
@@ -46,18 +51,21 @@ class SharedBatch(NamedTuple):
 
 
 class SparseBatch(NamedTuple):
-    """The same on the CPU, through SciPy. It wants the weight transposed: (networks, inputs, outputs)."""
+    """A batch of sparse rows on the CPU, through SciPy. It wants the weight as (networks, inputs, outputs)."""
 
     departures: sparse.csr_array  # (networks x rows, networks x inputs), a block for each network
     usual: Tensor | None  # (networks, inputs, 1), unless it is all zeros
 
     def forward(self, weight: Tensor, bias: Tensor) -> Tensor:
+        """Return a linear layer's output, of shape (networks, units, rows)."""
         if self.usual is not None:
             bias = torch.baddbmm(bias, weight.mT, self.usual)
         return _blockwise(self.departures, weight).mT.contiguous() + bias
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        in_weight, in_bias = _blockwise(self.departures.T, upstream.mT), upstream.sum(dim=2, keepdim=True)
+        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
+        in_weight = _blockwise(self.departures.T, upstream.mT)
+        in_bias = upstream.sum(dim=2, keepdim=True)
         if self.usual is not None:
             in_weight.baddbmm_(self.usual, in_bias.mT)
         return in_weight, in_bias
@@ -93,7 +101,7 @@ class DenseInputs(nn.Module):
         return weight
 
     def batches(self, order: Tensor) -> Iterator[Batch]:
-        """`order` is (steps, networks, rows), and counts through the rows of all networks."""
+        """Yield each step's batch. `order` is (steps, networks, rows), and counts through all networks' rows."""
         if max(self.sizes) == 1:
             return (DenseBatch(nn.functional.embedding(rows, self.features)) for rows in order)
         starts = self.n_rows * torch.arange(len(self.leaders), device=order.device)
@@ -102,15 +110,19 @@ class DenseInputs(nn.Module):
 
 
 class SparseInputs:
+    """The sparse training rows of all networks, as one block-diagonal matrix."""
+
     def __init__(self, features: Sequence[ShiftedSparse]) -> None:
         self.departures = sparse.block_diag([matrix.departures for matrix in features], format="csr")
         usual = np.stack([matrix.right for matrix in features])[:, :, None]
         self.usual = torch.from_numpy(usual) if usual.any() else None
 
     def arrange(self, weight: Tensor) -> Tensor:
+        """Transpose a weight into the form that these batches want, or back again."""
         return weight.mT.contiguous()
 
     def batches(self, order: Tensor) -> Iterator[Batch]:
+        """Yield each step's batch. `order` has the row numbers, as (steps, networks, rows)."""
         return (SparseBatch(self.departures[rows], self.usual) for rows in order.flatten(1).numpy())
 
 

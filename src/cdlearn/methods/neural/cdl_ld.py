@@ -178,10 +178,12 @@ class CDLLD(DistributionEstimator):
         """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
         stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
         for member in _members(models, data):
-            stacks.setdefault((type(member.X), member.X.shape), []).append(member)
-            sizes = {id(member.X): member.X.nbytes for stack in stacks.values() for member in stack}
-            if sum(sizes.values()) > _STACK_BYTES:
-                cls._train(stacks.pop(max(stacks, key=lambda kind: len(stacks[kind]))))
+            kind_of_matrix = type(member.X), member.X.shape
+            stacks.setdefault(kind_of_matrix, []).append(member)
+            bytes_of_matrix = {id(waiting.X): waiting.X.nbytes for stack in stacks.values() for waiting in stack}
+            if sum(bytes_of_matrix.values()) > _STACK_BYTES:
+                fullest = max(stacks, key=lambda kind: len(stacks[kind]))
+                cls._train(stacks.pop(fullest))
         for stack in stacks.values():
             cls._train(stack)
 
@@ -247,7 +249,9 @@ def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> It
     for model, (X, D) in zip(models, data, strict=True):
         if X is not last_X or D is not last_D:
             scaled, degrees = model._training_arrays(X, D)
-            features, last_X, last_D = model._for_training(scaled), X, D
+            features = model._for_training(scaled)
+            last_X = X
+            last_D = D
             prepared = {name: value for name, value in vars(model).items() if name.endswith("_")}
         model._check_settings()
         model.__dict__.update(prepared)

@@ -5,7 +5,10 @@ from typing import Any
 
 
 def lightning_package(kind: object) -> Any:
-    """None if this is no LightningModule. Lightning is published under two names, whose classes do not mix."""
+    """Return the Lightning package whose LightningModule this class derives from.
+
+    It is None for any other class. Lightning is published under two names, whose classes do not mix.
+    """
     for base in getattr(kind, "__mro__", ()):
         if base.__name__ == "LightningModule" and base.__module__.endswith(".core.module"):
             return import_module(base.__module__.removesuffix(".core.module"))
@@ -13,4 +16,5 @@ def lightning_package(kind: object) -> Any:
 
 
 def overrides(kind: type, hook: str) -> bool:
+    """Tell whether a LightningModule has its own version of this hook."""
     return getattr(kind, hook) is not getattr(lightning_package(kind).LightningModule, hook)

@@ -32,18 +32,23 @@ _FIXED = {
 
 
 class Stopping(NamedTuple):
+    """What chooses the best epoch, as the arguments of Lightning's EarlyStopping."""
+
     monitor: str
     mode: str
     patience: int | None
 
 
 class TrainedModule(NamedTuple):
+    """What training a module leaves behind."""
+
     loss_curve: Array  # the mean training loss of each epoch
     best_epoch: int | None  # None without validation rows
     weights: dict[str, Array]
 
 
 def check_trainer_settings(kind: type, settings: Mapping[str, Any]) -> None:
+    """Refuse settings that Lightning's Trainer does not have, or that cdlearn sets itself."""
     known = inspect.signature(lightning_package(kind).Trainer).parameters
     for name in settings:
         if name not in known:
@@ -60,7 +65,10 @@ def train_module(
     device: str,
     settings: Mapping[str, Any],
 ) -> TrainedModule:
-    """`parts` are the training columns and, if there are any, the validation columns. The module ends at its best."""
+    """Train a module, and leave it at its best epoch.
+
+    `parts` are the training columns and, if there are any, the validation columns.
+    """
     lightning = lightning_package(type(module))
     dtype = torch.float64 if str(settings.get("precision")).startswith("64") else _dtype(module)
     loaders = [_loader(columns, dtype, batch_size, shuffle=place == 0) for place, columns in enumerate(parts)]
@@ -96,6 +104,7 @@ def train_module(
 
 
 def load_weights(module: Any, weights: Mapping[str, Array]) -> Any:
+    """Put saved weights into a new module, and return it."""
     if any(array.dtype == np.float64 for array in weights.values()):
         module.double()
     try:
@@ -107,10 +116,12 @@ def load_weights(module: Any, weights: Mapping[str, Array]) -> Any:
 
 @torch.no_grad()
 def apply_module(module: Any, X: Array) -> Array:
+    """Return the module's predictions for these rows."""
     x = torch.tensor(X, dtype=_dtype(module))
     module.eval()
     if overrides(type(module), "predict_step"):
-        outputs = module.predict_step(*(x, 0)[: len(inspect.signature(module.predict_step).parameters)])
+        takes_batch_idx = len(inspect.signature(module.predict_step).parameters) > 1
+        outputs = module.predict_step(x, 0) if takes_batch_idx else module.predict_step(x)
     else:
         outputs = module(x)
     if not isinstance(outputs, Tensor):
@@ -127,7 +138,7 @@ def _as_array(tensor: Tensor) -> Array:
 
 
 def _loader(columns: Sequence[Array], dtype: torch.dtype, batch_size: int, shuffle: bool) -> DataLoader[Any]:
-    """It indexes whole batches, since collating single rows takes longer than a small network's step."""
+    """Return a loader that indexes whole batches, since collating rows takes longer than a small network's step."""
     data = TensorDataset(*(torch.tensor(column, dtype=dtype) for column in columns))
     lone_row = shuffle and len(data) > batch_size and len(data) % batch_size == 1  # batch norm refuses it
     rows = RandomSampler(data) if shuffle else SequentialSampler(data)
@@ -185,7 +196,8 @@ class _Epochs:
     def on_validation_end(self, trainer: Any, module: Any) -> None:
         if self.stopping is None or trainer.sanity_checking:
             return
-        logged, monitor = trainer.callback_metrics, self.stopping.monitor
+        logged = trainer.callback_metrics
+        monitor = self.stopping.monitor
         if monitor not in logged:
             raise InputError(
                 f"The best epoch is chosen by '{monitor}', but {type(module).__name__} logs "
@@ -193,5 +205,6 @@ class _Epochs:
             )
         value = float(logged[monitor]) * (1 if self.stopping.mode == "min" else -1)
         if value < self.best_value:
-            self.best_value, self.best_epoch = value, trainer.current_epoch
+            self.best_value = value
+            self.best_epoch = trainer.current_epoch
             self.best_state = deepcopy(module.state_dict())

@@ -203,7 +203,8 @@ class Network(DistributionEstimator):
         with seeded(0, "cpu"):  # a module may sample as it predicts
             starts = range(0, len(X), _PREDICTED_AT_ONCE)
             outputs = np.concatenate([apply_module(self.module_, X[at : at + _PREDICTED_AT_ONCE]) for at in starts])
-        name, n_labels = self.module.__name__, self.n_labels_
+        name = self.module.__name__
+        n_labels = self.n_labels_
         if outputs.shape not in ((len(X), n_labels), (len(X), n_labels + 1)):
             raise InputError(
                 f"{name} predicted an array of shape {outputs.shape} for {len(X)} rows. It needs {n_labels} columns, "

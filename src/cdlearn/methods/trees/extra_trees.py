@@ -85,14 +85,19 @@ class ExtraTreesLDL(DistributionEstimator):
         self.mean_ = (D.sum(axis=0) + 1 / D.shape[1]) / (len(D) + 1)  # above 0, even for a label that never occurs
 
     def _in_32_bits(self, X: Array) -> Array:
-        """As scikit-learn compares them. It takes a feature that spans under 1e-7 for constant, hence the scaling."""
+        """Return the features as the trees compare them.
+
+        scikit-learn takes a feature that spans under 1e-7 for constant, hence the scaling.
+        """
         return (X / self.sizes_).clip(-2, 2).astype(np.float32)
 
     def _predict(self, X: Array) -> Array:
-        features, total = self._in_32_bits(X), np.zeros((len(X), self.n_labels_))
+        features = self._in_32_bits(X)
+        total = np.zeros((len(X), self.n_labels_))
         for splits, thresholds, leaves in zip(self.splits_, self.thresholds_, self.leaves_, strict=True):
             left, right, feature = splits.T
-            nodes, rows = np.zeros(len(X), dtype=int), np.arange(len(X))
+            nodes = np.zeros(len(X), dtype=int)
+            rows = np.arange(len(X))
             while (rows := rows[left[nodes[rows]] >= 0]).size:
                 at = nodes[rows]
                 nodes[rows] = np.where(features[rows, feature[at]] <= thresholds[at], left[at], right[at])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from itertools import count
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -98,7 +98,8 @@ class LDLF(IterativeEstimator):
 
     def _start(self, X: Array, D: Array) -> Iterator[float]:
         rng = np.random.default_rng(self._seed())
-        n_leaves, bound = 2 ** (self.depth - 1), np.sqrt(3 / X.shape[1])
+        n_leaves = 2 ** (self.depth - 1)
+        bound = np.sqrt(3 / X.shape[1])
         self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(np.float32)
         self.weights_[:, -1] = 0
         self.units_ = np.stack([rng.permutation(self.n_units)[: n_leaves - 1] for _ in range(self.n_trees)], 1)
@@ -126,7 +127,8 @@ class _Adam:
     """Adam with its usual constants. It works in place, since a step is too small to pay for new arrays."""
 
     def __init__(self, weights: Array, learning_rate: float) -> None:
-        self.weights, self.learning_rate = weights, learning_rate
+        self.weights = weights
+        self.learning_rate = learning_rate
         self.mean, self.square, self.change = np.zeros((3, *weights.shape), weights.dtype)
         self.steps = 0
 
@@ -148,6 +150,15 @@ class _Adam:
         self.weights -= change
 
 
+class _Level(NamedTuple):
+    """Views of one level of splits. Each is (splits, trees, rows)."""
+
+    chance_of_left: Array
+    parents: Array
+    left_children: Array
+    right_children: Array
+
+
 class _Nodes:
     """Room for a value at every node, tree and row, with the views that a pass over the levels needs.
 
@@ -157,20 +168,26 @@ class _Nodes:
 
     def __init__(self, n_splits: int, n_trees: int, n_rows: int, dtype: np.dtype) -> None:
         values = np.ones((2 * n_splits + 1, n_trees, n_rows), dtype)
-        self.root, self.splits, self.leaves = values[0], values[:n_splits], values[n_splits:]
+        self.root = values[0]
+        self.splits = values[:n_splits]
+        self.leaves = values[n_splits:]
         self.spare = np.empty_like(self.leaves)
         self.padded_left = np.zeros((n_splits * n_trees + 1, n_rows), dtype)  # its last row stays zero
         self.left = self.padded_left[:-1].reshape(self.splits.shape)
-        self.levels = []  # the chances of going left, the parents, their left children and their right ones
+        self.levels = []
         for width in (2**level for level in range(n_splits.bit_length())):
-            self.levels.append((self.left[width - 1 : 2 * width - 1], *np.split(values[width - 1 : 4 * width - 1], 3)))
+            first = width - 1
+            parents, left_children, right_children = np.split(values[first : first + 3 * width], 3)
+            self.levels.append(_Level(self.left[first : first + width], parents, left_children, right_children))
 
 
 class Forest:
     """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed in place."""
 
     def __init__(self, weights: Array, units: Array, leaves: Array) -> None:
-        self.weights, self.units, self.leaves = weights, units, leaves
+        self.weights = weights
+        self.units = units
+        self.leaves = leaves
         self._nodes = cache(partial(_Nodes, *units.shape))
 
     @cached_property
@@ -190,28 +207,28 @@ class Forest:
         nodes = self._nodes(len(X), chances.dtype)
         chances.take(self.units, axis=0, out=nodes.left, mode="clip")  # the default mode would copy twice
         nodes.root.fill(1)
-        for left, parents, to_left, to_right in nodes.levels:
-            np.multiply(parents, left, to_left)
-            np.subtract(parents, to_left, to_right)
+        for level in nodes.levels:
+            np.multiply(level.parents, level.chance_of_left, level.left_children)
+            np.subtract(level.parents, level.left_children, level.right_children)
         return nodes
 
     def leaf_reach(self, X: Array, size: int = _BLOCK_ROWS) -> Iterator[Array]:
-        """For each block of rows, the chance of reaching a leaf, as (trees, leaves, rows)."""
+        """Yield, for each block of rows, the chance of reaching each leaf, as (trees, leaves, rows)."""
         for start in range(0, len(X), size):
             yield self.route(X[start : start + size]).leaves.transpose(1, 0, 2)
 
     def gradient(self, X: Array, D: Array) -> Array:
-        """Of the mean cross-entropy over trees and rows, in the weights. D is (labels, rows)."""
+        """Return the gradient in the weights of the mean cross-entropy over trees and rows. D is (labels, rows)."""
         nodes = self.route(X)
         outputs = np.maximum(self.leaves @ nodes.leaves.swapaxes(0, 1), _FLOOR)
         np.matmul(self.leaves.transpose(0, 2, 1), np.divide(D, outputs, out=outputs), out=nodes.spare.swapaxes(0, 1))
         nodes.leaves *= nodes.spare
         # The leaves now hold their credit for the targets. That of a split is the sum of its children's.
-        for _, parents, from_left, from_right in reversed(nodes.levels):
-            np.add(from_right, from_left, parents)
-        nodes.left *= nodes.splits
-        for derivative, _, from_left, _ in nodes.levels:
-            derivative -= from_left
+        for level in reversed(nodes.levels):
+            np.add(level.right_children, level.left_children, level.parents)
+        nodes.left *= nodes.splits  # from here on, the chances of going left give way to the splits' derivatives
+        for level in nodes.levels:
+            np.subtract(level.chance_of_left, level.left_children, level.chance_of_left)
         in_units = np.add.reduce(nodes.padded_left.take(self._users, axis=0))
         in_units /= len(X) * len(self.leaves)
         return in_units @ X

@@ -28,16 +28,21 @@ def _printed() -> list[dict[str, str]]:
 
 
 def printed_for(datasets: Collection[str]) -> list[dict[str, str]]:
-    """Rows of text, since the Snakefile does without pandas. `method` is our id where we have the method."""
+    """Return what other papers print for these data sets.
+
+    They are rows of text, since the Snakefile does without pandas. `method` is our id where we have the method.
+    """
     rows = [row for row in _printed() if row["dataset"] in datasets]
     return [row | {"method": OUR_IDS.get(row["method"], row["method"])} for row in rows]
 
 
 def literature_sections(experiment: Experiment) -> Sections:
+    """List the tables that compare with other papers, if the experiment asks for them."""
     if "literature" not in experiment.sections or experiment.protocol.has_background:
         return {}
     theirs = [name for name, source in experiment.datasets.items() if source.known == name and not source.split]
-    printed, sets = printed_for(theirs), tuple(theirs)
+    printed = printed_for(theirs)
+    sets = tuple(theirs)
     shares_a_method = any(row["method"] in experiment.design.methods for row in printed)
     return {
         "Against other papers": [

@@ -23,7 +23,7 @@ def _our_scores(comparison: Comparison) -> pd.DataFrame:
 
 
 def paired_cells(comparison: Comparison, datasets: Iterable[str]) -> pd.DataFrame:
-    """Each printed score of a method that we ran, with ours."""
+    """Pair each printed score of a method that we ran with ours."""
     printed = _printed_scores(datasets).melt(["source", "dataset", "method"], var_name="metric", value_name="theirs")
     cells = _our_scores(comparison).merge(printed.dropna())
     is_similarity = cells["metric"].map(comparison.higher_is_better)
@@ -35,7 +35,10 @@ def paired_cells(comparison: Comparison, datasets: Iterable[str]) -> pd.DataFram
 
 
 def side_by_side(comparison: Comparison, *datasets: str) -> Table:
-    cells, titles, rows = paired_cells(comparison, datasets), comparison.titles, []
+    """Tabulate our scores above those that papers print for the same method."""
+    cells = paired_cells(comparison, datasets)
+    titles = comparison.titles
+    rows = []
     for (dataset, method), of_method in cells.groupby(["dataset", "method"], sort=False):
         means = comparison.summaries.query("dataset == @dataset and method == @method").set_index("metric")["mean"]
         key = [titles.dataset(dataset), titles.method(method)]
@@ -56,7 +59,10 @@ def side_by_side(comparison: Comparison, *datasets: str) -> Table:
 
 
 def disagreements(comparison: Comparison, *datasets: str) -> Table:
-    cells, titles, rows = paired_cells(comparison, datasets), comparison.titles, []
+    """Tabulate the printed scores that are far from ours."""
+    cells = paired_cells(comparison, datasets)
+    titles = comparison.titles
+    rows = []
     apart = cells[cells["disagrees"]].sort_values("method", kind="stable")
     for (method, dataset, source), found in apart.groupby(["method", "dataset", "source"], sort=False):
         gaps = ", ".join(f"{titles.metric(cell.metric)} {cell.gap:+.0%}" for cell in found.itertuples())
@@ -69,7 +75,10 @@ def disagreements(comparison: Comparison, *datasets: str) -> Table:
 
 
 def best_kl(comparison: Comparison, *datasets: str) -> Table:
-    printed, ours, titles = _printed_scores(datasets).dropna(subset="kl"), comparison.summary("kl"), comparison.titles
+    """Tabulate our lowest KL on each data set beside the lowest in print."""
+    printed = _printed_scores(datasets).dropna(subset="kl")
+    ours = comparison.summary("kl")
+    titles = comparison.titles
     best = printed.loc[printed.groupby("dataset")["kl"].idxmin(), ["dataset", "method", "source", "kl"]]
     data = ours.idxmin(axis=1).reset_index(name="our_best").assign(our_kl=ours.min(axis=1).to_numpy())
     data = data.merge(best.rename(columns={"method": "their_best", "kl": "their_kl"}))

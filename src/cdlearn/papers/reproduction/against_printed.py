@@ -7,7 +7,7 @@ from cdlearn.comparison import ranks
 from cdlearn.comparison.design import Titles
 from cdlearn.comparison.exhibits.score_tables import ranked_cell
 from cdlearn.comparison.scores import Comparison
-from cdlearn.papers.reproduction.printed import METRICS, N_RANKED_DATASETS, printed, printed_cells
+from cdlearn.papers.reproduction.printed import N_RANKED_DATASETS, PAPER_METRICS, printed, printed_cells
 from cdlearn.papers.reproduction.printed_tables import printed_friedman
 from cdlearn.papers.reproduction.titles import TITLES
 from cdlearn.render.colours import BLUE, GREY, RED
@@ -16,15 +16,18 @@ from cdlearn.render.table import Table
 
 
 def scores(comparison: Comparison) -> Table:
+    """Tabulate the printed scores above the measured ones."""
     return _side_by_side("Results", _with_measured("results", comparison), comparison.titles, 4, comparison.note)
 
 
 def running_time(comparison: Comparison) -> Table:
+    """Tabulate the printed running times above the measured ones."""
     caution = "The paper gives no unit or hardware, and our baselines are not its programs: compare ranks at most."
     return _side_by_side("Running time", _with_measured("running_time", comparison), comparison.titles, 2, caution)
 
 
 def average_ranks(comparison: Comparison) -> Table:
+    """Tabulate the printed average ranks above the measured ones."""
     cells = printed("average_rank").copy()
     cells["measured"] = [comparison.ranks(cell.metric)[cell.method].mean() for cell in cells.itertuples()]
     return _side_by_side("Average ranks", cells, comparison.titles, 2, f"{_sets_ranked(comparison)} {comparison.note}")
@@ -53,6 +56,7 @@ def _side_by_side(title: str, cells: pd.DataFrame, titles: Titles, digits: int, 
 
 
 def friedman(comparison: Comparison) -> Table:
+    """Tabulate the printed Friedman statistics beside recomputed and measured ones."""
     rows = []
     for cell in printed("friedman").itertuples():
         theirs = printed_friedman(cell.metric)
@@ -75,13 +79,16 @@ def friedman(comparison: Comparison) -> Table:
 
 
 def wins(comparison: Comparison) -> Table:
-    cells, rows = printed_cells("results", comparison.datasets, list(TITLES.methods)), []
+    """Tabulate how often each measured method beats the printed values."""
+    cells = printed_cells("results", comparison.datasets, list(TITLES.methods))
+    rows = []
     signs = np.where(cells["metric"].map(comparison.higher_is_better), 1, -1)
-    means = {metric: comparison.summary(metric) for metric in METRICS}
+    means = {metric: comparison.summary(metric) for metric in PAPER_METRICS}
     for method in comparison.methods:
         measured = [means[cell.metric].at[cell.dataset, method] for cell in cells.itertuples()]
         better = signs * (measured - cells["printed"]) > 0
-        than_cdl_ld, than_all = better[cells["method"] == "cdl_ld"], better.groupby(cells["dataset"]).all()
+        than_cdl_ld = better[cells["method"] == "cdl_ld"]
+        than_all = better.groupby(cells["dataset"]).all()
         row = {
             "measured_method": method,
             "cells_better_than_printed_CDL-LD": than_cdl_ld.sum(),
@@ -98,9 +105,10 @@ def wins(comparison: Comparison) -> Table:
 
 
 def scatter(comparison: Comparison) -> Figure:
+    """Draw each measured score against the printed one."""
     cells = _with_measured("results", comparison)
-    canvas, grid = panels(1, len(METRICS), 2.45, 2.9)
-    for axes, metric in zip(grid[0], METRICS, strict=True):
+    canvas, grid = panels(1, len(PAPER_METRICS), 2.45, 2.9)
+    for axes, metric in zip(grid[0], PAPER_METRICS, strict=True):
         group = cells[cells["metric"] == metric]
         points = group[["printed", "measured"]].to_numpy()
         points = 1 - points if metric == "cosine" else points

@@ -6,7 +6,7 @@ from cdlearn.experiment.results import Results, read_csv
 from cdlearn.papers.reproduction.decay_search import MATCHED_DECAYS, TUNED_DECAYS
 from cdlearn.papers.reproduction.inferred import NOISE_SCALES, TOLERANCE, agrees, as_distances, relative_errors
 from cdlearn.papers.reproduction.paper_tables import FITTED
-from cdlearn.papers.reproduction.printed import METRICS
+from cdlearn.papers.reproduction.printed import PAPER_METRICS
 from cdlearn.papers.reproduction.titles import TITLES
 from cdlearn.render.colours import BLUE, GREY, RED
 from cdlearn.render.figure import Figure, panels, plain_log_ticks
@@ -28,11 +28,14 @@ def _cells(results: Results) -> pd.DataFrame:
 
 
 def findings(results: Results) -> list[str]:
+    """Say how many printed cells come out, and how CDL-LD ranks under each protocol."""
     cells = _cells(results)
     count = {level: agrees(cells, level).sum() for level in _LEVELS}
     ranks = read_csv(results.layout.rank_variants).set_index(["protocol", "weight_decay"])["kl"]
-    printed, fitted = ranks["printed in the paper"].item(), ranks["inferred, fitted to the print"].item()
-    stated, inferred = ranks["stated", "as released or guessed"], ranks["inferred, s = 1"]
+    printed = ranks["printed in the paper"].item()
+    fitted = ranks["inferred, fitted to the print"].item()
+    stated = ranks["stated", "as released or guessed"]
+    inferred = ranks["inferred, s = 1"]
     return [
         f"Under the protocol that the paper states, {count['stated']} of {len(cells)} printed cells come out within "
         f"{TOLERANCE:.0%}. Under one that we inferred from the printed numbers, {count['nothing_fitted']} do with "
@@ -47,8 +50,10 @@ def findings(results: Results) -> list[str]:
 
 
 def levels(results: Results) -> Table:
+    """Tabulate how many printed cells come out at each level of fitting."""
     cells = _cells(results)
-    is_cdl_ld, rows = cells["method"] == "cdl_ld", []
+    is_cdl_ld = cells["method"] == "cdl_ld"
+    rows = []
     for level, description in _LEVELS.items():
         within = agrees(cells, level)
         rows.append((description, within[~is_cdl_ld].sum(), within[is_cdl_ld].sum(), within.sum(), len(cells)))
@@ -61,11 +66,13 @@ def levels(results: Results) -> Table:
 
 
 def every_cell(results: Results) -> Table:
+    """Tabulate each printed cell beside our values."""
     caption = f"Our value at each level of fitting. The last three columns are {FITTED}"
     return Table.of("Every printed cell", caption, _cells(results).drop(columns="number_fitted_to_print"), TITLES.all)
 
 
 def unexplained(results: Results) -> Table:
+    """Tabulate the printed cells that do not come out."""
     cells = _cells(results)
     data = cells[["dataset", "method", "metric", "printed"]].assign(
         predicted=cells[_HELD_OUT], relative_error=relative_errors(cells, _HELD_OUT)
@@ -75,6 +82,7 @@ def unexplained(results: Results) -> Table:
 
 
 def fitted_numbers(results: Results) -> Table:
+    """Tabulate the weight decays and noise scales that were fitted to the print."""
     data = _cells(results)[["dataset", "method", "number_fitted_to_print"]].drop_duplicates()
     by_dataset = data.groupby("dataset", sort=False)["number_fitted_to_print"]
     rows = [[TITLES.dataset(dataset), *map("{:g}".format, numbers)] for dataset, numbers in by_dataset]
@@ -88,6 +96,7 @@ def fitted_numbers(results: Results) -> Table:
 
 
 def rank_variants(results: Results) -> Table:
+    """Tabulate CDL-LD's average rank under each protocol and weight decay."""
     caption = (
         "Only what is appended to the baselines, and CDL-LD's weight decay, change from row to row. The released "
         "program names a decay for three sets; the rest are our guess. Tuned is a coarse and then a fine search from "
@@ -99,6 +108,7 @@ def rank_variants(results: Results) -> Table:
 
 
 def figure(results: Results) -> Figure:
+    """Draw our values against the printed ones, under the stated protocol and the inferred one."""
     cells = _cells(results)
     sides = {"stated": "The stated protocol", _HELD_OUT: "An inferred protocol, fitted to the print"}
     values = {side: as_distances(cells[side], cells["metric"]) for side in ("printed", *sides)}
@@ -107,7 +117,7 @@ def figure(results: Results) -> Figure:
     for axes, (side, title) in zip(grid[0], sides.items(), strict=True):
         low, high = ([limit * factor for limit in limits] for factor in (1 - TOLERANCE, 1 + TOLERANCE))
         axes.fill_between(limits, low, high, color=GREY, alpha=0.35, linewidth=0, label=f"Within {TOLERANCE:.0%}")
-        for metric, marker in zip(METRICS, "os^v", strict=True):
+        for metric, marker in zip(PAPER_METRICS, "os^v", strict=True):
             for is_cdl_ld, colour in ((False, BLUE), (True, RED)):
                 chosen = (cells["metric"] == metric) & ((cells["method"] == "cdl_ld") == is_cdl_ld)
                 points = values["printed"][chosen], values[side][chosen]

@@ -17,7 +17,7 @@ from cdlearn.metrics import score
 from cdlearn.model.storage import load_model
 from cdlearn.papers.reproduction import bound
 from cdlearn.papers.reproduction.contents import audit_sweeps
-from cdlearn.papers.reproduction.printed import METRICS, printed
+from cdlearn.papers.reproduction.printed import PAPER_METRICS, printed
 from cdlearn.render.colours import COLOURS, GREY, INK
 from cdlearn.render.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.render.table import Table
@@ -27,7 +27,7 @@ _UNTRAINED = 1 / (1 + np.log(2))
 
 
 def _sweeps(results: Results) -> dict[str, pd.DataFrame]:
-    """For each data set, a row for each point and seed."""
+    """Return the scores of each data set's sweep, with a row for each point and seed."""
     return {
         sweep.datasets[0]: pd.DataFrame(
             {**point, "method": method, "seed": seed}
@@ -42,14 +42,17 @@ def _sweeps(results: Results) -> dict[str, pd.DataFrame]:
 
 def _gap(results: Results, dataset: str, method: str, seed: int) -> float:
     """Test loss minus training loss, on the targets that the model was trained on."""
-    data, model = results.data(dataset), load_model(results.layout.model(dataset, method, seed))
+    data = results.data(dataset)
+    model = load_model(results.layout.model(dataset, method, seed))
     X = pd.DataFrame(data.X, columns=data.feature_names) if data.feature_names else data.X
     targets = softmax(data.D, axis=1) if model.targets == "softmax" else data.D
-    losses, split = bound.expected_loss(model.predict_evidence(X) + 1, targets).total, results.splits(dataset)[seed]
+    losses = bound.expected_loss(model.predict_evidence(X) + 1, targets).total
+    split = results.splits(dataset)[seed]
     return float(losses[split.test].mean() - losses[split.train].mean())
 
 
 def sweep_figure(results: Results) -> Figure:
+    """Draw CDL-LD's mean background against the epochs, for each weight decay."""
     sweeps = _sweeps(results)
     canvas, grid = panels(1, len(sweeps), 3.2 + 1.8 / len(sweeps), 3.1, sharey=True)
     for axes, (dataset, sweep) in zip(grid[0], sweeps.items(), strict=True):
@@ -73,50 +76,56 @@ def sweep_figure(results: Results) -> Figure:
 
 
 def sweep_table(results: Results) -> Table:
+    """Tabulate CDL-LD's background and scores at each point of the sweep."""
     points = pd.concat(_sweeps(results), names=["dataset", None]).groupby(["dataset", "weight_decay", "epochs"])
-    data = points[["mean_background", "background_sd", "background_spearman", *METRICS]].mean().reset_index()
+    data = points[["mean_background", "background_sd", "background_spearman", *PAPER_METRICS]].mean().reset_index()
     data["weight_decay"] = data["weight_decay"].map("{:g}".format)
     caption = "Means over splits. The standard deviation is that of the predicted background across test rows."
     return Table.of("The same sweep in numbers", caption, data, results.titles.datasets)
 
 
 def released_recipe(comparison: Comparison) -> Table:
+    """Tabulate the printed row beside the released recipe and the references, on the authors' splits."""
     cells = printed("results").set_index(["dataset", "method", "metric"])["printed"]
     rows = []
     for dataset in ("sja_c", "yeast_alpha"):
         if (split := f"{dataset}_released") in comparison.datasets:
-            rows.append((split, "printed CDL-LD", *(cells[dataset, "cdl_ld", metric] for metric in METRICS)))
+            rows.append((split, "printed CDL-LD", *(cells[dataset, "cdl_ld", metric] for metric in PAPER_METRICS)))
             for method in ("cdl_ld", "cdl_ld_renormalised", "untrained", "uniform", "train_mean"):
                 if method in comparison.methods:
-                    means = [comparison.summary(metric).at[split, method] for metric in METRICS]
+                    means = [comparison.summary(metric).at[split, method] for metric in PAPER_METRICS]
                     rows.append((split, f"measured {comparison.titles.method(method)}", *means))
     caption = "On the authors' own splits. Of these, only the training mean sees any true background."
-    data = pd.DataFrame(rows, columns=["dataset", "source", *METRICS])
+    data = pd.DataFrame(rows, columns=["dataset", "source", *PAPER_METRICS])
     return Table.of("The released recipe against the printed row", caption, data, comparison.titles.datasets)
 
 
 def perfect_baseline(results: Results) -> Table:
+    """Tabulate the error that appending a background gives to a baseline that is otherwise exact."""
     rows = []
     for dataset in results.design.datasets:
-        D, true = results.data(dataset).D, truth(results.data(dataset))
+        D = results.data(dataset).D
+        true = truth(results.data(dataset))
         for rule in ("divide", "scale"):
             protocol = PaperProtocol("paper", anchors=0, append=rule, noise=results.experiment.protocol.noise)
             scores = pd.DataFrame(
                 score(true[test], protocol.complete(D[test], true[test, -1], np.nan, seed))
                 for seed, (_, test) in enumerate(results.splits(dataset))
             )
-            rows.append((dataset, rule, *scores[METRICS].mean()))
+            rows.append((dataset, rule, *scores[PAPER_METRICS].mean()))
     caption = (
         "A baseline that knows every test distribution exactly, with g + δ appended. The paper does not say "
         "whether the row is then divided by its sum, or the labels are scaled by 1 − (g + δ). All of this error "
         "comes from that step."
     )
-    data = pd.DataFrame(rows, columns=["dataset", "append", *METRICS])
+    data = pd.DataFrame(rows, columns=["dataset", "append", *PAPER_METRICS])
     return Table.of("What appending the background costs a perfect baseline", caption, data, results.titles.datasets)
 
 
 def misalignment(results: Results) -> Table:
-    ours, theirs = results.data("sja_c"), results.data("sja_c_released")
+    """Tabulate how many rows of the released SJA_c have another face's ratings."""
+    ours = results.data("sja_c")
+    theirs = results.data("sja_c_released")
     distances = cdist(theirs.X, ours.X)
     face = distances.argmin(axis=1)
     gaps = cdist(truth(theirs), truth(ours), "chebyshev")
@@ -142,9 +151,11 @@ def misalignment(results: Results) -> Table:
 
 
 def bound_and_gap(results: Results) -> Table:
+    """Tabulate the paper's generalisation bound beside the measured gap."""
     rows = []
     for dataset, sweep in _sweeps(results).items():
-        D, n_rows = results.data(dataset).D, len(results.splits(dataset)[0].train)
+        D = results.data(dataset).D
+        n_rows = len(results.splits(dataset)[0].train)
         gaps = [_gap(results, dataset, method, seed) for method, seed in sweep[["method", "seed"]].to_numpy()]
         claimed = bound.claimed_gap(D.shape[1])
         supremum = (1 + (D**2).sum(axis=1) - 2 * D.min(axis=1)).max()
@@ -166,5 +177,6 @@ def bound_and_gap(results: Results) -> Table:
 
 
 def counter_examples() -> Table:
+    """Tabulate values that exceed the limits which the bound rests on."""
     data = pd.DataFrame(bound.counter_examples(), columns=["quantity", "claimed_at_most", "actual"])
     return Table.of("Counter-examples", "Each exceeds a limit that equations 14 to 16 of the slides state.", data)

@@ -8,11 +8,14 @@ from cdlearn._utils.types import Array
 
 
 class Loss(NamedTuple):
+    """The two terms of the AMSE loss, for each row."""
+
     error: Array
     variance: Array
 
     @property
     def total(self) -> Array:
+        """Their sum."""
         return self.error + self.variance
 
 
@@ -24,6 +27,7 @@ def expected_loss(alpha: Array, target: Array) -> Loss:
 
 
 def claimed_variance_limit(n_labels: int) -> float:
+    """Return what the paper says that the variance term cannot exceed."""
     return 1 / (4 * n_labels * (n_labels + 1))
 
 
@@ -33,13 +37,15 @@ def claimed_gap(n_labels: int) -> float:
 
 
 def confidence_term(n_rows: int, delta: float = 0.05) -> float:
-    """In equation 15, and dropped from equation 16."""
+    """Return the term that equation 15 has, and that equation 16 drops."""
     return float(3 * np.sqrt(np.log(2 / delta) / (2 * n_rows)))
 
 
 def counter_examples() -> list[tuple[str, float, float]]:
-    """Each is a description, the paper's limit, and a value that exceeds it."""
-    target, wrong, right = np.array([1.0, 0.0]), np.array([1.0, 99.0]), np.array([99.0, 1.0])
+    """Return some descriptions, each with the paper's limit and a value that exceeds it."""
+    target = np.array([1.0, 0.0])
+    wrong = np.array([1.0, 99.0])
+    right = np.array([99.0, 1.0])
     return [
         ("Squared error, for y = (1, 0) and alpha = (1, 99)", 1.0, float(expected_loss(wrong, target).error)),
         (

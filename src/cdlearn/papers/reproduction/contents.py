@@ -7,7 +7,7 @@ from cdlearn.comparison.contents import Exhibit, Reads, Sections, figure, table
 from cdlearn.comparison.design import Design
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import Sweep
-from cdlearn.papers.reproduction.printed import METHODS, METRICS, UNSHOWN_DATASETS, printed, printed_cells
+from cdlearn.papers.reproduction.printed import METHODS, PAPER_METRICS, UNSHOWN_DATASETS, printed, printed_cells
 
 _WEIGHT_DECAYS = (0.0, 1e-5, 1e-3, 0.1, 1.0)
 _EPOCHS = {"sja_c": (1, 5, 20, 100, 500, 2000), "yeast_alpha": (1, 5, 20, 100, 500)}
@@ -26,20 +26,24 @@ def audit_sweeps(experiment: Experiment) -> list[Sweep]:
 
 def paper_design(experiment: Experiment) -> Design:
     """The experiment's design, cut down to the paper's data sets, methods and metrics."""
-    design, theirs = experiment.design, [*printed("results")["dataset"].unique(), *UNSHOWN_DATASETS]
+    design = experiment.design
+    theirs = [*printed("results")["dataset"].unique(), *UNSHOWN_DATASETS]
     return replace(
         design,
         datasets=[name for name in theirs if name in design.datasets],
         ranked=[method for method in METHODS if method in design.ranked],
         references=[],
-        higher_is_better={metric: design.higher_is_better[metric] for metric in METRICS},
-        main_metrics=METRICS,
+        higher_is_better={metric: design.higher_is_better[metric] for metric in PAPER_METRICS},
+        main_metrics=PAPER_METRICS,
         control="cdl_ld",
     )
 
 
 def inferred_datasets(experiment: Experiment) -> list[str]:
-    """Those scored again under the inferred protocol. That needs the stated one, CDL-LD and a baseline of the paper."""
+    """Return the data sets that are scored again under the inferred protocol.
+
+    That needs the stated one, CDL-LD and a baseline of the paper.
+    """
     if "printed" not in experiment.sections or experiment.protocol.name != "paper":
         return []
     design = paper_design(experiment)
@@ -52,6 +56,7 @@ def inferred_datasets(experiment: Experiment) -> list[str]:
 
 
 def regenerated_sections(experiment: Experiment) -> Sections:
+    """List the paper's own tables under the stated and the inferred protocol, if they can be made."""
     if not inferred_datasets(experiment):
         return {}
     can_test = paper_design(experiment).can_test
@@ -77,12 +82,16 @@ def regenerated_sections(experiment: Experiment) -> Sections:
         "The paper's tables: stated protocol": papers_tables("paper", "stated", Reads.SCORES),
         "The paper's tables: inferred protocol, fitted to the print": [
             *papers_tables("inferred", "inferred", Reads.INFERRED),
-            *(figure(f"inferred_cd_{metric}", diagram, Reads.INFERRED, (metric,), when=can_test) for metric in METRICS),
+            *(
+                figure(f"inferred_cd_{metric}", diagram, Reads.INFERRED, (metric,), when=can_test)
+                for metric in PAPER_METRICS
+            ),
         ],
     }
 
 
 def audit_sections(experiment: Experiment) -> Sections:
+    """List the exhibits of the audit, if the experiment asks for it."""
     if "audit" not in experiment.sections:
         return {}
     swept = bool(audit_sweeps(experiment))
@@ -110,6 +119,7 @@ def audit_sections(experiment: Experiment) -> Sections:
 
 
 def printed_sections(experiment: Experiment) -> Sections:
+    """List the exhibits that show the printed values, if the experiment asks for them."""
     design = experiment.design
     if "printed" not in experiment.sections or printed_cells("results", design.datasets, design.ranked).empty:
         return {}
@@ -136,7 +146,7 @@ def printed_sections(experiment: Experiment) -> Sections:
             table("printed_running_time", "papers.reproduction.printed_tables:running_time", Reads.NOTHING),
             *(
                 figure(f"printed_cd_{m}", "papers.reproduction.printed_tables:diagram", Reads.NOTHING, (m,))
-                for m in METRICS
+                for m in PAPER_METRICS
             ),
         ],
     }

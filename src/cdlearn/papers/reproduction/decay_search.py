@@ -34,12 +34,14 @@ class DecaySearch:
     matched: dict[float, list[Array]]
 
     def write(self, path: Path) -> None:
+        """Write it as a .npz file."""
         arrays = [*self.tuned, *(prediction for predictions in self.matched.values() for prediction in predictions)]
         with atomic(path) as scratch:
             np.savez(scratch, *arrays, about=json.dumps([self.tuned_decays, self.matched_decays, list(self.matched)]))
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read what `write` wrote."""
         with np.load(path) as stored:
             tuned_decays, matched_decays, decays = json.loads(str(stored["about"]))
             arrays = (stored[f"arr_{number}"] for number in range(len(stored) - 1))
@@ -52,7 +54,8 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
 
     Matching uses the first split's test rows. Its choices are then fitted on every split.
     """
-    true, seeds = truth(data), range(len(splits))
+    true = truth(data)
+    seeds = range(len(splits))
     views = [training_view(data, split, seed, anchors=0) for seed, split in enumerate(splits)]
     models: dict[tuple[float, int], Any] = {}
 

@@ -33,6 +33,7 @@ def positive_terms_kl(truth: Array, prediction: Array) -> float:
 
 
 def four_scores(truth: Array, prediction: Array) -> dict[str, float]:
+    """Return the four metrics that the paper prints."""
     return {metric.__name__: metric(truth, prediction) for metric in (chebyshev, clark, kl, cosine)}
 
 
@@ -55,9 +56,11 @@ def choose(candidates: pd.DataFrame, printed_row: pd.Series) -> dict[str, float]
 
 
 def relative_errors(cells: pd.DataFrame, column: str) -> pd.Series:
+    """Return by what share each cell of this column is off the printed value."""
     ours, theirs = (as_distances(cells[side], cells["metric"]) for side in (column, "printed"))
     return pd.Series(ours / theirs - 1, cells.index)
 
 
 def agrees(cells: pd.DataFrame, column: str) -> pd.Series:
+    """Mark the cells of this column that are within the tolerance of the printed value."""
     return relative_errors(cells, column).abs() <= TOLERANCE

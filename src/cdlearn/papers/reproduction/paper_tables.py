@@ -11,7 +11,7 @@ from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.results import Results, read_csv
 from cdlearn.papers.reproduction.contents import paper_design
-from cdlearn.papers.reproduction.printed import METRICS, printed
+from cdlearn.papers.reproduction.printed import PAPER_METRICS, printed
 from cdlearn.papers.reproduction.titles import SHORT_NAMES
 from cdlearn.render.figure import Figure
 from cdlearn.render.table import Table, number, p_value
@@ -27,7 +27,8 @@ _PROTOCOLS = {"stated": "stated protocol", "inferred": "inferred protocol, fitte
 
 def _comparison(results: Results, protocol: str) -> Comparison:
     """The paper's methods, ranked among themselves, under their short names."""
-    design, facts = paper_design(results.experiment), Facts.stored(results.layout)
+    design = paper_design(results.experiment)
+    facts = Facts.stored(results.layout)
     scores = results.scores if protocol == "stated" else read_csv(results.layout.inferred_scores)
     scores = scores[scores["dataset"].isin(design.datasets) & scores["method"].isin(design.ranked)]
     design = replace(design, titles=design.titles.renamed(SHORT_NAMES | design.style.short_names))
@@ -51,13 +52,15 @@ def _printed_sets(comparison: Comparison, table: str) -> list[str]:
 
 
 def scores(results: Results, protocol: str) -> Table:
+    """Tabulate our scores as the paper's main table does."""
     comparison = _comparison(results, protocol)
     shown = replace(comparison, datasets=_printed_sets(comparison, "results"))
-    table = score_tables.scores(shown, f"Results ({_PROTOCOLS[protocol]})", METRICS, arrows=False)
+    table = score_tables.scores(shown, f"Results ({_PROTOCOLS[protocol]})", PAPER_METRICS, arrows=False)
     return replace(table, header=["Set", *table.header[1:]])
 
 
 def running_time(results: Results, protocol: str) -> Table:
+    """Tabulate our running times as the paper does."""
     comparison = _comparison(results, protocol)
     shown = replace(
         comparison,
@@ -72,19 +75,24 @@ def running_time(results: Results, protocol: str) -> Table:
 
 
 def average_ranks(results: Results, protocol: str) -> Table:
+    """Tabulate the average ranks among the paper's methods."""
     table = score_tables.average_ranks(_comparison(results, protocol))
     return replace(table, title=f"Average ranks ({_PROTOCOLS[protocol]})")
 
 
 def friedman(results: Results, protocol: str) -> Table:
+    """Tabulate the Friedman statistics as the paper does."""
     comparison = _comparison(results, protocol)
     n_datasets = len(comparison.datasets)
     tests = [
-        ranks.friedman(comparison.ranks(metric).mean().to_numpy(), n_datasets, comparison.alpha) for metric in METRICS
+        ranks.friedman(comparison.ranks(metric).mean().to_numpy(), n_datasets, comparison.alpha)
+        for metric in PAPER_METRICS
     ]
     fields = ("f_statistic", "f_critical", "f_p", "chi_square", "chi_square_critical")
-    data = pd.DataFrame({"metric": METRICS, **{field: [getattr(test, field) for test in tests] for field in fields}})
-    data["f_p"] = [ranks.friedman_p(comparison.ranks(metric))[0] for metric in METRICS]
+    data = pd.DataFrame(
+        {"metric": PAPER_METRICS, **{field: [getattr(test, field) for test in tests] for field in fields}}
+    )
+    data["f_p"] = [ranks.friedman_p(comparison.ranks(metric))[0] for metric in PAPER_METRICS]
     rows = [
         ["Iman-Davenport F_F", number(tests[0].f_critical), *map(number, data["f_statistic"])],
         ["Its p", "", *map(p_value, data["f_p"])],
@@ -94,11 +102,12 @@ def friedman(results: Results, protocol: str) -> Table:
         f"{len(comparison.ranked)} methods on {n_datasets} data sets, at level {comparison.alpha:g}. The values that "
         f"the paper prints as F_F are to be compared with χ². {comparison.note}"
     )
-    header = ["Statistic", "Critical value", *map(Titles().metric, METRICS)]
+    header = ["Statistic", "Critical value", *map(Titles().metric, PAPER_METRICS)]
     return Table(f"Friedman statistics ({_PROTOCOLS[protocol]})", caption, data, header, rows)
 
 
 def inferred_diagram(results: Results, metric: str) -> Figure:
+    """Draw one metric's critical-difference diagram under the inferred protocol."""
     comparison = _comparison(results, "inferred")
     title = f"{Titles().metric(metric)}: inferred protocol, fitted to the print"
     figure = diagrams.critical_difference_diagram(

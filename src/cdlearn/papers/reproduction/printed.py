@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-METRICS = ["chebyshev", "clark", "kl", "cosine"]
+PAPER_METRICS = ["chebyshev", "clark", "kl", "cosine"]
 METHODS = {
     "cdl_ld": "CDL-LD",
     "ldllc": "LDLLC",
@@ -21,20 +21,24 @@ UNSHOWN_DATASETS = ["yeast_dtt", "yeast_elu", "yeast_heat", "yeast_spo"]  # our 
 
 @cache
 def printed(table: str) -> pd.DataFrame:
+    """Return the cells of one printed table."""
     values = pd.read_csv(Path(__file__).with_suffix(".csv"), comment="#")
     return values[values["table"] == table].drop(columns="table").dropna(axis=1, how="all").reset_index(drop=True)
 
 
 def printed_cells(table: str, datasets: list[str], methods: list[str]) -> pd.DataFrame:
+    """Return the cells of one printed table for these data sets and methods."""
     cells = printed(table)
     return cells[cells["dataset"].isin(datasets) & cells["method"].isin(methods)].copy()
 
 
 def printed_row(dataset: str, method: str) -> pd.Series | None:
+    """Return a method's four printed scores on a data set, if the paper has them."""
     cells = printed_cells("results", [dataset], [method])
-    return None if cells.empty else cells.set_index("metric")["printed"][METRICS]
+    return None if cells.empty else cells.set_index("metric")["printed"][PAPER_METRICS]
 
 
 def printed_average_ranks() -> pd.DataFrame:
+    """Return the printed average ranks, with a row for each metric and a column for each method."""
     averages = printed("average_rank").pivot(index="metric", columns="method", values="printed")
-    return averages.loc[METRICS, list(METHODS)]
+    return averages.loc[PAPER_METRICS, list(METHODS)]

@@ -7,7 +7,13 @@ from cdlearn import metrics
 from cdlearn.comparison import ranks
 from cdlearn.comparison.exhibits.diagrams import critical_difference_diagram
 from cdlearn.comparison.exhibits.score_tables import ranked_cell, table_of_averages
-from cdlearn.papers.reproduction.printed import METHODS, METRICS, N_RANKED_DATASETS, printed, printed_average_ranks
+from cdlearn.papers.reproduction.printed import (
+    METHODS,
+    N_RANKED_DATASETS,
+    PAPER_METRICS,
+    printed,
+    printed_average_ranks,
+)
 from cdlearn.papers.reproduction.titles import TITLES
 from cdlearn.render.figure import Figure
 from cdlearn.render.table import Table
@@ -16,10 +22,12 @@ _SOURCE = "Printed in the slides of Tang and Jia (2025), not measured here."
 
 
 def scores() -> Table:
+    """Redraw the printed scores."""
     return _redrawn("results", "Printed results", digits=4)
 
 
 def running_time() -> Table:
+    """Redraw the printed running times."""
     return _redrawn("running_time", "Printed running times", digits=2)
 
 
@@ -35,17 +43,20 @@ def _redrawn(table: str, title: str, digits: int) -> Table:
 
 
 def average_ranks() -> Table:
+    """Redraw the printed average ranks."""
     table = table_of_averages("Printed average ranks", _SOURCE, printed_average_ranks(), TITLES, list(METHODS))
     table.data = table.data.rename(columns={"average_rank": "printed_average_rank"})
     return table
 
 
 def diagram(metric: str) -> Figure:
+    """Draw a critical-difference diagram from the printed average ranks."""
     result = ranks.rank_test("bonferroni_dunn", printed_average_ranks().loc[metric], N_RANKED_DATASETS, 0.05, "cdl_ld")
     return critical_difference_diagram(f"{TITLES.metric(metric)}, from the printed ranks", result, TITLES)
 
 
 def printed_friedman(metric: str) -> ranks.Friedman:
+    """Compute the Friedman test from the printed average ranks."""
     return ranks.friedman(printed_average_ranks().loc[metric].to_numpy(), N_RANKED_DATASETS)
 
 
@@ -56,9 +67,11 @@ def _ranks_of_printed_means(metric: str) -> pd.DataFrame:
 
 
 def friedman_check() -> Table:
+    """Tabulate the printed Friedman statistics beside recomputed ones."""
     rows = []
     for cell in printed("friedman").itertuples():
-        test, shown = printed_friedman(cell.metric), _ranks_of_printed_means(cell.metric)
+        test = printed_friedman(cell.metric)
+        shown = _ranks_of_printed_means(cell.metric)
         on_shown = ranks.friedman(shown.mean().to_numpy(), len(shown))
         recomputed = test.chi_square, test.f_statistic, test.f_p, on_shown.f_statistic, on_shown.f_p
         rows.append((cell.metric, cell.printed, *recomputed))
@@ -71,7 +84,9 @@ def friedman_check() -> Table:
 
 
 def constants_check() -> Table:
-    k, n = len(TITLES.methods), N_RANKED_DATASETS
+    """Tabulate the printed critical values beside recomputed ones."""
+    k = len(TITLES.methods)
+    n = N_RANKED_DATASETS
     difference, critical = (printed(name)["printed"].item() for name in ("critical_difference", "critical_value"))
     df = k - 1, (k - 1) * (n - 1)
     rows = [
@@ -84,8 +99,9 @@ def constants_check() -> Table:
 
 
 def rank_check() -> Table:
+    """Tabulate the printed ranks that do not follow from the printed means."""
     cells = printed("results").drop(columns="printed_std").astype({"printed_rank": int})
-    places = {metric: _ranks_of_printed_means(metric) for metric in METRICS}
+    places = {metric: _ranks_of_printed_means(metric) for metric in PAPER_METRICS}
     cells["rank_from_printed_means"] = [int(places[c.metric].at[c.dataset, c.method]) for c in cells.itertuples()]
     odd = cells[cells["printed_rank"] != cells["rank_from_printed_means"]]
     caption = f"{len(cells) - len(odd)} of the {len(cells)} printed ranks follow from the printed means. These do not."

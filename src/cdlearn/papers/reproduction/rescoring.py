@@ -14,13 +14,15 @@ from cdlearn.experiment.results import Results
 from cdlearn.papers.reproduction import inferred
 from cdlearn.papers.reproduction.contents import paper_design
 from cdlearn.papers.reproduction.decay_search import DecaySearch
-from cdlearn.papers.reproduction.printed import METRICS, printed_average_ranks, printed_row
+from cdlearn.papers.reproduction.printed import PAPER_METRICS, printed_average_ranks, printed_row
 from cdlearn.selection.visibility import truth
 
 Scores: TypeAlias = pd.DataFrame  # a row a seed, and a column a metric
 
 
 class Rescored(NamedTuple):
+    """The three tables that the inferred protocol gives."""
+
     scores: pd.DataFrame  # the columns of scores.csv
     cells: pd.DataFrame  # each printed cell, with our value at each level of fitting
     rank_variants: pd.DataFrame
@@ -36,6 +38,7 @@ class _Row(NamedTuple):
 
 
 def rescore(results: Results) -> Rescored:
+    """Score the paper's methods under the inferred protocol, at each level of fitting to the print."""
     design = paper_design(results.experiment)
     rows: dict[tuple[str, str], _Row] = {}
     stand_ins: dict[str, dict[str, Scores]] = {"as released or guessed": {}, "tuned": {}, "a uniform guess instead": {}}
@@ -53,7 +56,7 @@ def rescore(results: Results) -> Rescored:
 
     def average_rank(scores: dict[tuple[str, str], Scores]) -> list[float]:
         summaries = summarise(_long(scores), design).query("method == 'cdl_ld'")
-        return list(summaries.groupby("metric")["rank"].mean()[METRICS])
+        return list(summaries.groupby("metric")["rank"].mean()[PAPER_METRICS])
 
     variants_ranks = []
     for protocol, field in (("stated", "stated"), ("inferred, s = 1", "unfitted")):
@@ -71,7 +74,7 @@ def rescore(results: Results) -> Rescored:
     return Rescored(
         pd.concat([_long(fitted), times]),
         pd.DataFrame([cell for row in rows.values() for cell in row.cells]),
-        pd.DataFrame(variants_ranks, columns=["protocol", "weight_decay", *METRICS]),
+        pd.DataFrame(variants_ranks, columns=["protocol", "weight_decay", *PAPER_METRICS]),
     )
 
 
@@ -126,11 +129,11 @@ def _rescore_row(results: Results, dataset: str, method: str, search: DecaySearc
             "fitted_to_print": fitted[metric].mean(),
             "number_fitted_to_print": second[inferred.ALL_FOUR],
         }
-        for metric in METRICS
+        for metric in PAPER_METRICS
     ]
     return _Row(stated, unfitted, fitted, cells)
 
 
 def _long(scores: dict[tuple[str, str], Scores]) -> pd.DataFrame:
-    wide = pd.concat(scores, names=SCORE_COLUMNS[:3])[METRICS]
+    wide = pd.concat(scores, names=SCORE_COLUMNS[:3])[PAPER_METRICS]
     return wide.rename_axis(columns="metric").stack().reset_index(name="value")

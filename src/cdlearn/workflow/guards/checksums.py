@@ -13,6 +13,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def record(paths: Iterable[Path]) -> None:
+    """Note the present content of these outputs."""
     for path in paths:
         (_FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
         (_FOLDER / path).write_bytes(_checksum(path))

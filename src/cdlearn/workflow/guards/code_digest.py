@@ -22,16 +22,18 @@ _OWN_FOLDERS = [folder for folder in sys.path if not folder.endswith("-packages"
 
 
 def digest(*parts: bytes) -> str:
+    """Return a short hash of these parts."""
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
 @cache
 def code_digest(*modules: str) -> str:
+    """Return a hash of these modules' code and of all that they import."""
     return digest(*(name.encode() + _read(name, path).code for name, path in sorted(reached_from(*modules).items())))
 
 
 def reached_from(*modules: str) -> dict[str, Path]:
-    """These modules, and all that they import from cdlearn or from the user's own code."""
+    """Return the files of these modules, and of all that they import from cdlearn or from the user's own code."""
     found: dict[str, Path] = {}
     pending = list(modules)
     while pending:
@@ -53,6 +55,7 @@ def user_sources(*modules: str) -> dict[str, Path]:
 
 
 def imports_lightning(*modules: str) -> bool:
+    """Tell whether these modules import Lightning, directly or not."""
     names = (name for module, path in reached_from(*modules).items() for name in _read(module, path).imports)
     return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)
 

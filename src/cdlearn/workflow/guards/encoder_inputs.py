@@ -11,6 +11,7 @@ from cdlearn.io.options import ReadOptions
 
 
 def picture_files(reading: Mapping[str, Any]) -> list[Path]:
+    """Return the pictures that a user's table names, as far as they exist."""
     if "image" not in reading:
         return []
     from cdlearn.features.raw_cells import cells_of

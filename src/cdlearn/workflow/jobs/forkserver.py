@@ -145,7 +145,8 @@ class _Dispatcher:
 
 
 def _answer(worker: _Worker, status: int) -> None:
-    client, worker.client = worker.client, None
+    client = worker.client
+    worker.client = None
     if client:
         with client, suppress(OSError):
             client.sendall(b"%d\n" % status)

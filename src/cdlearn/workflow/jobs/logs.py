@@ -12,7 +12,7 @@ def cause_of_failure(log: Path) -> str:
 
 
 def cause_in(text: str) -> str:
-    """The same, from what the job's command printed."""
+    """Return the cause of a failure, from what the job's command printed."""
     said, _, ending = text.rpartition("Stopped: ")
     errors = re.split(r"^Error: ", said, flags=re.MULTILINE)
     if len(errors) > 1 and "Traceback" in errors[-2]:

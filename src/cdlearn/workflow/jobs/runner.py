@@ -44,7 +44,8 @@ def run(arguments: list[str]) -> int:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         print(f"Error: {cause}", file=sys.stderr)
         return 1
-    used, imports = time.process_time() - start, start - before
+    used = time.process_time() - start
+    imports = start - before
     sys.stdout.flush()
     print(f"Done in {used:.2f} s of CPU time, after {imports:.2f} s of imports.", file=sys.stderr)
     return 0

@@ -29,15 +29,18 @@ class Request(NamedTuple):
 
     @classmethod
     def receive(cls, connection: socket.socket) -> "Request":
+        """Read one from a socket."""
         streams = socket.recv_fds(connection, 1, 2)[1]
         with connection.makefile("rb") as message:
             return cls(streams, *marshal.load(message))
 
     def send(self, connection: socket.socket) -> None:
+        """Pass it on through a socket."""
         socket.send_fds(connection, [b"\n"], self.streams)
         connection.sendall(marshal.dumps([self.arguments, self.environment]))
 
     def close(self) -> None:
+        """Close this process's copies of the job's streams."""
         for stream in self.streams:
             os.close(stream)
 
@@ -50,7 +53,8 @@ def work(server: socket.socket, request: Request) -> NoReturn:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGINT, signal.SIGCHLD):
             signal.signal(number, signal.SIG_DFL)
-        packages, memory = _packages(), _memory()
+        packages = _packages()
+        memory = _memory()
         while (status := _run(request)) == FINISHED and _is_as_new(packages, memory):
             status = 1
             server.sendall(b"\n")

@@ -1,3 +1,5 @@
+"""The check that a run makes before its first job."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The command of the rule `configure`."""
+
 import json
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The command of the rule `construct`."""
+
 import json
 from itertools import chain
 from pathlib import Path
@@ -20,7 +22,8 @@ def run(
     reading: Annotated[str, Option(help="For your own file: its name and reading options, as JSON.")] = "{}",
 ) -> list[Path]:
     """Build a data set from raw files."""
-    files, options = public_files or [], json.loads(reading)
+    files = public_files or []
+    options = json.loads(reading)
     data = resolve_name(builder)(*files, **options)
     refuse_if_edited(Path(options[key]) for key in ("file", "features") if key in options)
     for file in chain.from_iterable(map(pinned_files, files)):

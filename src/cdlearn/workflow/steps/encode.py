@@ -1,3 +1,5 @@
+"""The command of the rule `encode`."""
+
 import sys
 from contextlib import redirect_stderr
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""The command of the rule `fetch`."""
+
 from pathlib import Path
 
 from cdlearn.datasets.downloads.obtain import SUPPLY_ADVICE, obtain

@@ -1,3 +1,5 @@
+"""The command of the rule `fit`."""
+
 import json
 from contextlib import suppress
 from dataclasses import replace
@@ -62,7 +64,8 @@ def run(
     if predictions:
         write_fits([job.record_made_elsewhere(predictions, seed) for seed in range(len(job.splits))], out)
         return [out]
-    records, kept_models = [], []
+    records = []
+    kept_models = []
     with showing_progress(progress) as traces, under_lightning():
         for seed, fit in enumerate(fit_all(job.spec, job.view, range(len(job.splits)), traces)):
             record = job.record_of(fit, seed)
@@ -158,7 +161,7 @@ def _background_interval(estimator: Any, X: Array) -> Array:
 
 
 def _remove_earlier_models(first: Path) -> None:
-    """They would pass for this fit's."""
+    """Remove the models that an earlier job kept, which would pass for this one's."""
     for path in checksums.recorded(first.parent):
         if first_model(path) == first:
             checksums.forget(path)

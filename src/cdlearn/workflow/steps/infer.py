@@ -1,3 +1,5 @@
+"""The command of the rule `infer`."""
+
 from pathlib import Path
 
 from cdlearn._utils.files import write_text
@@ -8,7 +10,8 @@ from cdlearn.papers.reproduction.rescoring import rescore
 def run(settings: Path) -> list[Path]:
     """Score the stored predictions again under the inferred protocol, whose noise scales are fitted to the print."""
     results = Results.described_by(settings)
-    layout, found = results.layout, rescore(results)
+    layout = results.layout
+    found = rescore(results)
     files = {
         layout.inferred_scores: found.scores,
         layout.inferred_cells: found.cells,

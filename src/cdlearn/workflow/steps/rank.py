@@ -1,3 +1,5 @@
+"""The command of the rule `rank`."""
+
 from pathlib import Path
 
 from cdlearn._utils.files import write_text

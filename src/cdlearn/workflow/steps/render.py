@@ -1,3 +1,5 @@
+"""The command of the rules `table` and `figure`."""
+
 from pathlib import Path
 
 from cdlearn._utils.files import exhibit_files, write_text
@@ -12,7 +14,8 @@ from cdlearn.workflow.targets import Targets
 def run(kind: str, name: str, settings: Path) -> list[Path]:
     """Write one table or figure (KIND) in each of its formats, and as a piece of the report."""
     results = Results.described_by(settings)
-    layout, exhibits = results.layout, Targets(results.experiment).exhibits
+    layout = results.layout
+    exhibits = Targets(results.experiment).exhibits
     if (exhibit := exhibits.get((kind, name))) is None:
         known = [" ".join(key) for key in exhibits]
         raise InputError(f"This experiment has no {kind} {name}. {suggestion(f'{kind} {name}', known)}")

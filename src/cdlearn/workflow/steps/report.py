@@ -1,3 +1,5 @@
+"""The command of the rule `report`."""
+
 import textwrap
 from pathlib import Path
 
@@ -17,9 +19,12 @@ from cdlearn.workflow.targets import Targets
 def run(settings: Path) -> list[Path]:
     """Put the tables and figures on one page, report.html, and draft the experiments section if wins are counted."""
     results = Results.described_by(settings)
-    experiment, layout, targets = results.experiment, results.layout, Targets(results.experiment)
+    experiment = results.experiment
+    layout = results.layout
+    targets = Targets(results.experiment)
     fragments = {item: layout.fragment(*key).read_text(encoding="utf-8") for key, item in targets.exhibits.items()}
-    facts, warning = Facts.stored(layout), incomplete(experiment.missing)
+    facts = Facts.stored(layout)
+    warning = incomplete(experiment.missing)
     texts = {
         "title": experiment.title,
         "about": f"{experiment.about} {facts.what_methods_saw}",

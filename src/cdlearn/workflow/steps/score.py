@@ -1,3 +1,5 @@
+"""The command of the rule `score`."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path

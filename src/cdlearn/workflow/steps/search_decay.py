@@ -1,3 +1,5 @@
+"""The command of the rule `search_decay`."""
+
 import json
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +19,7 @@ def run(
     out: Annotated[Path, Option()],
 ) -> list[Path]:
     """Train CDL-LD over a grid of weight decays: to match the printed row, and to tune it on training rows."""
-    data, splits = read_dataset(dataset), read_splits(splits_file)
+    data = read_dataset(dataset)
+    splits = read_splits(splits_file)
     search(data, splits, json.loads(method), printed_row(dataset.stem, "cdl_ld")).write(out)
     return [out]

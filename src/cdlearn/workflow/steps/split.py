@@ -1,3 +1,5 @@
+"""The command of the rule `split`."""
+
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The command of the rule `track`."""
+
 from pathlib import Path
 
 from cdlearn._utils.files import write_text

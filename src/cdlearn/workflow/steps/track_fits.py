@@ -1,3 +1,5 @@
+"""The command of the rule `track_fits`."""
+
 import os
 import time
 from pathlib import Path
@@ -29,7 +31,7 @@ def run(
 
 
 def _problem_so_far(layout: Layout) -> str:
-    """Once the store has failed in this run, there is no waiting for it again with every data set."""
+    """Return how the store has failed in this run, if it has, so that no job waits for it again."""
     since = float(os.environ.get(STARTED, "inf"))
     notes = [path for path in layout.tracked("any").parent.glob("*.logged") if path.stat().st_mtime > since]
     messages = (path.read_text(encoding="utf-8") for path in notes)
