@@ -51,6 +51,9 @@ benchmark: setup
 docs/rules.svg: Snakefile $(wildcard workflow/rules/*.smk) | setup
 	$(BIN)/snakemake --rulegraph --config hydra="add_datasets=[cs_norms]" | grep -v -e '-> 0' -e '^.0\[' | tred | dot -Tsvg -Grankdir=LR -o $@
 
+docs/layout.svg: docs/layout.dot
+	dot -Tsvg $< -o $@
+
 # A virtual environment holds absolute paths, so it is rebuilt when the folder has moved, or if it has no pip.
 # PyTorch comes first, so that whatever build the pin selects is the one that everything else finds.
 setup:

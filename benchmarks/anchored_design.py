@@ -1,4 +1,6 @@
-"""What each part of AnchoredCDL adds, judged on validation rows inside the first split's training rows."""
+"""What each part of AnchoredCDL adds, judged on validation rows inside the first split's training
+rows.
+"""
 
 from pathlib import Path
 
@@ -29,14 +31,18 @@ def main():
                 model = AnchoredCDL(scale=data.scale, random_state=seed, **settings).fit(
                     view.X, view.D, view.background
                 )
-                scores = score(truth(data)[inner.test], model.predict_concentration(data.X[inner.test]))
+                scores = score(
+                    truth(data)[inner.test], model.predict_concentration(data.X[inner.test])
+                )
                 rows.append({"dataset": name, "variant": variant, **scores})
     means = (
         pd.DataFrame(rows)
         .groupby(["dataset", "variant"], sort=False)[["chebyshev", "kl", "background_spearman"]]
         .mean()
     )
-    write_text(Path(__file__).parent / "results/anchored_design.csv", means.to_csv(float_format="%.4f"))
+    write_text(
+        Path(__file__).parent / "results/anchored_design.csv", means.to_csv(float_format="%.4f")
+    )
     print(means)
 
 

@@ -1,6 +1,8 @@
-"""BRIGHTER's English emotion intensities, scored as in SemEval-2025 task 11: Pearson's r, averaged over the labels.
+"""BRIGHTER's English emotion intensities, scored as in SemEval-2025 task 11: Pearson's r, averaged
+over the labels.
 
-Every model has its default settings, and sees the official training and development files. The test file only scores.
+Every model has its default settings, and sees the official training and development files. The test
+file only scores.
 """
 
 import time
@@ -22,16 +24,22 @@ def main():
     rows = []
 
     def score(name, ratings):
-        whole, unrounded = (correlations(values, true).diagonal() for values in (np.round(ratings), ratings))
+        whole, unrounded = (
+            correlations(values, true).diagonal() for values in (np.round(ratings), ratings)
+        )
         minutes = (time.perf_counter() - start) / 60
         by_label = dict(zip(data.label_names, whole, strict=True))
-        rows.append({"model": name, "rounded": whole.mean(), "unrounded": unrounded.mean(), **by_label})
+        rows.append(
+            {"model": name, "rounded": whole.mean(), "unrounded": unrounded.mean(), **by_label}
+        )
         rows[-1]["minutes_since_start"] = minutes
         print(f"{name}: {whole.mean():.4f} after rounding, at {minutes:.1f} minutes", flush=True)
         return ratings
 
     def predicted(kind, X):
-        model = kind(scale=data.scale, random_state=0).fit(X[train], data.D[train], data.background[train])
+        model = kind(scale=data.scale, random_state=0).fit(
+            X[train], data.D[train], data.background[train]
+        )
         return model.predict_ratings(X[test])
 
     frozen = score("anchored_all", predicted(AnchoredCDL, data.X))

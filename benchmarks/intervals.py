@@ -1,4 +1,7 @@
-"""How often AnchoredCDL's 90% intervals hold the truth, averaged over splits. One split proves nothing."""
+"""How often AnchoredCDL's 90% intervals hold the truth, averaged over splits.
+
+One split proves nothing.
+"""
 
 import argparse
 import warnings
@@ -42,12 +45,23 @@ def known(name):
     return lambda seed: data
 
 
-# The function that gives each repeat's data, whether whole groups are held out, and the number of repeats.
+# The function that gives each repeat's data, whether whole groups are held out, and the number of
+# repeats.
 def cases(real):
     yield "150 rows", partial(simulated, n_rows=150), False, 60
     yield "35% all-zero rows", partial(simulated, n_rows=400, zero_share=0.35), False, 40
-    yield "uneven noise", partial(simulated, n_rows=400, noise_by=lambda X: np.exp(0.7 * X[:, 0])), False, 40
-    yield "least noise in unusual rows", partial(simulated, n_rows=400, noise_by=quiet_when_unusual), False, 40
+    yield (
+        "uneven noise",
+        partial(simulated, n_rows=400, noise_by=lambda X: np.exp(0.7 * X[:, 0])),
+        False,
+        40,
+    )
+    yield (
+        "least noise in unusual rows",
+        partial(simulated, n_rows=400, noise_by=quiet_when_unusual),
+        False,
+        40,
+    )
     yield "new groups, of 13", partial(simulated, n_rows=390, n_groups=13), True, 60
     yield "new groups, of 50", partial(simulated, n_rows=400, n_groups=50), True, 40
     for name in ("synthetic_faces", "synthetic_survey", "synthetic_odours", "digits"):
@@ -83,18 +97,34 @@ def measure(data, seed, anchors, is_chosen, by_groups):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--no-real", action="store_true", help="leave out the sets that need a download")
+    parser.add_argument(
+        "--no-real", action="store_true", help="leave out the sets that need a download"
+    )
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results/intervals.csv")
     options = parser.parse_args()
     rows = []
     for name, make, by_groups, repeats in cases(real=not options.no_real):
-        for anchors, is_chosen in ((20, False), (50, False), ("all", False), (20, True), (50, True)):
+        for anchors, is_chosen in (
+            (20, False),
+            (50, False),
+            ("all", False),
+            (20, True),
+            (50, True),
+        ):
             seeds = range(options.first_seed, options.first_seed + repeats)
-            runs = pd.DataFrame(measure(make(seed), seed, anchors, is_chosen, by_groups) for seed in seeds)
+            runs = pd.DataFrame(
+                measure(make(seed), seed, anchors, is_chosen, by_groups) for seed in seeds
+            )
             error = runs["background"].sem()
             rows.append({"data": name, "anchors": anchors, "chosen": is_chosen, "repeats": repeats})
             rows[-1] |= {**runs.mean(), "standard_error": error}
-            print(*(f"{value:.3f}" if isinstance(value, float) else value for value in rows[-1].values()), flush=True)
+            print(
+                *(
+                    f"{value:.3f}" if isinstance(value, float) else value
+                    for value in rows[-1].values()
+                ),
+                flush=True,
+            )
     write_text(options.out, pd.DataFrame(rows).to_csv(index=False, float_format="%.3f"))
 
 

@@ -38,7 +38,11 @@ cdlearn.SABFGS().fit(rng.normal(size=(200, 24)), rng.dirichlet(np.ones(6), 200))
 def clone(commit, folder):
     if not folder.exists():
         subprocess.run(["git", "clone", "--quiet", HERE.parent, folder], check=True)
-    for command in (["git", "fetch", "--quiet"], ["git", "checkout", "--quiet", commit], ["make", "setup"]):
+    for command in (
+        ["git", "fetch", "--quiet"],
+        ["git", "checkout", "--quiet", commit],
+        ["make", "setup"],
+    ):
         subprocess.run(command, cwd=folder, check=True)
 
 
@@ -59,7 +63,11 @@ def make(settings, folder):
 
 
 def from_scratch(settings, folder):
-    subprocess.run(["git", "clean", "-qfdx", "--exclude=.venv", "--exclude=__pycache__"], cwd=folder, check=True)
+    subprocess.run(
+        ["git", "clean", "-qfdx", "--exclude=.venv", "--exclude=__pycache__"],
+        cwd=folder,
+        check=True,
+    )
     return make(settings, folder)
 
 
@@ -75,17 +83,26 @@ def first_fit(folder):
 
 def largest_differences(folders):
     keys = ["metric", "dataset", "method", "seed"]
-    first, second = (pd.read_csv(folder / "results/paper/scores.csv", index_col=keys)["value"] for folder in folders)
+    first, second = (
+        pd.read_csv(folder / "results/paper/scores.csv", index_col=keys)["value"]
+        for folder in folders
+    )
     return (first - second).abs().groupby("metric").max().drop("fit_seconds")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("against", help="a commit")
-    parser.add_argument("--turns", type=int, default=1, help="of `paper`; the reruns and the single fit get three")
-    parser.add_argument("--folder", type=Path, help="keep the two clones here. All in them but .venv is cleared")
+    parser.add_argument(
+        "--turns", type=int, default=1, help="of `paper`; the reruns and the single fit get three"
+    )
+    parser.add_argument(
+        "--folder", type=Path, help="keep the two clones here. All in them but .venv is cleared"
+    )
     options = parser.parse_args()
-    commits = subprocess.check_output(["git", "rev-parse", options.against, "HEAD"], cwd=HERE, text=True).split()
+    commits = subprocess.check_output(
+        ["git", "rev-parse", options.against, "HEAD"], cwd=HERE, text=True
+    ).split()
     runs = [
         ("demo", partial(from_scratch, "experiment=demo")),
         *[("paper", partial(from_scratch, "experiment=paper"))] * options.turns,
@@ -103,8 +120,14 @@ def main():
             for commit, folder in zip(commits, folders, strict=True):
                 rows.append({"run": name, "commit": commit[:7], **measure(folder)})
                 print(rows[-1], flush=True)
-        print("The largest difference in any one score:", largest_differences(folders).to_string(), sep="\n")
-    write_text(HERE / "results/pipeline.csv", pd.DataFrame(rows).to_csv(index=False, float_format="%.1f"))
+        print(
+            "The largest difference in any one score:",
+            largest_differences(folders).to_string(),
+            sep="\n",
+        )
+    write_text(
+        HERE / "results/pipeline.csv", pd.DataFrame(rows).to_csv(index=False, float_format="%.1f")
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Time cdlearn against PyLDL and a plain PyTorch loop, and on ten times the usual rows. Linux only.
 
-Each side of each method runs in a process of its own, with one thread. Both sides get the same arrays: all labels
-visible, and every fifth row held out. Results go to benchmarks/results/.
+Each side of each method runs in a process of its own, with one thread. Both sides get the same
+arrays: all labels visible, and every fifth row held out. Results go to benchmarks/results/.
 """
 
 import argparse
@@ -26,7 +26,9 @@ from cdlearn.methods.base import fit_scaling
 
 HERE = Path(__file__).parent
 DATASETS = ("sjaffe", "yeast_alpha", "sbu_3dfe", "movie")
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
+)
 MOST_TURNS, ENOUGH_SECONDS = 5, 45
 AT_SCALE = [
     ("CDLLD", {}),
@@ -49,15 +51,33 @@ def pairings(n_rows, n_labels):
 
     Where both sides minimise one objective, the weights are converted so that it is the same.
     """
-    small = dict.fromkeys(["ridge", "sparsity", "low_rank", "correlation", "rho"], 1e-4)  # the peer's defaults
-    ranking = {"alpha": 1e-3 / (n_rows * n_labels**2), "beta": 1 / n_rows}  # it averages KL over rows
+    # The peer's defaults.
+    small = dict.fromkeys(["ridge", "sparsity", "low_rank", "correlation", "rho"], 1e-4)
+    # It averages KL over rows.
+    ranking = {"alpha": 1e-3 / (n_rows * n_labels**2), "beta": 1 / n_rows}
     return [
         ("SA-IIS", "standard", "SAIIS", {"max_iter": 50}, "SA_IIS", {}, {"max_iterations": 50}),
         ("LCLR", "none", "LDLLCLR", small, "LDL_LCLR", {}, {}),
         ("LDLFs", "standard", "LDLF", {"n_steps": 3000}, "LDLF", {}, {"epochs": 1000}),
-        ("LDLFs, a tenth as long", "standard", "LDLF", {"n_steps": 300}, "LDLF", {}, {"epochs": 100}),
+        (
+            "LDLFs, a tenth as long",
+            "standard",
+            "LDLF",
+            {"n_steps": 300},
+            "LDLF",
+            {},
+            {"epochs": 100},
+        ),
         ("SA-BFGS", "standard", "SABFGS", {}, "SA_BFGS", {}, {}),
-        ("LDLLC", "standard", "LDLLC", {"ridge": 1, "correlation": 0.01}, "LDLLC", {"alpha": 0.01, "beta": 2}, {}),
+        (
+            "LDLLC",
+            "standard",
+            "LDLLC",
+            {"ridge": 1, "correlation": 0.01},
+            "LDLLC",
+            {"alpha": 0.01, "beta": 2},
+            {},
+        ),
         ("LDL-LRR", "standard", "LDLLRR", {"ridge": 1, "ranking": 1e-3}, "LDL_LRR", ranking, {}),
         ("AA-kNN", "standard", "AAKNN", {}, "AA_KNN", {}, {}),
     ]
@@ -69,7 +89,8 @@ def peer_python(folder):
         venv.create(folder, with_pip=True)
     for package in ("torch", "python-ldl==0.1.2"):
         subprocess.run(
-            [python, "-m", "pip", "install", "-q", "-c", HERE.parent / "constraints.txt", package], check=True
+            [python, "-m", "pip", "install", "-q", "-c", HERE.parent / "constraints.txt", package],
+            check=True,
         )
     return python
 
@@ -113,12 +134,17 @@ def take_turns(jobs, workers):
         for key, job in jobs.items():
             turns[key].append(measure(workers[job.side], job, is_first=turn == 0))
         results = [result for side in turns.values() for result in side]
-        if sum(result["seconds"] for result in results) > ENOUGH_SECONDS or any(r["timed_out"] for r in results):
+        if sum(result["seconds"] for result in results) > ENOUGH_SECONDS or any(
+            r["timed_out"] for r in results
+        ):
             break
     row = {"turns": turn + 1}
     for key, job in jobs.items():
         seconds = np.median([result["seconds"] for result in turns[key]])
-        facts = turns[key][0] | {"seconds": seconds, "settings": json.dumps(job.settings | job.fit_settings)}
+        facts = turns[key][0] | {
+            "seconds": seconds,
+            "settings": json.dumps(job.settings | job.fit_settings),
+        }
         facts["timed_out"] = turns[key][-1]["timed_out"]
         row |= {f"{key}_{name}": value for name, value in facts.items()}
     first, second, *_ = jobs
@@ -132,7 +158,9 @@ def tabulate(comparisons):
         alike = list(alike)
         with ExitStack() as stack:
             pythons = {job.side: job.python for job in alike[0][1].values()}
-            workers = {side: stack.enter_context(start_worker(python)) for side, python in pythons.items()}
+            workers = {
+                side: stack.enter_context(start_worker(python)) for side, python in pythons.items()
+            }
             for labels, jobs in alike:
                 rows.append(labels | take_turns(jobs, workers))
                 print(*labels.values(), f"{rows[-1]['time_ratio']:.1f}x", flush=True)
@@ -143,12 +171,28 @@ def against_peer(folder, options):
     python, comparisons = peer_python(options.peer), []
     for dataset in DATASETS:
         data = datasets.load(dataset)
-        files = {way: store(folder, f"{dataset}-{way}", data.X, data.D, way) for way in ("none", "standard")}
-        for title, scaling, name, settings, *theirs in pairings(round(0.8 * len(data.X)), data.D.shape[1]):
-            ours = Job(sys.executable, "ours", name, settings | {"scaling": "none"}, {}, files[scaling], options.cap)
+        files = {
+            way: store(folder, f"{dataset}-{way}", data.X, data.D, way)
+            for way in ("none", "standard")
+        }
+        for title, scaling, name, settings, *theirs in pairings(
+            round(0.8 * len(data.X)), data.D.shape[1]
+        ):
+            ours = Job(
+                sys.executable,
+                "ours",
+                name,
+                settings | {"scaling": "none"},
+                {},
+                files[scaling],
+                options.cap,
+            )
             peer = Job(python, "peer", *theirs, files[scaling], options.cap)
             comparisons.append(
-                ({"method": title, "dataset": dataset, "scaling": scaling}, {"ours": ours, "peer": peer})
+                (
+                    {"method": title, "dataset": dataset, "scaling": scaling},
+                    {"ours": ours, "peer": peer},
+                )
             )
     return sorted(comparisons, key=lambda comparison: comparison[0]["method"])
 
@@ -160,12 +204,18 @@ def against_loop(folder, options):
         sides = {"ours": "stacked_seeds", "loop": "plain_loop"}
         yield (
             {"dataset": dataset},
-            {key: Job(sys.executable, side, "CDLLD", {}, {}, file, 600) for key, side in sides.items()},
+            {
+                key: Job(sys.executable, side, "CDLLD", {}, {}, file, 600)
+                for key, side in sides.items()
+            },
         )
 
 
 def with_more_rows(folder, options):
-    """SBU_3DFE's faces, blended in random pairs to 2,500 and 25,000 training rows. Then Movie, for its memory."""
+    """SBU_3DFE's faces, blended in random pairs to 2,500 and 25,000 training rows.
+
+    Then Movie, for its memory.
+    """
     faces, movie, rng = datasets.load("sbu_3dfe"), datasets.load("movie"), np.random.default_rng(0)
     files = {}
     for key, n_rows in (("usual", 3125), ("tenfold", 31250)):
@@ -176,7 +226,10 @@ def with_more_rows(folder, options):
     for name, settings in AT_SCALE:
         yield (
             {"method": name},
-            {key: Job(sys.executable, "ours", name, settings, {}, file, 600) for key, file in files.items()},
+            {
+                key: Job(sys.executable, "ours", name, settings, {}, file, 600)
+                for key, file in files.items()
+            },
         )
 
 
@@ -185,12 +238,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--cap", type=int, default=90, help="seconds for one fit")
-    parser.add_argument("--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment")
+    parser.add_argument(
+        "--peer", type=Path, default=HERE / ".peer", help="the peer's virtual environment"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for part in options.only:
             table = tabulate(parts[part](Path(folder), options))
-            write_text(HERE / "results" / f"{part}.csv", table.to_csv(index=False, float_format="%.5g"))
+            write_text(
+                HERE / "results" / f"{part}.csv", table.to_csv(index=False, float_format="%.5g")
+            )
 
 
 if __name__ == "__main__":

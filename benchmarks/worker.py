@@ -50,7 +50,13 @@ def stacked_seeds(name, settings, fit_settings):
 
     def fit(X, D):
         view = TrainingView(X, D, np.full(len(X), np.nan), None, None)
-        fits = list(fit_all(MethodSpec({"_target_": "cdlearn.CDLLD", **RELEASED}), lambda seed: view, range(N_SEEDS)))
+        fits = list(
+            fit_all(
+                MethodSpec({"_target_": "cdlearn.CDLLD", **RELEASED}),
+                lambda seed: view,
+                range(N_SEEDS),
+            )
+        )
         return lambda X: np.stack([fit.estimator.predict(X) for fit in fits])
 
     return fit
@@ -74,7 +80,11 @@ def plain_loop(name, settings, fit_settings):
             for features, target in loader:
                 alpha = softplus(layer(features)) + 1
                 S = alpha.sum(dim=1, keepdim=True)
-                loss = ((target - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1))).sum(dim=1).mean()
+                loss = (
+                    ((target - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1)))
+                    .sum(dim=1)
+                    .mean()
+                )
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
@@ -84,7 +94,11 @@ def plain_loop(name, settings, fit_settings):
         layers = [one_seed(X, D, seed) for seed in range(N_SEEDS)]
 
         def predict(X):
-            alpha = torch.stack([softplus(layer(torch.tensor(X).float())) + 1 for layer in layers]).detach().numpy()
+            alpha = (
+                torch.stack([softplus(layer(torch.tensor(X).float())) + 1 for layer in layers])
+                .detach()
+                .numpy()
+            )
             return alpha / alpha.sum(axis=2, keepdims=True)
 
         return predict
@@ -107,11 +121,15 @@ def profile(work):
     report = pstats.Stats(profiler)
     own_seconds = [(entry[2], name) for (_, _, name), entry in report.stats.items()]
     largest = sorted(own_seconds, reverse=True)[:4]
-    return "; ".join(f"{name.strip('<>')} {seconds / report.total_tt:.0%}" for seconds, name in largest)
+    return "; ".join(
+        f"{name.strip('<>')} {seconds / report.total_tt:.0%}" for seconds, name in largest
+    )
 
 
 def measure(side, name, settings, fit_settings, file, cap, is_first):
-    make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[side]
+    make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[
+        side
+    ]
     data = dict(np.load(file))
     if is_first:  # imports and just-in-time compilation are paid here, off the clock
         small = data["X"][:60, -8:].copy()
@@ -135,7 +153,13 @@ def measure(side, name, settings, fit_settings, file, cap, is_first):
     d, p = (np.clip(values, np.finfo(float).eps, 1).astype(float) for values in (data["D_test"], P))
     kl = (d * np.log(d / p)).sum(axis=-1).mean(axis=-1)
     megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
-    result = {"seconds": np.median(times), "timed_out": False, "kl": kl.mean(), "kl_sd": kl.std(), "peak_mb": megabytes}
+    result = {
+        "seconds": np.median(times),
+        "timed_out": False,
+        "kl": kl.mean(),
+        "kl_sd": kl.std(),
+        "peak_mb": megabytes,
+    }
     if side == "ours":
         result["loss_curve_length"] = len(getattr(predict.__self__, "loss_curve_", []))
     if is_first and side in ("ours", "stacked_seeds"):

@@ -21,16 +21,22 @@ from cdlearn.methods.foreign import adapted
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 
+QUICK_SETTINGS = {
+    "LDLLCLR": {"max_iter": 3},
+    "LDLF": {"n_steps": 5, "depth": 3},
+    "ExtraTreesLDL": {"n_estimators": 3},
+    "CDLLD": {"epochs": 2},
+    "GaussianProcessLDL": {"n_steps": 1},
+    "AnchoredCDL": {"n_steps": 1},
+    "Network": {"module": cdlearn.methods.mlp.MLP, "trainer": {"max_epochs": 1}},
+}
+PUBLIC = [getattr(home, name) for home in (cdlearn, cdlearn.methods.references) for name in home.__all__]
 ESTIMATORS = [
-    *(getattr(cdlearn, name)() for name in ("SABFGS", "SAIIS", "LDLLC", "LDLLDM", "LDLLRR", "DLDL", "AAKNN")),
-    *(getattr(cdlearn.methods.references, name)() for name in cdlearn.methods.references.__all__),
-    cdlearn.LDLLCLR(max_iter=3),
-    cdlearn.LDLF(n_steps=5, depth=3),
-    cdlearn.ExtraTreesLDL(n_estimators=3),
-    cdlearn.CDLLD(epochs=2),
-    cdlearn.GaussianProcessLDL(n_steps=1),
-    cdlearn.AnchoredCDL(n_steps=1),
-    cdlearn.Network(cdlearn.methods.mlp.MLP, trainer={"max_epochs": 1}),
+    kind(**QUICK_SETTINGS.get(kind.__name__, {}))
+    for kind in PUBLIC
+    if isinstance(kind, type)
+    and issubclass(kind, cdlearn.DistributionEstimator)
+    and kind not in (cdlearn.DistributionEstimator, cdlearn.FineTuned)  # that takes texts, and the checks have none
 ]
 ONE_TARGET = "It expects one predicted column for its one target, and a distribution has two labels or more."
 EXEMPTIONS = {
@@ -86,13 +92,6 @@ def test_sparse_features_give_what_dense_ones_do(estimator, toy):
 def test_the_reference_lists_each_exemption():
     page = (workflow_home() / "docs/reference.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`(check_\w+)`", page)) - {"check_estimator"} == set(EXEMPTIONS)
-
-
-def test_every_public_estimator_is_checked():
-    public = [getattr(cdlearn, name) for name in cdlearn.__all__]
-    classes = {kind for kind in public if isinstance(kind, type) and issubclass(kind, cdlearn.DistributionEstimator)}
-    # FineTuned takes texts, and the checks have only numbers.
-    assert classes - set(map(type, ESTIMATORS)) == {cdlearn.DistributionEstimator, cdlearn.FineTuned}
 
 
 @pytest.mark.parametrize("estimator", [*ESTIMATORS, cdlearn.FineTuned()], ids=name_of)

@@ -33,7 +33,7 @@ def test_own_data(tmp_path):
     assert list(predicted["sweet"]) == pytest.approx(list(true), abs=0.5)
     assert true.between(predicted["sweet_low"], predicted["sweet_high"]).all()
     assert "ceiling" in (tmp_path / "teas.html").read_text(encoding="utf-8")
-    assert pd.read_csv(tmp_path / "held_out.csv", index_col="tea").eval("sour_low < sour < sour_high").all()
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "from_python.csv"), predicted)
     assert "My teas" in (tmp_path / "results/teas/report.html").read_text(encoding="utf-8")
 
 

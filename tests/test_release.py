@@ -330,6 +330,8 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     assert len(names) == len(set(names)) == 13
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
     del tables["running_time.csv"]
+    # A note's advice names the key of the data set's YAML, where the releases named a flag that experiments do not have.
+    tables["datasets.csv"]["notes"] = tables["datasets.csv"]["notes"].str.replace("--scale", "`scale`")
     for name, table in tables.items():
         pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name)[table.columns], table, obj=name)
     expected = "report.html experiment.json splits predictions logs tables/results.md tables/results.tex"

@@ -3,7 +3,8 @@
 __version__ = "0.1.0"
 
 
-# Every job of the pipeline starts by importing this package, so even the list of its names is read on first use.
+# Every job of the pipeline starts by importing this package, so even the list of its names is read
+# on first use.
 def __getattr__(name: str) -> object:
     from cdlearn._utils.exports import load_export
 

@@ -1,4 +1,6 @@
-"""Read and check the files of conf/method, conf/dataset and conf/metric: ours, and those in the working folder."""
+"""Read and check the files of conf/method, conf/dataset and conf/metric: ours, and those in the
+working folder.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,8 +31,12 @@ def conf_folders() -> list[Path]:
 
 
 def read_entries(kind: str) -> dict[str, Any]:
-    """Every file of this kind, unresolved. ./conf may be another project's too, so a fault waits until it is used."""
-    paths = [path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))]
+    """Every file of this kind, unresolved. ./conf may be another project's too, so a fault waits
+    until it is used.
+    """
+    paths = [
+        path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))
+    ]
     return {path.stem: _read_entry(path) for path in paths}
 
 
@@ -43,11 +49,15 @@ def _read_entry(path: Path) -> Any:
         if isinstance(entry, DictConfig):
             return OmegaConf.to_container(entry)
         problem = f"{path} must hold lines of the form key: value."
-    return {_UNREADABLE: problem.encode(errors="replace")}  # as bytes, in which OmegaConf sees no interpolation
+    # As bytes, in which OmegaConf sees no interpolation.
+    return {_UNREADABLE: problem.encode(errors="replace")}
 
 
 class Catalogue(Mapping[str, Entry]):
-    """The entries of one kind in a composed configuration. Each is resolved and checked when it is asked for."""
+    """The entries of one kind in a composed configuration.
+
+    Each is resolved and checked when it is asked for.
+    """
 
     def __init__(self, config: Any, kind: str) -> None:
         self._entries = config[kind]
@@ -75,7 +85,11 @@ class Catalogue(Mapping[str, Entry]):
 
 def resolved(value: Any) -> Any:
     """A part of a configuration as plain values, with its interpolations filled in."""
-    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if OmegaConf.is_config(value) else value
+    return (
+        OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        if OmegaConf.is_config(value)
+        else value
+    )
 
 
 def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
@@ -86,7 +100,9 @@ def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
         entries[name] = dict(method)
     with plain_errors():
         defaults = OmegaConf.load(workflow_home() / "conf/config.yaml")
-        config = OmegaConf.merge(defaults, {"name": name, "accelerator": accelerator, "method": entries})
+        config = OmegaConf.merge(
+            defaults, {"name": name, "accelerator": accelerator, "method": entries}
+        )
     return method_entry(name, Catalogue(config, "method"))
 
 
@@ -94,12 +110,18 @@ def method_entry(name: str, entries: Entry) -> Entry:
     """Return a method's entry with all that it inherits."""
     entry = inherit("method", name, entries, entries.__getitem__)
     if ("_target_" in entry) == ("predictions" in entry):
-        raise InputError(f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder).")
+        raise InputError(
+            f"The method '{name}' needs either `_target_` (a class) or `predictions` (a folder)."
+        )
     return entry
 
 
 def inherit(
-    kind: str, name: str, names: Collection[str], look_up: Callable[[str], Entry], seen: tuple[str, ...] = ()
+    kind: str,
+    name: str,
+    names: Collection[str],
+    look_up: Callable[[str], Entry],
+    seen: tuple[str, ...] = (),
 ) -> dict[str, Any]:
     """Return an entry, completed by the one that it is `like`. `seen` are those that led here."""
     if name not in names:
@@ -107,7 +129,9 @@ def inherit(
     if name in seen:
         raise InputError(f"The {kind} '{name}' is `like` itself.")
     entry = dict(look_up(name))
-    parent = inherit(kind, entry.pop("like"), names, look_up, (*seen, name)) if "like" in entry else {}
+    parent = (
+        inherit(kind, entry.pop("like"), names, look_up, (*seen, name)) if "like" in entry else {}
+    )
     return parent | {"title": name} | entry
 
 
@@ -118,12 +142,18 @@ def validate(config: Entry) -> None:
         where = ".".join(map(str, error.absolute_path)) or "the top level"
         schema: Any = error.schema
         is_obscure = error.validator in ("pattern", "anyOf", "not")
-        cause = f"it is {error.instance!r}, but {schema['description']}" if is_obscure else error.message
+        cause = (
+            f"it is {error.instance!r}, but {schema['description']}"
+            if is_obscure
+            else error.message
+        )
         raise InputError(f"The configuration is wrong at {where}: {cause}.")
 
 
 def schema() -> dict[str, Any]:
-    """Return the JSON Schema of the configuration, with the reading options among the keys of a data set."""
+    """Return the JSON Schema of the configuration, with the reading options among the keys of a
+    data set.
+    """
     stored = yaml.safe_load((workflow_home() / "workflow/schemas/config.schema.yaml").read_bytes())
     stored["properties"]["dataset"]["additionalProperties"]["properties"] |= yaml_schema()
     return stored

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from typing import SupportsInt
 
 SWEEP_ADVICE = (
-    "A setting takes one value, and Hydra's sweeps are not used here. To fit a method at several values, write "
-    '"+sweep={method:cdl_ld,setting:weight_decay,values:[0.001,0.1]}". A list goes in brackets, as in [a,b], '
-    "and text with a comma in quotes."
+    "A setting takes one value, and Hydra's sweeps are not used here. To fit a method at several "
+    'values, write "+sweep={method:cdl_ld,setting:weight_decay,values:[0.001,0.1]}". A list goes '
+    "in brackets, as in [a,b], and text with a comma in quotes."
 )
 
 

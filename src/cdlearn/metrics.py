@@ -1,4 +1,5 @@
-"""Distances and similarities between distributions. Each takes the truth first and averages over rows.
+"""Distances and similarities between distributions. Each takes the truth first and averages over
+rows.
 
 The six public ones are those of Geng (2016), "Label distribution learning", IEEE TKDE.
 """
@@ -72,16 +73,20 @@ def background_mae(truth: Array, prediction: Array) -> float:
 
 
 def background_spearman(truth: Array, prediction: Array) -> float:
-    """Rank correlation of the last columns, to five decimals. A constant orders nothing, so it scores 0, not NaN.
+    """Rank correlation of the last columns, to five decimals. A constant orders nothing, so it
+    scores 0, not NaN.
 
-    Finer differences may be rounding errors, whose order would differ from one processor to the next.
+    Finer differences may be rounding errors, whose order would differ from one processor to the
+    next.
     """
     from scipy.stats import rankdata
 
     columns = truth[:, -1], prediction[:, -1]
     if min(map(np.ptp, columns)) < 2 * 10.0**-_RANKED_DECIMALS:
         return 0.0
-    return float(np.corrcoef([rankdata(column.round(_RANKED_DECIMALS)) for column in columns])[0, 1])
+    return float(
+        np.corrcoef([rankdata(column.round(_RANKED_DECIMALS)) for column in columns])[0, 1]
+    )
 
 
 class Metric(NamedTuple):
@@ -100,12 +105,16 @@ METRICS = {
     "cosine": Metric(cosine, "Cosine", higher_is_better=True),
     "canberra": Metric(canberra, "Canberra", higher_is_better=False),
     "intersection": Metric(intersection, "Intersection", higher_is_better=True),
-    "background_mae": Metric(background_mae, "Background error", higher_is_better=False, needs_background=True),
+    "background_mae": Metric(
+        background_mae, "Background error", higher_is_better=False, needs_background=True
+    ),
     "background_spearman": Metric(
         background_spearman, "Background Spearman", higher_is_better=True, needs_background=True
     ),
 }
-DISTRIBUTION_METRICS = {name: metric for name, metric in METRICS.items() if not metric.needs_background}
+DISTRIBUTION_METRICS = {
+    name: metric for name, metric in METRICS.items() if not metric.needs_background
+}
 
 
 def scorer(name: str) -> Any:
@@ -128,6 +137,8 @@ def scorer(name: str) -> Any:
     return make_scorer(METRICS[name].function, greater_is_better=METRICS[name].higher_is_better)
 
 
-def score(truth: Array, prediction: Array, metrics: Mapping[str, Metric] = METRICS) -> dict[str, float]:
+def score(
+    truth: Array, prediction: Array, metrics: Mapping[str, Metric] = METRICS
+) -> dict[str, float]:
     """Return the value of each metric, by its name."""
     return {name: metric.function(truth, prediction) for name, metric in metrics.items()}

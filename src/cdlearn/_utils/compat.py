@@ -1,8 +1,8 @@
 """Every use of another library's internals.
 
-Each entry says why the library's public interface does not do. tests/test_compat.py has a test for each that fails
-when its target is gone, and pyproject.toml caps each of these libraries at its major version. This module imports
-none of them until it is asked to.
+Each entry says why the library's public interface does not do. tests/test_compat.py has a test for
+each that fails when its target is gone, and pyproject.toml caps each of these libraries at its
+major version. This module imports none of them until it is asked to.
 """
 
 import json
@@ -21,16 +21,17 @@ from typing import Any
 _ANSWERS_WITHOUT_CUDA = {"is_available": False, "device_count": 0}
 _cuda_is_hidden = ContextVar("cuda_is_hidden", default=False)
 _cuda_lock = threading.Lock()
-_cuda_originals: list[dict[str, Any]] = []  # PyTorch's own functions, once for each open block in any thread
+# PyTorch's own functions, once for each open block in any thread.
+_cuda_originals: list[dict[str, Any]] = []
 
 
 @contextmanager
 def cuda_hidden() -> Iterator[None]:
     """Tell this thread that there is no card.
 
-    Wherever a card is available, Lightning starts CUDA to save its random state, and Adam to ask whether a graph is
-    being captured. Neither has a setting for that. CUDA_VISIBLE_DEVICES would hide the card for the rest of the
-    caller's process.
+    Wherever a card is available, Lightning starts CUDA to save its random state, and Adam to ask
+    whether a graph is being captured. Neither has a setting for that. CUDA_VISIBLE_DEVICES would
+    hide the card for the rest of the caller's process.
     """
     cuda = import_module("torch.cuda")
     with _cuda_lock:
@@ -60,7 +61,10 @@ def _unless_hidden(question: Callable[[], int], answer: int) -> Callable[[], int
 
 
 def leave_signals_alone(trainer: Any) -> None:
-    """Keep a Trainer from answering SIGTERM by exiting with status 0. Lightning has no setting for that."""
+    """Keep a Trainer from answering SIGTERM by exiting with status 0.
+
+    Lightning has no setting for that.
+    """
     trainer._signal_connector.register_signal_handlers = lambda: None
 
 
@@ -81,7 +85,10 @@ def set_output_format(estimator: Any, name: str) -> None:
 
 
 def spells_out(function: Any, text: str) -> bool:
-    """Tell whether the function's body holds this string, as in `kwargs.get("seed")`. No signature shows that."""
+    """Tell whether the function's body holds this string, as in `kwargs.get("seed")`.
+
+    No signature shows that.
+    """
     return text in function.__code__.co_consts
 
 
@@ -94,7 +101,9 @@ def calls_a_constructor(function: Any) -> bool:
 
 
 def sheet_xml(sheet: Any) -> bytes:
-    """Return the XML of a read-only sheet, which shows its merged cells and formulas in no other way."""
+    """Return the XML of a read-only sheet, which shows its merged cells and formulas in no other
+    way.
+    """
     with sheet._get_source() as source:
         return source.read()
 
@@ -108,8 +117,8 @@ _LAYOUT_TABLES = ["GSUB", "GPOS", "GDEF", "MATH", "kern"]
 def fonts_without_layout_tables() -> Iterator[None]:
     """Embed fonts in a PDF without their layout tables, which are slow to subset.
 
-    A PDF places each glyph itself, so it needs none of them. Matplotlib has no setting for this. Should fontTools
-    rename its list, figures merely take longer.
+    A PDF places each glyph itself, so it needs none of them. Matplotlib has no setting for this.
+    Should fontTools rename its list, figures merely take longer.
     """
     dropped = getattr(import_module("fontTools.subset").Options, "_drop_tables_default", [])
     dropped += _LAYOUT_TABLES
@@ -121,27 +130,40 @@ def fonts_without_layout_tables() -> Iterator[None]:
 
 # MLflow
 
-_ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
+_ARTIFACT_COLUMNS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+}
 
 
 def connect_to_a_database_only_once() -> None:
-    """Make MLflow give up at once on a database that is down. Its ten tries take 100 s, and there is no setting."""
+    """Make MLflow give up at once on a database that is down.
+
+    Its ten tries take 100 s, and there is no setting.
+    """
     vars(import_module("mlflow.store.db.utils"))["MAX_RETRY_COUNT"] = 1
 
 
 def move_artifacts(store: Path, experiment_id: str, old: str, new: str) -> None:
-    """Correct the absolute paths that MLflow has stored for an experiment. Its client cannot change them.
+    """Correct the absolute paths that MLflow has stored for an experiment. Its client cannot change
+    them.
 
     Logging everything anew would lose the runs' ids, and the notes and artifacts that people added.
     """
     with closing(sqlite3.connect(store)) as database, database:
         for table, column in _ARTIFACT_COLUMNS.items():
-            change = f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
+            change = (
+                f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
+            )
             database.execute(change, [old, new, experiment_id])
 
 
 def saved_view_tag(key: str, name: str, created_at: int, view: Mapping[str, Any]) -> dict[str, str]:
-    """Return the experiment's tag in which MLflow's pages keep a saved view. Only the pages can make one."""
+    """Return the experiment's tag in which MLflow's pages keep a saved view.
+
+    Only the pages can make one.
+    """
     # Older versions of MLflow read the view itself, and newer ones its copy under `state`.
     described = {"name": name, "createdAt": created_at, "state": json.dumps(view), **view}
     return {f"mlflow.sharedViewState.{key}": json.dumps(described)}
@@ -150,10 +172,15 @@ def saved_view_tag(key: str, name: str, created_at: int, view: Mapping[str, Any]
 def model_artifact_tag(folder: str, created: float) -> dict[str, str]:
     """Return the tag by which MLflow's pages know a folder among a run's artifacts for a model.
 
-    MLflow sets it only when it logs a model itself, which would take pickle or a look at every installed package.
+    MLflow sets it only when it logs a model itself, which would take pickle or a look at every
+    installed package.
     """
     time = datetime.fromtimestamp(created, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
-    described = {"artifact_path": folder, "utc_time_created": time, "flavors": {"python_function": {}}}
+    described = {
+        "artifact_path": folder,
+        "utc_time_created": time,
+        "flavors": {"python_function": {}},
+    }
     return {"mlflow.log-model.history": json.dumps([described])}
 
 
@@ -161,7 +188,10 @@ def model_artifact_tag(folder: str, created: float) -> dict[str, str]:
 
 
 class SnakemakeRun:
-    """What a Snakefile's `workflow` object knows of the run. Snakemake documents no way to ask for any of it."""
+    """What a Snakefile's `workflow` object knows of the run.
+
+    Snakemake documents no way to ask for any of it.
+    """
 
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
@@ -178,7 +208,9 @@ class SnakemakeRun:
 
     @property
     def is_main_process(self) -> bool:
-        """Whether this is the process that the user started, and not a job that reads the Snakefile again."""
+        """Whether this is the process that the user started, and not a job that reads the Snakefile
+        again.
+        """
         return bool(self._workflow.is_main_process)
 
     @property
@@ -189,11 +221,16 @@ class SnakemakeRun:
     @property
     def deploys_with_conda(self) -> bool:
         """Whether `--sdm conda` was given."""
-        return any(method.name == "CONDA" for method in self._workflow.deployment_settings.deployment_method)
+        return any(
+            method.name == "CONDA"
+            for method in self._workflow.deployment_settings.deployment_method
+        )
 
     @property
     def has_scheduler(self) -> bool:
-        """Whether Snakemake got as far as to schedule jobs, which `--list-rules` and the like never do."""
+        """Whether Snakemake got as far as to schedule jobs, which `--list-rules` and the like never
+        do.
+        """
         return bool(self._workflow.scheduler)
 
     @property
@@ -217,7 +254,10 @@ class SnakemakeRun:
         return list(self._workflow.scheduler.failed)
 
     def force(self, output: Path) -> None:
-        """Have this output made again if a target needs it. `--forcerun` would make it a target too."""
+        """Have this output made again if a target needs it.
+
+        `--forcerun` would make it a target too.
+        """
         self._workflow.dag.forcefiles.add(output.as_posix())
 
     def configure_cluster_jobs(self, setting: str) -> None:
@@ -225,5 +265,8 @@ class SnakemakeRun:
         self._workflow.config_settings.config_args = [setting]
 
     def lift_rate_limit(self) -> None:
-        """Start jobs as fast as they come. The limit's timers make Snakemake go through all jobs again and again."""
+        """Start jobs as fast as they come.
+
+        The limit's timers make Snakemake go through all jobs again and again.
+        """
         self._workflow.scheduler.job_rate_limiter = None

@@ -1,4 +1,7 @@
-"""Where PyTorch computes. Work on the CPU never starts CUDA, which may be broken, and does not survive a fork."""
+"""Where PyTorch computes.
+
+Work on the CPU never starts CUDA, which may be broken, and does not survive a fork.
+"""
 
 from contextlib import AbstractContextManager, nullcontext
 

@@ -1,4 +1,7 @@
-"""The metrics that training steps use. They stand apart from `metrics`, so that an edit there refits nothing."""
+"""The metrics that training steps use.
+
+They stand apart from `metrics`, so that an edit there refits nothing.
+"""
 
 from typing import Any
 
@@ -13,20 +16,29 @@ _TINY = np.finfo(float).eps
 
 
 def paired_rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> tuple[Array, Array]:
-    """Return both as arrays of one shape. With `clip`, degrees are kept above 0 for logarithms and divisions."""
-    d, p = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (truth, _in_order_of(truth, prediction)))
+    """Return both as arrays of one shape.
+
+    With `clip`, degrees are kept above 0 for logarithms and divisions.
+    """
+    d, p = (
+        np.atleast_2d(np.asarray(side, dtype=float))
+        for side in (truth, _in_order_of(truth, prediction))
+    )
     if d.shape != p.shape or d.ndim != 2 or d.size == 0:
-        raise InputError(f"Truth and prediction need one shape (rows, labels); got {d.shape} and {p.shape}.")
+        raise InputError(
+            f"Truth and prediction need one shape (rows, labels); got {d.shape} and {p.shape}."
+        )
     if not (np.isfinite(d).all() and np.isfinite(p).all()):
         raise InputError("Truth or prediction holds NaN or infinity.")
     if not clip:
         return d, p
     for name, side in (("truth", d), ("prediction", p)):
-        # A regression may overshoot 1 a little. Percentages or ratings would be clipped into nonsense.
+        # A regression may overshoot 1 a little. Percentages or ratings would be clipped into
+        # nonsense.
         if side.max() > 1 and (off := (side.max(axis=1) > 1) & (side.sum(axis=1) > 1.5)).any():
             raise InputError(
-                f"Row {off.argmax()} of the {name} sums to {side[off][0].sum():g}, but this metric compares "
-                "distributions. Divide each row by its sum."
+                f"Row {off.argmax()} of the {name} sums to {side[off][0].sum():g}, but this "
+                "metric compares distributions. Divide each row by its sum."
             )
     return d.clip(_TINY, 1), p.clip(_TINY, 1)
 
@@ -34,7 +46,8 @@ def paired_rows(truth: ArrayLike, prediction: ArrayLike, clip: bool = False) -> 
 def _in_order_of(truth: Any, prediction: Any) -> Any:
     """Return the prediction with its labels in the truth's order.
 
-    Where both name their labels, as DataFrames and Series do, the names pair them. Otherwise their places do.
+    Where both name their labels, as DataFrames and Series do, the names pair them. Otherwise their
+    places do.
     """
     if not (hasattr(truth, "axes") and hasattr(prediction, "axes")):
         return prediction
@@ -42,7 +55,9 @@ def _in_order_of(truth: Any, prediction: Any) -> Any:
     if all(name == other or name not in given for name, other in zip(wanted, given, strict=False)):
         return prediction
     if sorted(wanted) != sorted(set(given)):
-        raise InputError(f"The truth has the labels {listing(wanted)}, but the prediction has {listing(given)}.")
+        raise InputError(
+            f"The truth has the labels {listing(wanted)}, but the prediction has {listing(given)}."
+        )
     return np.asarray(prediction)[..., [given.index(name) for name in wanted]]
 
 

@@ -26,10 +26,12 @@ _LATEX = {
     "ο": "o",  # noqa: RUF001  LaTeX has no omicron
 }
 _GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau "
-    "upsilon phi chi psi omega"
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
+    "sigma tau upsilon phi chi psi omega"
 )
-_LATEX = {chr(ord("α") + place): f"$\\{name}$" for place, name in enumerate(_GREEK.split())} | _LATEX
+_LATEX = {
+    chr(ord("α") + place): f"$\\{name}$" for place, name in enumerate(_GREEK.split())
+} | _LATEX
 _ACCENTS = dict(
     zip(
         "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
@@ -40,7 +42,10 @@ _ACCENTS = dict(
 
 
 def latex(text: str) -> str:
-    """Compiles under plain pdfLaTeX. A character that it has no glyph for is written as its code point."""
+    """Compiles under plain pdfLaTeX.
+
+    A character that it has no glyph for is written as its code point.
+    """
     return "".join(map(_latex_character, one_line(text)))
 
 

@@ -11,7 +11,8 @@ from cdlearn.errors import InputError
 
 def locate(target: str) -> Any:
     """Return the class or function that a `_target_` names. It may lie in the working folder."""
-    if target.startswith("cdlearn."):  # ours are found without Hydra, which takes longer to load than most fits
+    # Ours are found without Hydra, which takes longer to load than most fits.
+    if target.startswith("cdlearn."):
         with suppress(AttributeError, ValueError):
             return resolve_name(target)
     from hydra.utils import get_object

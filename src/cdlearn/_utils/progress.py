@@ -21,7 +21,9 @@ def reported(losses: Iterator[float]) -> Iterator[float]:
     for done, loss in enumerate(losses):
         report(done, {"loss": loss})
         if not math.isfinite(loss):
-            raise FloatingPointError(f"The loss became {loss} in round {done + 1}. Try scaling='standard'.")
+            raise FloatingPointError(
+                f"The loss became {loss} in round {done + 1}. Try scaling='standard'."
+            )
         yield float(loss)
 
 

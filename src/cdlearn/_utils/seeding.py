@@ -12,7 +12,8 @@ import numpy as np
 def seeded(seed: int, device: str | None = None) -> Iterator[None]:
     """Seed Python, NumPy and, if it is loaded, PyTorch. This never starts CUDA.
 
-    With the `device` "cpu", CUDA's generators are left alone. Otherwise they are seeded now, or when CUDA starts.
+    With the `device` "cpu", CUDA's generators are left alone. Otherwise they are seeded now, or
+    when CUDA starts.
     """
     with ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())

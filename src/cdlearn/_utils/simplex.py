@@ -23,7 +23,9 @@ def onto_simplex(outputs: Array) -> Array:
 
 
 def as_ratings(labels: Array, scale: Scale) -> Array:
-    """Turn the labels' part b of concentration distributions, which is the last axis, into ratings on the scale."""
+    """Turn the labels' part b of concentration distributions, which is the last axis, into ratings
+    on the scale.
+    """
     return (labels * labels.shape[-1] * scale[1]).clip(*scale)
 
 
@@ -33,7 +35,10 @@ def mean_background(background: Array, n_labels: int) -> float:
 
 
 def usual_background(background: Array, n_labels: int) -> float:
-    """The mean of the anchors that have a distribution. With none, it is taken for one label among c + 1."""
+    """The mean of the anchors that have a distribution.
+
+    With none, it is taken for one label among c + 1.
+    """
     known = background[background < 1]
     return float(known.mean()) if known.size else 1 / (n_labels + 1)
 

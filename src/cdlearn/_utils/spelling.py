@@ -1,4 +1,6 @@
-"""Name an option in a message as the caller would type it: as a keyword, a flag or a key of a YAML file."""
+"""Name an option in a message as the caller would type it: as a keyword, a flag or a key of a YAML
+file.
+"""
 
 import json
 import re
@@ -14,7 +16,10 @@ _caller: ContextVar[Caller] = ContextVar("caller", default="python")
 
 @contextmanager
 def called_from(caller: Caller) -> Iterator[None]:
-    """Within this block, spell options for this caller. Outside any block, they are Python's keywords."""
+    """Within this block, spell options for this caller.
+
+    Outside any block, they are Python's keywords.
+    """
     token = _caller.set(caller)
     try:
         yield

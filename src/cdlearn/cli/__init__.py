@@ -1,4 +1,7 @@
-"""The `cdlearn` command. Each verb imports what it needs when it is called, so that `--help` is instant."""
+"""The `cdlearn` command.
+
+Each verb imports what it needs when it is called, so that `--help` is instant.
+"""
 
 import sys
 import warnings
@@ -19,7 +22,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.suggest, data.recover]
-_VERBS += [experiments.run, experiments.compare, experiments.export, experiments.track, experiments.ui]
+_VERBS += [
+    experiments.run,
+    experiments.compare,
+    experiments.export,
+    experiments.track,
+    experiments.ui,
+]
 for verb in _VERBS:
     app.command(cls=Command)(verb)
 
@@ -28,7 +37,8 @@ def main() -> None:
     """Run the command, and turn bad input into one message and a non-zero exit status."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding
+            # Names may not fit the terminal's encoding.
+            stream.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
     try:
         with called_from("command line"):
@@ -38,7 +48,10 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (error.name or "").startswith("cdlearn"):
             raise
-        sys.exit(f"Error: this needs the library {error.name}, which is not installed. `pip install` cdlearn whole.")
+        sys.exit(
+            f"Error: this needs the library {error.name}, which is not installed. `pip install` "
+            "cdlearn whole."
+        )
     except MemoryError:
         sys.exit("Error: the memory ran out. Free some, or use fewer rows or columns.")
 

@@ -13,20 +13,35 @@ from cdlearn.io.options import Scope, definitions
 
 LIST = "A,B"  # the placeholder of every flag that takes a list of names
 
-File = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.")]
-Force = Annotated[bool, Option("--force", help="Replace an output even if cdlearn did not write it as it is.")]
+File = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.")
+]
+Force = Annotated[
+    bool, Option("--force", help="Replace an output even if cdlearn did not write it as it is.")
+]
 Verb = Callable[..., None]
 
 
 def reading_flags(*scopes: Scope, also: tuple[str, ...] = ()) -> Callable[[Verb], Verb]:
-    """Give a command a flag for each reading option of these scopes. It receives them in its `**reading`."""
+    """Give a command a flag for each reading option of these scopes.
+
+    It receives them in its `**reading`.
+    """
 
     def add_to(verb: Verb) -> Verb:
-        parameters = [own for own in signature(verb).parameters.values() if own.kind is not own.VAR_KEYWORD]
-        for name, definition in ({name: definitions()[name] for name in also} | definitions(*scopes)).items():
-            flag = Option(f"--{name.replace('_', '-')}", metavar=definition.placeholder, help=definition.help)
+        parameters = [
+            own for own in signature(verb).parameters.values() if own.kind is not own.VAR_KEYWORD
+        ]
+        for name, definition in (
+            {name: definitions()[name] for name in also} | definitions(*scopes)
+        ).items():
+            flag = Option(
+                f"--{name.replace('_', '-')}", metavar=definition.placeholder, help=definition.help
+            )
             annotation = Annotated[definition.type.on_command_line | None, flag]  # type: ignore[name-defined]
-            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+            parameters.append(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            )
         vars(verb)["__signature__"] = signature(verb).replace(parameters=parameters)
         return verb
 
@@ -34,11 +49,16 @@ def reading_flags(*scopes: Scope, also: tuple[str, ...] = ()) -> Callable[[Verb]
 
 
 class Command(TyperCommand):
-    """A command whose lists add up, and which refuses two values for any other flag. Typer would keep the last."""
+    """A command whose lists add up, and which refuses two values for any other flag.
+
+    Typer would keep the last.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Join the repeats of each list, and then parse as usual."""
-        takes_values = [parameter for parameter in self.params if not getattr(parameter, "is_flag", True)]
+        takes_values = [
+            parameter for parameter in self.params if not getattr(parameter, "is_flag", True)
+        ]
         flags = {spelling: parameter for parameter in takes_values for spelling in parameter.opts}
         words: list[str] = []
         start_of: dict[str, int] = {}  # where in `words` each flag's values are
@@ -59,5 +79,8 @@ class Command(TyperCommand):
             elif flags[flag].metavar == LIST:
                 words[start_of[flag]] += f",{values[0]}"
             elif (earlier := words[start_of[flag] : start_of[flag] + count]) != values:
-                raise InputError(f"{flag} is given twice: as {' '.join(earlier)} and as {' '.join(values)}. Keep one.")
+                raise InputError(
+                    f"{flag} is given twice: as {' '.join(earlier)} and as {' '.join(values)}. "
+                    "Keep one."
+                )
         return super().parse_args(ctx, [*words, *remaining])

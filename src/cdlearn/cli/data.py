@@ -20,7 +20,10 @@ TableOut = Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .pa
 
 @reading_flags(*Scope)
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A table in any format that `fit` reads, or a saved model.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A table in any format that `fit` reads, or a saved model."),
+    ],
     as_json: Annotated[bool, Option("--json", help="Print JSON, for programs.")] = False,
     **reading: Any,
 ) -> None:
@@ -42,9 +45,15 @@ def fit(
     file: File,
     out: Annotated[Path, Option(metavar="MODEL", help="Where to save the model.")],
     method: Annotated[str, Option(metavar="ID", help="A method of conf/method.")] = "anchored_all",
-    prior: Annotated[float | None, Option(metavar="P", help="The mean background, for data with no anchors.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Decides the held-out rows, and all that the method draws.")] = 0,
-    report: Annotated[Path | None, Option(metavar="OUT.html", help="Write a page on how good the model is.")] = None,
+    prior: Annotated[
+        float | None, Option(metavar="P", help="The mean background, for data with no anchors.")
+    ] = None,
+    seed: Annotated[
+        int, Option(metavar="N", help="Decides the held-out rows, and all that the method draws.")
+    ] = 0,
+    report: Annotated[
+        Path | None, Option(metavar="OUT.html", help="Write a page on how good the model is.")
+    ] = None,
     force: Force = False,
     **reading: Any,
 ) -> None:
@@ -69,7 +78,10 @@ def fit(
     model.save(out, force)
     facts = model.describe()
     anchors = "" if facts["n_anchors"] is None else f" {facts['n_anchors']} of them anchors,"
-    print(f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.", flush=True)
+    print(
+        f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.",
+        flush=True,
+    )
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
@@ -81,12 +93,18 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="Saved by `cdlearn fit`.")],
     file: File,
     out: TableOut,
-    units: Annotated[str, Option(metavar="shares|ratings", help="ratings gives the labels on their scale.")] = "shares",
+    units: Annotated[
+        str, Option(metavar="shares|ratings", help="ratings gives the labels on their scale.")
+    ] = "shares",
     interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Such as 0.9: add limits for the background, and for ratings.")
+        float | None,
+        Option(
+            metavar="LEVEL", help="Such as 0.9: add limits for the background, and for ratings."
+        ),
     ] = None,
     allow: Annotated[
-        str | None, Option(metavar="CLASS", help="For a network of your own: let its class be imported.")
+        str | None,
+        Option(metavar="CLASS", help="For a network of your own: let its class be imported."),
     ] = None,
     force: Force = False,
     **reading: Any,
@@ -95,7 +113,9 @@ def predict(
     from cdlearn.io.writing import TableFile
 
     output = TableFile(out, [file, model], "predictions", force)
-    predictions = cdlearn.Model.load(model, allow).predict_with_notes(file, units, interval, **reading)
+    predictions = cdlearn.Model.load(model, allow).predict_with_notes(
+        file, units, interval, **reading
+    )
     output.write(predictions.table)
     for note in predictions.notes:
         print(f"Note: {note}")
@@ -108,7 +128,9 @@ def predict(
 def suggest(
     file: File,
     out: TableOut,
-    count: Annotated[int, Option(metavar="N", help="How many, beside those that are rated already.")] = 20,
+    count: Annotated[
+        int, Option(metavar="N", help="How many, beside those that are rated already.")
+    ] = 20,
     force: Force = False,
     **reading: Any,
 ) -> None:
@@ -124,7 +146,10 @@ def suggest(
         print(f"Note: {note}")
     n_rated = int((known_backgrounds(data) < 1).sum())
     if n_rated + count < anchors_needed(0.9):
-        print(f"Note: A 90% interval needs {anchors_needed(0.9)} rated items; these make {n_rated + count}.")
+        print(
+            f"Note: A 90% interval needs {anchors_needed(0.9)} rated items; these make "
+            f"{n_rated + count}."
+        )
     beside = f", beside the {n_rated} rated already," if n_rated else ""
     print(f"Wrote {counted(count, 'item')} to have rated{beside} to {out}, the most useful first.")
 
@@ -134,13 +159,18 @@ def recover(
     file: File,
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="The rating scale.")],
     decimals: Annotated[
-        int | None, Option(metavar="N", help="Ratings were rounded to N decimals; 2 if no --raters.")
+        int | None,
+        Option(metavar="N", help="Ratings were rounded to N decimals; 2 if no --raters."),
     ] = None,
     raters: Annotated[
         str | None, Option(metavar="N[-M]", help="Ratings are means over N raters, or over N to M.")
     ] = None,
-    tolerance: Annotated[float, Option(help="How exactly a solution must give the stored row.")] = 1e-12,
-    out: Annotated[Path | None, Option(metavar="OUT.csv", help="By default, standard output.")] = None,
+    tolerance: Annotated[
+        float, Option(help="How exactly a solution must give the stored row.")
+    ] = 1e-12,
+    out: Annotated[
+        Path | None, Option(metavar="OUT.csv", help="By default, standard output.")
+    ] = None,
     force: Force = False,
     **reading: Any,
 ) -> None:
@@ -152,7 +182,9 @@ def recover(
         decimals = 2
     counts = None if raters is None else _numbers_of_raters(raters)
     output = TableFile(out, [file], "ratings", force) if out else None
-    table, summary = recover_file(file, ReadOptions.from_keywords(reading), scale, decimals, counts, tolerance)
+    table, summary = recover_file(
+        file, ReadOptions.from_keywords(reading), scale, decimals, counts, tolerance
+    )
     if output:
         output.write(table)
         print(summary)

@@ -27,7 +27,9 @@ from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_optio
 from cdlearn.metrics import METRICS
 from cdlearn.render.figure import styled
 
-_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {SECONDS: False}
+_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {
+    SECONDS: False
+}
 
 Names = str | Sequence[str]
 
@@ -49,15 +51,18 @@ def compare(
     ignore: Names = (),
     **options: Any,
 ) -> "ComparisonReport":
-    """Rank methods by their scores on several data sets, and test the differences, as `cdlearn compare` does.
+    """Rank methods by their scores on several data sets, and test the differences, as `cdlearn
+    compare` does.
 
-    The statistics are those of Demšar (2006), "Statistical comparisons of classifiers over multiple data sets".
+    The statistics are those of Demšar (2006), "Statistical comparisons of classifiers over multiple
+    data sets".
 
     Parameters
     ----------
     scores : DataFrame, path or list of paths
-        Long, with the columns dataset, method, metric, value and perhaps seed; or wide, with a column for each method.
-        Of several files, each is one method unless it names its methods itself.
+        Long, with the columns dataset, method, metric, value and perhaps seed; or wide, with a
+        column for each method. Of several files, each is one method unless it names its methods
+        itself.
     higher, lower : list of str, default=()
         The metrics for which higher, or lower, is better. cdlearn's own metrics need neither.
     metric : str or None, default=None
@@ -88,7 +93,8 @@ def compare(
     Examples
     --------
     >>> import cdlearn, pandas as pd
-    >>> accuracy = pd.DataFrame({"ours": [0.9, 0.8, 0.7], "theirs": [0.8, 0.9, 0.6]}, index=["iris", "wine", "glass"])
+    >>> by_method = {"ours": [0.9, 0.8, 0.7], "theirs": [0.8, 0.9, 0.6]}
+    >>> accuracy = pd.DataFrame(by_method, index=["iris", "wine", "glass"])
     >>> cdlearn.compare(accuracy, higher="accuracy").average_ranks.round(2)
     method    ours  theirs
     metric
@@ -97,7 +103,10 @@ def compare(
     _check_statistics(test, paired_test, alpha, test_fraction)
     directions = _Directions(as_names(higher), as_names(lower))
     reading = replace(ReadOptions.from_keywords(options, Scope.FILE), ignore=as_names(ignore))
-    known_metrics = {*_HIGHER_IS_BETTER, *map(name_key, [*directions.named, *filter(None, [metric])])}
+    known_metrics = {
+        *_HIGHER_IS_BETTER,
+        *map(name_key, [*directions.named, *filter(None, [metric])]),
+    }
     reader = ScoreReader(reading, known_metrics)
     if isinstance(scores, pd.DataFrame):
         files = []
@@ -123,7 +132,9 @@ def compare(
         paired_test=paired_test,
     )
     fractions: dict[str, float | None] = dict.fromkeys(design.datasets, test_fraction)
-    comparison = Comparison(**vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions)
+    comparison = Comparison(
+        **vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions
+    )
     doubts = [*reader.warnings, *filter(None, [incomplete(dropped)])]
     for doubt in doubts:
         warnings.warn(doubt, ComparisonWarning, stacklevel=2)
@@ -132,7 +143,8 @@ def compare(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ComparisonReport:
-    """What `compare` returns: ranks, tests, tables and figures. Printing it gives what the command prints.
+    """What `compare` returns: ranks, tests, tables and figures. Printing it gives what the command
+    prints.
 
     Attributes
     ----------
@@ -150,7 +162,9 @@ class ComparisonReport:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """The scores as they were understood, with the columns dataset, method, seed, metric and value."""
+        """The scores as they were understood, with the columns dataset, method, seed, metric and
+        value.
+        """
         return self._comparison.scores
 
     @property
@@ -160,22 +174,37 @@ class ComparisonReport:
 
     @property
     def average_ranks(self) -> pd.DataFrame:
-        """The mean rank over the data sets, with a row for each metric and a column for each method."""
+        """The mean rank over the data sets, with a row for each metric and a column for each
+        method.
+        """
         comparison = self._comparison
         by_metric = {metric: comparison.ranks(metric).mean() for metric in comparison.metrics}
         return pd.DataFrame(by_metric).T.rename_axis(index="metric")
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The data of each table that `save` writes, by its name, such as "friedman" or "nemenyi"."""
+        """The data of each table that `save` writes, by its name, such as "friedman" or
+        "nemenyi".
+        """
         with np.errstate(invalid="ignore"):  # infinite scores have no spread
-            return {item.name: item.make(self._comparison).data for item in self._exhibits if item.kind == "table"}
+            return {
+                item.name: item.make(self._comparison).data
+                for item in self._exhibits
+                if item.kind == "table"
+            }
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """Each figure that `save` writes, by its name, such as "cd_kl". They are Matplotlib figures."""
+        """Each figure that `save` writes, by its name, such as "cd_kl".
+
+        They are Matplotlib figures.
+        """
         with styled(), np.errstate(invalid="ignore"):
-            return {item.name: item.make(self._comparison).canvas for item in self._exhibits if item.kind == "figure"}
+            return {
+                item.name: item.make(self._comparison).canvas
+                for item in self._exhibits
+                if item.kind == "figure"
+            }
 
     def save(self, folder: str | Path, force: bool = False) -> None:
         """Write report.html, the tables as CSV, Markdown and LaTeX, and the figures as PNG and PDF.
@@ -183,8 +212,8 @@ class ComparisonReport:
         Parameters
         ----------
         folder : str or Path
-            An earlier comparison's files there are replaced, or removed if this one has no such file. Any that
-            somebody has changed are kept, with a warning.
+            An earlier comparison's files there are replaced, or removed if this one has no such
+            file. Any that somebody has changed are kept, with a warning.
         force : bool, default=False
             Whether to replace those too, and any other file that is in the way.
         """
@@ -192,7 +221,8 @@ class ComparisonReport:
         with TemporaryDirectory() as scratch, np.errstate(invalid="ignore"):
             draft = Path(scratch)
             fragments = {
-                item: write_exhibit(item, comparison, draft, comparison, self._dropped) for item in self._exhibits
+                item: write_exhibit(item, comparison, draft, comparison, self._dropped)
+                for item in self._exhibits
             }
             write_page(
                 draft,
@@ -207,14 +237,18 @@ class ComparisonReport:
             kept = deliver(draft, Path(folder), self._files, force)
         if kept:
             warnings.warn(
-                f"These were changed since they were written, so they were kept, and are not of this comparison: "
-                f"{listing(kept)}. Give {option('force', True)} to replace them.",
+                "These were changed since they were written, so they were kept, and are not of "
+                f"this comparison: {listing(kept)}. Give {option('force', True)} to replace them.",
                 stacklevel=2,
             )
 
     @property
     def _exhibits(self) -> list[Exhibit]:
-        return [item for items in joined(comparison_sections(self._comparison)).values() for item in items]
+        return [
+            item
+            for items in joined(comparison_sections(self._comparison)).values()
+            for item in items
+        ]
 
     @property
     def _about(self) -> str:
@@ -222,7 +256,9 @@ class ComparisonReport:
         source = f", from {listing(file.name for file in self._files)}" if self._files else ""
         about = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets{source}."
         if not comparison.can_test:
-            about += " A Friedman test needs several data sets, so paired intervals are given instead."
+            about += (
+                " A Friedman test needs several data sets, so paired intervals are given instead."
+            )
         return about
 
     @property
@@ -234,9 +270,20 @@ class ComparisonReport:
         return [f"Warning: {warning}" for warning in self.warnings]
 
     def __repr__(self) -> str:
-        headline = score_tables.average_ranks if self._comparison.can_test else significance.paired_differences
+        headline = (
+            score_tables.average_ranks
+            if self._comparison.can_test
+            else significance.paired_differences
+        )
         with np.errstate(invalid="ignore"):
-            return "\n".join([self._about, *self._note_lines, *self._warning_lines, headline(self._comparison).text()])
+            return "\n".join(
+                [
+                    self._about,
+                    *self._note_lines,
+                    *self._warning_lines,
+                    headline(self._comparison).text(),
+                ]
+            )
 
 
 @dataclass(frozen=True)
@@ -251,29 +298,42 @@ class _Directions:
         return [*self.higher, *self.lower]
 
     def of(self, metrics: list[str], source: str) -> dict[str, bool]:
-        """Return whether higher is better for each metric: by the user's word, else by an arrow, else by its name."""
+        """Return whether higher is better for each metric: by the user's word, else by an arrow,
+        else by its name.
+        """
         higher = set(map(name_key, self.higher))
         lower = set(map(name_key, self.lower))
         if higher & lower:
-            raise InputError(f"{listing(higher & lower)} is named by both {option('higher')} and {option('lower')}.")
+            raise InputError(
+                f"{listing(higher & lower)} is named by both {option('higher')} and "
+                f"{option('lower')}."
+            )
         arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
-        known = _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+        known = (
+            _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+        )
         if unknown := [metric for metric in metrics if name_key(metric) not in known]:
             raise InputError(
-                f"{source}: the direction of {listing(unknown)} is unknown. Say which way is better, with "
-                f"{option('higher', unknown[0])} or {option('lower', unknown[0])}, or leave out what is no score with "
-                f"{option('ignore')}."
+                f"{source}: the direction of {listing(unknown)} is unknown. Say which way is "
+                f"better, with {option('higher', unknown[0])} or {option('lower', unknown[0])}, "
+                f"or leave out what is no score with {option('ignore')}."
             )
         return {metric: known[name_key(metric)] for metric in metrics}
 
 
-def _check_statistics(test: str, paired_test: str | None, alpha: float, test_fraction: float) -> None:
+def _check_statistics(
+    test: str, paired_test: str | None, alpha: float, test_fraction: float
+) -> None:
     if test not in TESTS:
         raise InputError(f"Unknown test '{test}'. {suggestion(test, TESTS)}")
     if paired_test not in (None, *PAIRED_TESTS):
-        raise InputError(f"{option('paired_test')} must be corrected or plain; got '{paired_test}'.")
+        raise InputError(
+            f"{option('paired_test')} must be corrected or plain; got '{paired_test}'."
+        )
     if not (0 < alpha < 1 and 0 <= test_fraction < 1):
-        raise InputError(f"{option('alpha')} and {option('test_fraction')} must lie between 0 and 1.")
+        raise InputError(
+            f"{option('alpha')} and {option('test_fraction')} must lie between 0 and 1."
+        )
 
 
 def _with_metric(scores: pd.DataFrame, metric: str | None, directions: _Directions) -> pd.DataFrame:
@@ -285,14 +345,20 @@ def _with_metric(scores: pd.DataFrame, metric: str | None, directions: _Directio
         return scores
     chosen = scores[scores["metric"].map(name_key) == name_key(metric)]
     if chosen.empty:
-        raise InputError(f"No metric is named '{metric}'. {suggestion(metric, scores['metric'].unique())}")
+        raise InputError(
+            f"No metric is named '{metric}'. {suggestion(metric, scores['metric'].unique())}"
+        )
     return chosen
 
 
-def _ranked_methods(methods: list[str], references: list[str], control: str | None, source: str) -> list[str]:
+def _ranked_methods(
+    methods: list[str], references: list[str], control: str | None, source: str
+) -> list[str]:
     def refuse_unknown(name: str, known: list[str]) -> None:
         if name not in known:
-            raise InputError(f"{source} has no such method to use: '{name}'. {suggestion(name, known)}")
+            raise InputError(
+                f"{source} has no such method to use: '{name}'. {suggestion(name, known)}"
+            )
 
     for name in references:
         refuse_unknown(name, methods)
@@ -300,11 +366,15 @@ def _ranked_methods(methods: list[str], references: list[str], control: str | No
     if control is not None:
         refuse_unknown(control, ranked)
     if len(ranked) < 2:
-        raise InputError(f"{source}: a comparison needs two methods or more; found {listing(ranked) or 'none'}.")
+        raise InputError(
+            f"{source}: a comparison needs two methods or more; found {listing(ranked) or 'none'}."
+        )
     return ranked
 
 
-def _complete(source: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
+def _complete(
+    source: str, scores: pd.DataFrame, drop: bool, notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
     """Return the scores of the complete data sets, and what each of the others lacks.
 
     Every method needs every metric on every seed that its data set has.
@@ -316,17 +386,24 @@ def _complete(source: str, scores: pd.DataFrame, drop: bool, notes: list[str]) -
     gaps = cells[cells["value"].isna()]
     seeded = scores["seed"].nunique() > 1
     places = [
-        f"{c.method} on {c.dataset} ({c.metric}{f', seed {c.seed}' if seeded else ''})" for c in gaps.itertuples()
+        f"{c.method} on {c.dataset} ({c.metric}{f', seed {c.seed}' if seeded else ''})"
+        for c in gaps.itertuples()
     ]
     kept = scores[~scores["dataset"].isin(gaps["dataset"])]
     if places and (not drop or kept.empty):
         advice = (
             ""
             if kept.empty
-            else f" Fill them in, or give {option('drop_incomplete', True)} to leave those data sets out."
+            else (
+                f" Fill them in, or give {option('drop_incomplete', True)} to leave those data "
+                "sets out."
+            )
         )
         raise InputError(
-            f"{source}: {len(places)} scores are missing: {listing(places)}.{advice} {' '.join(notes)}".strip()
+            (
+                f"{source}: {len(places)} scores are missing: {listing(places)}.{advice} "
+                f"{' '.join(notes)}"
+            ).strip()
         )
     return kept, [
         f"{dataset} (no score for {listing(group['method'].unique())})"

@@ -1,6 +1,7 @@
 """Every table and figure: its name, the function that makes it, and what that function reads.
 
-The Snakefile imports this to know its targets, so functions are named here and imported only when they are called.
+The Snakefile imports this to know its targets, so functions are named here and imported only when
+they are called.
 """
 
 from dataclasses import dataclass, field
@@ -14,7 +15,9 @@ from cdlearn.comparison.design import TESTS, Design
 
 
 class Reads(Enum):
-    """A function that reads RANKS is given a `Comparison`, and one that reads other files the `Results`."""
+    """A function that reads RANKS is given a `Comparison`, and one that reads other files the
+    `Results`.
+    """
 
     NOTHING = auto()
     DATA = auto()
@@ -45,7 +48,11 @@ class Exhibit:
     def make(self, subject: object) -> Any:
         """Return the `Table` or `Figure`, from the comparison or the results that it reads."""
         function = resolve_name(f"cdlearn.{self.function}")
-        return function(*self.arguments) if self.reads is Reads.NOTHING else function(subject, *self.arguments)
+        return (
+            function(*self.arguments)
+            if self.reads is Reads.NOTHING
+            else function(subject, *self.arguments)
+        )
 
 
 table = partial(Exhibit, "table")
@@ -54,7 +61,10 @@ Sections = dict[str, list[Exhibit]]
 
 
 def joined(*parts: Sections) -> Sections:
-    """Sections of one title are merged. Exhibits that do not apply, and sections left empty, are dropped."""
+    """Sections of one title are merged.
+
+    Exhibits that do not apply, and sections left empty, are dropped.
+    """
     sections: Sections = {}
     for part in parts:
         for title, exhibits in part.items():
@@ -78,27 +88,58 @@ def comparison_sections(design: Design) -> Sections:
     tests = sorted(TESTS, key=lambda test: test != design.test)
     significance = [
         table("friedman", "comparison.exhibits.significance:friedman"),
-        *(figure(f"cd_{stem}", "comparison.exhibits.diagrams:diagram", arguments=(metric,)) for metric, stem in stems),
-        *(table(test, "comparison.exhibits.significance:post_hoc", arguments=(test,)) for test in tests),
+        *(
+            figure(f"cd_{stem}", "comparison.exhibits.diagrams:diagram", arguments=(metric,))
+            for metric, stem in stems
+        ),
+        *(
+            table(test, "comparison.exhibits.significance:post_hoc", arguments=(test,))
+            for test in tests
+        ),
     ]
-    has_pairs = design.ranked and len(design.methods) > 1 and (design.reports_pairs or not design.can_test)
+    has_pairs = (
+        design.ranked and len(design.methods) > 1 and (design.reports_pairs or not design.can_test)
+    )
     return {
         "Ranks": [
-            table("average_ranks", "comparison.exhibits.score_tables:average_ranks", when=design.ranked),
-            figure("average_ranks", "comparison.exhibits.diagrams:average_ranks", when=design.ranked),
+            table(
+                "average_ranks",
+                "comparison.exhibits.score_tables:average_ranks",
+                when=design.ranked,
+            ),
+            figure(
+                "average_ranks", "comparison.exhibits.diagrams:average_ranks", when=design.ranked
+            ),
             table("win_tie_loss", "comparison.exhibits.wins:win_tie_loss", when=counts_wins),
         ],
         "Scores": [
             table("results", "comparison.exhibits.score_tables:main_scores"),
-            table("more_results", "comparison.exhibits.score_tables:other_scores", when=design.other_metrics),
+            table(
+                "more_results",
+                "comparison.exhibits.score_tables:other_scores",
+                when=design.other_metrics,
+            ),
             *(
-                table(f"results_{stem}", "comparison.exhibits.wins:one_metric", arguments=(m,), when=counts_wins)
+                table(
+                    f"results_{stem}",
+                    "comparison.exhibits.wins:one_metric",
+                    arguments=(m,),
+                    when=counts_wins,
+                )
                 for m, stem in stems
             ),
         ],
         "Significance": significance if design.can_test else [],
         "Paired differences": [
-            figure("paired_differences", "comparison.exhibits.diagrams:paired_differences", when=has_pairs),
-            table("paired_differences", "comparison.exhibits.significance:paired_differences", when=has_pairs),
+            figure(
+                "paired_differences",
+                "comparison.exhibits.diagrams:paired_differences",
+                when=has_pairs,
+            ),
+            table(
+                "paired_differences",
+                "comparison.exhibits.significance:paired_differences",
+                when=has_pairs,
+            ),
         ],
     }

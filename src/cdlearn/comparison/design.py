@@ -1,4 +1,7 @@
-"""What is compared with what. It is known before there are any scores, and decides which tables there will be."""
+"""What is compared with what.
+
+It is known before there are any scores, and decides which tables there will be.
+"""
 
 from dataclasses import dataclass, field
 
@@ -6,11 +9,19 @@ from cdlearn.metrics import METRICS
 
 SCORE_COLUMNS = ["dataset", "method", "seed", "metric", "value"]
 SECONDS = "fit_seconds"  # stored beside the metrics
-TESTS = {"bonferroni_dunn": "Bonferroni-Dunn", "nemenyi": "Nemenyi", "wilcoxon_holm": "Wilcoxon-Holm"}
+TESTS = {
+    "bonferroni_dunn": "Bonferroni-Dunn",
+    "nemenyi": "Nemenyi",
+    "wilcoxon_holm": "Wilcoxon-Holm",
+}
 PAIRED_TESTS = {
-    "corrected": "Nadeau and Bengio's corrected paired t-test, which allows for overlapping training sets",
-    "plain": "the plain paired t-test that papers use, which ignores that training sets overlap and so finds too many "
-    "differences",
+    "corrected": (
+        "Nadeau and Bengio's corrected paired t-test, which allows for overlapping training sets"
+    ),
+    "plain": (
+        "the plain paired t-test that papers use, which ignores that training sets overlap and "
+        "so finds too many differences"
+    ),
 }
 METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()} | {SECONDS: "Seconds"}
 
@@ -33,12 +44,16 @@ class Titles:
 
     def metric(self, metric: str, higher_is_better: bool | None = None) -> str:
         """Return a metric's title, with an arrow to the better side if that is given."""
-        return self.metrics.get(metric, metric) + {None: "", True: " ↑", False: " ↓"}[higher_is_better]
+        return (
+            self.metrics.get(metric, metric) + {None: "", True: " ↑", False: " ↓"}[higher_is_better]
+        )
 
     def renamed(self, names: dict[str, str]) -> "Titles":
         """Return the titles with these in place of some, by id."""
         groups = self.methods, self.datasets, self.metrics
-        return Titles(*({key: names.get(key, title) for key, title in group.items()} for group in groups))
+        return Titles(
+            *({key: names.get(key, title) for key, title in group.items()} for group in groups)
+        )
 
     @property
     def all(self) -> dict[str, str]:
@@ -72,7 +87,8 @@ class Design:
     test: str
     alpha: float
     reports_pairs: bool = False
-    paired_test: str | None = None  # with one, the tables mark and count the control's wins, ties and losses
+    # With one, the tables mark and count the control's wins, ties and losses.
+    paired_test: str | None = None
     folds: int | None = None
     titles: Titles = field(default_factory=Titles)
     style: TableStyle = field(default_factory=TableStyle)
@@ -111,7 +127,11 @@ class Design:
         """Say in words what this many splits are, such as "2 × 10 folds"."""
         if not self.folds:
             return f"{count} seeds"
-        return f"{self.folds} folds" if count == self.folds else f"{count // self.folds} × {self.folds} folds"
+        return (
+            f"{self.folds} folds"
+            if count == self.folds
+            else f"{count // self.folds} × {self.folds} folds"
+        )
 
     @property
     def can_test(self) -> bool:

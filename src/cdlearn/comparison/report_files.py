@@ -1,4 +1,6 @@
-"""Write a comparison's tables and figures, the page that holds them all, and one LaTeX document of the tables."""
+"""Write a comparison's tables and figures, the page that holds them all, and one LaTeX document of
+the tables.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,22 +23,37 @@ _MAIN_FIGURES = ("sweep", "agreement", "background_sweep", "average_ranks", "bac
 
 
 def write_page(
-    folder: Path, sections: Sections, fragments: Mapping[Exhibit, str], findings: list[str], **texts: str
+    folder: Path,
+    sections: Sections,
+    fragments: Mapping[Exhibit, str],
+    findings: list[str],
+    **texts: str,
 ) -> list[Path]:
-    """Write report.html and all_tables.tex. `texts` are the page's title, about, warning and footer."""
-    tables = [exhibit.name for exhibit, html in fragments.items() if exhibit.kind == "table" and html]
+    """Write report.html and all_tables.tex.
+
+    `texts` are the page's title, about, warning and footer.
+    """
+    tables = [
+        exhibit.name for exhibit, html in fragments.items() if exhibit.kind == "table" and html
+    ]
     inputs = [rf"\input{{{name}}}\clearpage" for name in tables]
     document = "\n".join([*_PREAMBLE, r"\begin{document}", *inputs, r"\end{document}", ""])
     figures = {exhibit.name: exhibit for exhibit in fragments if exhibit.kind == "figure"}
     main = next((figures[name] for name in _MAIN_FIGURES if name in figures), None)
-    bodies = {title: "".join(fragments[item] for item in items if item != main) for title, items in sections.items()}
+    bodies = {
+        title: "".join(fragments[item] for item in items if item != main)
+        for title, items in sections.items()
+    }
     page = render_page(
         findings=findings,
         main_figure=unfolded(fragments[main]) if main else "",
         sections=bodies,
         **texts,
     )
-    return [write_text(folder / "tables/all_tables.tex", document), write_text(folder / "report.html", page)]
+    return [
+        write_text(folder / "tables/all_tables.tex", document),
+        write_text(folder / "report.html", page),
+    ]
 
 
 def incomplete(missing: list[str]) -> str:
@@ -44,8 +61,13 @@ def incomplete(missing: list[str]) -> str:
     return f"Incomplete: missing {', '.join(missing)}." if missing else ""
 
 
-def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]) -> str:
-    """Every file names the `missing` data sets. Returns the HTML, which a table without rows does not get."""
+def write_exhibit(
+    exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]
+) -> str:
+    """Every file names the `missing` data sets.
+
+    Returns the HTML, which a table without rows does not get.
+    """
     with styled():
         item = exhibit.make(subject)
         item.caption = f"{item.caption} {incomplete(missing)}".strip()
@@ -53,5 +75,9 @@ def write_exhibit(exhibit: Exhibit, subject: object, folder: Path, design: Desig
             data = item.data if len(item.data) else item.data.reindex([0])
             item.data = data.assign(missing="; ".join(missing))
         titles = design.titles.all
-        marked = {titles[name]: text for name, text in design.style.latex_titles.items() if name in titles}
-        return write_item(item, exhibit.name, folder, marked, design.style.bare, footnote=incomplete(missing))
+        marked = {
+            titles[name]: text for name, text in design.style.latex_titles.items() if name in titles
+        }
+        return write_item(
+            item, exhibit.name, folder, marked, design.style.bare, footnote=incomplete(missing)
+        )

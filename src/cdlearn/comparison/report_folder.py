@@ -1,6 +1,7 @@
 """Put a comparison's files into a user's folder: ours are replaced or removed, and theirs are kept.
 
-The report ends in the checksum of each file that was written with it. That is how the next comparison knows them.
+The report ends in the checksum of each file that was written with it. That is how the next
+comparison knows them.
 """
 
 import base64
@@ -16,7 +17,10 @@ _REPORT = Path("report.html")
 
 
 def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> list[Path]:
-    """Copy the finished draft into the folder. Return the files that were left in place of ours, as they were changed."""
+    """Copy the finished draft into the folder.
+
+    Return the files that were left in place of ours, as they were changed.
+    """
     names = [path.relative_to(draft) for path in sorted(draft.glob("*/*"))]
     with (draft / _REPORT).open("ab") as report:
         report.writelines(_checksum_line(draft, name) for name in names)
@@ -24,16 +28,28 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
     earlier_report = _earlier_report(folder)
 
     def is_ours(name: Path) -> bool:
-        return bool(earlier_report) and (name == _REPORT or _vouches_for(earlier_report, folder, name))
+        return bool(earlier_report) and (
+            name == _REPORT or _vouches_for(earlier_report, folder, name)
+        )
 
     kept = []
     for name, target in targets.items():
-        if force or is_vacant(target) or is_ours(name) or target.read_bytes() == (draft / name).read_bytes():
+        if (
+            force
+            or is_vacant(target)
+            or is_ours(name)
+            or target.read_bytes() == (draft / name).read_bytes()
+        ):
             continue
         if not earlier_report:
             raise not_ours(target, "comparison")
         kept.append(name)
-    present = [path for kind in ("tables", "figures") for path in (folder / kind).glob("*") if path.is_file()]
+    present = [
+        path
+        for kind in ("tables", "figures")
+        for path in (folder / kind).glob("*")
+        if path.is_file()
+    ]
     for path in present:
         name = path.relative_to(folder)
         is_input = any(path.samefile(file) for file in inputs)
@@ -59,6 +75,10 @@ def _checksum_line(folder: Path, name: Path) -> bytes:
 def _vouches_for(report: bytes, folder: Path, name: Path) -> bool:
     if _checksum_line(folder, name) in report:
         return True
-    # The reports of earlier releases have no checksums, but they hold a copy of most files for download.
+    # The reports of earlier releases have no checksums, but they hold a copy of most files for
+    # download.
     anchor = f'id="{name.parent.name.removesuffix("s")}-{name.stem}"'.encode(errors="replace")
-    return anchor in report and b";base64," + base64.b64encode((folder / name).read_bytes()) + b'"' in report
+    return (
+        anchor in report
+        and b";base64," + base64.b64encode((folder / name).read_bytes()) + b'"' in report
+    )

@@ -12,8 +12,12 @@ from cdlearn.comparison.ranks import PostHoc, post_hoc, rank
 
 
 def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """The mean and standard deviation over seeds, and the mean's rank, of each data set, metric and method."""
-    summary = scores.groupby(["metric", "dataset", "method"], sort=False)["value"].agg(["mean", "std"])
+    """The mean and standard deviation over seeds, and the mean's rank, of each data set, metric and
+    method.
+    """
+    summary = scores.groupby(["metric", "dataset", "method"], sort=False)["value"].agg(
+        ["mean", "std"]
+    )
     ranks = {}
     for metric in summary.index.unique("metric"):
         means = summary["mean"].xs(metric).unstack().reindex(columns=design.ranked)
@@ -28,18 +32,24 @@ class Comparison(Design):
 
     scores: pd.DataFrame  # dataset, method, seed, metric and value
     summaries: pd.DataFrame  # from `summarise`
-    test_fractions: dict[str, float | None]  # by data set; None where every split has the same test rows
+    # By data set; None where every split has the same test rows.
+    test_fractions: dict[str, float | None]
     note: str = ""  # what the methods were allowed to see
-    clocks: dict[str, str] = field(default_factory=dict)  # "cpu" for the methods whose seconds are CPU time
+    # "cpu" for the methods whose seconds are CPU time.
+    clocks: dict[str, str] = field(default_factory=dict)
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
-        """Return one statistic of one metric, with a row for each data set and a column for each method."""
+        """Return one statistic of one metric, with a row for each data set and a column for each
+        method.
+        """
         rows = self.summaries[self.summaries["metric"] == metric]
         table = rows.pivot(index="dataset", columns="method", values=statistic)
         return table.reindex(index=self.datasets, columns=self.methods)
 
     def ranks(self, metric: str) -> pd.DataFrame:
-        """Return the ranks on one metric, with a row for each data set and a column for each ranked method."""
+        """Return the ranks on one metric, with a row for each data set and a column for each ranked
+        method.
+        """
         return self.summary(metric, "rank")[self.ranked]
 
     def post_hoc(self, metric: str, test: str) -> PostHoc:
@@ -65,22 +75,35 @@ class Comparison(Design):
         return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])
 
     def verdicts(self, metric: str) -> pd.DataFrame:
-        """The control's win, tie or loss against each method (columns) on each data set (rows), or "untested"."""
+        """The control's win, tie or loss against each method (columns) on each data set (rows), or
+        "untested".
+        """
         pairs = self.paired(metric).set_index(["dataset", "method"])
         # the control's score
         is_lower = pairs["low"] > 0
         is_higher = pairs["high"] < 0
-        wins, losses = (is_higher, is_lower) if self.higher_is_better[metric] else (is_lower, is_higher)
-        verdicts = np.select([wins, losses, pairs["low"].isna()], ["win", "loss", "untested"], "tie")
-        return pd.Series(verdicts, pairs.index).unstack().reindex(index=self.datasets, columns=self.rivals)
+        wins, losses = (
+            (is_higher, is_lower) if self.higher_is_better[metric] else (is_lower, is_higher)
+        )
+        verdicts = np.select(
+            [wins, losses, pairs["low"].isna()], ["win", "loss", "untested"], "tie"
+        )
+        return (
+            pd.Series(verdicts, pairs.index)
+            .unstack()
+            .reindex(index=self.datasets, columns=self.rivals)
+        )
 
 
-def paired_interval(differences: Array, test_fraction: float | None, alpha: float = 0.05) -> tuple[float, float, float]:
+def paired_interval(
+    differences: Array, test_fraction: float | None, alpha: float = 0.05
+) -> tuple[float, float, float]:
     """The mean difference and its interval, by Nadeau and Bengio's (2003) corrected resampled t.
 
     Splits share rows, so the variance of the mean is s^2 (1 / splits + test rows / training rows)
-    rather than s^2 / splits. A `test_fraction` of 0 gives the plain paired t. One split gives no interval,
-    and nor do repeats of one split, whose `test_fraction` is None: they show nothing of other test rows.
+    rather than s^2 / splits. A `test_fraction` of 0 gives the plain paired t. One split gives no
+    interval, and nor do repeats of one split, whose `test_fraction` is None: they show nothing of
+    other test rows.
     """
     mean = float(np.mean(differences))
     n_splits = len(differences)

@@ -41,7 +41,8 @@ class Dataset:
     scale : (float, float) or None
         The lowest and the highest rating, if D comes from ratings.
     blank : ndarray of shape (rows,) or None
-        Marks the rows whose ratings are all zero. They have no distribution, so D holds a uniform filler.
+        Marks the rows whose ratings are all zero. They have no distribution, so D holds a uniform
+        filler.
     flagged : ndarray of shape (rows,) or None
         Marks the rows whose background is uncertain.
     test_rows : ndarray of shape (rows,) or None
@@ -98,12 +99,18 @@ class Dataset:
     reading: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
-        facts = [counted(len(self.X), "row"), counted(self.X.shape[1], "feature"), counted(self.D.shape[1], "label")]
+        facts = [
+            counted(len(self.X), "row"),
+            counted(self.X.shape[1], "feature"),
+            counted(self.D.shape[1], "label"),
+        ]
         if self.label_names:
             facts[-1] += f" ({listing(self.label_names, 6)})"
         if self.scale:
             facts.append("scale {:g} to {:g}".format(*self.scale))
-        facts.append(counted(0 if self.background is None else np.isfinite(self.background).sum(), "anchor"))
+        facts.append(
+            counted(0 if self.background is None else np.isfinite(self.background).sum(), "anchor")
+        )
         if self.groups is not None:
             facts.append(counted(len(np.unique(self.groups)), "group"))
         return f"<Dataset: {', '.join(facts)}>"
@@ -111,8 +118,8 @@ class Dataset:
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         """Return X and D with their column names, indexed by id.
 
-        An estimator that is fitted on them knows the table that they came from. It then takes categories, gaps, texts
-        and pictures as they are, and answers in the table's units.
+        An estimator that is fitted on them knows the table that they came from. It then takes
+        categories, gaps, texts and pictures as they are, and answers in the table's units.
 
         Returns
         -------
@@ -126,18 +133,26 @@ class Dataset:
         index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)
         X = pd.DataFrame(self.X, index, self.feature_names)
         D = pd.DataFrame(self.D, index, self.label_names)
-        # pandas copies `attrs` with every operation, so the long lists are left for `fit` to work out.
-        X.attrs[FRAME_ATTRIBUTE] = {"features": replace(feature_schema(self), names=()).to_mapping()}
-        D.attrs[FRAME_ATTRIBUTE] = {"labels": replace(label_schema(self), names=list(D.columns)).to_mapping()}
+        # pandas copies `attrs` with every operation, so the long lists are left for `fit` to work
+        # out.
+        X.attrs[FRAME_ATTRIBUTE] = {
+            "features": replace(feature_schema(self), names=()).to_mapping()
+        }
+        D.attrs[FRAME_ATTRIBUTE] = {
+            "labels": replace(label_schema(self), names=list(D.columns)).to_mapping()
+        }
         return X, D
 
 
 def write_dataset(data: Dataset, path: Path) -> None:
     """Write a data set as a .npz file that holds no pickle."""
     values = {field.name: getattr(data, field.name) for field in fields(data)}
-    values["raw"] = None if data.raw is None else data.raw.tolist()  # an array would pad every text to the longest
+    # An array would pad every text to the longest.
+    values["raw"] = None if data.raw is None else data.raw.tolist()
     values["raw_columns"] = [column._asdict() for column in data.raw_columns]
-    arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: value for name, value in values.items() if isinstance(value, np.ndarray)
+    }
     plain = {name: value for name, value in values.items() if name not in arrays}
     with atomic(path) as scratch:
         np.savez(scratch, about=json.dumps(plain), **arrays)
@@ -152,7 +167,10 @@ def read_dataset(path: Path) -> Dataset:
     if "label_hidden" not in values and values["notes"][-1:] == (_OLD_HIDDEN_NOTE,):
         values |= {"label_hidden": True, "notes": values["notes"][:-1]}
     if values.get("raw"):
-        values |= {"raw": np.array(values["raw"], dtype=object), "raw_columns": stored_columns(values["raw_columns"])}
+        values |= {
+            "raw": np.array(values["raw"], dtype=object),
+            "raw_columns": stored_columns(values["raw_columns"]),
+        }
     return Dataset(**values)
 
 
@@ -161,12 +179,16 @@ def content_hash(data: Dataset) -> str:
     digest = hashlib.sha256()
     for array in (data.X, data.D, data.background):
         if array is not None:
-            digest.update(repr(array.shape).encode() + np.ascontiguousarray(array, dtype="<f8").tobytes())
+            digest.update(
+                repr(array.shape).encode() + np.ascontiguousarray(array, dtype="<f8").tobytes()
+            )
     return digest.hexdigest()
 
 
 def label_names(data: Dataset) -> list[str]:
-    """Return the labels' names as predictions have them: label1, label2 and so on if they have none."""
+    """Return the labels' names as predictions have them: label1, label2 and so on if they have
+    none.
+    """
     return output_names(data.label_names, data.D.shape[1])[:-1]
 
 
@@ -184,7 +206,9 @@ def known_means(X: Array, gaps: Array | None) -> Array:
 
 
 def training_means(data: Dataset, rows: Array) -> Array:
-    """Return the mean of each feature over these rows, leaving out the cells that were filled in."""
+    """Return the mean of each feature over these rows, leaving out the cells that were
+    filled in.
+    """
     return known_means(data.X[rows], None if data.gaps is None else data.gaps[rows])
 
 
@@ -208,6 +232,10 @@ def feature_schema(data: Dataset, training_rows: Array | None = None) -> Feature
     )
 
 
-def label_schema(data: Dataset, mean_background: float | None = None, has_background: bool = True) -> LabelSchema:
+def label_schema(
+    data: Dataset, mean_background: float | None = None, has_background: bool = True
+) -> LabelSchema:
     """Return what a model needs to answer in this data set's units."""
-    return LabelSchema(list(data.label_names or ()), data.scale, data.whole, mean_background, has_background)
+    return LabelSchema(
+        list(data.label_names or ()), data.scale, data.whole, mean_background, has_background
+    )

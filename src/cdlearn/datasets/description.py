@@ -22,8 +22,8 @@ def describe(data: Dataset) -> dict[str, Any]:
     Returns
     -------
     dict
-        The numbers of `rows`, `features`, `labels` and `anchors`, the `mean_distribution`, the names, the `notes` and
-        more, as values that JSON can hold.
+        The numbers of `rows`, `features`, `labels` and `anchors`, the `mean_distribution`, the
+        names, the `notes` and more, as values that JSON can hold.
     """
     known = np.empty(0) if data.background is None else data.background[~np.isnan(data.background)]
     distributions = data.D if data.blank is None or data.blank.all() else data.D[~data.blank]
@@ -43,7 +43,9 @@ def describe(data: Dataset) -> dict[str, Any]:
         "gaps_filled": 0 if data.gaps is None else int(data.gaps.sum()),
         "categories": data.categories,
         "whole": data.whole,
-        "agreement": None if data.agreement is None else [None if np.isnan(r) else r for r in data.agreement.tolist()],
+        "agreement": None
+        if data.agreement is None
+        else [None if np.isnan(r) else r for r in data.agreement.tolist()],
         "notes": data.notes,
     }
 
@@ -56,7 +58,10 @@ def size_in_words(n_rows: int, n_features: int, n_labels: int) -> str:
 def introduction(data: Dataset) -> list[str]:
     """Return the lines with which `fit` says what it was given."""
     return [
-        f"{size_in_words(len(data.X), data.X.shape[1], data.D.shape[1])} ({listing(label_names(data))}).",
+        (
+            f"{size_in_words(len(data.X), data.X.shape[1], data.D.shape[1])} "
+            f"({listing(label_names(data))})."
+        ),
         *(f"Features: {column.in_words()}." for column in data.raw_columns),
         *(f"Note: {note}" for note in data.notes),
         *agreement_in_words(data.label_names, data.agreement),
@@ -64,24 +69,30 @@ def introduction(data: Dataset) -> list[str]:
 
 
 def agreement_in_words(names: Sequence[str] | None, agreement: ArrayLike | None) -> list[str]:
-    """Say how far the raters agree, and what that means for a model. Without raters, say nothing."""
+    """Say how far the raters agree, and what that means for a model.
+
+    Without raters, say nothing.
+    """
     if agreement is None or names is None:
         return []
     values = np.array(agreement, dtype=float)
     if np.isnan(values).all():
         return ["The raters' agreement is unknown: it takes several items with two raters or more."]
-    each = listing((f"{name} {value:.2f}" for name, value in zip(names, values, strict=True) if value >= 0), 20)
+    each = listing(
+        (f"{name} {value:.2f}" for name, value in zip(names, values, strict=True) if value >= 0), 20
+    )
     return [
         f"Raters' agreement, as the reliability of their mean (ICC, 0 to 1): {each}.",
-        f"That is the ceiling: no model can expect a correlation above its square root, {np.nanmean(values**0.5):.2f} "
-        "on average.",
+        "That is the ceiling: no model can expect a correlation above its square root, "
+        f"{np.nanmean(values**0.5):.2f} on average.",
     ]
 
 
 def in_words(facts: dict[str, Any]) -> str:
     """Set what `describe` returns as a few aligned lines."""
     shares = (
-        f"{name} {share:.3f}" for name, share in zip(facts["label_names"], facts["mean_distribution"], strict=True)
+        f"{name} {share:.3f}"
+        for name, share in zip(facts["label_names"], facts["mean_distribution"], strict=True)
     )
     columns = stored_columns(facts["encoded"])
     others = facts["feature_names"][: facts["features"] - sum(column.width for column in columns)]

@@ -11,11 +11,14 @@ from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
 
 
-def load(name: str, *, folder: str | Path = RAW, encoder: str | None = None, accelerator: str = "cpu") -> Dataset:
+def load(
+    name: str, *, folder: str | Path = RAW, encoder: str | None = None, accelerator: str = "cpu"
+) -> Dataset:
     """Return a public or built-in data set.
 
-    Its files come from `folder`, else from the folder that CDLEARN_MIRROR names, else from their pinned addresses. They are
-    checked by SHA-256. data/README.md lists the sets, with their sources.
+    Its files come from `folder`, else from the folder that CDLEARN_MIRROR names, else from their
+    pinned addresses. They are checked by SHA-256. data/README.md lists the sets, with their
+    sources.
 
     Parameters
     ----------
@@ -43,4 +46,6 @@ def load(name: str, *, folder: str | Path = RAW, encoder: str | None = None, acc
         raise InputError(f"Unknown data set '{name}'. {suggestion(name, KNOWN_DATASETS)}")
     entry = KNOWN_DATASETS[name]
     build = resolve_name(f"cdlearn.datasets.{entry.builder}")
-    return with_embeddings(build(*(obtain(Path(folder, file)) for file in entry.files)), accelerator, encoder)
+    return with_embeddings(
+        build(*(obtain(Path(folder, file)) for file in entry.files)), accelerator, encoder
+    )

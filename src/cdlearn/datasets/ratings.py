@@ -13,8 +13,9 @@ from cdlearn.errors import InputError
 def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
     """Build a data set from absolute ratings, by the paper's construction.
 
-    For a row of c ratings s, D is s / Σs. The background is the share of the highest possible total that the row leaves
-    unused, 1 − Σs / (c high). A row of zeros is all background, and is marked `blank`.
+    For a row of c ratings s, D is s / Σs. The background is the share of the highest possible total
+    that the row leaves unused, 1 − Σs / (c high). A row of zeros is all background, and is marked
+    `blank`.
 
     Parameters
     ----------
@@ -45,17 +46,22 @@ def from_ratings(X: ArrayLike, ratings: ArrayLike, scale: Scale) -> Dataset:
     features = np.asarray(X, dtype=float)
     scores = np.asarray(ratings, dtype=float)
     if scores.ndim != 2 or features.ndim != 2 or len(features) != len(scores):
-        raise InputError(f"X and ratings need two axes and equal rows; got {features.shape} and {scores.shape}.")
+        raise InputError(
+            f"X and ratings need two axes and equal rows; got {features.shape} and {scores.shape}."
+        )
     outside = off_scale(scores, (low, high))
     if outside.any():
         row, column = np.argwhere(outside)[0]
         raise InputError(
-            f"The rating {scores[row, column]:g} at row {row}, column {column} is off the scale {low:g} to {high:g}."
+            f"The rating {scores[row, column]:g} at row {row}, column {column} is off the scale "
+            f"{low:g} to {high:g}."
         )
     scores = scores.clip(low, high)
     D, blank = normalise(scores)
     names = {"feature_names": _column_names(X), "label_names": _column_names(ratings)}
-    return Dataset(features, D, background_of(scores, (low, high)), scale=(low, high), blank=blank, **names)
+    return Dataset(
+        features, D, background_of(scores, (low, high)), scale=(low, high), blank=blank, **names
+    )
 
 
 def _column_names(table: ArrayLike) -> Any:
@@ -68,7 +74,10 @@ def background_of(ratings: Array, scale: Scale) -> Array:
 
 
 def normalise(amounts: Array) -> tuple[Array, Array]:
-    """Return the rows divided by their sums, and marks for the rows that were all zero. Those become uniform."""
+    """Return the rows divided by their sums, and marks for the rows that were all zero.
+
+    Those become uniform.
+    """
     blank = amounts.sum(axis=1) == 0
     filled = amounts + blank[:, None]
     return filled / filled.sum(axis=1, keepdims=True), blank

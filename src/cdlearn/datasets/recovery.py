@@ -1,7 +1,8 @@
 """Exact recovery of rounded ratings from the distributions they were normalised to.
 
-Ratings lie on a grid. Each possible value of a row's strongest rating implies all the others, so it is
-enough to try those values, snap to the grid, normalise, and see whether the stored row comes back.
+Ratings lie on a grid. Each possible value of a row's strongest rating implies all the others, so it
+is enough to try those values, snap to the grid, normalise, and see whether the stored row comes
+back.
 """
 
 from collections.abc import Sequence
@@ -61,8 +62,9 @@ def recover(
     decimals : int or None, default=None
         Ratings were rounded half up to this many decimals.
     raters : int, sequence of int or None, default=None
-        Ratings are means of this many whole scores. Of several numbers, each row gets one, and the number is taken to
-        change as seldom as possible from row to row. Give `decimals`, `raters` or both.
+        Ratings are means of this many whole scores. Of several numbers, each row gets one, and the
+        number is taken to change as seldom as possible from row to row. Give `decimals`, `raters`
+        or both.
     tolerance : float, default=1e-12
         How exactly a solution must give the stored row.
 
@@ -79,8 +81,15 @@ def recover(
     """
     scale = check_scale(scale)
     degrees = np.asarray(D, dtype=float)
-    if degrees.ndim != 2 or degrees.shape[1] < 2 or not (np.isfinite(degrees).all() and (degrees >= 0).all()):
-        raise InputError("D must have shape (rows, labels), with two labels or more and no missing or negative value.")
+    if (
+        degrees.ndim != 2
+        or degrees.shape[1] < 2
+        or not (np.isfinite(degrees).all() and (degrees >= 0).all())
+    ):
+        raise InputError(
+            "D must have shape (rows, labels), with two labels or more and no missing or "
+            "negative value."
+        )
     if decimals is not None and not 0 <= decimals <= 12:
         raise InputError(f"decimals must lie between 0 and 12; got {decimals}.")
     if not tolerance > 0:
@@ -106,7 +115,8 @@ def _grid(scale: Scale, divisions: int, decimals: int | None) -> Array:
     last = int(np.floor(scale[1] * divisions + 1e-9))
     if not 1 <= last - first <= _MOST_GRID_POINTS:
         raise InputError(
-            f"That grid has {last - first + 1} points on the scale; 2 to {_MOST_GRID_POINTS} can be searched."
+            f"That grid has {last - first + 1} points on the scale; 2 to {_MOST_GRID_POINTS} can "
+            "be searched."
         )
     sums = np.arange(first, last + 1)
     if decimals is None:

@@ -1,4 +1,7 @@
-"""Settle what runs when some public files cannot be had. This only asks for them: the `fetch` rule gets them."""
+"""Settle what runs when some public files cannot be had.
+
+This only asks for them: the `fetch` rule gets them.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -19,16 +22,24 @@ class Available(NamedTuple):
 
 
 def what_is_available(overrides: Sequence[str]) -> Available:
-    """Compose the configuration, and take out the data sets that cannot be had. With none left, use the demo."""
+    """Compose the configuration, and take out the data sets that cannot be had.
+
+    With none left, use the demo.
+    """
     config = compose(overrides)
-    files = {name: DatasetSource.from_entry(entry).public_files for name, entry in config["dataset"].items()}
+    files = {
+        name: DatasetSource.from_entry(entry).public_files
+        for name, entry in config["dataset"].items()
+    }
     reasons = unavailable(sorted({path for paths in files.values() for path in paths}))
     missing = [name for name, paths in files.items() if any(path.name in reasons for path in paths)]
     if not missing:
         return Available(config, list(overrides), [])
     causes = "".join(f"  {reason}.\n" for reason in reasons.values())
     message = f"Cannot get the data of {listing(missing)}:\n{causes}{SUPPLY_ADVICE}"
-    is_chosen = any(override.startswith(("experiment=", "name=", "datasets=")) for override in overrides)
+    is_chosen = any(
+        override.startswith(("experiment=", "name=", "datasets=")) for override in overrides
+    )
     none_left = len(missing) == len(files)
     if config["strict"] or (is_chosen and none_left):
         raise InputError(message)

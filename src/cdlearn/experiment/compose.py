@@ -22,7 +22,16 @@ from cdlearn.metrics import METRICS
 Config = dict[str, Any]
 
 # Overriding one of these makes an experiment's description untrue.
-_DESCRIBED = {"datasets", "add_datasets", "dataset", "methods", "add_methods", "method", "protocol", "folds"}
+_DESCRIBED = {
+    "datasets",
+    "add_datasets",
+    "dataset",
+    "methods",
+    "add_methods",
+    "method",
+    "protocol",
+    "folds",
+}
 
 
 def compose(overrides: Sequence[str]) -> Config:
@@ -32,10 +41,14 @@ def compose(overrides: Sequence[str]) -> Config:
     keys = [override.split("=")[0] for override in overrides]
     for kind in conf.KINDS:
         # Defining one on the command line is enough to add it.
-        defined = [key.split(".")[1] for key in keys if key.startswith(f"+{kind}.") and key.count(".") == 1]
+        defined = [
+            key.split(".")[1] for key in keys if key.startswith(f"+{kind}.") and key.count(".") == 1
+        ]
         if defined and isinstance(config[f"add_{kind}s"], list):
             config[f"add_{kind}s"] = _union(config[f"add_{kind}s"], defined)
-    conf.validate({key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)})
+    conf.validate(
+        {key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)}
+    )
     _check_that_settings_have_an_effect(config, keys)
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
@@ -50,7 +63,10 @@ def compose(overrides: Sequence[str]) -> Config:
 
 
 def without_datasets(config: Config, missing: Collection[str]) -> Config:
-    """Return the configuration without the data sets that cannot be had. Their titles go under `missing`."""
+    """Return the configuration without the data sets that cannot be had.
+
+    Their titles go under `missing`.
+    """
     kept = [name for name in config["datasets"] if name not in missing]
     curve = config["anchor_curve"]
     return config | {
@@ -72,9 +88,18 @@ def _ask_hydra(overrides: Sequence[str]) -> Any:
                 raise InputError(f"{path} has the name of a built-in experiment. Give it another.")
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
-        composed = hydra.compose("config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"])
-    catalogues = {kind: conf.Catalogue(composed, kind) for kind in conf.KINDS if OmegaConf.is_dict(composed[kind])}
-    return {key: catalogues[key] if key in catalogues else conf.resolved(composed[key]) for key in map(str, composed)}
+        composed = hydra.compose(
+            "config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"]
+        )
+    catalogues = {
+        kind: conf.Catalogue(composed, kind)
+        for kind in conf.KINDS
+        if OmegaConf.is_dict(composed[kind])
+    }
+    return {
+        key: catalogues[key] if key in catalogues else conf.resolved(composed[key])
+        for key in map(str, composed)
+    }
 
 
 def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
@@ -84,31 +109,47 @@ def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
 def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) -> None:
     """Refuse, or warn of, a setting that the protocol ignores.
 
-    `typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under any protocol.
+    `typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under
+    any protocol.
 
-    A background's settings are refused where there is none. Others only get a warning, as released programs pass them.
+    A background's settings are refused where there is none. Others only get a warning, as released
+    programs pass them.
     """
     protocol, kind = config["protocol"], protocol_class(config["protocol"]["name"])
     defaults = conf.resolved(OmegaConf.load(conf.conf_folders()[0] / "config.yaml").protocol)
     for key in kind.ignores:
         if protocol[key] != defaults[key] and (key != "anchors" or "protocol.anchors" in typed):
             owners = "`paper` and `fair`" if key == "anchors" else "`paper`"
-            message = f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}."
+            message = (
+                f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}."
+            )
             if not kind.has_background:
                 raise InputError(message)
             print(f"Warning: {message}", file=sys.stderr)
     if config["folds"] and "test_fraction" in typed:
-        print("Warning: test_fraction has no effect in a cross-validation. To use it, add folds=null.", file=sys.stderr)
+        print(
+            (
+                "Warning: test_fraction has no effect in a cross-validation. To use it, add "
+                "folds=null."
+            ),
+            file=sys.stderr,
+        )
 
 
 def _drop_what_needs_a_background(config: Config) -> None:
-    """Drop the sections and metrics that need a background, so that any experiment runs without one."""
+    """Drop the sections and metrics that need a background, so that any experiment runs without
+    one.
+    """
     if protocol_class(config["protocol"]["name"]).has_background:
         return
     config["sections"] = [name for name in config["sections"] if name == "literature"]
     config["anchor_curve"]["datasets"] = []
     statistics = config["statistics"]
-    kept = [name for name in statistics["metrics"] if name not in METRICS or not METRICS[name].needs_background]
+    kept = [
+        name
+        for name in statistics["metrics"]
+        if name not in METRICS or not METRICS[name].needs_background
+    ]
     statistics["metrics"] = kept or statistics["metrics"]
 
 
@@ -123,7 +164,9 @@ def _select_datasets_and_methods(config: Config) -> None:
     curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
     in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
     in_use = _union(in_use, [config["sweep"]["method"]] if config["sweep"] else [])
-    config["dataset"] = {name: _dataset_entry(name, config["dataset"]) for name in config["datasets"]}
+    config["dataset"] = {
+        name: _dataset_entry(name, config["dataset"]) for name in config["datasets"]
+    }
     config["method"] = {name: conf.method_entry(name, config["method"]) for name in in_use}
 
 
@@ -141,12 +184,16 @@ def _select_metrics(config: Config) -> None:
     """An added metric is a main one, with a column in the main table and a diagram."""
     built_in = protocol_class(config["protocol"]["name"]).metrics
     defined = config["metric"]
-    main = config["statistics"]["metrics"] = _union(config["statistics"]["metrics"], config.pop("add_metrics"))
+    main = config["statistics"]["metrics"] = _union(
+        config["statistics"]["metrics"], config.pop("add_metrics")
+    )
     for name in main:
         if name in built_in and name in defined:
             raise InputError(f"'{name}' is the id of a built-in metric. Give yours another.")
         if name in METRICS and name not in built_in:
-            raise InputError(f"The metric '{name}' needs a background, which this protocol does not have.")
+            raise InputError(
+                f"The metric '{name}' needs a background, which this protocol does not have."
+            )
         if name not in built_in and name not in defined:
             raise InputError(f"Unknown metric '{name}'. {suggestion(name, [*built_in, *defined])}")
     config["metric"] = {name: defined[name] for name in main if name in defined}
@@ -158,11 +205,15 @@ def _check_table_ids(config: Config) -> None:
         "methods": [*config["methods"], *config["references"]],
         "metrics": [*protocol_class(config["protocol"]["name"]).metrics, *config["metric"]],
     }
-    known["short_names"] = known["latex_titles"] = [name for names in known.values() for name in names]
+    known["short_names"] = known["latex_titles"] = [
+        name for names in known.values() for name in names
+    ]
     for key, names in known.items():
         if unknown := [name for name in config["tables"][key] if name not in names]:
             advice = suggestion(unknown[0], names)
-            raise InputError(f"tables.{key} names '{unknown[0]}', which is not in this experiment. {advice}")
+            raise InputError(
+                f"tables.{key} names '{unknown[0]}', which is not in this experiment. {advice}"
+            )
 
 
 def _check_control(config: Config, is_chosen: bool) -> None:
@@ -170,22 +221,32 @@ def _check_control(config: Config, is_chosen: bool) -> None:
     ranked = config["methods"]
     if ranked and control not in ranked:
         if is_chosen:
-            raise InputError(f"statistics.control is not a ranked method. {suggestion(control, ranked)}")
+            raise InputError(
+                f"statistics.control is not a ranked method. {suggestion(control, ranked)}"
+            )
         config["statistics"]["control"] = ranked[0]
 
 
 def _describe_changes(config: Config, key_of: dict[str, str]) -> None:
-    """A built-in experiment's title and description hold only for its own data, methods and protocol."""
+    """A built-in experiment's title and description hold only for its own data, methods and
+    protocol.
+    """
     chosen = [override.split("=")[1] for override, key in key_of.items() if key == "experiment"]
     base = chosen[-1] if chosen else "paper"
-    changes = [override for override, key in key_of.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED]
+    changes = [
+        override for override, key in key_of.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED
+    ]
     if not changes or not (conf.conf_folders()[0] / "experiment" / f"{base}.yaml").exists():
         return
     given = {key.lstrip("+") for key in key_of.values()}
     if "title" not in given:
-        config["title"] = f"{config['title']} (modified)" if config["name"] == base else config["name"]
+        config["title"] = (
+            f"{config['title']} (modified)" if config["name"] == base else config["name"]
+        )
     if "about" not in given:
-        config["about"] = f"The settings of the experiment '{base}', changed by {' '.join(changes)}."
+        config["about"] = (
+            f"The settings of the experiment '{base}', changed by {' '.join(changes)}."
+        )
 
 
 def _dataset_entry(name: str, entries: Entry) -> Entry:
@@ -193,16 +254,23 @@ def _dataset_entry(name: str, entries: Entry) -> Entry:
 
     def with_known(key: str) -> Entry:
         own = entries.get(key, {})
-        # An entry with a known id and no source of its own only changes that set's title, split or encoder.
+        # An entry with a known id and no source of its own only changes that set's title, split or
+        # encoder.
         return own if {"file", "like"} & set(own) else known.get(key, {}) | dict(own)
 
     entry = conf.inherit("data set", name, [*known, *entries], with_known)
     if ("file" in entry) == ("known" in entry):
-        raise InputError(f"The data set '{name}' needs either `file`, or `like` with the id of a known set.")
+        raise InputError(
+            f"The data set '{name}' needs either `file`, or `like` with the id of a known set."
+        )
     if "known" in entry and (extra := set(entry) - {"known", "title", "split", "encoder"}):
-        raise InputError(f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect.")
+        raise InputError(
+            f"The data set '{name}' is a known one, so `{min(extra)}` would have no effect."
+        )
     if "encoder" in entry and not DatasetSource.from_entry(entry).needs_encoding:
-        raise InputError(f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode.")
+        raise InputError(
+            f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode."
+        )
     for key in ("file", "features"):
         if key in entry and not Path(entry[key]).is_file():
             raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")
@@ -216,8 +284,11 @@ def _plain_hydra_errors() -> Iterator[None]:
         yield
     except OverrideParseException as error:
         raise InputError(
-            f"Cannot read the setting {error.override}. Write KEY=VALUE. Put a name that has accents or signs in "
-            """single quotes, and the whole setting in double quotes, as in "dataset.taste.labels=['süß',sauer]"."""
+            f"Cannot read the setting {error.override}. Write KEY=VALUE. Put a name that has "
+            "accents or signs in single quotes, and the whole setting in double quotes, as in "
+            "\"dataset.taste.labels=['süß',sauer]\"."
         ) from None
     except HydraException as error:
-        raise InputError(SWEEP_ADVICE if "multirun" in str(error) else conf.in_our_words(error)) from None
+        raise InputError(
+            SWEEP_ADVICE if "multirun" in str(error) else conf.in_our_words(error)
+        ) from None

@@ -19,7 +19,11 @@ def export_splits(name: str, out: Path) -> int:
     count = 0
     protocol = results.experiment.protocol
     for dataset in results.experiment.datasets:
-        data = results.data(dataset) if results.layout.dataset(dataset).exists() else _rebuilt(results, dataset)
+        data = (
+            results.data(dataset)
+            if results.layout.dataset(dataset).exists()
+            else _rebuilt(results, dataset)
+        )
         for seed, split in enumerate(results.splits(dataset)):
             view = protocol.training_view(data, split, seed, protocol.anchors)
             arrays = {"X_train": view.X, "D_train": view.D}
@@ -37,15 +41,28 @@ def export_splits(name: str, out: Path) -> int:
 
 
 def _rebuilt(results: Results, dataset: str) -> Dataset:
-    """Build a data set again, in memory only: a new file would make every fit on it look out of date."""
+    """Build a data set again, in memory only: a new file would make every fit on it look out of
+    date.
+    """
     source = results.experiment.datasets[dataset]
     problem = f"{results.layout.dataset(dataset)} is missing"
-    build = partial(datasets.load, source.known) if source.known else partial(datasets.read, **source.reading)
+    build = (
+        partial(datasets.load, source.known)
+        if source.known
+        else partial(datasets.read, **source.reading)
+    )
     try:
         built = build(encoder=source.encoder)
     except (InputError, OSError) as error:
-        raise InputError(f"{problem}, and cannot be built again until this is mended: {error}") from error
+        raise InputError(
+            f"{problem}, and cannot be built again until this is mended: {error}"
+        ) from error
     data = results.experiment.protocol.prepare(built)
-    if content_hash(data) != results.fits(dataset, results.design.methods[0])[0].provenance["data_sha256"]:
-        raise InputError(f"{problem}, and its source now gives other data. Run the experiment again.")
+    if (
+        content_hash(data)
+        != results.fits(dataset, results.design.methods[0])[0].provenance["data_sha256"]
+    ):
+        raise InputError(
+            f"{problem}, and its source now gives other data. Run the experiment again."
+        )
     return data

@@ -1,4 +1,7 @@
-"""What captions say about the fits. It is stored with the scores, so that a table need not open every prediction."""
+"""What captions say about the fits.
+
+It is stored with the scores, so that a table need not open every prediction.
+"""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -23,20 +26,30 @@ class Facts:
     fitted_with: str
     test_fractions: dict[str, float | None]
     # Results of formats 1 and 2 lack these.
-    clocks: dict[str, str] = field(default_factory=dict)  # by method: what its seconds were measured by
-    projections: list[str] = field(default_factory=list)  # on methods whose outputs were far from distributions
+    # By method: what its seconds were measured by.
+    clocks: dict[str, str] = field(default_factory=dict)
+    # On methods whose outputs were far from distributions.
+    projections: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """Gather the facts from the stored fits."""
         fractions = {name: _test_fraction(results.splits(name)) for name in results.design.datasets}
         design = results.design
-        baselines = [method for method in design.methods if not results.predicts_background(design.datasets[0], method)]
-        caption = results.experiment.protocol.caption([design.titles.method(method) for method in baselines])
+        baselines = [
+            method
+            for method in design.methods
+            if not results.predicts_background(design.datasets[0], method)
+        ]
+        caption = results.experiment.protocol.caption(
+            [design.titles.method(method) for method in baselines]
+        )
         caveats = {method: _caveat(results, method) for method in design.methods}
         what_methods_saw = " ".join(filter(None, [caption, *caveats.values()]))
         clocks = {method: _clock(results, method) for method in design.methods}
-        projections = [remark for method in design.methods if (remark := _projection(results, method))]
+        projections = [
+            remark for method in design.methods if (remark := _projection(results, method))
+        ]
         return cls(what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections)
 
     @classmethod
@@ -62,12 +75,20 @@ def _test_fraction(splits: list[Split]) -> float | None:
     first = splits[0]
     if all(np.array_equal(split.test, first.test) for split in splits):
         return None
-    return float(np.mean([len(split.test) for split in splits])) / (len(first.train) + len(first.test))
+    return float(np.mean([len(split.test) for split in splits])) / (
+        len(first.train) + len(first.test)
+    )
 
 
 def _clock(results: Results, method: str) -> str:
-    records = [record for dataset in results.design.datasets for record in results.fits(dataset, method)]
-    return "wall" if any(record.clock == "wall" and record.seconds is not None for record in records) else "cpu"
+    records = [
+        record for dataset in results.design.datasets for record in results.fits(dataset, method)
+    ]
+    return (
+        "wall"
+        if any(record.clock == "wall" and record.seconds is not None for record in records)
+        else "cpu"
+    )
 
 
 def _projection(results: Results, method: str) -> str:
@@ -77,19 +98,28 @@ def _projection(results: Results, method: str) -> str:
         for record in results.fits(dataset, method)
         if record.projection
     }
-    return f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}" if remarks else ""
+    return (
+        f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}"
+        if remarks
+        else ""
+    )
 
 
 def _caveat(results: Results, name: str) -> str:
     method = results.experiment.methods[name]
     sentences = []
-    if method.spec.choose_anchors or method.protocol.anchors not in (0, results.experiment.protocol.anchors):
+    if method.spec.choose_anchors or method.protocol.anchors not in (
+        0,
+        results.experiment.protocol.anchors,
+    ):
         chosen = " of its choice" if method.spec.choose_anchors else ""
-        sentences.append(f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}.")
+        sentences.append(
+            f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}."
+        )
     if where := _where_uninformed(results, name):
         sentences.append(
-            f"{method.spec.title} sees logical labels only, and on {where} over {_NEARLY_ALL_ONES:.0%} of them are "
-            "ones, which tells it almost nothing."
+            f"{method.spec.title} sees logical labels only, and on {where} over "
+            f"{_NEARLY_ALL_ONES:.0%} of them are ones, which tells it almost nothing."
         )
     return " ".join(sentences)
 
@@ -99,7 +129,9 @@ def _where_uninformed(results: Results, method: str) -> str:
     uninformed: list[str] = []
     for dataset in results.design.datasets:
         share = results.fits(dataset, method)[0].share_of_ones or 0
-        (uninformed if share > _NEARLY_ALL_ONES else informed).append(results.titles.dataset(dataset))
+        (uninformed if share > _NEARLY_ALL_ONES else informed).append(
+            results.titles.dataset(dataset)
+        )
     if len(uninformed) <= len(informed):
         return ", ".join(uninformed)
     return f"all sets but {', '.join(informed)}" if informed else "all sets"
@@ -107,7 +139,13 @@ def _where_uninformed(results: Results, method: str) -> str:
 
 def _fitted_with(results: Results) -> str:
     design = results.design
-    origins = [results.fits(dataset, method)[0].provenance for dataset in design.datasets for method in design.methods]
+    origins = [
+        results.fits(dataset, method)[0].provenance
+        for dataset in design.datasets
+        for method in design.methods
+    ]
     keys = dict.fromkeys(key for origin in origins for key in origin if key != "data_sha256")
     versions = {key: sorted({origin[key] for origin in origins if key in origin}) for key in keys}
-    return "; ".join(f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items())
+    return "; ".join(
+        f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items()
+    )

@@ -45,7 +45,8 @@ class FitRecord:
     # Results of format 2 lack these too.
     clock: str = "wall"  # or cpu: what the seconds were measured by
     projection: str = ""  # a remark, if the method's own outputs were far from distributions
-    sources: dict[str, str] = field(default_factory=dict)  # the user's code by file name, in the first split's record
+    # The user's code by file name, in the first split's record.
+    sources: dict[str, str] = field(default_factory=dict)
 
 
 def write_fits(records: Sequence[FitRecord], path: Path) -> None:
@@ -66,7 +67,13 @@ def read_fits(path: Path) -> list[FitRecord]:
     """Read what `write_fits` wrote, in any release."""
     with np.load(path) as stored:
         return [
-            FitRecord(**plain, **{name: stored[f"{name}_{seed}"] for name in ("prediction", "loss_curve", "interval")})
+            FitRecord(
+                **plain,
+                **{
+                    name: stored[f"{name}_{seed}"]
+                    for name in ("prediction", "loss_curve", "interval")
+                },
+            )
             for seed, plain in enumerate(json.loads(str(stored["about"])))
         ]
 
@@ -82,21 +89,33 @@ def write_splits(splits: Sequence[Split], n_rows: int, path: Path) -> None:
 
 def read_splits(path: Path) -> list[Split]:
     """Read what `write_splits` wrote."""
-    return [Split.from_mask(column == 1) for column in np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T]
+    return [
+        Split.from_mask(column == 1)
+        for column in np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T
+    ]
 
 
-def read_predictions(path: Path, n_rows: int, n_labels: int, wants_background: bool = True) -> Array:
-    """Plain numbers, as MATLAB's writematrix and NumPy's savetxt write them, under an optional header."""
+def read_predictions(
+    path: Path, n_rows: int, n_labels: int, wants_background: bool = True
+) -> Array:
+    """Plain numbers, as MATLAB's writematrix and NumPy's savetxt write them, under an optional
+    header.
+    """
     try:
         lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
-        has_header = len(lines) == n_rows + 1 and re.search(r"[a-df-z]|^0,1(,\d+)*$", lines[0], re.IGNORECASE)
-        values = np.loadtxt([line.replace(",", " ") for line in (lines[1:] if has_header else lines)], ndmin=2)
+        has_header = len(lines) == n_rows + 1 and re.search(
+            r"[a-df-z]|^0,1(,\d+)*$", lines[0], re.IGNORECASE
+        )
+        values = np.loadtxt(
+            [line.replace(",", " ") for line in (lines[1:] if has_header else lines)], ndmin=2
+        )
     except ValueError as error:
         raise InputError(f"{path} must hold numbers separated by commas: {error}") from None
     if values.shape not in ((n_rows, n_labels), (n_rows, n_labels + wants_background)):
         raise InputError(
-            f"{path} has {values.shape[0]} rows and {values.shape[1]} columns, but the split has {n_rows} test rows "
-            f"and {n_labels} labels{' (a further column may hold the background)' if wants_background else ''}."
+            f"{path} has {values.shape[0]} rows and {values.shape[1]} columns, but the split has "
+            f"{n_rows} test rows and {n_labels} "
+            f"labels{' (a further column may hold the background)' if wants_background else ''}."
         )
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds NaN or infinity.")

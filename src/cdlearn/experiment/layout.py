@@ -11,7 +11,13 @@ OWNER = Path(".mlflow-owner.json")  # who this folder is to a tracking server
 
 def experiments_here() -> list[str]:
     """Return the names of the experiments that have been started in this folder."""
-    return sorted({path.parent.name for file in ("settings", "experiment") for path in RESULTS.glob(f"*/{file}.json")})
+    return sorted(
+        {
+            path.parent.name
+            for file in ("settings", "experiment")
+            for path in RESULTS.glob(f"*/{file}.json")
+        }
+    )
 
 
 def model_of_seed(first: Path, seed: int) -> Path:
@@ -29,7 +35,8 @@ class Layout:
 
     def __init__(self, name: str) -> None:
         self.root = RESULTS / name
-        self.processed = Path("data/processed") / name  # a folder of its own, so that two experiments can run at once
+        # A folder of its own, so that two experiments can run at once.
+        self.processed = Path("data/processed") / name
         self.lock = self.root / ".lock"
         self.settings = self.root / "settings.json"  # what the latest run asked for
         self.experiment = self.root / "experiment.json"  # what the scores were made with
@@ -42,7 +49,8 @@ class Layout:
         self.section = self.root / "experiments_section.tex"
         self.headline = self.root / "headline.txt"
         self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
-        self.format_1_scores = self.root / "tracking/format_1_scores.csv"  # they tell which older runs are ours
+        # They tell which older runs are ours.
+        self.format_1_scores = self.root / "tracking/format_1_scores.csv"
 
     def dataset(self, dataset: str) -> Path:
         """Return the path of a data set as the protocol has prepared it."""
@@ -81,5 +89,8 @@ class Layout:
         return self.root / "fragments" / f"{kind}s" / f"{name}.html"
 
     def tracked(self, dataset: str | None = None) -> Path:
-        """Written once a data set's fits, or the summary, went to MLflow. It is empty unless that failed."""
+        """Written once a data set's fits, or the summary, went to MLflow.
+
+        It is empty unless that failed.
+        """
         return self.root / "tracking" / (f"fits/{dataset}.logged" if dataset else "summary.logged")

@@ -1,4 +1,7 @@
-"""The file in which a fit job shows how far it has come. The job never talks to MLflow: a watcher reads this."""
+"""The file in which a fit job shows how far it has come.
+
+The job never talks to MLflow: a watcher reads this.
+"""
 
 import json
 import sys
@@ -34,7 +37,10 @@ class Progress(NamedTuple):
 
 @contextmanager
 def showing_progress(path: Path | None) -> Iterator[dict[int, Trace]]:
-    """Yield a place for the traces, by seed, and keep the file current. It outlasts the block only if that fails."""
+    """Yield a place for the traces, by seed, and keep the file current.
+
+    It outlasts the block only if that fails.
+    """
     traces: dict[int, Trace] = {}
     if path is None:
         yield traces
@@ -42,8 +48,11 @@ def showing_progress(path: Path | None) -> Iterator[dict[int, Trace]]:
     finished = threading.Event()
 
     def write() -> None:
-        with suppress(OSError, TypeError, ValueError):  # neither a full disk nor an odd `loss_curve_` is news here
-            write_text(path, json.dumps([_progress(seed, trace) for seed, trace in dict(traces).items()]))
+        # Neither a full disk nor an odd `loss_curve_` is news here.
+        with suppress(OSError, TypeError, ValueError):
+            write_text(
+                path, json.dumps([_progress(seed, trace) for seed, trace in dict(traces).items()])
+            )
 
     def keep_writing() -> None:
         while not finished.wait(_SECONDS_BETWEEN_WRITES):
@@ -72,4 +81,6 @@ def read_progress(path: Path) -> list[Progress]:
 
 def _progress(seed: int, trace: Trace) -> Progress:
     curves = {name: thinned(curve, _POINTS) for name, curve in trace.curves().items()}
-    return Progress(seed, trace.started, (trace.ended or time.time()) - trace.started, bool(trace.ended), curves)
+    return Progress(
+        seed, trace.started, (trace.ended or time.time()) - trace.started, bool(trace.ended), curves
+    )

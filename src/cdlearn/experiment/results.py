@@ -1,4 +1,7 @@
-"""Read an experiment's files. They are the truth: scores, reports and MLflow all derive from them."""
+"""Read an experiment's files.
+
+They are the truth: scores, reports and MLflow all derive from them.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -49,7 +52,9 @@ def read_json(path: Path) -> Any:
 def read_csv(path: Path) -> pd.DataFrame:
     """scores.csv or ranks.csv. An id such as 007 or NA stays text."""
     ids = dict.fromkeys(["dataset", "method", "metric"], str)
-    return pd.read_csv(path, dtype=ids, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pd.read_csv(
+        path, dtype=ids, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
 
 
 def _current_fits(path: Path) -> list[FitRecord]:
@@ -73,7 +78,9 @@ class Results:
         self.layout = layout = experiment.layout
         self.data = cache(lambda dataset: read_dataset(layout.dataset(dataset)))
         self.splits = cache(lambda dataset: read_splits(layout.splits(dataset)))
-        self.fits = cache(lambda dataset, method: _current_fits(layout.predictions(dataset, method)))
+        self.fits = cache(
+            lambda dataset, method: _current_fits(layout.predictions(dataset, method))
+        )
 
     @classmethod
     def described_by(cls, path: Path) -> Self:
@@ -95,10 +102,15 @@ class Results:
         return self.fits(dataset, method)[0].prediction.shape[1] > self.data(dataset).D.shape[1]
 
     def outcomes(self, dataset: str, method: str) -> Iterator[Outcome]:
-        """Yield each seed's test rows. If the method predicts no background, the protocol supplies one."""
+        """Yield each seed's test rows.
+
+        If the method predicts no background, the protocol supplies one.
+        """
         protocol = self.experiment.methods[base_method(method)].protocol
         true = truth(self.data(dataset))
-        for seed, (split, record) in enumerate(zip(self.splits(dataset), self.fits(dataset, method), strict=True)):
+        for seed, (split, record) in enumerate(
+            zip(self.splits(dataset), self.fits(dataset, method), strict=True)
+        ):
             known = ~np.isnan(true[split.test, -1])
             rows = split.test[known]
             prediction = record.prediction[known]
@@ -116,6 +128,10 @@ class Results:
                     values = score(outcome.truth, outcome.prediction, self.experiment.metrics)
                     if outcome.record.seconds is not None:
                         values[SECONDS] = outcome.record.seconds
-                    # Ten digits: the last few depend on how the processor happens to batch its arithmetic.
-                    rows += [(dataset, method, seed, name, float(f"{value:.10g}")) for name, value in values.items()]
+                    # Ten digits: the last few depend on how the processor happens to batch its
+                    # arithmetic.
+                    rows += [
+                        (dataset, method, seed, name, float(f"{value:.10g}"))
+                        for name, value in values.items()
+                    ]
         return pd.DataFrame(rows, columns=SCORE_COLUMNS)

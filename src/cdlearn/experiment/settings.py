@@ -1,4 +1,7 @@
-"""An experiment as frozen records. The composed configuration goes no further than `Experiment.from_config`."""
+"""An experiment as frozen records.
+
+The composed configuration goes no further than `Experiment.from_config`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -33,7 +36,8 @@ class Participant:
     spec: MethodSpec
     protocol: Protocol  # the experiment's, with this method's own `anchors` and `append`
     sees: str  # what it is trained on, in words
-    predictions: Path | None  # the folder of those that were made elsewhere. Its spec then has no settings
+    # The folder of those that were made elsewhere. Its spec then has no settings.
+    predictions: Path | None
     resources: Mapping[str, int]  # those that it names
 
     @classmethod
@@ -42,10 +46,16 @@ class Participant:
         spec = MethodSpec.from_entry(entry, protocol.anchors)
         if not protocol.has_background:
             spec = replace(spec, anchors=0)
-        own_protocol = replace(protocol, anchors=spec.anchors, append=entry.get("append", protocol.append))
+        own_protocol = replace(
+            protocol, anchors=spec.anchors, append=entry.get("append", protocol.append)
+        )
         folder = Path(entry["predictions"]) if "predictions" in entry else None
-        usually_sees = "exported by cdlearn; used elsewhere" if folder else "features and label distributions"
-        return cls(spec, own_protocol, entry.get("sees", usually_sees), folder, job_resources(entry))
+        usually_sees = (
+            "exported by cdlearn; used elsewhere" if folder else "features and label distributions"
+        )
+        return cls(
+            spec, own_protocol, entry.get("sees", usually_sees), folder, job_resources(entry)
+        )
 
     def at(self, point: Settings) -> Self:
         """Return the method at one point of a sweep."""
@@ -75,7 +85,9 @@ class Participant:
 
 
 def _names_a_gpu(settings: Any) -> bool:
-    """Tell whether the settings ask for a GPU at any depth, as in the regressor of an anchored method."""
+    """Tell whether the settings ask for a GPU at any depth, as in the regressor of an anchored
+    method.
+    """
     if isinstance(settings, Mapping):
         return settings.get("accelerator", "cpu") != "cpu" or _names_a_gpu(list(settings.values()))
     return isinstance(settings, list) and any(map(_names_a_gpu, settings))
@@ -95,17 +107,25 @@ class DatasetSource:
     def from_entry(cls, entry: Entry) -> Self:
         """Make one from what a file of conf/dataset holds."""
         reading = _without(entry, "title", "split", "known", "encoder")
-        return cls(entry["title"], entry.get("split"), entry.get("known"), reading, entry.get("encoder"))
+        return cls(
+            entry["title"], entry.get("split"), entry.get("known"), reading, entry.get("encoder")
+        )
 
     @property
     def needs_encoding(self) -> bool:
         """Whether it has texts or pictures."""
-        return KNOWN_DATASETS[self.known].needs_encoding if self.known else bool({"text", "image"} & set(self.reading))
+        return (
+            KNOWN_DATASETS[self.known].needs_encoding
+            if self.known
+            else bool({"text", "image"} & set(self.reading))
+        )
 
     @property
     def builder(self) -> str:
         """The function that builds it, as module:function."""
-        return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder if self.known else 'own.reading:read_unencoded'}"
+        if self.known:
+            return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder}"
+        return "cdlearn.datasets.own.reading:read_unencoded"
 
     @property
     def public_files(self) -> list[Path]:
@@ -129,7 +149,9 @@ class Showcase:
 
 @dataclass(frozen=True)
 class AnchorCurve:
-    """The methods that differ in their number of anchors, and the data sets on which they are compared."""
+    """The methods that differ in their number of anchors, and the data sets on which they are
+    compared.
+    """
 
     datasets: list[str]
     methods: list[str]
@@ -162,9 +184,16 @@ class Experiment:
     def from_config(cls, config: Entry) -> Self:
         """Make one from what `compose` returns, which is also what results store."""
         protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
-        datasets = {name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]}
-        methods = {name: Participant.from_entry(entry, protocol) for name, entry in config["method"].items()}
-        metrics = protocol.metrics | {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
+        datasets = {
+            name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]
+        }
+        methods = {
+            name: Participant.from_entry(entry, protocol)
+            for name, entry in config["method"].items()
+        }
+        metrics = protocol.metrics | {
+            name: _metric(name, entry) for name, entry in config.get("metric", {}).items()
+        }
         statistics = config["statistics"]
         style = TableStyle(**config.get("tables", {}))
         design = Design(
@@ -189,12 +218,17 @@ class Experiment:
         wished = Showcase(**config["showcase"])
         showcase = Showcase(
             wished.dataset if wished.dataset in datasets else design.datasets[0],
-            [method for method in wished.methods if method in design.methods] or [design.methods[0]],
+            [method for method in wished.methods if method in design.methods]
+            or [design.methods[0]],
             wished.picture,
         )
         sweep = None
         if asked := config.get("sweep"):
-            sweep = Sweep(asked["method"], design.datasets, [{asked["setting"]: value} for value in asked["values"]])
+            sweep = Sweep(
+                asked["method"],
+                design.datasets,
+                [{asked["setting"]: value} for value in asked["values"]],
+            )
         plain = ("name", "title", "about", "missing", "seeds", "test_fraction", "sections")
         return cls(
             datasets=datasets,
@@ -224,10 +258,16 @@ class Experiment:
     @property
     def user_metrics(self) -> list[UserMetric]:
         """The metrics that come from conf/metric."""
-        return [metric.function for metric in self.metrics.values() if isinstance(metric.function, UserMetric)]
+        return [
+            metric.function
+            for metric in self.metrics.values()
+            if isinstance(metric.function, UserMetric)
+        ]
 
     def methods_on(self, dataset: str) -> list[str]:
-        """Return the methods that are fitted on this data set, those of the anchor curve included."""
+        """Return the methods that are fitted on this data set, those of the anchor
+        curve included.
+        """
         curve = self.anchor_curve.methods if dataset in self.anchor_curve.datasets else []
         return list(dict.fromkeys([*self.design.methods, *curve]))
 

@@ -1,4 +1,7 @@
-"""A sweep fits one method at several values of its settings. Each point is a method of its own, with its own id."""
+"""A sweep fits one method at several values of its settings.
+
+Each point is a method of its own, with its own id.
+"""
 
 import json
 import re
@@ -22,7 +25,10 @@ class Sweep:
     @property
     def by_id(self) -> dict[str, Settings]:
         """The points by their ids, such as cdl_ld.epochs-20. No other method's id has a dot."""
-        return {".".join([self.method, *map(_part_of_id, point.items())]): point for point in self.points}
+        return {
+            ".".join([self.method, *map(_part_of_id, point.items())]): point
+            for point in self.points
+        }
 
 
 def base_method(method: str) -> str:
@@ -49,4 +55,6 @@ def _part_of_id(setting: tuple[str, Any]) -> str:
     text = f"{name}-{value}"
     if re.fullmatch(r"[A-Za-z0-9_.+-]{1,80}", text):
         return text
-    return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '_', text)[:60]}{zlib.crc32(json.dumps(value).encode()):08x}"
+    readable = re.sub(r"[^A-Za-z0-9_.+-]+", "_", text)[:60]
+    checksum = zlib.crc32(json.dumps(value).encode())  # so that two values never share an id
+    return f"{readable}{checksum:08x}"

@@ -27,6 +27,7 @@ class UserMetric:
         return instantiate(self.settings, _partial_=True, _convert_="all")
 
     def __call__(self, truth: Array, prediction: Array) -> float:
+        """Score a prediction, and refuse anything but one finite number."""
         try:
             value = float(self._function(truth.copy(), prediction.copy()))
         except Exception as error:

@@ -23,7 +23,8 @@ from cdlearn.io.file_table import FileTable, Hints
 from cdlearn.io.options import ReadOptions, Scope
 from cdlearn.io.readers import read_table
 
-# The schema holds the first three as they were resolved. Rows are left out only where that is asked for anew.
+# The schema holds the first three as they were resolved. Rows are left out only where that is asked
+# for anew.
 _NOT_INHERITED = ("id", "text", "image", "missing")
 
 
@@ -38,12 +39,17 @@ class EncodedTable(NamedTuple):
 
 def inherited_options(schema: FeatureSchema, given: ReadOptions) -> ReadOptions:
     """Complete a caller's options by those that the training table's items were read with."""
-    remembered = {name: value for name, value in schema.reading.items() if name not in _NOT_INHERITED}
+    remembered = {
+        name: value for name, value in schema.reading.items() if name not in _NOT_INHERITED
+    }
     return given.completed_by(ReadOptions.from_keywords(remembered), Scope.ITEMS)
 
 
 def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
-    """Name the columns of an array or a list. A single text or path is one row, and a list of them is one column."""
+    """Name the columns of an array or a list.
+
+    A single text or path is one row, and a list of them is one column.
+    """
     if isinstance(X, pd.DataFrame):
         return X
     index = X.index if isinstance(X, pd.Series) else None
@@ -55,18 +61,27 @@ def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
     if cells.ndim == 1:
         cells = cells[:, None]
     if cells.ndim != 2:
-        raise InputError(f"The model takes a table with a row for each item; got {type(X).__name__} {cells.shape}.")
+        raise InputError(
+            f"The model takes a table with a row for each item; got {type(X).__name__} "
+            f"{cells.shape}."
+        )
     if not schema.names:
         return pd.DataFrame(cells, index).infer_objects()
     with_indicators = replace(schema, categories={}).input_names
     for names in (with_indicators, schema.input_names, schema.names):
         if cells.shape[1] == len(names):
             return pd.DataFrame(cells, index, list(names)).infer_objects()
-    raise InputError(f"The model needs the columns {listing(schema.input_names)}. Give a DataFrame that has them.")
+    raise InputError(
+        f"The model needs the columns {listing(schema.input_names)}. Give a DataFrame that has "
+        "them."
+    )
 
 
 def encode_rows(X: Any, schema: FeatureSchema, embeds: bool = True) -> Array:
-    """Encode what an estimator was given in Python. Every row is kept, and each doubt is a warning."""
+    """Encode what an estimator was given in Python.
+
+    Every row is kept, and each doubt is a warning.
+    """
     options = inherited_options(schema, ReadOptions())
     table = read_table(as_frame(X, schema), Hints(options))
     encoded = encode_table(table, schema, options, embeds, may_drop_rows=False)
@@ -76,11 +91,15 @@ def encode_rows(X: Any, schema: FeatureSchema, embeds: bool = True) -> Array:
 
 
 def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawColumn]:
-    """Return the schema's raw columns, under the names that this table has for them and with today's encoder."""
+    """Return the schema's raw columns, under the names that this table has for them and with
+    today's encoder.
+    """
     names = {"text": options.text, "image": options.image}
     for kind, name in names.items():
         if name is not None and kind not in [column.kind for column in schema.raw_columns]:
-            raise InputError(f"The model was fitted without {option(kind)}, so it takes no {NOUNS[kind]}s.")
+            raise InputError(
+                f"The model was fitted without {option(kind)}, so it takes no {NOUNS[kind]}s."
+            )
     if options.encoder is not None and not schema.raw_columns:
         raise InputError("The model was fitted without an encoder.")
     encoders = split_encoders(options.encoder, len(schema.raw_columns))
@@ -90,7 +109,9 @@ def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawC
     ]
 
 
-def fitted_to(table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True) -> FeatureSchema:
+def fitted_to(
+    table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True
+) -> FeatureSchema:
     """Return the schema as it applies to this table, or say which columns are missing."""
     schema = schema.with_raw_columns(raw_columns_in_use(schema, options))
     adjusted = schema.for_table(lambda name: table.find(name) is not None)
@@ -99,23 +120,38 @@ def fitted_to(table: FileTable, schema: FeatureSchema, options: ReadOptions, emb
     if absent := [name for name in adjusted.input_names if table.find(name) is None]:
         advice = ""
         if absent[-1] in [column.name for column in schema.raw_columns]:
-            advice = f" If the table has another name for it, give {option('text')} or {option('image')}."
-        raise InputError(f"{table.path}: the model needs the columns {listing(absent)}, which are missing.{advice}")
+            advice = (
+                f" If the table has another name for it, give {option('text')} or "
+                f"{option('image')}."
+            )
+        raise InputError(
+            f"{table.path}: the model needs the columns {listing(absent)}, which are "
+            f"missing.{advice}"
+        )
     return adjusted
 
 
 def encode_table(
-    table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True, may_drop_rows: bool = True
+    table: FileTable,
+    schema: FeatureSchema,
+    options: ReadOptions,
+    embeds: bool = True,
+    may_drop_rows: bool = True,
 ) -> EncodedTable:
     """Find the schema's columns by name, and make the features from them.
 
-    Without `embeds`, the last column of X holds the texts or pictures themselves. The table's notes are added to.
+    Without `embeds`, the last column of X holds the texts or pictures themselves. The table's notes
+    are added to.
     """
     schema = fitted_to(table, schema, options, embeds)
     levels = {table.column(name): levels for name, levels in schema.categories.items()}
     features = FeatureColumns(table, list(map(table.column, schema.numeric_names)), levels)
-    cells = [RawCells.read(table, column, options.missing if may_drop_rows else None) for column in schema.raw_columns]
-    # The matrix has the numeric columns first, and the estimator may have had its features in another order.
+    cells = [
+        RawCells.read(table, column, options.missing if may_drop_rows else None)
+        for column in schema.raw_columns
+    ]
+    # The matrix has the numeric columns first, and the estimator may have had its features in
+    # another order.
     places = pd.Index(schema.names).get_indexer([*schema.numeric_names, *schema.indicator_names])
     X, rows, n_filled, doubts = encode_columns(features, cells, schema, options, places)
     X = X[:, np.argsort(places)]
@@ -131,9 +167,16 @@ def encode_table(
 
 
 def encode_columns(
-    features: FeatureColumns, cells: Sequence[RawCells], schema: FeatureSchema, options: ReadOptions, places: Array
+    features: FeatureColumns,
+    cells: Sequence[RawCells],
+    schema: FeatureSchema,
+    options: ReadOptions,
+    places: Array,
 ) -> EncodedTable:
-    """Return the numbers and categories of the rows that can be kept. `places` says which feature each one is."""
+    """Return the numbers and categories of the rows that can be kept.
+
+    `places` says which feature each one is.
+    """
     table = features.table
     X = features.values()
     gaps = np.isnan(X)
@@ -143,11 +186,15 @@ def encode_columns(
             gaps[np.ix_(is_new, np.equal(features.columns, column))] = False
             doubts.append(
                 f"Training never saw {listing(dict.fromkeys(table.columns[column][is_new]))} in "
-                f"'{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level counts as a mix of the known ones."
+                f"'{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level counts as "
+                "a mix of the known ones."
             )
     table.notes += doubts
     policy = options.missing or ("impute" if schema.fills_gaps else None)
-    all_gaps = [Gaps(gaps, table, features.columns, can_be_filled=True), *(column.gaps for column in cells)]
+    all_gaps = [
+        Gaps(gaps, table, features.columns, can_be_filled=True),
+        *(column.gaps for column in cells),
+    ]
     n_earlier_notes = len(table.notes)
     is_kept = complete_rows(all_gaps, policy)
     if not is_kept.all():
@@ -157,7 +204,8 @@ def encode_columns(
     if n_filled:
         if schema.means is None:
             raise InputError(
-                f"This model holds no means to fill gaps with. Fit it again, or give {option('missing', 'drop')}."
+                "This model holds no means to fill gaps with. Fit it again, or give "
+                f"{option('missing', 'drop')}."
             )
         X = np.where(np.isnan(X), np.asarray(schema.means)[places], X)
     return EncodedTable(X, np.flatnonzero(is_kept), n_filled, doubts)

@@ -31,7 +31,10 @@ class Gaps(NamedTuple):
 
 
 def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
-    """Mark the rows to keep, or refuse the gaps if no policy is given. The notes go to the first part's table."""
+    """Mark the rows to keep, or refuse the gaps if no policy is given.
+
+    The notes go to the first part's table.
+    """
     table = parts[0].table
     incomplete = np.array([part.marks.sum(axis=1) > 0 for part in parts])
     any_gap = incomplete.sum(axis=0) > 0
@@ -41,9 +44,11 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
         item = int(any_gap.argmax())
         first = next(part for part, rows in zip(parts, incomplete, strict=True) if rows[item])
         raise InputError(
-            f"{first.where(item)}: the value is missing. In all, {any_gap.sum():,} of {len(any_gap):,} rows are "
-            f"incomplete, with {counted(sum(part.n_cells() for part in parts), 'gap')}. Give {option('missing', 'drop')} to leave "
-            f"those rows out, or {option('missing', 'impute')} to fill the gaps in features."
+            f"{first.where(item)}: the value is missing. In all, {any_gap.sum():,} of "
+            f"{len(any_gap):,} rows are incomplete, with "
+            f"{counted(sum(part.n_cells() for part in parts), 'gap')}. Give "
+            f"{option('missing', 'drop')} to leave those rows out, or "
+            f"{option('missing', 'impute')} to fill the gaps in features."
         )
     lost = np.zeros_like(any_gap)
     for part, rows in zip(parts, incomplete, strict=True):
@@ -51,12 +56,20 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
     if lost.all():
         or_impute = f", or give {option('missing', 'impute')}" if missing == "drop" else ""
         raise InputError(
-            f"{table.path}: every row has a gap, so none would be left. Leave out the emptiest columns with {option('ignore')}"
-            f"{or_impute}."
+            f"{table.path}: every row has a gap, so none would be left. Leave out the emptiest "
+            f"columns with {option('ignore')}{or_impute}."
         )
     if lost.any():
-        why = "gaps" if missing == "drop" else "gaps in labels, texts or pictures, which are never filled"
-        table.notes.append(f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}.")
+        why = (
+            "gaps"
+            if missing == "drop"
+            else "gaps in labels, texts or pictures, which are never filled"
+        )
+        table.notes.append(
+            f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}."
+        )
     if n_filled := sum(part._replace(marks=part.marks[~lost]).n_cells() for part in parts):
-        table.notes.append(f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means.")
+        table.notes.append(
+            f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means."
+        )
     return ~lost

@@ -27,8 +27,14 @@ class FeatureColumns:
     @property
     def names(self) -> list[str]:
         """The name of each feature."""
-        coded = (indicator_names(self.table.names[column], levels) for column, levels in self.levels.items())
-        return [*(self.table.names[column] for column in self.numeric), *(name for names in coded for name in names)]
+        coded = (
+            indicator_names(self.table.names[column], levels)
+            for column, levels in self.levels.items()
+        )
+        return [
+            *(self.table.names[column] for column in self.numeric),
+            *(name for names in coded for name in names),
+        ]
 
     @property
     def categories(self) -> dict[str, list[str]]:
@@ -44,7 +50,9 @@ class FeatureColumns:
         """Return the features, of shape (rows, features)."""
         check_cells(self.table.path, len(self.table) * len(self.columns))
         numbers = self.table.numbers(self.numeric)
-        coded = [indicators(self.table, column, levels).values for column, levels in self.levels.items()]
+        coded = [
+            indicators(self.table, column, levels).values for column, levels in self.levels.items()
+        ]
         return np.hstack([numbers, *coded]) if coded else numbers
 
 
@@ -78,9 +86,12 @@ def indicators(table: FileTable, column: int, levels: Sequence[str]) -> Indicato
     keys = pd.Index([value_key(cell_text(cell)) for cell in table.columns[column]])
     places = pd.Index(map(value_key, levels)).get_indexer(keys)
     if (places < 0).any():
-        # pandas reads TRUE, 007 and 1.50 as numbers, so a DataFrame may spell a level otherwise than its file did.
+        # pandas reads TRUE, 007 and 1.50 as numbers, so a DataFrame may spell a level otherwise
+        # than its file did.
         numbers = [parse(level, ".") for level in levels]
-        place_of = {number: numbers.index(number) for number in numbers if numbers.count(number) == 1}
+        place_of = {
+            number: numbers.index(number) for number in numbers if numbers.count(number) == 1
+        }
         place_of.pop(None, None)
         places[places < 0] = [place_of.get(parse(key, "."), -1) for key in keys[places < 0]]
     values = np.where(places[:, None] < 0, np.nan, places[:, None] == np.arange(len(levels)))

@@ -19,7 +19,8 @@ from cdlearn.io.file_table import UNCALCULATED, FileTable, cell_text
 def cells_of(table: FileTable, column: int, kind: str) -> list[str]:
     """Return a column's texts or pictures' paths.
 
-    An empty cell stays empty. A picture's path starts from the table's folder, and may be written as on Windows.
+    An empty cell stays empty. A picture's path starts from the table's folder, and may be written
+    as on Windows.
     """
     cells = ["" if cell == UNCALCULATED else cell_text(cell) for cell in table.columns[column]]
     if kind == "text":
@@ -36,10 +37,13 @@ class RawCells:
     gaps: Gaps  # the items that cannot be encoded
 
     @classmethod
-    def read(cls, table: FileTable, column: RawColumn, missing: str | None, rows: Array | None = None) -> Self:
+    def read(
+        cls, table: FileTable, column: RawColumn, missing: str | None, rows: Array | None = None
+    ) -> Self:
         """Read and check one column.
 
-        `rows` has the table's row for each item, if they differ. Faults are refused unless `missing` is given.
+        `rows` has the table's row for each item, if they differ. Faults are refused unless
+        `missing` is given.
         """
         place = table.column(column.name)
         taken = np.arange(len(table)) if rows is None else rows
@@ -54,22 +58,41 @@ class RawCells:
                 + _advice(column, is_all=len(faults) == len(items))
             )
         marks = np.isin(np.arange(len(items)), list(faults))[:, None]
-        return cls(column._replace(name=table.names[place]), items, Gaps(marks, table, [place], rows))
+        return cls(
+            column._replace(name=table.names[place]), items, Gaps(marks, table, [place], rows)
+        )
 
 
 def _advice(column: RawColumn, is_all: bool) -> str:
     if not is_all:
-        return f"Give {option('missing', 'drop')} to leave out rows with no usable {NOUNS[column.kind]}."
-    return "Paths start from the table's own folder." if column.kind == "image" else "Is this the right column?"
+        return (
+            f"Give {option('missing', 'drop')} to leave out rows with no usable "
+            f"{NOUNS[column.kind]}."
+        )
+    return (
+        "Paths start from the table's own folder."
+        if column.kind == "image"
+        else "Is this the right column?"
+    )
 
 
 def how_to_encode(table: FileTable, columns: list[int]) -> str:
     """Advice for a table whose columns of words were left out."""
     words = {column: [cell_text(cell) for cell in table.columns[column]] for column in columns}
-    pictures = [column for column, cells in words.items() if any(cell.lower().endswith(SUFFIXES) for cell in cells)]
+    pictures = [
+        column
+        for column, cells in words.items()
+        if any(cell.lower().endswith(SUFFIXES) for cell in cells)
+    ]
     if pictures:
-        return f"To learn from the pictures in '{table.names[pictures[0]]}', name that column with {option('image')}."
+        return (
+            f"To learn from the pictures in '{table.names[pictures[0]]}', name that column with "
+            f"{option('image')}."
+        )
     if words:
         longest = max(words, key=lambda column: sum(map(len, set(words[column]))))
-        return f"To learn from the texts in '{table.names[longest]}', name that column with {option('text')}."
+        return (
+            f"To learn from the texts in '{table.names[longest]}', name that column with "
+            f"{option('text')}."
+        )
     return ""

@@ -11,12 +11,18 @@ DEFAULT_ENCODERS = {
     "text": "sentence-transformers/all-mpnet-base-v2@e8c3b32edf5434bc2275fc9bab85f82640a19130",
     "image": "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+MULTILINGUAL = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
 NOUNS = {"text": "text", "image": "picture"}
 
 
 class RawColumn(NamedTuple):
-    """The last three fields are filled in by encoding. All are part of the formats of data sets and models."""
+    """The last three fields are filled in by encoding.
+
+    All are part of the formats of data sets and models.
+    """
 
     name: str
     kind: str  # text or image
@@ -38,7 +44,10 @@ class RawColumn(NamedTuple):
     def in_words(self) -> str:
         """Say how many features come from the column, and by which encoder."""
         version = (self.revision or self.digest or "")[:7]
-        return f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at {version}"
+        return (
+            f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at "
+            f"{version}"
+        )
 
 
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
@@ -51,7 +60,8 @@ def asked_columns(text: str | None, image: str | None, encoder: str | None) -> l
     named = {kind: name for kind, name in (("text", text), ("image", image)) if name is not None}
     if encoder is not None and not named:
         raise InputError(
-            f"{option('encoder')} needs something to encode: name a column with {option('text')} or {option('image')}."
+            f"{option('encoder')} needs something to encode: name a column with {option('text')} "
+            f"or {option('image')}."
         )
     encoders = split_encoders(encoder, len(named))
     return [
@@ -67,6 +77,7 @@ def split_encoders(encoder: object, n_columns: int) -> list[str]:
     names = [str(encoder)] if n_columns == 1 else [name.strip() for name in str(encoder).split(",")]
     if len(names) != n_columns:
         raise InputError(
-            f"With both texts and pictures, give two encoders: {option('encoder', like='FOR_TEXTS,FOR_PICTURES')}."
+            "With both texts and pictures, give two encoders: "
+            f"{option('encoder', like='FOR_TEXTS,FOR_PICTURES')}."
         )
     return names

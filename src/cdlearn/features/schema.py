@@ -1,6 +1,7 @@
 """What a fitted estimator knows of the user's table: the columns behind X, and the units behind D.
 
-Both records are stored in saved models, and travel on the DataFrames of `Dataset.frames` as plain mappings.
+Both records are stored in saved models, and travel on the DataFrames of `Dataset.frames` as plain
+mappings.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -26,17 +27,24 @@ class FeatureSchema:
     """How the columns of a user's table become features."""
 
     names: Sequence[str] = ()  # of the features, in their order. Empty if they have none
-    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the levels of each such column
+    # The levels of each such column.
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     raw_columns: Sequence[RawColumn] = ()  # texts and pictures. Their features come last
-    means: Sequence[float] | None = None  # of each feature over the training rows, for gaps and new levels
+    # Of each feature over the training rows, for gaps and new levels.
+    means: Sequence[float] | None = None
     fills_gaps: bool = False  # without being asked to
     id_column: str | None = None
-    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that the training table was read with
+    # The options that the training table was read with.
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def indicator_names(self) -> list[str]:
         """The features that stand for the levels of categories."""
-        return [name for column, levels in self.categories.items() for name in indicator_names(column, levels)]
+        return [
+            name
+            for column, levels in self.categories.items()
+            for name in indicator_names(column, levels)
+        ]
 
     @property
     def embedding_names(self) -> list[str]:
@@ -52,20 +60,30 @@ class FeatureSchema:
     @property
     def input_names(self) -> list[str]:
         """The columns that a table needs."""
-        return [*self.numeric_names, *self.categories, *(column.name for column in self.raw_columns)]
+        return [
+            *self.numeric_names,
+            *self.categories,
+            *(column.name for column in self.raw_columns),
+        ]
 
     def for_table(self, has_column: Callable[[str], bool]) -> Self:
-        """Return the schema for a table that may hold some features ready made, in place of their columns."""
+        """Return the schema for a table that may hold some features ready made, in place of their
+        columns.
+        """
         categories = {
             column: levels
             for column, levels in self.categories.items()
             if has_column(column) or not all(map(has_column, indicator_names(column, levels)))
         }
-        raw_columns = [column for column in self.raw_columns if not all(map(has_column, column.feature_names))]
+        raw_columns = [
+            column for column in self.raw_columns if not all(map(has_column, column.feature_names))
+        ]
         return replace(self, categories=categories, raw_columns=raw_columns)
 
     def with_raw_columns(self, raw_columns: Sequence[RawColumn]) -> Self:
-        """Return the schema with other raw columns, and with their features in place of the present ones."""
+        """Return the schema with other raw columns, and with their features in place of the present
+        ones.
+        """
         others = self.names[: len(self.names) - len(self.embedding_names)]
         names = [*others, *(name for column in raw_columns for name in column.feature_names)]
         return replace(self, names=names, raw_columns=tuple(raw_columns))
@@ -81,14 +99,18 @@ class FeatureSchema:
 
     @classmethod
     def of_frame(cls, X: Any, features: Array) -> Self | None:
-        """Return the schema that `Dataset.frames` noted on X, as far as X still has the columns for it."""
+        """Return the schema that `Dataset.frames` noted on X, as far as X still has the columns for
+        it.
+        """
         noted = getattr(X, "attrs", {}).get(FRAME_ATTRIBUTE, {}).get("features")
         if noted is None or not all(isinstance(name, str) for name in X.columns):
             return None
         schema = cls.from_mapping(noted)
         names = list(X.columns)
         present = set(names)
-        ends_in_embeddings = names[len(names) - len(schema.embedding_names) :] == schema.embedding_names
+        ends_in_embeddings = (
+            names[len(names) - len(schema.embedding_names) :] == schema.embedding_names
+        )
         return replace(
             schema,
             names=names,
@@ -109,8 +131,10 @@ class LabelSchema:
     names: Sequence[str] = ()
     scale: Scale | None = None
     whole: float | None = None
-    mean_background: float | None = None  # given to every row if the estimator predicts no background
-    has_background: bool = True  # false under the standard protocol, where only the distribution is predicted
+    # Given to every row if the estimator predicts no background.
+    mean_background: float | None = None
+    # False under the standard protocol, where only the distribution is predicted.
+    has_background: bool = True
 
     @property
     def has_units(self) -> bool:
@@ -118,14 +142,16 @@ class LabelSchema:
         return bool(self.scale or self.whole)
 
     def in_units(self, labels: Array) -> Array:
-        """Turn the labels' part of concentration distributions into ratings, or into parts of the whole."""
+        """Turn the labels' part of concentration distributions into ratings, or into parts of the
+        whole.
+        """
         if self.scale:
             return as_ratings(labels, self.scale)
         if self.whole:
             return labels * self.whole
         raise InputError(
-            f"This model knows no rating scale, so it gives no ratings. Fit it with {option('scale')} or "
-            f"{option('whole')}."
+            "This model knows no rating scale, so it gives no ratings. Fit it with "
+            f"{option('scale')} or {option('whole')}."
         )
 
     def to_mapping(self) -> dict[str, Any]:

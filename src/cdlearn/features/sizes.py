@@ -19,8 +19,8 @@ def feature_range(X: Array, names: Sequence[str] = ()) -> Array:
     if (odd := (sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
         which = f"'{names[odd.argmax()]}'" if names else f"in column {odd.argmax()}"
         raise InputError(
-            f"The feature {which} reaches {sizes[odd][0]:.3g}. Sizes from {1 / _LARGEST:g} to {_LARGEST:g} "
-            "can be computed with: change its unit, or take its logarithm."
+            f"The feature {which} reaches {sizes[odd][0]:.3g}. Sizes from {1 / _LARGEST:g} to "
+            f"{_LARGEST:g} can be computed with: change its unit, or take its logarithm."
         )
     return extremes
 
@@ -28,7 +28,10 @@ def feature_range(X: Array, names: Sequence[str] = ()) -> Array:
 def refuse_huge(X: Array) -> Array:
     """Return the rows to predict, unless a value is too large. Tiny ones do no harm there."""
     if max(X.max(), -X.min()) > _LARGEST:
-        raise InputError(f"A feature is beyond {_LARGEST:g}, which cannot be computed with. Is it in the right unit?")
+        raise InputError(
+            f"A feature is beyond {_LARGEST:g}, which cannot be computed with. Is it in the right "
+            "unit?"
+        )
     return X
 
 

@@ -19,18 +19,34 @@ def from_frame(path: Path, frame: pd.DataFrame, decimal: str | None, first_row: 
     """An index that is more than the rows' places names the items."""
     columns = [(str(name).strip(), values) for name, values in frame.items()]
     index = frame.index
-    levels = [(str(name).strip(), index.get_level_values(name)) for name in index.names if name is not None]
+    levels = [
+        (str(name).strip(), index.get_level_values(name))
+        for name in index.names
+        if name is not None
+    ]
     levels = [(name, values) for name, values in levels if name not in dict(columns)]
     if index.names == [None] and not index.equals(pd.RangeIndex(len(index))):
         levels = [("", index)]
     names = [name for name, _ in levels + columns]
     values = [_cells(cells) for _, cells in levels + columns]
     row_numbers = np.arange(len(frame)) + first_row
-    return FileTable(path, names, values, row_numbers, decimal=decimal, index=[name for name, _ in levels if name])
+    return FileTable(
+        path,
+        names,
+        values,
+        row_numbers,
+        decimal=decimal,
+        index=[name for name, _ in levels if name],
+    )
 
 
-def to_table(path: Path, body: pd.DataFrame, header: Header, notes: list[str], decimal: str | None) -> FileTable:
-    """Name the cells under a header, which are indexed by row number. Empty rows and footnotes are left out."""
+def to_table(
+    path: Path, body: pd.DataFrame, header: Header, notes: list[str], decimal: str | None
+) -> FileTable:
+    """Name the cells under a header, which are indexed by row number.
+
+    Empty rows and footnotes are left out.
+    """
     columns = [_cells(values) for _, values in body.items()]
     n_filled, row_length = np.zeros((2, len(body)), dtype=int)
     names: list[str] = []
@@ -50,7 +66,9 @@ def to_table(path: Path, body: pd.DataFrame, header: Header, notes: list[str], d
 
     table = FileTable(path, names, kept, body.index.to_numpy(), list(notes), decimal)
     if header.spreads:
-        table.notes.append(f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}.")
+        table.notes.append(
+            f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}."
+        )
     rows = np.flatnonzero(n_filled).tolist()
     while len(rows) > 1 and len(names) > 2 and n_filled[rows[-1]] == 1:
         if not _FOOTNOTE.match(text := cell_text(kept[0][rows[-1]])):

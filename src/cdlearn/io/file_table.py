@@ -23,10 +23,13 @@ DATA_FRAME = Path("the DataFrame")  # in messages, in place of a file's path
 
 @dataclass(frozen=True)
 class Hints:
-    """What a reader is told beside the file: the user's options, and what its caller expects to find."""
+    """What a reader is told beside the file: the user's options, and what its caller expects to
+    find.
+    """
 
     options: ReadOptions = field(default_factory=ReadOptions)
-    names: Sequence[str] = ()  # columns that should be there. They show where the header is, and its encoding
+    # Columns that should be there. They show where the header is, and its encoding.
+    names: Sequence[str] = ()
     texts: Sequence[str] = ()  # columns whose cells are names, even where they look like numbers
     features_only: bool = False
     keeps_totals: bool = False
@@ -41,7 +44,9 @@ class Hints:
 
 
 def name_key(name: str) -> str:
-    """Return the form in which names match, whatever their letter case, spacing and surrounding quotes."""
+    """Return the form in which names match, whatever their letter case, spacing and surrounding
+    quotes.
+    """
     return " ".join(unicodedata.normalize("NFKC", name).casefold().strip().strip("'\"").split())
 
 
@@ -77,7 +82,10 @@ class FileTable:
         return len(self.row_numbers)
 
     def take(self, rows: Array) -> Self:
-        """Return a table of these rows, which are in rising order. It shares its notes with this one."""
+        """Return a table of these rows, which are in rising order.
+
+        It shares its notes with this one.
+        """
         if len(rows) == len(self):
             return self
         is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
@@ -102,13 +110,20 @@ class FileTable:
         exact = [column for column in matches if self.names[column] == name.strip()]
         if len(matches) > 1 and not exact:
             first, second = (self.names[column] for column in matches[:2])
-            raise InputError(f"{self.path}: '{name}' could be column '{first}' or '{second}'. Spell it exactly.")
+            raise InputError(
+                f"{self.path}: '{name}' could be column '{first}' or '{second}'. Spell it exactly."
+            )
         return next(iter(exact or matches), None)
 
     def column(self, name: str) -> int:
-        """Return the place of the column with this name, or raise an error that suggests another."""
+        """Return the place of the column with this name, or raise an error that
+        suggests another.
+        """
         if (found := self.find(name)) is None:
-            raise InputError(f"{self.path}: no column is named '{name}'. {suggestion(name, filter(None, self.names))}")
+            raise InputError(
+                f"{self.path}: no column is named '{name}'. "
+                f"{suggestion(name, filter(None, self.names))}"
+            )
         return found
 
     def select(self, names: Sequence[str]) -> list[int]:
@@ -146,11 +161,16 @@ class FileTable:
         if self.columns[column].dtype != object:
             return False
         cells = self.columns[column][~self.gaps(column)]
-        are_numbers = _each(cells, lambda cell: cell == UNCALCULATED or numbers.looks_numeric(cell), bool)
+        are_numbers = _each(
+            cells, lambda cell: cell == UNCALCULATED or numbers.looks_numeric(cell), bool
+        )
         return 2 * are_numbers.sum() < len(cells)
 
     def numbers(self, columns: Sequence[int], percent: float = 0.01) -> Array:
-        """Return these columns as numbers with NaN for gaps, and refuse other text. `percent` is the value of 1%."""
+        """Return these columns as numbers with NaN for gaps, and refuse other text.
+
+        `percent` is the value of 1%.
+        """
         values = np.empty((len(self), len(columns)), order="F")
         for place, column in enumerate(columns):
             values[:, place] = self._checked(column, percent)
@@ -160,7 +180,11 @@ class FileTable:
         """Return a column as numbers, with NaN for whatever is none."""
         cells = self.columns[column]
         mark = self.mark or "."
-        return _each(cells, lambda cell: numbers.parse(cell, mark), float) if cells.dtype == object else cells
+        return (
+            _each(cells, lambda cell: numbers.parse(cell, mark), float)
+            if cells.dtype == object
+            else cells
+        )
 
     @cached_property
     def mark(self) -> str | None:
@@ -170,7 +194,10 @@ class FileTable:
 
     def _checked(self, column: int, percent: float) -> Array:
         floats = self.floats(column)
-        if not np.isfinite(floats).all() and (wrong := ~np.isfinite(floats) & ~self.gaps(column)).any():
+        if (
+            not np.isfinite(floats).all()
+            and (wrong := ~np.isfinite(floats) & ~self.gaps(column)).any()
+        ):
             raise self._not_a_number(int(wrong.argmax()), column)
         if self.columns[column].dtype != object:
             return floats
@@ -181,24 +208,34 @@ class FileTable:
         for row, cell in enumerate(self.columns[column] if self.mark is None else ()):
             if isinstance(cell, str) and "," in cell:
                 raise InputError(
-                    f"{self.where(row, column)}: '{cell}' could be {numbers.parse(cell, '.'):g} or "
-                    f"{numbers.parse(cell, ','):g}. Choose with {option('decimal', '.')} or {option('decimal', ',')}"
+                    f"{self.where(row, column)}: '{cell}' could be {numbers.parse(cell, '.'):g} "
+                    f"or {numbers.parse(cell, ','):g}. Choose with {option('decimal', '.')} or "
+                    f"{option('decimal', ',')}"
                 )
 
     def _with_percent(self, column: int, floats: Array, percent: float) -> Array:
         signed = _each(self.columns[column], numbers.is_percent, bool)
         if percent == 1:
             return np.where(signed, (100 * floats).round(12), floats)
-        if signed.any() and (bare := ~signed & (np.abs(floats) > max(1, np.abs(floats[signed]).max()))).any():
+        if (
+            signed.any()
+            and (bare := ~signed & (np.abs(floats) > max(1, np.abs(floats[signed]).max()))).any()
+        ):
             where = self.where(int(bare.argmax()), column)
-            raise InputError(f"{where}: {floats[bare][0]:g} has no percent sign, but other cells in its column do.")
+            raise InputError(
+                f"{where}: {floats[bare][0]:g} has no percent sign, but other cells in its column "
+                "do."
+            )
         return floats
 
     def _not_a_number(self, row: int, column: int) -> InputError:
         cell = self.columns[column][row]
         where = self.where(row, column)
         if cell == UNCALCULATED:
-            return InputError(f"{where}: this formula has no stored value. Open the file in a spreadsheet and save it.")
+            return InputError(
+                f"{where}: this formula has no stored value. Open the file in a spreadsheet and "
+                "save it."
+            )
         return InputError(f"{where}: '{str(cell)[:60]}' is not a finite number.")
 
 
@@ -216,5 +253,7 @@ def cell_text(cell: Any) -> str:
 
 
 def value_key(text: str) -> str:
-    """Return the form in which cells match: as names do, and 3.0 is 3, as pandas writes it beside a gap."""
+    """Return the form in which cells match: as names do, and 3.0 is 3, as pandas writes it beside a
+    gap.
+    """
     return re.sub(r"^(\d+)[.,]0+$", r"\1", name_key(text))

@@ -42,9 +42,13 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
         raise InputError(f"{path}: there are no data rows.")
     sample = rows[-max(1, min(20, len(rows) // 2, 3 + 2000 // top.shape[1])) :]
     numeric = _columns_where(sample, looks_numeric)
-    start, is_header = _find_start(path, rows, hints, _columns_where(sample, lambda cell: cell != ""), numeric)
+    start, is_header = _find_start(
+        path, rows, hints, _columns_where(sample, lambda cell: cell != ""), numeric
+    )
     if start:
-        notes.append(f"The table starts at row {rows[start].number}; the text above it was left out.")
+        notes.append(
+            f"The table starts at row {rows[start].number}; the text above it was left out."
+        )
     if not is_header:
         notes.append("There is no header, so the columns are named column1, column2 and so on.")
         return Header([], rows[start].number)
@@ -53,13 +57,19 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
     spreads: list[int] = []
     if not body:
         raise InputError(f"{path}: there are no data rows.")
-    n_subheadings = next((n for n, row in enumerate(body[: _MOST_SUBHEADINGS + 1]) if not _is_words(row, numeric)), 0)
+    n_subheadings = next(
+        (n for n, row in enumerate(body[: _MOST_SUBHEADINGS + 1]) if not _is_words(row, numeric)), 0
+    )
     if n_subheadings:
         names, spreads = _with_subheadings(names, body[0].cells)
         left_out = listing(row.number for row in body[:n_subheadings])
         body = body[n_subheadings:]
-        notes.append(f"Left out, as units or comments under the header, with no numbers: row {left_out}.")
-    return Header(["", *names] if _has_row_names(names, body) else names, body[0].number, tuple(spreads))
+        notes.append(
+            f"Left out, as units or comments under the header, with no numbers: row {left_out}."
+        )
+    return Header(
+        ["", *names] if _has_row_names(names, body) else names, body[0].number, tuple(spreads)
+    )
 
 
 def too_many_values(path: Path, row: int, n_values: int, n_names: int) -> InputError:
@@ -72,7 +82,9 @@ def too_many_values(path: Path, row: int, n_values: int, n_names: int) -> InputE
 
 def _filled_rows(top: pd.DataFrame) -> list[TopRow]:
     rows = []
-    for number, raw in zip(top.index, top.to_numpy(dtype=object, na_value="").tolist(), strict=True):
+    for number, raw in zip(
+        top.index, top.to_numpy(dtype=object, na_value="").tolist(), strict=True
+    ):
         cells = [cell.strip() if isinstance(cell, str) else cell for cell in raw]
         while cells and cells[-1] == "":
             cells.pop()
@@ -81,7 +93,9 @@ def _filled_rows(top: pd.DataFrame) -> list[TopRow]:
     return rows
 
 
-def _find_start(path: Path, rows: list[TopRow], hints: Hints, used: list[int], numeric: list[int]) -> tuple[int, bool]:
+def _find_start(
+    path: Path, rows: list[TopRow], hints: Hints, used: list[int], numeric: list[int]
+) -> tuple[int, bool]:
     """Which row starts the table, and whether it is a header."""
     if hints.options.header_row == 0:
         return 0, False
@@ -90,7 +104,8 @@ def _find_start(path: Path, rows: list[TopRow], hints: Hints, used: list[int], n
             if row.number == hints.options.header_row:
                 return place, True
         raise InputError(
-            f"{path}: {option('header_row')} is {hints.options.header_row}, but that row is empty or too far down."
+            f"{path}: {option('header_row')} is {hints.options.header_row}, but that row is empty "
+            "or too far down."
         )
     expected = {name_key(name) for name in hints.names}
     if not all(map(looks_numeric, expected)):
@@ -100,9 +115,13 @@ def _find_start(path: Path, rows: list[TopRow], hints: Hints, used: list[int], n
 
     for place, row in enumerate(rows[:_SEARCHED_ROWS]):
         cells = {column: cell for column, cell in enumerate(row.cells) if cell != ""}
-        values = [cells[column] for column in numeric if column in cells and not is_missing(cells[column])]
+        values = [
+            cells[column] for column in numeric if column in cells and not is_missing(cells[column])
+        ]
         n_words = sum(not looks_numeric(cell) for cell in values)
-        is_wide = len(cells) >= min(2, len(used)) and len(set(used[1:]) - set(cells)) <= len(used) // 4
+        is_wide = (
+            len(cells) >= min(2, len(used)) and len(set(used[1:]) - set(cells)) <= len(used) // 4
+        )
         if is_wide and (not numeric or hints.is_text(cell_text(row.cells[0]))) and not n_words:
             return place, True
         if n_words == 0 and (is_wide or len(values) > 1):
@@ -110,12 +129,14 @@ def _find_start(path: Path, rows: list[TopRow], hints: Hints, used: list[int], n
         if is_wide and not _is_row_of_group_names(row, rows[place + 1 : place + 2], numeric):
             if 2 * n_words < len(values) and any((parse(cell, ".") or 0) % 1 for cell in values):
                 raise InputError(
-                    f"{path}, row {row.number}: this could be a header, or data with text in a numeric column. "
-                    f"Choose with {option('header_row', row.number)} or {option('header_row', 0)}."
+                    f"{path}, row {row.number}: this could be a header, or data with text in a "
+                    f"numeric column. Choose with {option('header_row', row.number)} or "
+                    f"{option('header_row', 0)}."
                 )
             return place, True
     raise InputError(
-        f"{path}: found no header or row of numbers near the top. Name the header with {option('header_row')}."
+        f"{path}: found no header or row of numbers near the top. Name the header with "
+        f"{option('header_row')}."
     )
 
 
@@ -134,19 +155,30 @@ def _is_row_of_group_names(row: TopRow, following: list[TopRow], numeric: list[i
     if not following or len(set(row.cells[1:]) - {""}) == len(row.cells[1:]):
         return False
     below = following[0].cells
-    return all(column < len(below) and not looks_numeric(below[column]) for column in numeric[1:] or numeric)
+    return all(
+        column < len(below) and not looks_numeric(below[column])
+        for column in numeric[1:] or numeric
+    )
 
 
 def _is_words(row: TopRow, numeric: list[int]) -> bool:
     """Whether a row has words where the others have numbers, and not one number."""
     cells = [row.cells[column] for column in numeric if column < len(row.cells)]
-    words = [cell for cell in cells if not is_missing(cell) and not re.match(r"[-+.,]?\d.*[(±]", str(cell))]
-    only_dashes = all(map(is_missing, row.cells)) and "-" in cells  # the unit of a number that has none
+    words = [
+        cell
+        for cell in cells
+        if not is_missing(cell) and not re.match(r"[-+.,]?\d.*[(±]", str(cell))
+    ]
+    # The unit of a number that has none.
+    only_dashes = all(map(is_missing, row.cells)) and "-" in cells
     return len(numeric) > 1 and (bool(words) or only_dashes) and not any(map(looks_numeric, cells))
 
 
 def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], list[int]]:
-    """A heading such as JOY may span several columns, such as M and SD. The first that is no spread keeps its name."""
+    """A heading such as JOY may span several columns, such as M and SD.
+
+    The first that is no spread keeps its name.
+    """
     names = names + [""] * (len(below) - len(names))
     spreads = []
     starts = sorted({0, *(column for column, name in enumerate(names) if name)})
@@ -154,7 +186,9 @@ def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], li
         heading = names[start]
         parts = {column: cell_text(below[column]) for column in range(start, min(end, len(below)))}
         own_spreads = [
-            column for column, part in parts.items() if heading and len(parts) > 1 and _SPREAD.fullmatch(part)
+            column
+            for column, part in parts.items()
+            if heading and len(parts) > 1 and _SPREAD.fullmatch(part)
         ]
         main = next((column for column in parts if column not in own_spreads), None)
         for column, part in parts.items():
@@ -169,6 +203,12 @@ def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], li
 def _has_row_names(names: list[str], body: list[TopRow]) -> bool:
     """R writes no header cell above them."""
     firsts = [cell_text(row.cells[0]) for row in body]
-    if not names[0] or any(len(row.cells) != len(names) + 1 for row in body) or len(set(firsts)) < len(body):
+    if (
+        not names[0]
+        or any(len(row.cells) != len(names) + 1 for row in body)
+        or len(set(firsts)) < len(body)
+    ):
         return False
-    return not any(map(looks_numeric, firsts)) or firsts == [str(row + 1) for row in range(len(body))]
+    return not any(map(looks_numeric, firsts)) or firsts == [
+        str(row + 1) for row in range(len(body))
+    ]

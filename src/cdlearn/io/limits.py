@@ -1,4 +1,7 @@
-"""Limits on size, checked before the memory is spent. The field's largest usual set has 15 million cells."""
+"""Limits on size, checked before the memory is spent.
+
+The field's largest usual set has 15 million cells.
+"""
 
 from pathlib import Path
 from zipfile import ZipFile
@@ -13,15 +16,22 @@ MOST_COLUMNS = 100_000
 def check_bytes(path: Path, size: int, what: str = "holds") -> None:
     """Refuse a file that is too large."""
     if size > MOST_BYTES:
-        raise InputError(f"{path}: the file {what} {size / 2**20:,.0f} MiB; the limit is {MOST_BYTES // 2**20:,} MiB.")
+        raise InputError(
+            f"{path}: the file {what} {size / 2**20:,.0f} MiB; the limit is "
+            f"{MOST_BYTES // 2**20:,} MiB."
+        )
 
 
 def check_cells(path: Path, cells: int, columns: int = 0) -> None:
     """Refuse a table that has too many cells or columns."""
     if cells > MOST_CELLS:
-        raise InputError(f"{path}: the data has {cells:,} cells or more; the limit is {MOST_CELLS:,}.")
+        raise InputError(
+            f"{path}: the data has {cells:,} cells or more; the limit is {MOST_CELLS:,}."
+        )
     if columns > MOST_COLUMNS:
-        raise InputError(f"{path}: the data has {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
+        raise InputError(
+            f"{path}: the data has {columns:,} columns; the limit is {MOST_COLUMNS:,}."
+        )
 
 
 def check_zip(path: Path) -> None:

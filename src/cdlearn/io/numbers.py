@@ -7,10 +7,28 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-_MISSING = {"", "na", "n/a", "#n/a", "#null!", "<na>", "nan", "null", "none", "?", ".", "-", "--", "–", "—"}
+_MISSING = {
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "#null!",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "?",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+}
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d+)"  # digits, perhaps in thousands
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)"  # with or without decimals, or decimals alone
+        r"(?:[eE][+-]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }

@@ -1,8 +1,8 @@
 """The options that say how to read a user's table, defined once.
 
-The flags of the command line, the keywords of `datasets.read` and `Model.predict`, their help, and the keys of a data
-set's YAML all derive from `ReadOptions`. To add an option, add a field here and use it where it acts: every reader
-and every step of `datasets.read` is handed the whole record.
+The flags of the command line, the keywords of `datasets.read` and `Model.predict`, their help, and
+the keys of a data set's YAML all derive from `ReadOptions`. To add an option, add a field here and
+use it where it acts: every reader and every step of `datasets.read` is handed the whole record.
 """
 
 import csv
@@ -38,8 +38,12 @@ class ValueType(NamedTuple):
 
 TEXT = ValueType("str", str, {"type": "string"})
 NAMES = ValueType("list of str", str, {"type": ["array", "string"]})
-TWO_NAMES = ValueType("pair of str", tuple[str, str], {"type": "array", "minItems": 2, "maxItems": 2})
-TWO_NUMBERS = ValueType("pair of float", tuple[float, float], {**TWO_NAMES.in_yaml, "items": {"type": "number"}})
+TWO_NAMES = ValueType(
+    "pair of str", tuple[str, str], {"type": "array", "minItems": 2, "maxItems": 2}
+)
+TWO_NUMBERS = ValueType(
+    "pair of float", tuple[float, float], {**TWO_NAMES.in_yaml, "items": {"type": "number"}}
+)
 NUMBER_OR_NAME = ValueType("float or str", str, {"type": ["number", "string"]})
 ROW_NUMBER = ValueType("int", int, {"type": "integer", "minimum": 0})
 TABLE = ValueType("path or DataFrame", str, {"type": "string"})
@@ -65,35 +69,63 @@ def _option(scope: Scope, kind: ValueType, placeholder: str, help: str, **more: 
 class ReadOptions:
     """The user's answers on how to read a table. Those that were not given are None, or empty."""
 
-    labels: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "The label columns. FIRST:LAST names a run of them.")
-    scale: tuple[float, float] | None = _option(Scope.TRAINING, TWO_NUMBERS, "LOW HIGH", "The rating scale.")
+    labels: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "The label columns. FIRST:LAST names a run of them."
+    )
+    scale: tuple[float, float] | None = _option(
+        Scope.TRAINING, TWO_NUMBERS, "LOW HIGH", "The rating scale."
+    )
     kind: str | None = _option(
         Scope.TRAINING,
         TEXT,
         "NAME",
-        "What the labels are: distributions, percentages, counts, ratings, or mixed for some ratings among shares.",
+        (
+            "What the labels are: distributions, percentages, counts, ratings, or mixed for some "
+            "ratings among shares."
+        ),
         choices=("distributions", "percentages", "counts", "ratings", "mixed"),
     )
-    id: str | None = _option(Scope.ITEMS, TEXT, "COLUMN", "Names each item. A,B if that takes several columns.")
+    id: str | None = _option(
+        Scope.ITEMS, TEXT, "COLUMN", "Names each item. A,B if that takes several columns."
+    )
     group: str | None = _option(
-        Scope.TRAINING, TEXT, "COLUMN", "Rows of one group, such as a person, are held out together."
+        Scope.TRAINING,
+        TEXT,
+        "COLUMN",
+        "Rows of one group, such as a person, are held out together.",
     )
     background: str | None = _option(
         Scope.TRAINING, TEXT, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."
     )
     features: Any = _option(
-        Scope.TRAINING, TABLE, "FILE", "A second table with the features, joined on the id.", is_remembered=False
+        Scope.TRAINING,
+        TABLE,
+        "FILE",
+        "A second table with the features, joined on the id.",
+        is_remembered=False,
     )
     ignore: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "Columns to leave out.")
     sheet: str | None = _option(Scope.FILE, TEXT, "NAME", "The sheet of a workbook.")
-    header_row: int | None = _option(Scope.FILE, ROW_NUMBER, "N", "The row with the column names; 0 for none.")
-    decimal: str | None = _option(Scope.FILE, TEXT, "MARK", "The decimal mark: a point or a comma.", choices=".,")
-    encoding: str | None = _option(Scope.FILE, TEXT, "NAME", "The encoding of a text file, such as cp1251.")
+    header_row: int | None = _option(
+        Scope.FILE, ROW_NUMBER, "N", "The row with the column names; 0 for none."
+    )
+    decimal: str | None = _option(
+        Scope.FILE, TEXT, "MARK", "The decimal mark: a point or a comma.", choices=".,"
+    )
+    encoding: str | None = _option(
+        Scope.FILE, TEXT, "NAME", "The encoding of a text file, such as cp1251."
+    )
     rater: str | None = _option(
-        Scope.TRAINING, TEXT, "COLUMN", "Names the rater, where an item has a row for each. They are averaged."
+        Scope.TRAINING,
+        TEXT,
+        "COLUMN",
+        "Names the rater, where an item has a row for each. They are averaged.",
     )
     long: Sequence[str] | None = _option(
-        Scope.TRAINING, TWO_NAMES, "LABEL_COLUMN VALUE_COLUMN", "Where each answer has a row of its own."
+        Scope.TRAINING,
+        TWO_NAMES,
+        "LABEL_COLUMN VALUE_COLUMN",
+        "Where each answer has a row of its own.",
     )
     missing: str | None = _option(
         Scope.ITEMS,
@@ -102,19 +134,30 @@ class ReadOptions:
         "Leave out rows with gaps (drop), or fill gaps in features (impute).",
         choices=("drop", "impute"),
     )
-    categorical: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "Columns of categories to use as features.")
+    categorical: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Columns of categories to use as features."
+    )
     whole: float | str | None = _option(
         Scope.TRAINING,
         NUMBER_OR_NAME,
         "TOTAL",
         "The labels are parts of this number, or of this column. The background is the remainder.",
     )
-    text: str | None = _option(Scope.ITEMS, TEXT, "COLUMN", "A column of texts, which an encoder turns into features.")
+    text: str | None = _option(
+        Scope.ITEMS, TEXT, "COLUMN", "A column of texts, which an encoder turns into features."
+    )
     image: str | None = _option(
-        Scope.ITEMS, TEXT, "COLUMN", "A column of pictures' paths, which start from the file's folder."
+        Scope.ITEMS,
+        TEXT,
+        "COLUMN",
+        "A column of pictures' paths, which start from the file's folder.",
     )
     encoder: str | None = _option(
-        Scope.ITEMS, TEXT, "NAME_OR_FOLDER", "A model on the Hugging Face Hub, or in a folder.", is_remembered=False
+        Scope.ITEMS,
+        TEXT,
+        "NAME_OR_FOLDER",
+        "A model on the Hugging Face Hub, or in a folder.",
+        is_remembered=False,
     )
     accelerator: str | None = _option(
         Scope.ITEMS,
@@ -132,7 +175,9 @@ class ReadOptions:
         values = {}
         for name, value in given.items():
             if name not in known:
-                raise TypeError(f"There is no reading option '{name}' here. {suggestion(name, known)}")
+                raise TypeError(
+                    f"There is no reading option '{name}' here. {suggestion(name, known)}"
+                )
             if value is not None:
                 values[name] = _checked(name, value, known[name])
         options = cls(**values)
@@ -148,22 +193,34 @@ class ReadOptions:
         return {name: value for name, value in values.items() if not _is_unset(value)}
 
     def to_remember(self) -> dict[str, Any]:
-        """Return what a data set and a model keep of these options, as values that JSON can hold."""
-        remembered = {name: value for name, value in self.given().items() if definitions()[name].is_remembered}
+        """Return what a data set and a model keep of these options, as values that JSON
+        can hold.
+        """
+        remembered = {
+            name: value for name, value in self.given().items() if definitions()[name].is_remembered
+        }
         return {name: _plain(value) for name, value in remembered.items()}
 
     def completed_by(self, earlier: "ReadOptions", scope: Scope) -> Self:
-        """Return these options, with those of one scope that they lack taken from `earlier` ones."""
+        """Return these options, with those of one scope that they lack taken from
+        `earlier` ones.
+        """
         return replace(self, **earlier.given(scope) | self.given(scope))
 
     def __repr__(self) -> str:
-        return f"ReadOptions({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
+        return (
+            f"ReadOptions({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
+        )
 
 
 def definitions(*scopes: Scope) -> dict[str, Definition]:
     """Return the definition of each option of these scopes, or of all options."""
     found = {entry.name: entry.metadata["definition"] for entry in fields(ReadOptions)}
-    return {name: definition for name, definition in found.items() if not scopes or definition.scope in scopes}
+    return {
+        name: definition
+        for name, definition in found.items()
+        if not scopes or definition.scope in scopes
+    }
 
 
 def as_names(names: str | Sequence[object] | None) -> list[str]:
@@ -181,7 +238,9 @@ def yaml_schema() -> dict[str, Any]:
     """Return the JSON Schema of each option as a key of a data set's YAML."""
     schemas = {}
     for name, definition in definitions().items():
-        schemas[name] = {"enum": list(definition.choices)} if definition.choices else definition.type.in_yaml
+        schemas[name] = (
+            {"enum": list(definition.choices)} if definition.choices else definition.type.in_yaml
+        )
     del schemas["accelerator"]  # an experiment has one for all of its data sets
     return schemas
 
@@ -194,16 +253,26 @@ def takes_reading_options(*scopes: Scope, before: str = "") -> Callable[[Functio
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
+        own = [
+            parameter
+            for parameter in signature.parameters.values()
+            if parameter.kind is not parameter.VAR_KEYWORD
+        ]
         added = {
-            name: definition for name, definition in definitions(*scopes).items() if name not in signature.parameters
+            name: definition
+            for name, definition in definitions(*scopes).items()
+            if name not in signature.parameters
         }
         keywords = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=getattr(ReadOptions, name))
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=getattr(ReadOptions, name)
+            )
             for name in added
         ]
         place = list(signature.parameters).index(before) if before else len(own)
-        vars(function)["__signature__"] = signature.replace(parameters=[*own[:place], *keywords, *own[place:]])
+        vars(function)["__signature__"] = signature.replace(
+            parameters=[*own[:place], *keywords, *own[place:]]
+        )
         entries = [_docstring_entry(name, definition) for name, definition in added.items()]
         function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(entries))
         return function
@@ -218,7 +287,10 @@ def _docstring_entry(name: str, definition: Definition) -> str:
 
 def _checked(name: str, value: Any, definition: Definition) -> Any:
     if definition.choices and value not in list(definition.choices):
-        raise InputError(f"{option(name)} must be one of {listing(map(repr, definition.choices))}; got {value!r}.")
+        raise InputError(
+            f"{option(name)} must be one of {listing(map(repr, definition.choices))}; got "
+            f"{value!r}."
+        )
     if definition.type is ROW_NUMBER and value < 0:
         raise InputError(f"{option(name)} must be 0 or more; got {value}.")
     return as_names(value) if definition.type in (NAMES, TWO_NAMES) else value

@@ -1,8 +1,9 @@
 """Decide whether an output may replace the file that is in its place.
 
-Only a file that is provably ours is replaced. A model or a report says so itself. A table cannot, so its checksum is
-kept in cdlearn's cache, and it counts as ours for as long as nobody has changed or moved it. A record beside the table
-would get in the way of programs that read every file of a folder.
+Only a file that is provably ours is replaced. A model or a report says so itself. A table cannot,
+so its checksum is kept in cdlearn's cache, and it counts as ours for as long as nobody has changed
+or moved it. A record beside the table would get in the way of programs that read every file of a
+folder.
 """
 
 import hashlib
@@ -17,7 +18,10 @@ from cdlearn.errors import InputError
 
 
 def output_file(out: Path, inputs: Iterable[str | Path | None], what: str) -> Path:
-    """Return the file to write, past any link. Refuse what nothing may replace: a folder, a device or an input."""
+    """Return the file to write, past any link.
+
+    Refuse what nothing may replace: a folder, a device or an input.
+    """
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for the {what}.")
     if out.exists():
@@ -34,7 +38,9 @@ def is_vacant(path: Path) -> bool:
 
 
 def refuse_to_replace(path: Path, is_ours: Callable[[Path], bool], what: str, force: bool) -> None:
-    """Raise unless the place is vacant, holds an earlier output of this kind, or may be overwritten by `force`."""
+    """Raise unless the place is vacant, holds an earlier output of this kind, or may be overwritten
+    by `force`.
+    """
     if not (force or is_vacant(path) or is_ours(path)):
         raise not_ours(path, what)
 
@@ -42,8 +48,8 @@ def refuse_to_replace(path: Path, is_ours: Callable[[Path], bool], what: str, fo
 def not_ours(path: Path, what: str) -> InputError:
     """Return the error for a file that is in the way."""
     return InputError(
-        f"{path} exists, and is not the {what} of an earlier run, or was changed since. Choose another name, or "
-        f"give {option('force', True)} to replace it."
+        f"{path} exists, and is not the {what} of an earlier run, or was changed since. Choose "
+        f"another name, or give {option('force', True)} to replace it."
     )
 
 

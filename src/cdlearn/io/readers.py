@@ -44,9 +44,14 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
 def _read_file(path: Path, hints: Hints) -> FileTable:
     suffix = path.suffix.lower()
     if not path.is_file():
-        raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'no such file'}.")
+        raise InputError(
+            f"{path}: {'this is a folder, not a file' if path.is_dir() else 'no such file'}."
+        )
     if suffix not in _READERS:
-        raise InputError(f"{path}: cannot read '{suffix}' files. Unpack it or save it as one of {', '.join(_READERS)}.")
+        raise InputError(
+            f"{path}: cannot read '{suffix}' files. Unpack it or save it as one of "
+            f"{', '.join(_READERS)}."
+        )
     if path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty.")
     check_bytes(path, path.stat().st_size)
@@ -55,12 +60,17 @@ def _read_file(path: Path, hints: Hints) -> FileTable:
     except InputError:
         raise
     except MemoryError:
-        raise InputError(f"{path}: the memory ran out while it was read. Free some, or use fewer rows.") from None
+        raise InputError(
+            f"{path}: the memory ran out while it was read. Free some, or use fewer rows."
+        ) from None
     except UnicodeError as error:
         raise InputError(
-            f"{path}: this is not valid {hints.options.encoding or 'text'} ({error}). See {option('encoding')}."
+            f"{path}: this is not valid {hints.options.encoding or 'text'} ({error}). See "
+            f"{option('encoding')}."
         ) from None
     except Exception as error:  # the parsers answer damaged bytes with errors of every kind
-        raise InputError(f"{path}: cannot be read as a {suffix} file; it may be damaged ({error}).") from error
+        raise InputError(
+            f"{path}: cannot be read as a {suffix} file; it may be damaged ({error})."
+        ) from error
     is_typed_by_people = _READERS[suffix] in (delimited.read, excel.read)
     return without_totals(table) if is_typed_by_people and not hints.keeps_totals else table

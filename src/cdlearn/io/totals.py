@@ -1,4 +1,7 @@
-"""Rows at the foot of a table that sum it up. Their values decide, since an item may well be called "mean"."""
+"""Rows at the foot of a table that sum it up.
+
+Their values decide, since an item may well be called "mean".
+"""
 
 import re
 from collections.abc import Callable
@@ -13,7 +16,8 @@ from cdlearn.io.file_table import FileTable, cell_text
 
 _Statistic = Callable[[Array], Any]
 _STATISTICS: dict[str, list[_Statistic]] = {
-    "totals?|sum|summe|gesamt": [np.sum, np.mean],  # a pivot table of means calls their mean a total
+    # A pivot table of means calls their mean a total.
+    "totals?|sum|summe|gesamt": [np.sum, np.mean],
     "mean|average|avg|mittelwert": [np.mean],
     "median": [np.median],
     "sd|std|stdev": [np.std, partial(np.std, ddof=1)],
@@ -40,35 +44,54 @@ def without_totals(table: FileTable) -> FileTable:
         else:
             number = table.row_numbers[row]
             table.notes.append(
-                f"Row {number} is called '{name}', but does not sum up the rows above, so it is an item."
+                f"Row {number} is called '{name}', but does not sum up the rows above, so it is "
+                "an item."
             )
-    table.notes += [f"Row {table.row_numbers[row]} was left out, as it sums up the rows above." for row in totals]
+    table.notes += [
+        f"Row {table.row_numbers[row]} was left out, as it sums up the rows above."
+        for row in totals
+    ]
     return table.take(np.delete(np.arange(len(table)), totals))
 
 
 def _name(table: FileTable, row: int) -> tuple[str, list[_Statistic]] | None:
-    """What a row is called, if that names a statistic. A name that is used again may be a rater called Max."""
+    """What a row is called, if that names a statistic.
+
+    A name that is used again may be a rater called Max.
+    """
     for cells, (words, statistics) in product(table.columns[:2], _STATISTICS.items()):
         name = cell_text(cells[row])
-        if re.fullmatch(rf"(grand |column )?({words})[.:]?", name, re.IGNORECASE) and (cells == name).sum() == 1:
+        if (
+            re.fullmatch(rf"(grand |column )?({words})[.:]?", name, re.IGNORECASE)
+            and (cells == name).sum() == 1
+        ):
             return name, statistics
     return None
 
 
 def _agrees(columns: list[Array], row: int, end: int, statistic: _Statistic) -> bool:
-    pairs = [(column[:end][np.isfinite(column[:end])], column[row]) for column in columns if np.isfinite(column[row])]
+    pairs = [
+        (column[:end][np.isfinite(column[:end])], column[row])
+        for column in columns
+        if np.isfinite(column[row])
+    ]
     agreeing = [rounds_to(statistic(above), value) for above, value in pairs if len(above) > 1]
     return sum(agreeing) >= max(1, 0.75 * len(agreeing))
 
 
 def rounds_to(exact: float, written: float) -> bool:
-    """Tell whether a number rounds to the written one, at as many decimals as are written and at least one."""
+    """Tell whether a number rounds to the written one, at as many decimals as are written and at
+    least one.
+    """
     decimals = len(np.format_float_positional(written, precision=9).partition(".")[2])
     return abs(exact - written) <= 0.51 * 10.0 ** -max(decimals, 1) + 1e-9 * abs(written)
 
 
 def _last_row_is_sum(columns: list[Array]) -> bool:
-    """Tell whether an unnamed last row is the sum of the others. Every full column must agree exactly."""
+    """Tell whether an unnamed last row is the sum of the others.
+
+    Every full column must agree exactly.
+    """
     full = [column for column in columns if np.isfinite(column).all()]
     agree = all(abs(column[-1] - column[:-1].sum()) <= 1e-6 * abs(column[-1]) for column in full)
     return agree and len([column for column in full if np.count_nonzero(column) > 3]) > 1

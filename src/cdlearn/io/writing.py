@@ -14,16 +14,23 @@ from cdlearn.errors import InputError
 from cdlearn.io.overwriting import is_as_recorded, output_file, record_as_ours, refuse_to_replace
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".parquet")
-_OTHER_FORMATS = ".xls .xlsm .ods .mat .npz .npy .arff .json .html .sav .gz .zip .cdl".split()  # noqa: SIM905
+_OTHER_FORMATS = (".xls .xlsm .ods .mat .npz .npy .arff .json .html .sav .gz .zip .cdl").split()  # noqa: SIM905
 
 
 class TableFile:
-    """Where a command is to write its table. Make it before the work starts, so that a bad name is refused at once."""
+    """Where a command is to write its table.
 
-    def __init__(self, out: Path, inputs: Iterable[str | Path | None], what: str, force: bool = False) -> None:
+    Make it before the work starts, so that a bad name is refused at once.
+    """
+
+    def __init__(
+        self, out: Path, inputs: Iterable[str | Path | None], what: str, force: bool = False
+    ) -> None:
         self._suffix = out.suffix.lower()  # of the name that the user gave, which may be a link
         if self._suffix in _OTHER_FORMATS:
-            raise InputError(f"Cannot write '{out.suffix}' files. Use one of {', '.join(TABLE_SUFFIXES)}.")
+            raise InputError(
+                f"Cannot write '{out.suffix}' files. Use one of {', '.join(TABLE_SUFFIXES)}."
+            )
         self._path = output_file(out, inputs, what)
         self._what = what
         self._force = force
@@ -47,9 +54,12 @@ def spreadsheet_csv(data: pd.DataFrame, separator: str = ",") -> str:
     for place, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(place, safe.iloc[:, place].map(spreadsheet))
-    write = partial(safe.to_csv, sep=separator, index=False, float_format="%.12g", lineterminator="\n")
+    write = partial(
+        safe.to_csv, sep=separator, index=False, float_format="%.12g", lineterminator="\n"
+    )
     text = write()
-    return write(quoting=csv.QUOTE_ALL) if "\r" in text else text  # Python may leave a lone carriage return unquoted
+    # Python may leave a lone carriage return unquoted.
+    return write(quoting=csv.QUOTE_ALL) if "\r" in text else text
 
 
 def _as_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
@@ -61,7 +71,9 @@ def _as_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
 
 
 def _as_workbook(frame: pd.DataFrame) -> bytes:
-    printable = frame.map(lambda cell: one_line(cell) if isinstance(cell, str) else cell).rename(columns=one_line)
+    printable = frame.map(lambda cell: one_line(cell) if isinstance(cell, str) else cell).rename(
+        columns=one_line
+    )
     workbook = BytesIO()
     with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
         printable.to_excel(writer, index=False)

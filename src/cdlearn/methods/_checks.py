@@ -20,7 +20,9 @@ class Rule(NamedTuple):
 
 def is_number(value: Any) -> bool:
     """Tell whether a value is a finite number, and no truth value."""
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    return (
+        isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    )
 
 
 def whole(least: int) -> Rule:
@@ -54,23 +56,33 @@ SCALE = Rule(
 MAPPING = optional(Rule("a mapping", lambda value: isinstance(value, Mapping)))
 SEED = Rule(
     "None, a whole number of at least 0 or a RandomState",
-    lambda value: value is None or whole(0).holds(value) or isinstance(value, np.random.RandomState),
+    lambda value: (
+        value is None or whole(0).holds(value) or isinstance(value, np.random.RandomState)
+    ),
 )
 
 
 def check_distributions(D: ArrayLike, n_rows: int) -> Array:
     """Return D as rows that sum to exactly 1, or say what is wrong with it."""
     if D is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None. Give distributions D.")
+        raise InputError(
+            "This estimator requires y to be passed, but the target y is None. Give "
+            "distributions D."
+        )
     try:
         degrees = np.array(D, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"D must hold numbers: {error}") from None
     if degrees.ndim != 2 or degrees.shape[1] < 2:
-        raise InputError(f"D must have shape (rows, labels), with two labels or more; got {degrees.shape}.")
+        raise InputError(
+            f"D must have shape (rows, labels), with two labels or more; got {degrees.shape}."
+        )
     if len(degrees) != n_rows:
         raise InputError(f"X has {n_rows} rows but D has {len(degrees)}.")
-    for bad, what in ((~np.isfinite(degrees), "NaN or infinity"), (degrees < 0, "a negative degree")):
+    for bad, what in (
+        (~np.isfinite(degrees), "NaN or infinity"),
+        (degrees < 0, "a negative degree"),
+    ):
         if bad.any():
             row, column = np.argwhere(bad)[0]
             raise InputError(f"D holds {what} at row {row}, column {column}.")
@@ -90,10 +102,14 @@ def check_background(background: ArrayLike | None, n_rows: int) -> Array:
         return np.full(n_rows, np.nan)
     values = np.array(background, dtype=float)
     if values.shape != (n_rows,):
-        raise InputError(f"background must have shape ({n_rows},), NaN where unknown; got {values.shape}.")
+        raise InputError(
+            f"background must have shape ({n_rows},), NaN where unknown; got {values.shape}."
+        )
     outside = np.flatnonzero((values < 0) | (values > 1))
     if outside.size:
-        raise InputError(f"background must lie in [0, 1], but row {outside[0]} is {values[outside[0]]:g}.")
+        raise InputError(
+            f"background must lie in [0, 1], but row {outside[0]} is {values[outside[0]]:g}."
+        )
     return values
 
 

@@ -43,26 +43,34 @@ def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
     except SystemExit as stop:
         if not isinstance(stop.__context__, KeyboardInterrupt):
             raise
-        signal.signal(signal.SIGINT, on_interrupt)  # Lightning turns Ctrl-C into an exit, and then ignores it
+        # Lightning turns Ctrl-C into an exit, and then ignores it.
+        signal.signal(signal.SIGINT, on_interrupt)
         raise stop.__context__ from None
 
 
 @contextmanager
 def gradients_on() -> Iterator[None]:
-    """Make and train modules inside this. The caller's `no_grad` or `inference_mode` is back afterwards."""
+    """Make and train modules inside this.
+
+    The caller's `no_grad` or `inference_mode` is back afterwards.
+    """
     with torch.inference_mode(False), torch.enable_grad():
         yield
 
 
 @cache
 def _unused_trainer(device: str) -> Trainer:
-    """Return a Trainer to copy. A new one searches all packages for callbacks, which outlasts a small fit."""
+    """Return a Trainer to copy.
+
+    A new one searches all packages for callbacks, which outlasts a small fit.
+    """
     return Trainer(
         accelerator=device,
         devices=1,
         max_epochs=1,
         barebones=True,
-        default_root_dir=os.devnull,  # under Slurm, it would resume from any hpc_ckpt_1.ckpt in the folder
+        # Under Slurm, it would resume from any hpc_ckpt_1.ckpt in the folder.
+        default_root_dir=os.devnull,
         plugins=[LightningEnvironment()],  # or a Slurm allocation is taken for a distributed job
     )
 

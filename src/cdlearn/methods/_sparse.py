@@ -52,7 +52,10 @@ Matrix = Array | ShiftedSparse
 
 
 def compact(X: Array) -> Matrix:
-    """X as each feature's usual value (`right`) and the departures from it, if those are few. Otherwise X itself."""
+    """X as each feature's usual value (`right`) and the departures from it, if those are few.
+
+    Otherwise X itself.
+    """
     if X.shape[1] < _LEAST_FEATURES:
         return X
     sample = X[:: math.ceil(len(X) / _SAMPLED_ROWS)]

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 class Abilities:
     """What an estimator declares that it can do, as its attribute `abilities`.
 
-    `cdlearn.fit`, tuning and the pipeline go by this record. A class that has none is judged by the names of its
-    methods and of their arguments.
+    `cdlearn.fit`, tuning and the pipeline go by this record. A class that has none is judged by the
+    names of its methods and of their arguments.
 
     Attributes
     ----------
     takes_backgrounds : bool, default=False
-        `fit` takes `background`, with NaN for the rows that are no anchors. All-zero rows then come too.
+        `fit` takes `background`, with NaN for the rows that are no anchors. All-zero rows then come
+        too.
     takes_groups : bool, default=False
         `fit` takes `groups`, which is None unless whole groups are held out.
     takes_raw_inputs : bool, default=False
@@ -23,7 +24,8 @@ class Abilities:
     gives_intervals : bool, default=False
         It has `predict_interval` and `concentration_limits`, as `AnchoredCDL` does.
     gives_held_out_errors : bool, default=False
-        It knows each training row's exact error when that row is held out. Only `GaussianProcessLDL` does.
+        It knows each training row's exact error when that row is held out. Only
+        `GaussianProcessLDL` does.
     stacks : bool, default=False
         Several of its kind can be trained side by side. Only `CDLLD` can.
     resumes : bool, default=False
@@ -32,8 +34,8 @@ class Abilities:
     Examples
     --------
     >>> import cdlearn
-    >>> cdlearn.AnchoredCDL().abilities.takes_backgrounds, cdlearn.SABFGS().abilities.takes_backgrounds
-    (True, False)
+    >>> cdlearn.AnchoredCDL().abilities.takes_backgrounds
+    True
     """
 
     takes_backgrounds: bool = False

@@ -40,32 +40,36 @@ def accepts_y(fit: FitMethod) -> FitMethod:
 class DistributionEstimator(RegressorMixin, BaseEstimator):
     """The base of every method: a scikit-learn estimator that maps features to label distributions.
 
-    It checks and scales the input, names the output, and takes a user's table where it knows one. Your own method
-    need not derive from it, since any class with `fit` and `predict` will do, but it then gets all of that.
+    It checks and scales the input, names the output, and takes a user's table where it knows one.
+    Your own method need not derive from it, since any class with `fit` and `predict` will do, but
+    it then gets all of that.
 
     A subclass must do three things:
 
     1. Have an `__init__` that only stores its keyword arguments, each under its own name.
-    2. Implement `_fit(X, D)`. X is a finite array of 64-bit floats of shape (rows, features), and D has shape
-       (rows, labels) and rows that sum to 1. X may be the caller's own array, so `_fit` neither changes it nor keeps
-       it. What it learns goes into attributes that end in an underscore, and it sets all of them anew in each call.
+    2. Implement `_fit(X, D)`. X is a finite array of 64-bit floats of shape (rows, features), and D
+       has shape (rows, labels) and rows that sum to 1. X may be the caller's own array, so `_fit`
+       neither changes it nor keeps it. What it learns goes into attributes that end in an
+       underscore, and it sets all of them anew in each call.
     3. Implement `_predict(X)`, which returns an array of shape (rows, labels) whose rows sum to 1.
 
     It may also do any of these:
 
-    - Take the argument `scaling`. With "standard" or "common", `_fit` and `_predict` get scaled features.
-    - Take the argument `random_state`, and draw from `numpy.random.default_rng(self._seed())`. Experiments give it
-      the split's seed. It must leave the global generators alone.
-    - Override `fit` to take `background` or `groups`, and start it with `X, D = self._training_arrays(X, D)`.
-    - Add `predict_concentration(X)`, which returns `self._output(values, X)` for values that it has computed from
-      `self._scaled(X)`. They have shape (rows, labels + 1), with the background last.
-    - Say which of the last two it does, as in `abilities = Abilities(takes_groups=True)`. Otherwise that is read
-      from the names of its methods and arguments.
+    - Take the argument `scaling`. With "standard" or "common", `_fit` and `_predict` get scaled
+      features.
+    - Take the argument `random_state`, and draw from `numpy.random.default_rng(self._seed())`.
+      Experiments give it the split's seed. It must leave the global generators alone.
+    - Override `fit` to take `background` or `groups`, and start it with `X, D =
+      self._training_arrays(X, D)`.
+    - Add `predict_concentration(X)`, which returns `self._output(values, X)` for values that it has
+      computed from `self._scaled(X)`. They have shape (rows, labels + 1), with the background last.
+    - Say which of the last two it does, as in `abilities = Abilities(takes_groups=True)`. Otherwise
+      that is read from the names of its methods and arguments.
     - Keep a `loss_curve_`, which MLflow then shows.
 
-    To become a method of cdlearn itself, a subclass needs a line in `cdlearn/__init__.pyi` and a file in
-    conf/method. It can then be saved, provided that its settings and what it learns are arrays, plain values, lists
-    or mappings of them. It lists what each setting accepts in `_rules`.
+    To become a method of cdlearn itself, a subclass needs a line in `cdlearn/__init__.pyi` and a
+    file in conf/method. It can then be saved, provided that its settings and what it learns are
+    arrays, plain values, lists or mappings of them. It lists what each setting accepts in `_rules`.
 
     Attributes
     ----------
@@ -95,7 +99,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     _rules: ClassVar[dict[str, Rule]] = {}
 
-    # What it knows of the user's table. Each fit sets these anew, so nothing outlives the data that it was true of.
+    # What it knows of the user's table. Each fit sets these anew, so nothing outlives the data that
+    # it was true of.
     _feature_schema: FeatureSchema | None = None
     _label_schema: LabelSchema | None = None
 
@@ -129,7 +134,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (rows, features)
-            The features. If it was loaded, or fitted on `Dataset.frames`, the user's own table will do too.
+            The features. If it was loaded, or fitted on `Dataset.frames`, the user's own table will
+            do too.
 
         Returns
         -------
@@ -139,7 +145,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._output(self._predict(self._scaled(X)), X)
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """Return minus the mean KL divergence of the predictions from the truth, so that higher is better.
+        """Return minus the mean KL divergence of the predictions from the truth, so that higher is
+        better.
 
         Parameters
         ----------
@@ -187,7 +194,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         for name, rule in self._rules.items():
             value = getattr(self, name)
             if not rule.holds(value):
-                raise InputError(f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}.")
+                raise InputError(
+                    f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}."
+                )
 
     def _seed(self) -> int | None:
         """Return `random_state` as a number. A RandomState is drawn from, as in scikit-learn."""
@@ -195,7 +204,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state
 
     def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
-        """Check the settings and the data, learn the scaling, and return the scaled features with the degrees."""
+        """Check the settings and the data, learn the scaling, and return the scaled features with
+        the degrees.
+        """
         self._check_settings()
         features = self._checked_features(X, reset=True)
         degrees = self._training_degrees(D, len(features))
@@ -219,7 +230,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._rescale(self._without_dead_features(refuse_huge(self._features(X))))
 
     def _features(self, X: Any) -> Array:
-        """Return the features of the rows to predict, which may have to be made from a user's table."""
+        """Return the features of the rows to predict, which may have to be made from a user's
+        table.
+        """
         schema = self._feature_schema
         if schema is None or not _needs_encoding(X, schema):
             return self._checked_features(X, reset=False)
@@ -230,9 +243,16 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     def _checked_features(self, X: Any, reset: bool) -> Array:
         dense = X.toarray() if sparse.issparse(X) else X
         # scikit-learn's search for what else the input might be outlasts a small fit.
-        is_plain = type(dense) is np.ndarray and dense.dtype == np.float64 and dense.ndim == 2 and dense.size > 0
+        is_plain = (
+            type(dense) is np.ndarray
+            and dense.dtype == np.float64
+            and dense.ndim == 2
+            and dense.size > 0
+        )
         is_ready = is_plain and dense.flags.c_contiguous and np.isfinite(dense).all()
-        return validate_data(self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C")
+        return validate_data(
+            self, dense, reset=reset, skip_check_array=is_ready, dtype=np.float64, order="C"
+        )
 
     def _without_dead_features(self, features: Array) -> Array:
         dead = getattr(self, "dead_features_", ())  # models of format 1 do not have it
@@ -256,7 +276,10 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
     def _labels_in_force(self) -> LabelSchema:
-        """Return the labels' names and units. A subclass whose own settings give the units overrides this."""
+        """Return the labels' names and units.
+
+        A subclass whose own settings give the units overrides this.
+        """
         return replace(self._label_schema or LabelSchema(), names=self.label_names_ or ())
 
     def _warn_if_far(self, X: ArrayLike) -> None:
@@ -266,8 +289,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
             rows = np.flatnonzero(far_features(self, self._features(X)).any(axis=1))
         if rows.size:
             warnings.warn(
-                f"Features lie far outside the training range in {counted(rows.size, 'row')}, whose ratings are "
-                f"guesses: {listing(rows)}.",
+                f"Features lie far outside the training range in {counted(rows.size, 'row')}, "
+                f"whose ratings are guesses: {listing(rows)}.",
                 stacklevel=3,
             )
 
@@ -280,8 +303,12 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
 
 def feature_schema_of(estimator: DistributionEstimator) -> FeatureSchema:
-    """Return what a fitted estimator knows of the columns behind its features, if only their names."""
-    return estimator._feature_schema or FeatureSchema(names=list(getattr(estimator, "feature_names_in_", ())))
+    """Return what a fitted estimator knows of the columns behind its features, if only
+    their names.
+    """
+    return estimator._feature_schema or FeatureSchema(
+        names=list(getattr(estimator, "feature_names_in_", ()))
+    )
 
 
 def label_schema_of(estimator: DistributionEstimator) -> LabelSchema:
@@ -289,7 +316,9 @@ def label_schema_of(estimator: DistributionEstimator) -> LabelSchema:
     return estimator._labels_in_force()
 
 
-def remember_table(estimator: DistributionEstimator, features: FeatureSchema, labels: LabelSchema) -> None:
+def remember_table(
+    estimator: DistributionEstimator, features: FeatureSchema, labels: LabelSchema
+) -> None:
     """Tell an estimator that was fitted on arrays, or loaded, which table those came from."""
     estimator._feature_schema = features
     estimator._label_schema = labels
@@ -299,7 +328,10 @@ def remember_table(estimator: DistributionEstimator, features: FeatureSchema, la
 
 
 def far_features(estimator: DistributionEstimator, X: Array) -> Array:
-    """Mark the values that lie far outside the training range. Embeddings are cut off: of hundreds, some always do."""
+    """Mark the values that lie far outside the training range.
+
+    Embeddings are cut off: of hundreds, some always do.
+    """
     if not hasattr(estimator, "feature_range_"):
         return np.zeros((len(X), 0), dtype=bool)
     n_others = X.shape[1] - len(feature_schema_of(estimator).embedding_names)
@@ -311,12 +343,16 @@ def _needs_encoding(X: Any, schema: FeatureSchema) -> bool:
     if not schema.names or sparse.issparse(X):
         return False
     if hasattr(X, "columns"):
-        # scikit-learn takes any other DataFrame, and one whose columns are only numbered, by position.
+        # scikit-learn takes any other DataFrame, and one whose columns are only numbered, by
+        # position.
         if not hasattr(X, "isna") or not any(isinstance(name, str) for name in X.columns):
             return False
         return list(X.columns) != list(schema.names) or bool(X.isna().any(axis=None))
     first_row = X[:1] if isinstance(X, list) else X
-    return bool(schema.raw_columns or schema.categories) and np.asarray(first_row).dtype.kind not in "fiub"
+    return (
+        bool(schema.raw_columns or schema.categories)
+        and np.asarray(first_row).dtype.kind not in "fiub"
+    )
 
 
 def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:

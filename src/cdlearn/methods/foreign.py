@@ -1,4 +1,7 @@
-"""Adapt methods that are not ours: any object with `fit` and `predict`. This is the one place that guesses abilities."""
+"""Adapt methods that are not ours: any object with `fit` and `predict`.
+
+This is the one place that guesses abilities.
+"""
 
 import inspect
 import warnings
@@ -16,14 +19,16 @@ from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
 
-_FAR_FROM_DISTRIBUTIONS = 0.2  # the mean change of a row, summed over its labels. A regression's overshoot is less
+# The mean change of a row, summed over its labels. A regression's overshoot is less.
+_FAR_FROM_DISTRIBUTIONS = 0.2
 _PUBLIC_METHODS = {"fit", "predict", "predict_concentration"}
 
 
 class ForeignEstimator(DistributionEstimator):
     """Any object with `fit` and `predict`, behind the interface of ours.
 
-    It gets the features as they are, and its predictions are checked and projected onto the simplex.
+    It gets the features as they are, and its predictions are checked and projected onto the
+    simplex.
     """
 
     def __init__(self, wrapped: Any) -> None:
@@ -31,7 +36,9 @@ class ForeignEstimator(DistributionEstimator):
 
     @property
     def abilities(self) -> Abilities:
-        """What the wrapped object declares, or else what the names of its methods and arguments suggest."""
+        """What the wrapped object declares, or else what the names of its methods and arguments
+        suggest.
+        """
         declared = getattr(self.wrapped, "abilities", None)
         is_subclass = isinstance(self.wrapped, DistributionEstimator)
         if isinstance(declared, Abilities) and not is_subclass:
@@ -39,7 +46,8 @@ class ForeignEstimator(DistributionEstimator):
         inherited = self.wrapped.abilities if is_subclass else Abilities()
         arguments = inspect.signature(self.wrapped.fit).parameters
         return Abilities(
-            takes_backgrounds="background" in arguments and getattr(self.wrapped, "with_background", True),
+            takes_backgrounds="background" in arguments
+            and getattr(self.wrapped, "with_background", True),
             takes_groups="groups" in arguments,
             takes_raw_inputs=inherited.takes_raw_inputs,
             gives_background=hasattr(self.wrapped, "predict_concentration"),
@@ -57,7 +65,9 @@ class ForeignEstimator(DistributionEstimator):
     def predict(self, X: ArrayLike) -> Array:
         """Return the wrapped object's predictions as label distributions."""
         rows = np.asarray(X)
-        return checked_distributions(self.wrapped, self.wrapped.predict(rows), (len(rows), self.n_labels_))
+        return checked_distributions(
+            self.wrapped, self.wrapped.predict(rows), (len(rows), self.n_labels_)
+        )
 
     def predict_concentration(self, X: ArrayLike) -> Array:
         """Return the wrapped object's predictions as concentration distributions."""
@@ -71,7 +81,9 @@ class ForeignEstimator(DistributionEstimator):
 
 
 def adapted(estimator: Any) -> Any:
-    """Return the estimator as one whose `abilities` can be trusted: itself, or in a `ForeignEstimator`."""
+    """Return the estimator as one whose `abilities` can be trusted: itself, or in a
+    `ForeignEstimator`.
+    """
     if isinstance(estimator, ForeignEstimator) or _declaration_holds(estimator):
         return estimator
     return ForeignEstimator(estimator)
@@ -83,32 +95,50 @@ def unwrapped(estimator: Any) -> Any:
 
 
 def _declaration_holds(estimator: Any) -> bool:
-    """Tell whether it is one of ours, and no subclass has since replaced the methods that its abilities speak of."""
+    """Tell whether it is one of ours, and no subclass has since replaced the methods that its
+    abilities speak of.
+    """
     if not isinstance(estimator, DistributionEstimator):
         return False
     spoken_of = set(_PUBLIC_METHODS)
-    if estimator.abilities.stacks or estimator.abilities.resumes:  # these shortcuts pass over `_fit`
+    # These shortcuts pass over `_fit`.
+    if estimator.abilities.stacks or estimator.abilities.resumes:
         spoken_of.add("_fit")
-    deciding = next(kind for kind in type(estimator).__mro__ if {"abilities", *spoken_of} & set(vars(kind)))
+    deciding = next(
+        kind for kind in type(estimator).__mro__ if {"abilities", *spoken_of} & set(vars(kind))
+    )
     return "abilities" in vars(deciding)
 
 
 def is_method(estimator: Any) -> bool:
     """Tell whether this is an object, and not a class, with `fit` and `predict`."""
-    return not isinstance(estimator, type) and hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    return (
+        not isinstance(estimator, type)
+        and hasattr(estimator, "fit")
+        and hasattr(estimator, "predict")
+    )
 
 
 def is_from_scikit_learn(estimator: Any) -> bool:
     """Tell whether the class is scikit-learn's own. Only their tags can be relied on."""
-    return isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith("sklearn.")
+    return isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
+        "sklearn."
+    )
 
 
 def ready_to_fit(estimator: Any, seed: int | None) -> Any:
-    """Seed the parts that have no seed. A scikit-learn regressor with one output is fitted once for each label."""
+    """Seed the parts that have no seed.
+
+    A scikit-learn regressor with one output is fitted once for each label.
+    """
     from sklearn.multioutput import MultiOutputRegressor
 
     settings = estimator.get_params() if hasattr(estimator, "set_params") else {}
-    unseeded = [key for key, value in settings.items() if key.split("__")[-1] == "random_state" and value is None]
+    unseeded = [
+        key
+        for key, value in settings.items()
+        if key.split("__")[-1] == "random_state" and value is None
+    ]
     if unseeded:
         estimator.set_params(**dict.fromkeys(unseeded, seed))
     if not is_from_scikit_learn(estimator) or get_tags(estimator).target_tags.multi_output:
@@ -120,12 +150,18 @@ def ready_to_fit(estimator: Any, seed: int | None) -> Any:
 
 def fit_offering(estimator: Any, X: Array, D: Array, **offered: Array | None) -> None:
     """Fit an adapted estimator, with those of `background` and `groups` that it takes."""
-    is_taken = {"background": estimator.abilities.takes_backgrounds, "groups": estimator.abilities.takes_groups}
+    is_taken = {
+        "background": estimator.abilities.takes_backgrounds,
+        "groups": estimator.abilities.takes_groups,
+    }
     estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
 
 
 def fit_together(estimators: Sequence[Any], data: Iterable[tuple[Array, Array]]) -> None:
-    """Fit each estimator on its own (X, D). They are of one class, and differ only in seed and weight decay."""
+    """Fit each estimator on its own (X, D).
+
+    They are of one class, and differ only in seed and weight decay.
+    """
     if adapted(estimators[0]).abilities.stacks:
         estimators[0]._fit_stack(estimators, data)
         return
@@ -137,7 +173,9 @@ def checked_distributions(estimator: Any, outputs: Any, shape: tuple[int, int]) 
     """What `estimator` predicted, projected onto the simplex."""
     values = np.asarray(outputs, dtype=float)
     if values.shape != shape:
-        raise InputError(f"{type(estimator).__name__} predicted an array of shape {values.shape}, not {shape}.")
+        raise InputError(
+            f"{type(estimator).__name__} predicted an array of shape {values.shape}, not {shape}."
+        )
     if not np.isfinite(values).all():
         raise InputError(f"{type(estimator).__name__} predicted NaN or infinity.")
     return projected(values)
@@ -148,7 +186,12 @@ def projected(values: Array) -> Array:
     distributions = onto_simplex(values)
     if np.abs(distributions - values).sum(axis=1).mean() > _FAR_FROM_DISTRIBUTIONS:
         are_logarithms = values.max() <= 0 and np.allclose(np.exp(values).sum(axis=1), 1, atol=0.01)
-        what = "look like log-probabilities" if are_logarithms else "are far from shares that sum to 1"
-        message = f"Its predictions {what}. They were replaced by the nearest distributions, which may be far worse."
+        what = (
+            "look like log-probabilities" if are_logarithms else "are far from shares that sum to 1"
+        )
+        message = (
+            f"Its predictions {what}. They were replaced by the nearest distributions, which may "
+            "be far worse."
+        )
         warnings.warn(message, ProjectionWarning, stacklevel=2)
     return distributions

@@ -19,14 +19,20 @@ uses_lightning = ContextVar("uses_lightning", default=False)
 
 
 class IterativeEstimator(DistributionEstimator):
-    """The base of the methods that train in rounds. A subclass implements `_start` and `_predict`."""
+    """The base of the methods that train in rounds.
+
+    A subclass implements `_start` and `_predict`.
+    """
 
     abilities = Abilities(resumes=True)
     _length_setting: ClassVar[str] = "max_iter"  # the setting that says how long to train
     _steps_per_round: ClassVar[int] = 1
 
     def _start(self, X: Array, D: Array) -> Iterator[float]:
-        """Set the learned arrays to their start. Return the rounds, which improve them in place and yield the loss."""
+        """Set the learned arrays to their start.
+
+        Return the rounds, which improve them in place and yield the loss.
+        """
         raise NotImplementedError
 
     def _count_rounds(self) -> int:
@@ -48,7 +54,8 @@ class IterativeEstimator(DistributionEstimator):
 def under_lightning() -> Iterator[None]:
     """Let Lightning drive the NumPy solvers, as it does every other fit of the pipeline.
 
-    Elsewhere they run in a plain loop, which gives the same model and spares the seconds of importing PyTorch.
+    Elsewhere they run in a plain loop, which gives the same model and spares the seconds of
+    importing PyTorch.
     """
     token = uses_lightning.set(True)
     try:
@@ -59,14 +66,17 @@ def under_lightning() -> Iterator[None]:
 
 @cache
 def warm_up_lightning() -> None:
-    """Pay for importing Lightning and for its first Trainer now, rather than in a fit that is timed."""
+    """Pay for importing Lightning and for its first Trainer now, rather than in a fit that is
+    timed.
+    """
     from cdlearn.methods._lightning import run_rounds
 
     run_rounds(iter([0.0]), 1)
 
 
 class PausedFit:
-    """A trial fit for tuning, where a longer training carries on from a shorter one and gives the same model.
+    """A trial fit for tuning, where a longer training carries on from a shorter one and gives the
+    same model.
 
     It does without Lightning, whose set-up outlasts most trials.
     """
@@ -78,7 +88,10 @@ class PausedFit:
         self._train()
 
     def carry_on(self, setting: str, value: Any) -> bool:
-        """Train on until the estimator is one with this setting, if that is possible. Return whether it was."""
+        """Train on until the estimator is one with this setting, if that is possible.
+
+        Return whether it was.
+        """
         trained = getattr(self.estimator, self.estimator._length_setting)
         ended_a_round = trained % self.estimator._steps_per_round == 0
         if setting != self.estimator._length_setting or value < trained or not ended_a_round:

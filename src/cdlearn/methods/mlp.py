@@ -10,7 +10,8 @@ from torch.nn import functional
 
 
 class MLP(LightningModule):
-    """A multilayer perceptron, as an ordinary LightningModule. Give it to `Network`, or copy it to start your own.
+    """A multilayer perceptron, as an ordinary LightningModule. Give it to `Network`, or copy it to
+    start your own.
 
     Parameters
     ----------
@@ -57,7 +58,8 @@ class MLP(LightningModule):
         if self.loss == "kl":
             return self.layers(x).softmax(dim=1)
         evidence = functional.softplus(self.layers(x))
-        masses = functional.pad(evidence, (0, 1), value=evidence.shape[1])  # the background's mass is c
+        # The background's mass is c.
+        masses = functional.pad(evidence, (0, 1), value=evidence.shape[1])
         return masses / masses.sum(dim=1, keepdim=True)
 
     def mean_loss(self, x: Tensor, d: Tensor) -> Tensor:
@@ -79,4 +81,6 @@ class MLP(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """Return Adam."""
-        return torch.optim.Adam(self.parameters(), lr=self.learning_rate, weight_decay=self.weight_decay)
+        return torch.optim.Adam(
+            self.parameters(), lr=self.learning_rate, weight_decay=self.weight_decay
+        )

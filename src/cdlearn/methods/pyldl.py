@@ -28,7 +28,8 @@ class PyLDL(DistributionEstimator):
     fit_arguments : mapping or None, default=None
         The arguments of its `fit`.
     scaling : {"none", "standard", "common"}, default="none"
-        The last two centre the features, which ruins those of PyLDL's methods that have no intercept.
+        The last two centre the features, which ruins those of PyLDL's methods that have no
+        intercept.
     random_state : int, RandomState or None, default=None
         Seeds the class and the global generators, which are restored afterwards.
     """
@@ -77,13 +78,14 @@ class PyLDL(DistributionEstimator):
             kind = getattr(algorithms, self.algorithm, None)
         except ImportError as error:
             raise InputError(
-                f"Cannot import PyLDL's {self.algorithm}: {error}. PyLDL comes with `pip install python-ldl keras`, "
-                "but its tree methods need a build from its source."
+                f"Cannot import PyLDL's {self.algorithm}: {error}. PyLDL comes with `pip install "
+                "python-ldl keras`, but its tree methods need a build from its source."
             ) from error
         if not hasattr(kind, "predict"):
             known = [name for name in getattr(algorithms, "__all__", ()) if name != self.algorithm]
             raise InputError(
-                f"PyLDL has no method '{self.algorithm}' that predicts. {suggestion(self.algorithm, known)}"
+                f"PyLDL has no method '{self.algorithm}' that predicts. "
+                f"{suggestion(self.algorithm, known)}"
             )
         return kind
 

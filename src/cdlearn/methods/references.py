@@ -13,7 +13,8 @@ from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.gp.kernel_ridge import fit_on_basis
 
-__all__ = ["Ridge", "TrainMean", "Uniform", "Untrained"]  # saved models name these, so never remove one
+# Saved models name these, so never remove one.
+__all__ = ["Ridge", "TrainMean", "Uniform", "Untrained"]
 
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)
 
@@ -52,11 +53,15 @@ class Uniform(_Constant):
 
 
 class Untrained(_Constant):
-    """CDL-LD with all weights zero: every evidence is softplus(0) = ln 2, so the background is 0.5906."""
+    """CDL-LD with all weights zero: every evidence is softplus(0) = ln 2, so the background is
+    0.5906.
+    """
 
     def _fit(self, X: Array, D: Array) -> None:
         n_labels = D.shape[1]
-        self.concentration_ = np.r_[np.full(n_labels, np.log(2)), n_labels] / (n_labels * (1 + np.log(2)))
+        self.concentration_ = np.r_[np.full(n_labels, np.log(2)), n_labels] / (
+            n_labels * (1 + np.log(2))
+        )
 
 
 class TrainMean(_Constant):
@@ -78,7 +83,8 @@ class TrainMean(_Constant):
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         background : array-like of shape (rows,) or None, default=None
-            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are
+            zero.
 
         Returns
         -------
@@ -99,7 +105,8 @@ class TrainMean(_Constant):
 class Ridge(DistributionEstimator):
     """Linear regression on standardised features.
 
-    Exact held-out predictions choose its penalty and its floor, the least degree as a share of its label's mean.
+    Exact held-out predictions choose its penalty and its floor, the least degree as a share of its
+    label's mean.
     """
 
     abilities = Abilities(takes_groups=True)
@@ -116,7 +123,8 @@ class Ridge(DistributionEstimator):
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         groups : array-like of shape (rows,) or None, default=None
-            What holds rows together, such as the person in each picture. Whole groups are then held out.
+            What holds rows together, such as the person in each picture. Whole groups are then held
+            out.
 
         Returns
         -------
@@ -128,7 +136,9 @@ class Ridge(DistributionEstimator):
         self.mean_ = degrees.mean(axis=0)
         least = np.inf
         for penalty in np.geomspace(0.1, 1e5, 13):
-            weights, residuals = fit_on_basis(_with_intercept(features), degrees - self.mean_, penalty, group_numbers)
+            weights, residuals = fit_on_basis(
+                _with_intercept(features), degrees - self.mean_, penalty, group_numbers
+            )
             for floor in _FLOORS:
                 if (loss := kl(degrees, self._floored(degrees - residuals, floor))) < least:
                     least = loss
@@ -145,5 +155,8 @@ class Ridge(DistributionEstimator):
 
 
 def _with_intercept(X: Array) -> Array:
-    """A held-out row must not be in the mean: with more features than rows, the others would then give it away."""
-    return np.column_stack([X, np.full(len(X), 1e3)])  # so large that it is all but free of the penalty
+    """A held-out row must not be in the mean: with more features than rows, the others would then
+    give it away.
+    """
+    # So large that it is all but free of the penalty.
+    return np.column_stack([X, np.full(len(X), 1e3)])

@@ -19,28 +19,39 @@ def label_distributions(estimator: Any, X: Array) -> Array:
 
 
 def concentrations(estimator: Any, X: Array) -> Array:
-    """Return [b, mu] for each row. An estimator that predicts no background gives every row the same one."""
+    """Return [b, mu] for each row.
+
+    An estimator that predicts no background gives every row the same one.
+    """
     labels = label_schema_of(estimator)
     if not labels.has_background:
         return with_background(label_distributions(estimator, X), 0.0)
     if estimator.abilities.gives_background:
         return np.asarray(estimator.predict_concentration(_named(estimator, X)))
-    background = 1 / (estimator.n_labels_ + 1) if labels.mean_background is None else labels.mean_background
+    background = (
+        1 / (estimator.n_labels_ + 1) if labels.mean_background is None else labels.mean_background
+    )
     return with_background(label_distributions(estimator, X), background)
 
 
 def limits(estimator: Any, X: Array, level: float, of_labels: bool = False) -> Array:
     """Return the lower and the upper limits of [b, mu], of shape (2, rows, labels + 1)."""
     if not estimator.abilities.gives_intervals:
-        raise InputError(f"{type(unwrapped(estimator)).__name__} gives no intervals. AnchoredCDL does.")
+        raise InputError(
+            f"{type(unwrapped(estimator)).__name__} gives no intervals. AnchoredCDL does."
+        )
     return estimator.concentration_limits(_named(estimator, X), level, of_labels)
 
 
 def answer_table(estimator: Any, X: Array, as_ratings: bool, level: float | None) -> pd.DataFrame:
-    """Return a column for each label, the background, and with a `level` the limits of the intervals."""
+    """Return a column for each label, the background, and with a `level` the limits of the
+    intervals.
+    """
     labels = label_schema_of(estimator)
     if not labels.has_background and (as_ratings or level is not None):
-        raise InputError("This model comes from the standard protocol, so it gives no ratings and no intervals.")
+        raise InputError(
+            "This model comes from the standard protocol, so it gives no ratings and no intervals."
+        )
 
     def in_asked_units(values: Array) -> Array:
         if not as_ratings:
@@ -53,18 +64,27 @@ def answer_table(estimator: Any, X: Array, as_ratings: bool, level: float | None
         lower, upper = in_asked_units(limits(estimator, X, level, of_labels=as_ratings))
         background = len(names) - 1
         for place in [background, *range(background)] if as_ratings else [background]:
-            columns += [(f"{names[place]}_low", lower[:, place]), (f"{names[place]}_high", upper[:, place])]
-    table = pd.DataFrame(np.column_stack([values for _, values in columns]), columns=[name for name, _ in columns])
+            columns += [
+                (f"{names[place]}_low", lower[:, place]),
+                (f"{names[place]}_high", upper[:, place]),
+            ]
+    table = pd.DataFrame(
+        np.column_stack([values for _, values in columns]), columns=[name for name, _ in columns]
+    )
     return table.round(_decimals(labels)) if as_ratings else table
 
 
 def _named(estimator: Any, X: Array) -> Array | pd.DataFrame:
     """Return X with the features' names, or scikit-learn would warn that they are missing."""
     names = feature_schema_of(estimator).names
-    return pd.DataFrame(X, columns=names) if names and not estimator.abilities.takes_raw_inputs else X
+    return (
+        pd.DataFrame(X, columns=names) if names and not estimator.abilities.takes_raw_inputs else X
+    )
 
 
 def _decimals(labels: LabelSchema) -> int:
-    """Return four, or as many as the ends of the scale have, so that rounding takes no rating off it."""
+    """Return four, or as many as the ends of the scale have, so that rounding takes no rating off
+    it.
+    """
     ends = labels.scale or (labels.whole or 1,)
     return max(4, *(len(np.format_float_positional(end).partition(".")[2]) for end in ends))

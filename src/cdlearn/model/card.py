@@ -17,7 +17,8 @@ class Origin:
     seed: int | None = None
     n_rows: int | None = None
     n_anchors: int | None = None  # None if the method takes none
-    findings: Sequence[str] = ()  # what `fit` said of it, as sentences. Those that warn start with "Warning: "
+    # What `fit` said of it, as sentences. Those that warn start with "Warning: ".
+    findings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,21 @@ class ModelCard:
         if origin.seed is not None:
             fitted_on.append(f"seed {origin.seed}")
         lines = {
-            "Method": self.method if self.method == self.estimator else f"{self.method} ({self.estimator})",
+            "Method": self.method
+            if self.method == self.estimator
+            else f"{self.method} ({self.estimator})",
             "Fitted on": ", ".join(fitted_on),
             "Labels": f"{listing(self.output_names[:-1], 20)}, as {self.units}",
             "Id": features.id_column,
-            "Numbers": listing(features.numeric_names) if features.names else f"{self.n_features}, without names",
-            "Categories": "; ".join(f"{name} ({listing(levels, 6)})" for name, levels in features.categories.items()),
+            "Numbers": listing(features.numeric_names)
+            if features.names
+            else f"{self.n_features}, without names",
+            "Categories": "; ".join(
+                f"{name} ({listing(levels, 6)})" for name, levels in features.categories.items()
+            ),
             "Embeddings": "; ".join(column.in_words() for column in features.raw_columns),
             "Gaps": "filled with the training rows' means" if features.fills_gaps else "",
         }
-        return "\n".join([*(f"{name:<11} {value}" for name, value in lines.items() if value), *origin.findings])
+        return "\n".join(
+            [*(f"{name:<11} {value}" for name, value in lines.items() if value), *origin.findings]
+        )

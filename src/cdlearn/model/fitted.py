@@ -23,15 +23,17 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """A fitted method with its columns and units: all that lies between a user's table and the answer.
+    """A fitted method with its columns and units: all that lies between a user's table and the
+    answer.
 
-    Get one from `cdlearn.fit` or `Model.load`. It takes new items as its training table had them, with their
-    categories, gaps, texts and pictures, and answers as `cdlearn predict` does.
+    Get one from `cdlearn.fit` or `Model.load`. It takes new items as its training table had them,
+    with their categories, gaps, texts and pictures, and answers as `cdlearn predict` does.
 
     Parameters
     ----------
     estimator : DistributionEstimator
-        A fitted estimator. If it was fitted on `Dataset.frames`, it brings that table's columns and units along.
+        A fitted estimator. If it was fitted on `Dataset.frames`, it brings that table's columns and
+        units along.
     origin : Origin or None, default=None
         How it was fitted, for `describe`. `cdlearn.fit` sets it.
     validation : Validation or None, default=None
@@ -40,14 +42,16 @@ class Model:
     Attributes
     ----------
     validation : Validation or None
-        Its `scores` has a row for each label, its `predictions` one for each held-out item, and its `metrics` the
-        field's usual divergences; all are DataFrames. It is None for a loaded model, and with under ten rows.
+        Its `scores` has a row for each label, its `predictions` one for each held-out item, and its
+        `metrics` the field's usual divergences; all are DataFrames. It is None for a loaded model,
+        and with under ten rows.
 
     Examples
     --------
     >>> import cdlearn, pandas as pd
-    >>> teas = pd.DataFrame({"leaf": ["green", "black"] * 10, "sweet": [4, 2] * 10, "bitter": [1, 3] * 10})
-    >>> data = cdlearn.datasets.read(teas, labels=["sweet", "bitter"], scale=(1, 5), categorical=["leaf"])
+    >>> teas = pd.DataFrame([("green", 4, 1), ("black", 2, 3)] * 10)
+    >>> teas.columns = ["leaf", "sweet", "bitter"]
+    >>> data = cdlearn.datasets.read(teas, labels="sweet,bitter", scale=(1, 5), categorical="leaf")
     >>> model = cdlearn.fit(data, method="ridge")
     >>> model
     <Model: Ridge, from leaf to sweet, bitter, as ratings from 1 to 5>
@@ -56,10 +60,14 @@ class Model:
     0    2.0     3.0         0.5
     """
 
-    def __init__(self, estimator: Any, origin: Origin | None = None, validation: "Validation | None" = None) -> None:
+    def __init__(
+        self, estimator: Any, origin: Origin | None = None, validation: "Validation | None" = None
+    ) -> None:
         self._estimator = adapted(estimator)
         if not hasattr(self._estimator, "n_labels_"):
-            raise InputError("A Model needs one of cdlearn's estimators, already fitted. See cdlearn.fit.")
+            raise InputError(
+                "A Model needs one of cdlearn's estimators, already fitted. See cdlearn.fit."
+            )
         self._first_origin = origin or Origin()
         self._first_schema = feature_schema_of(self._estimator)
         self.validation = validation
@@ -71,7 +79,8 @@ class Model:
         Parameters
         ----------
         path : str or Path
-            A file that `Model.save`, `save_model`, `cdlearn fit` or an experiment wrote, in any release.
+            A file that `Model.save`, `save_model`, `cdlearn fit` or an experiment wrote, in any
+            release.
         allow : class, str or None, default=None
             For a network of your own: its LightningModule class, or that class's dotted name.
 
@@ -94,30 +103,34 @@ class Model:
         return dict(self._card.features.reading)
 
     @takes_reading_options(Scope.ITEMS, Scope.FILE)
-    def predict(self, table: Any, units: str = "shares", interval: float | None = None, **options: Any) -> pd.DataFrame:
+    def predict(
+        self, table: Any, units: str = "shares", interval: float | None = None, **options: Any
+    ) -> pd.DataFrame:
         """Predict each label and the background for new items.
 
-        It warns of rows whose answers are guesses, such as those with a new level or with values far outside the
-        training range. `text` and `image` say what the model's column is called in this table, and `encoder` where its
-        encoder is now.
+        It warns of rows whose answers are guesses, such as those with a new level or with values
+        far outside the training range. `text` and `image` say what the model's column is called in
+        this table, and `encoder` where its encoder is now.
 
         Parameters
         ----------
         table : DataFrame, path, array or list of str
-            The items, with the columns that the model was fitted on, in any order. Other columns are ignored. An array
-            holds the features themselves, and a list the texts or the pictures' paths.
+            The items, with the columns that the model was fitted on, in any order. Other columns
+            are ignored. An array holds the features themselves, and a list the texts or the
+            pictures' paths.
         units : {"shares", "ratings"}, default="shares"
-            As shares, each row sums to 1. Ratings are on the model's scale, or are parts of its whole.
+            As shares, each row sums to 1. Ratings are on the model's scale, or are parts of its
+            whole.
         interval : float or None, default=None
-            A level such as 0.9. It adds `background_low` and `background_high` and, for ratings, `LABEL_low` and
-            `LABEL_high`.
+            A level such as 0.9. It adds `background_low` and `background_high` and, for ratings,
+            `LABEL_low` and `LABEL_high`.
         **options
 
         Returns
         -------
         DataFrame
-            What `cdlearn predict` writes: the id, each label, `background`, and any limits. Given a DataFrame, it has
-            that one's index.
+            What `cdlearn predict` writes: the id, each label, `background`, and any limits. Given a
+            DataFrame, it has that one's index.
         """
         predictions = self.predict_with_notes(table, units, interval, **options)
         for warning in predictions.warnings:
@@ -147,12 +160,14 @@ class Model:
         return predict_table(self._estimator, table, units, interval, given)
 
     def describe(self) -> dict[str, Any]:
-        """Return what `cdlearn inspect MODEL --json` prints. Printing the model gives the same in words.
+        """Return what `cdlearn inspect MODEL --json` prints. Printing the model gives the same in
+        words.
 
         Returns
         -------
         dict
-            Its method, the `columns` that it needs, its `label_names`, its units and how it was fitted.
+            Its method, the `columns` that it needs, its `label_names`, its units and how it was
+            fitted.
         """
         return self._card.facts()
 
@@ -182,26 +197,39 @@ class Model:
 
         if self.validation is None:
             raise InputError(
-                "A report needs held-out rows. A loaded model has none, and nor has one fitted on under 10 rows."
+                "A report needs held-out rows. A loaded model has none, and nor has one fitted "
+                "on under 10 rows."
             )
         write_report(report_file(Path(path), force=force), self.validation, self._card)
 
     @property
     def _origin(self) -> Origin:
-        """What is known of how it was fitted. That is nothing once somebody has fitted its estimator again."""
-        return self._first_origin if feature_schema_of(self._estimator) == self._first_schema else Origin()
+        """What is known of how it was fitted.
+
+        That is nothing once somebody has fitted its estimator again.
+        """
+        return (
+            self._first_origin
+            if feature_schema_of(self._estimator) == self._first_schema
+            else Origin()
+        )
 
     @property
     def _card(self) -> ModelCard:
         estimator = self._estimator
         schemas = feature_schema_of(estimator), label_schema_of(estimator)
         name = type(self.estimator).__name__
-        return ModelCard(name, estimator.n_features_in_, estimator.n_labels_, *schemas, self._origin)
+        return ModelCard(
+            name, estimator.n_features_in_, estimator.n_labels_, *schemas, self._origin
+        )
 
     def __repr__(self) -> str:
         card = self._card
         inputs = listing(card.features.input_names, 6) or counted(card.n_features, "feature")
-        return f"<Model: {card.method}, from {inputs} to {listing(card.output_names[:-1], 6)}, as {card.units}>"
+        return (
+            f"<Model: {card.method}, from {inputs} to {listing(card.output_names[:-1], 6)}, as "
+            f"{card.units}>"
+        )
 
     def __str__(self) -> str:
         return self._card.in_words()
@@ -212,5 +240,8 @@ def model_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool 
     path = output_file(out, inputs, "model")
     refuse_to_replace(path, is_model_file, "model", force)
     if out.suffix.lower() in (*TABLE_SUFFIXES, ".html"):
-        raise InputError(f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for instance.")
+        raise InputError(
+            f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for "
+            "instance."
+        )
     return path

@@ -44,16 +44,17 @@ def fit(
 ) -> Model:
     """Check a method on held-out rows, and then fit it on all rows, as `cdlearn fit` does.
 
-    A fifth of the rows, or of the groups, is held out, unless the file came with a split of its own. Any search for
-    settings sees the training rows only.
+    A fifth of the rows, or of the groups, is held out, unless the file came with a split of its
+    own. Any search for settings sees the training rows only.
 
     Parameters
     ----------
     data : Dataset
         From `datasets.read`, `datasets.load` or `datasets.from_ratings`.
     method : str, mapping or estimator, default="anchored_all"
-        The id of a file in conf/method, or what such a file would hold, or any object with `fit` and `predict`. An
-        object is copied, and the copy gets the seed and the data's scale where it has none of its own.
+        The id of a file in conf/method, or what such a file would hold, or any object with `fit`
+        and `predict`. An object is copied, and the copy gets the seed and the data's scale where it
+        has none of its own.
     seed : int, default=0
         It decides the held-out rows and all that the method draws. It lies between 0 and 2**32 - 1.
     prior : float or None, default=None
@@ -80,9 +81,13 @@ def fit(
     (3, 6)
     """
     if not isinstance(data, Dataset):
-        raise InputError(f"data must be a Dataset, as from cdlearn.datasets.read; got a {type(data).__name__}.")
+        raise InputError(
+            f"data must be a Dataset, as from cdlearn.datasets.read; got a {type(data).__name__}."
+        )
     if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
-        raise InputError(f"{option('seed')} must be a whole number from 0 to {2**32 - 1}; got {seed!r}.")
+        raise InputError(
+            f"{option('seed')} must be a whole number from 0 to {2**32 - 1}; got {seed!r}."
+        )
     if data.blank is not None and data.blank.all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
     spec = specify(method, prior, accelerator).with_data(data.scale, data.raw_columns)
@@ -105,7 +110,11 @@ def fit(
     every_row = Split(train=np.arange(len(data.X)), test=np.empty(0, dtype=int))
     final = fitter.fit(every_row, "Fitting on all rows")
     closing = [_WARNING + remark for remark in final.remarks]
-    closing.append(validation_tables.background_level(final.estimator, data, int((final.view.background < 1).sum())))
+    closing.append(
+        validation_tables.background_level(
+            final.estimator, data, int((final.view.background < 1).sum())
+        )
+    )
     fitter.say(*closing)
     findings += closing
     if not verbose:
@@ -123,7 +132,9 @@ def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -
     elif isinstance(method, str | Mapping):
         entry = conf.lone_method_entry(method, accelerator)
         if "predictions" in entry:
-            raise InputError(f"'{entry['title']}' is a folder of predictions, so it cannot be fitted.")
+            raise InputError(
+                f"'{entry['title']}' is a folder of predictions, so it cannot be fitted."
+            )
         spec = MethodSpec.from_entry(entry).on_dataset("default")
         spec.refuse_clashes(method if isinstance(method, str) else "method")
     else:

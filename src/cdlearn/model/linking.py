@@ -12,13 +12,17 @@ from cdlearn.selection.visibility import TrainingView
 
 
 def link_to_table(estimator: Any, data: Dataset, training_rows: Array, view: TrainingView) -> None:
-    """Give the estimator the data set's columns and units, with the means of the rows that it was fitted on."""
+    """Give the estimator the data set's columns and units, with the means of the rows that it was
+    fitted on.
+    """
     features = feature_schema(data, training_rows)
     if estimator.abilities.takes_raw_inputs:
         # The encoder that it has trained need not be the one that made the data set's embeddings.
         for trained in feature_schema_of(estimator).raw_columns:
             features = features.with_raw_columns([trained._replace(name=data.raw_columns[0].name)])
-    remember_table(estimator, features, label_schema(data, view.mean_background(), view.has_background))
+    remember_table(
+        estimator, features, label_schema(data, view.mean_background(), view.has_background)
+    )
 
 
 def origin_of(estimator: Any, view: TrainingView, seed: int, method: str | None = None) -> Origin:

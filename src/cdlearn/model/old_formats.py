@@ -9,13 +9,26 @@ from cdlearn.features.schema import FeatureSchema, LabelSchema
 
 # In format 1, AnchoredCDL holds what its Gaussian process learned among its own attributes.
 _OF_THE_PROCESS = (
-    *("mean_", "histograms_", "centre_", "feature_weights_", "points_", "shape_", "noise_", "dual_"),
+    *(
+        "mean_",
+        "histograms_",
+        "centre_",
+        "feature_weights_",
+        "points_",
+        "shape_",
+        "noise_",
+        "dual_",
+    ),
     *("landmarks_", "landmark_width_", "refinement_", "floor_"),
 )
 
 
-def take_out_process(settings: dict[str, Any], learned: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Remove the Gaussian process from an AnchoredCDL of format 1, and return its settings and what it learned."""
+def take_out_process(
+    settings: dict[str, Any], learned: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Remove the Gaussian process from an AnchoredCDL of format 1, and return its settings and what
+    it learned.
+    """
     n_features = len(learned["offset_"])
     process = {name: learned.pop(name) for name in _OF_THE_PROCESS if name in learned}
     process |= {
@@ -27,11 +40,17 @@ def take_out_process(settings: dict[str, Any], learned: dict[str, Any]) -> tuple
         "regions_": [np.empty(0)] * 3,
         "bends_": [np.empty(0)] * 3,
     }
-    return {name: value for name, value in settings.items() if name not in ("scale", "prior")}, process
+    return {
+        name: value for name, value in settings.items() if name not in ("scale", "prior")
+    }, process
 
 
-def take_out_schemas(settings: dict[str, Any], learned: dict[str, Any]) -> tuple[FeatureSchema, LabelSchema]:
-    """Remove what formats 1 and 2 say of the user's table from among the learned attributes, and return it."""
+def take_out_schemas(
+    settings: dict[str, Any], learned: dict[str, Any]
+) -> tuple[FeatureSchema, LabelSchema]:
+    """Remove what formats 1 and 2 say of the user's table from among the learned attributes, and
+    return it.
+    """
     means = learned.pop("feature_means_", None)
     features = FeatureSchema(
         names=list(learned.get("feature_names_in_", ())),
@@ -41,7 +60,8 @@ def take_out_schemas(settings: dict[str, Any], learned: dict[str, Any]) -> tuple
         fills_gaps=learned.pop("fills_gaps_", False),
         id_column=learned.pop("id_column_", None),
     )
-    # A model that was loaded and fitted again still holds the scale of its earlier data, so its own setting wins.
+    # A model that was loaded and fitted again still holds the scale of its earlier data, so its own
+    # setting wins.
     scale_of_data = learned.pop("scale_", None)
     scale = scale_of_data if settings.get("scale") is None else settings["scale"]
     labels = LabelSchema(

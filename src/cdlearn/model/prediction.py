@@ -1,4 +1,6 @@
-"""From a user's table of new items to the table of answers: read it, make the features, and name the rows."""
+"""From a user's table of new items to the table of answers: read it, make the features, and name
+the rows.
+"""
 
 import os
 from collections.abc import Sequence
@@ -46,10 +48,13 @@ class _Items(NamedTuple):
 
     table: FileTable
     encoded: EncodedTable
-    naming_columns: dict[str, list[str]]  # the ids or, failing those, the texts or the pictures' paths
+    # The ids or, failing those, the texts or the pictures' paths.
+    naming_columns: dict[str, list[str]]
 
 
-def predict_table(estimator: Any, source: Any, units: str, level: float | None, given: ReadOptions) -> Predictions:
+def predict_table(
+    estimator: Any, source: Any, units: str, level: float | None, given: ReadOptions
+) -> Predictions:
     """Answer for each row of a file, a DataFrame, an array or a list of texts."""
     if units not in UNITS:
         raise InputError(f"{option('units')} must be shares or ratings; got '{units}'.")
@@ -63,8 +68,9 @@ def predict_table(estimator: Any, source: Any, units: str, level: float | None, 
     table = _with_row_names(answers, items, source)
     if table.columns.has_duplicates:
         raise InputError(
-            f"Two columns of the predictions would be named '{table.columns[table.columns.duplicated()][0]}'. "
-            "Rename the label or the id of that name, or ask for no interval."
+            "Two columns of the predictions would be named "
+            f"'{table.columns[table.columns.duplicated()][0]}'. Rename the label or the id of "
+            "that name, or ask for no interval."
         )
     doubts = [*items.encoded.doubts, *_on_far_rows(estimator, items)]
     notes = [note for note in items.table.notes if note not in doubts]
@@ -76,9 +82,11 @@ def predict_table(estimator: Any, source: Any, units: str, level: float | None, 
 
 
 def _read_as_given_or_as_remembered(estimator: Any, source: Any, options: ReadOptions) -> _Items:
-    """Fall back on the training file's sheet, header row, decimal mark and encoding if the file needs an answer.
+    """Fall back on the training file's sheet, header row, decimal mark and encoding if the file
+    needs an answer.
 
-    They are not the default, since a new file may well be laid out otherwise, and would then be misread.
+    They are not the default, since a new file may well be laid out otherwise, and would then be
+    misread.
     """
     try:
         return _read(estimator, source, options)
@@ -106,7 +114,9 @@ def _read(estimator: Any, source: Any, options: ReadOptions) -> _Items:
     table = read_table(source, Hints(options, expected, texts, features_only=True))
     id = options.id or _part_of_id_in(table, wanted_id)
     if id and _has_a_row_for_each_rater(table, schema):
-        table = one_row_for_each_item(table, id, fitted_to(table, schema, options, embeds).input_names)
+        table = one_row_for_each_item(
+            table, id, fitted_to(table, schema, options, embeds).input_names
+        )
     roles = Roles(table)
     roles.take_ids(id, ["group", *expected])
     if table.path != DATA_FRAME:  # whose index tells its rows apart in any case
@@ -118,7 +128,11 @@ def _read(estimator: Any, source: Any, options: ReadOptions) -> _Items:
     if roles.ids:
         return _Items(table, encoded, dict(roles.ids.columns))
     present = [name for name in raw_names if table.find(name) is not None]
-    return _Items(table, encoded, {name: list(map(cell_text, table.columns[table.column(name)])) for name in present})
+    return _Items(
+        table,
+        encoded,
+        {name: list(map(cell_text, table.columns[table.column(name)])) for name in present},
+    )
 
 
 def _part_of_id_in(table: FileTable, id: str) -> str | None:
@@ -129,36 +143,53 @@ def _part_of_id_in(table: FileTable, id: str) -> str | None:
 
 
 def _has_a_row_for_each_rater(table: FileTable, schema: FeatureSchema) -> bool:
-    """Tell whether the table has the columns of raters or of single answers that the training table had."""
+    """Tell whether the table has the columns of raters or of single answers that the training table
+    had.
+    """
     columns = [*filter(None, [schema.reading.get("rater")]), *schema.reading.get("long", ())]
     return any(table.find(name) is not None for name in columns)
 
 
-def _encode_by_position(roles: Roles, schema: FeatureSchema, options: ReadOptions, n_features: int) -> EncodedTable:
+def _encode_by_position(
+    roles: Roles, schema: FeatureSchema, options: ReadOptions, n_features: int
+) -> EncodedTable:
     """Take the numeric columns in their order, for a model whose features have no names."""
     features = roles.take_features({})
     if len(features.names) != n_features:
         raise InputError(
-            f"{roles.table.path}: the model has {n_features} unnamed features, but the table has {len(features.names)}."
+            f"{roles.table.path}: the model has {n_features} unnamed features, but the table has "
+            f"{len(features.names)}."
         )
     return encode_columns(features, [], schema, options, np.arange(n_features))
 
 
 def _with_moved_encoder(estimator: Any, encoder: str) -> Any:
-    """Return a copy of an estimator that trains its own encoder, which finds that encoder's files elsewhere."""
+    """Return a copy of an estimator that trains its own encoder, which finds that encoder's files
+    elsewhere.
+    """
     schema = feature_schema_of(estimator)
     (column,) = schema.raw_columns
     moved = copy(estimator)
-    remember_table(moved, replace(schema, raw_columns=[column._replace(encoder=encoder)]), label_schema_of(estimator))
+    remember_table(
+        moved,
+        replace(schema, raw_columns=[column._replace(encoder=encoder)]),
+        label_schema_of(estimator),
+    )
     return moved
 
 
 def _with_row_names(answers: pd.DataFrame, items: _Items, source: Any) -> pd.DataFrame:
-    """Put the columns that name the rows first. A DataFrame keeps its index, and the types of those columns."""
+    """Put the columns that name the rows first.
+
+    A DataFrame keeps its index, and the types of those columns.
+    """
     rows = items.encoded.rows
     if not isinstance(source, pd.DataFrame):
         names = pd.DataFrame(
-            {name: np.array(cells, dtype=object)[rows] for name, cells in items.naming_columns.items()}
+            {
+                name: np.array(cells, dtype=object)[rows]
+                for name, cells in items.naming_columns.items()
+            }
         )
         return pd.concat([names, answers], axis=1)
     kept = source.iloc[items.table.row_numbers[rows]]
@@ -176,8 +207,8 @@ def _on_far_rows(estimator: Any, items: _Items) -> list[str]:
     features = [names[place] for place in np.flatnonzero(is_far.any(axis=0)).tolist()]
     rows = items.table.row_numbers[items.encoded.rows][is_far.any(axis=1)]
     return [
-        f"{counted(len(rows), 'row')} with values far outside the training range, in {listing(features, 5)}. "
-        f"Their predictions are guesses: check row {listing(rows)}."
+        f"{counted(len(rows), 'row')} with values far outside the training range, in "
+        f"{listing(features, 5)}. Their predictions are guesses: check row {listing(rows)}."
     ]
 
 
@@ -185,14 +216,18 @@ def _on_the_level(estimator: Any, units: str) -> list[str]:
     """Say so if the background's level does not rest on anchors."""
     source = getattr(unwrapped(estimator), "background_source_", "anchors")
     if not label_schema_of(estimator).has_background:
-        return ["The model comes from the standard protocol, which has no background: that column is 0."]
+        return [
+            "The model comes from the standard protocol, which has no background: that column is 0."
+        ]
     if not estimator.abilities.gives_background:
         return [
-            f"{type(unwrapped(estimator)).__name__} predicts no background. Every row has the anchors' mean, or "
-            "1 / (labels + 1) if there were none."
+            f"{type(unwrapped(estimator)).__name__} predicts no background. Every row has the "
+            "anchors' mean, or 1 / (labels + 1) if there were none."
         ]
     if source == "assumption":
-        return ["The model had no scale, anchors or prior, so the background's level is an assumption."]
+        return [
+            "The model had no scale, anchors or prior, so the background's level is an assumption."
+        ]
     if source != "anchors" and units == "ratings":
         return ["The model had no anchors, so the level of these ratings may be far off."]
     return []

@@ -21,7 +21,12 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 from cdlearn.methods import references
-from cdlearn.methods.base import DistributionEstimator, feature_schema_of, label_schema_of, remember_table
+from cdlearn.methods.base import (
+    DistributionEstimator,
+    feature_schema_of,
+    label_schema_of,
+    remember_table,
+)
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.neural.module_classes import lightning_package
 from cdlearn.methods.neural.network import Network
@@ -53,7 +58,8 @@ def save_model(model: Any, path: str | Path) -> None:
     Parameters
     ----------
     model : DistributionEstimator
-        One of cdlearn's estimators. Its settings, its scaling and all that it knows of the user's table are kept.
+        One of cdlearn's estimators. Its settings, its scaling and all that it knows of the user's
+        table are kept.
     path : str or Path
         The file, usually named `.cdl`. Any file that is there is replaced.
 
@@ -61,6 +67,10 @@ def save_model(model: Any, path: str | Path) -> None:
     --------
     Model.save : The same for a `Model`. It replaces only an earlier model.
     """
+    if hasattr(model, "predict_with_notes"):
+        raise InputError(
+            "This is a Model, and not an estimator. Call its own method: model.save(path)."
+        )
     write_model(model, Origin(), Path(path))
 
 
@@ -70,10 +80,11 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
     Parameters
     ----------
     path : str or Path
-        A file that `save_model`, `Model.save`, `cdlearn fit` or an experiment wrote, in any release.
+        A file that `save_model`, `Model.save`, `cdlearn fit` or an experiment wrote, in any
+        release.
     allow : class, str or None, default=None
-        For a network of your own: its LightningModule class, or that class's dotted name. No other class that a file
-        names is ever imported.
+        For a network of your own: its LightningModule class, or that class's dotted name. No other
+        class that a file names is ever imported.
 
     Returns
     -------
@@ -140,14 +151,18 @@ def check_storable(estimator: Any) -> None:
     kind = type(unwrapped(estimator))
     if kind is not _storable_class(kind.__name__):
         raise InputError(
-            f"Only cdlearn's methods and LightningModules can be saved without pickle: {kind.__name__} is neither."
+            "Only cdlearn's methods and LightningModules can be saved without pickle: "
+            f"{kind.__name__} is neither."
         )
     if (regressor := getattr(estimator, "regressor", None)) is not None:
         check_storable(regressor)
 
 
 def _storable_class(name: str) -> Any:
-    """Return the class that a file may call by this name: one of the public estimators. Otherwise return None."""
+    """Return the class that a file may call by this name: one of the public estimators.
+
+    Otherwise return None.
+    """
     if name in references.__all__:
         return getattr(references, name)
     found = getattr(cdlearn, name) if name in exports("cdlearn") else None
@@ -163,7 +178,9 @@ def _reading(path: str | Path) -> Iterator[None]:
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the file is damaged, or is not a cdlearn model ({error}).") from error
+        raise InputError(
+            f"{path}: the file is damaged, or is not a cdlearn model ({error})."
+        ) from error
 
 
 def _read_file(path: str | Path) -> tuple[int, dict[str, Any], dict[str, Array]]:
@@ -185,7 +202,10 @@ def _read_file(path: str | Path) -> tuple[int, dict[str, Any], dict[str, Array]]
 
 
 def _build(stored: Any, allow: type | str | None, path: str | Path) -> Any:
-    """Make an estimator from its stored form, with any that it holds. Other values stay as they are."""
+    """Make an estimator from its stored form, with any that it holds.
+
+    Other values stay as they are.
+    """
     if not isinstance(stored, StoredEstimator):
         return stored
     if (kind := _storable_class(stored.name)) is None:
@@ -194,27 +214,40 @@ def _build(stored: Any, allow: type | str | None, path: str | Path) -> Any:
     if kind is Network:
         settings["module"] = _allowed_class(settings["module"], allow, path)
     estimator = kind(**settings)
-    vars(estimator).update({name: _build(value, allow, path) for name, value in stored.learned.items()})
+    vars(estimator).update(
+        {name: _build(value, allow, path) for name, value in stored.learned.items()}
+    )
     return estimator
 
 
 def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any:
-    if isinstance(allow, type) and allow.__name__ == name.rpartition(".")[2]:  # its file may have been renamed
+    # Its file may have been renamed.
+    if isinstance(allow, type) and allow.__name__ == name.rpartition(".")[2]:
         return allow
     if name != allow and name not in _OWN_MODULES:
         raise InputError(
-            f"{path} is a network of the class {name!r}. Importing a class runs its code, so say that you trust it: "
-            "give that name to `--allow`, to `load_model` as `allow`, or to MLflow as `model_config={'allow': ...}`."
+            f"{path} is a network of the class {name!r}. Importing a class runs its code, so say "
+            "that you trust it: give that name to `--allow`, to `load_model` as `allow`, or to "
+            "MLflow as `model_config={'allow': ...}`."
         )
     return locate(name)
 
 
 def _describe(estimator: Any, arrays: dict[str, Array]) -> dict[str, Any]:
-    """Return the estimator as JSON's values. Its arrays are put in `arrays`, and referred to by their keys."""
+    """Return the estimator as JSON's values.
+
+    Its arrays are put in `arrays`, and referred to by their keys.
+    """
     return {
         "class": type(estimator).__name__,
-        "settings": {name: _encode(value, arrays) for name, value in estimator.get_params(deep=False).items()},
-        "learned": {name: _encode(value, arrays) for name, value in vars(estimator).items() if _is_learned(name)},
+        "settings": {
+            name: _encode(value, arrays) for name, value in estimator.get_params(deep=False).items()
+        },
+        "learned": {
+            name: _encode(value, arrays)
+            for name, value in vars(estimator).items()
+            if _is_learned(name)
+        },
     }
 
 
@@ -238,10 +271,13 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"estimator": _describe(value, arrays)}
     if lightning_package(value):
         return f"{value.__module__}.{value.__name__}"
-    if isinstance(value, np.random.RandomState):  # it has moved on since the fit, so it could not repeat that
+    # It has moved on since the fit, so it could not repeat that.
+    if isinstance(value, np.random.RandomState):
         return None
     if not isinstance(value, np.generic | str | int | float | None):
-        raise InputError(f"A setting holds a {type(value).__name__}, which cannot be saved without pickle.")
+        raise InputError(
+            f"A setting holds a {type(value).__name__}, which cannot be saved without pickle."
+        )
     return value.item() if isinstance(value, np.generic) else value
 
 

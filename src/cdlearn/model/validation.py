@@ -26,7 +26,10 @@ _SHUFFLED_ROWS = 300
 
 
 class HeldOutValues(NamedTuple):
-    """The truth and the predictions for some held-out rows. The arrays have the shape (rows, outputs)."""
+    """The truth and the predictions for some held-out rows.
+
+    The arrays have the shape (rows, outputs).
+    """
 
     rows: Array
     true: Array
@@ -45,15 +48,19 @@ class Validation:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row for each label and the background: the mean absolute error, the training mean's, and Pearson's r.
+        """A row for each label and the background: the mean absolute error, the training mean's,
+        and Pearson's r.
 
-        Where they are known, it also has the raters' `ceiling` for r and the `coverage` of 90% intervals.
+        Where they are known, it also has the raters' `ceiling` for r and the `coverage` of 90%
+        intervals.
         """
         scores = _scores_by_output(self.labels, label_names(self.data))
         if self.data.agreement is not None and self.is_absolute:
             scores["ceiling"] = np.sqrt(self.data.agreement)
         if self.background:
-            scores = pd.concat([scores, _scores_by_output(self.background, ["background"])], ignore_index=True)
+            scores = pd.concat(
+                [scores, _scores_by_output(self.background, ["background"])], ignore_index=True
+            )
         if (coverage := self.coverage()) is not None:
             if not self.is_absolute:  # the labels' intervals are not for shares
                 coverage[:-1] = np.nan
@@ -62,21 +69,29 @@ class Validation:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """A row for each item that was scored: its id, its fold, and LABEL and LABEL_true for each label."""
+        """A row for each item that was scored: its id, its fold, and LABEL and LABEL_true for each
+        label.
+        """
         values = self.labels
         data = self.data
         if data.ids is not None:
             columns = [(data.id_column or "id", data.ids[values.rows])]
         else:
-            columns = [("row", values.rows if data.row_numbers is None else data.row_numbers[values.rows])]
+            columns = [
+                ("row", values.rows if data.row_numbers is None else data.row_numbers[values.rows])
+            ]
         columns.append(("fold", np.zeros(len(values.rows), dtype=int)))
-        for name, predicted, true in zip(label_names(data), values.predicted.T, values.true.T, strict=True):
+        for name, predicted, true in zip(
+            label_names(data), values.predicted.T, values.true.T, strict=True
+        ):
             columns += [(name, predicted), (f"{name}_true", true)]
         return pd.concat([pd.Series(cells, name=name) for name, cells in columns], axis=1)
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """A row for each of the field's usual metrics, with the `model`'s value and the `training_mean`'s."""
+        """A row for each of the field's usual metrics, with the `model`'s value and the
+        `training_mean`'s.
+        """
         values = self.distributions
         metrics = METRICS if self.knows_every_background else DISTRIBUTION_METRICS
         ours = score(values.true, values.predicted, metrics)
@@ -84,7 +99,9 @@ class Validation:
         if not self.knows_every_background and (known := self.background):
             ours["background_mae"] = background_mae(known.true, known.predicted)
             baseline["background_mae"] = background_mae(known.true, known.training_mean)
-        return pd.DataFrame({"metric": ours.keys(), "model": ours.values(), "training_mean": baseline.values()})
+        return pd.DataFrame(
+            {"metric": ours.keys(), "model": ours.values(), "training_mean": baseline.values()}
+        )
 
     @property
     def unit(self) -> str:
@@ -101,7 +118,10 @@ class Validation:
 
     @cached_property
     def anchors(self) -> Array:
-        """The held-out rows whose background is known. Unless all are, all-zero rows would be too many among them."""
+        """The held-out rows whose background is known.
+
+        Unless all are, all-zero rows would be too many among them.
+        """
         background = self.truth[self.split.test, -1]
         return self.split.test[background < 1] if np.isnan(background).any() else self.split.test
 
@@ -135,12 +155,16 @@ class Validation:
 
     @property
     def distributions(self) -> HeldOutValues:
-        """Concentration distributions if every background is known, and else label distributions."""
+        """Concentration distributions if every background is known, and else label
+        distributions.
+        """
         return self._concentrations if self.knows_every_background else self._shares
 
     @cached_property
     def limits(self) -> Array | None:
-        """The limits of [b, mu] on the anchors, of shape (2, rows, labels + 1), if the model can give them."""
+        """The limits of [b, mu] on the anchors, of shape (2, rows, labels + 1), if the model can
+        give them.
+        """
         if not len(self.anchors):
             return None
         try:
@@ -149,7 +173,9 @@ class Validation:
             return None
 
     def coverage(self) -> Array | None:
-        """Return the share of the anchors that lie within their interval: for each label, and then the background."""
+        """Return the share of the anchors that lie within their interval: for each label, and then
+        the background.
+        """
         if self.limits is None:
             return None
         lower, upper = self.limits
@@ -157,7 +183,9 @@ class Validation:
         return ((lower <= true + 1e-9) & (true <= upper + 1e-9)).mean(axis=0)
 
     def importance(self) -> pd.Series:
-        """Return how much the labels' error grows when a column is shuffled among the held-out rows, largest first."""
+        """Return how much the labels' error grows when a column is shuffled among the held-out
+        rows, largest first.
+        """
         rng = np.random.default_rng(0)
         chosen = rng.permutation(len(self.labels.rows))[:_SHUFFLED_ROWS]
         X = self.data.X[self.labels.rows[chosen]]
@@ -194,27 +222,41 @@ class Validation:
     def _predict_labels(self, X: Array) -> Array:
         if not self.is_absolute:
             return answers.label_distributions(self.estimator, X)
-        return label_schema_of(self.estimator).in_units(answers.concentrations(self.estimator, X)[:, :-1])
+        return label_schema_of(self.estimator).in_units(
+            answers.concentrations(self.estimator, X)[:, :-1]
+        )
 
     def _columns_to_shuffle(self) -> dict[str, list[int]]:
-        """Return the features behind each column. Of very many, those that correlate most with a label in training."""
+        """Return the features behind each column.
+
+        Of very many, those that correlate most with a label in training.
+        """
         data = self.data
         column_of = {feature: raw.name for raw in data.raw_columns for feature in raw.feature_names}
         for name, levels in (data.categories or {}).items():
             column_of |= dict.fromkeys(indicator_names(name, levels), name)
         features_of = defaultdict(list)
-        for place, feature in enumerate(data.feature_names or [f"x{n + 1}" for n in range(data.X.shape[1])]):
+        for place, feature in enumerate(
+            data.feature_names or [f"x{n + 1}" for n in range(data.X.shape[1])]
+        ):
             features_of[column_of.get(feature, feature)].append(place)
         if self.estimator.abilities.takes_raw_inputs:  # texts have no correlation, and come last
             names = list(features_of)[-MOST_SHUFFLED:]
         else:
-            strength = np.abs(correlations(data.X[self.split.train], data.D[self.split.train])).max(axis=1)
-            names = sorted(features_of, key=lambda name: -strength[features_of[name]].max())[:MOST_SHUFFLED]
+            strength = np.abs(correlations(data.X[self.split.train], data.D[self.split.train])).max(
+                axis=1
+            )
+            names = sorted(features_of, key=lambda name: -strength[features_of[name]].max())[
+                :MOST_SHUFFLED
+            ]
         return {name: features_of[name] for name in names}
 
 
 def correlation_of(predicted: Array, true: Array) -> Array:
-    """Return Pearson's r for each column. A few rows would give a high one by chance, so they give NaN."""
+    """Return Pearson's r for each column.
+
+    A few rows would give a high one by chance, so they give NaN.
+    """
     if len(true) < _FEWEST_TO_CORRELATE:
         return np.full(true.shape[1], np.nan)
     return correlations(predicted, true).diagonal()
@@ -225,7 +267,9 @@ def correlations(A: Array, B: Array) -> Array:
 
     def standardised(values: Array) -> Array:
         spread = values.std(axis=0)
-        return (values - values.mean(axis=0)) / np.where(spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf)
+        return (values - values.mean(axis=0)) / np.where(
+            spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf
+        )
 
     return standardised(A).T @ standardised(B) / len(A)
 

@@ -35,7 +35,9 @@ def metrics_table(validation: Validation, title: str) -> Table:
         hint = " (higher is better)" if METRICS[name].higher_is_better else ""
         rows.append([METRICS[name].title + hint, number(ours), number(baseline)])
     heading = f"Scores on {len(validation.distributions.rows)} held-out rows ({what})"
-    return Table(heading, "The field's usual metrics.", data, ["Metric", title, "Training mean"], rows)
+    return Table(
+        heading, "The field's usual metrics.", data, ["Metric", title, "Training mean"], rows
+    )
 
 
 def verdict(validation: Validation) -> str:
@@ -46,13 +48,19 @@ def verdict(validation: Validation) -> str:
     gains = baseline - ours
     if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-12:
         return f"Its KL is {gains.mean() / baseline.mean():.1%} below the training mean's."
-    return "Warning: within chance, it does no better than the training mean. It may have learned nothing."
+    return (
+        "Warning: within chance, it does no better than the training mean. It may have learned "
+        "nothing."
+    )
 
 
 def label_table(validation: Validation) -> Table:
     """Show each label's error and correlation."""
     data = validation.scores
-    caption = "The error is the mean absolute one. The training mean ignores the features, so it correlates 0."
+    caption = (
+        "The error is the mean absolute one. The training mean ignores the features, so it "
+        "correlates 0."
+    )
     if "ceiling" in data:
         caption += " The ceiling is about the highest correlation that the raters' noise allows."
     rows = []
@@ -86,7 +94,10 @@ def worst_items(validation: Validation) -> Table:
             "mean_error": errors[worst].mean(axis=1),
         }
     )
-    caption = f"The held-out items with the largest mean error, in {validation.unit}. Look for slips in their rows."
+    caption = (
+        f"The held-out items with the largest mean error, in {validation.unit}. Look for slips in "
+        "their rows."
+    )
     return Table.of("The worst items", caption, frame, digits=2 if validation.is_absolute else 3)
 
 
@@ -96,24 +107,40 @@ def _item_name(data: Dataset, row: int) -> str:
     if data.raw is None:
         return f"number {row + 1}"
     item = data.raw[row, 0]
-    return item if len(item) <= _LONGEST_NAME or data.raw_columns[0].kind == "image" else f"{item[:_LONGEST_NAME]}…"
+    return (
+        item
+        if len(item) <= _LONGEST_NAME or data.raw_columns[0].kind == "image"
+        else f"{item[:_LONGEST_NAME]}…"
+    )
 
 
 def background_level(estimator: Any, data: Dataset, n_anchors: int) -> str:
-    """Say what set the background's level. `n_anchors` leaves out all-zero rows, which say nothing of the others."""
-    no_anchors = "There are no anchors, so the level may be far off. Rating ten items in absolute terms mends that."
+    """Say what set the background's level.
+
+    `n_anchors` leaves out all-zero rows, which say nothing of the others.
+    """
+    no_anchors = (
+        "There are no anchors, so the level may be far off. Rating ten items in absolute terms "
+        "mends that."
+    )
     if not estimator.abilities.gives_background:
         basis = "the mean of the known ones." if n_anchors else f"an assumption. {no_anchors}"
         return f"This method predicts no background: every item gets the same one, which is {basis}"
     if not estimator.abilities.takes_backgrounds:
-        return "This method takes no anchors. Its background comes from how it is trained, so the level may be far off."
+        return (
+            "This method takes no anchors. Its background comes from how it is trained, so the "
+            "level may be far off."
+        )
     if n_anchors:
         opening = "The background's level was learned from"
         n_with_distribution = len(data.X) if data.blank is None else (~data.blank).sum()
         if n_anchors == n_with_distribution:
             return f"{opening} all {len(data.X)} rows, since each has a known background."
         doubt = " With so few, it is rough." if n_anchors < _FEW_ANCHORS else ""
-        return f"{opening} the {n_anchors} anchors, which are assumed to be typical of the other rows.{doubt}"
+        return (
+            f"{opening} the {n_anchors} anchors, which are assumed to be typical of the other "
+            f"rows.{doubt}"
+        )
     bases = {"prior": "is the prior that you gave", "scale": "rests only on what the scale allows"}
     source = getattr(unwrapped(estimator), "background_source_", "")
     return f"The background's level {bases.get(source, 'is an assumption')}. {no_anchors}"

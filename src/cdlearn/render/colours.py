@@ -13,4 +13,14 @@ INK = "#222222"
 COLOURS = (RED, BLUE, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 
 # Paul Tol's muted and light ones, for experiments with more methods.
-FURTHER_COLOURS = ("#332288", "#999933", "#882255", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#EE8866", "#99DDFF")
+FURTHER_COLOURS = (
+    "#332288",
+    "#999933",
+    "#882255",
+    "#44AA99",
+    "#DDCC77",
+    "#AA4499",
+    "#117733",
+    "#EE8866",
+    "#99DDFF",
+)

@@ -21,7 +21,8 @@ from cdlearn._utils.compat import fonts_without_layout_tables
 from cdlearn._utils.files import atomic
 
 _WIDE_FONTS = re.compile(
-    "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft YaHei|Malgun Gothic|Arial Unicode"
+    "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft "
+    "YaHei|Malgun Gothic|Arial Unicode"
 )
 _STYLE: Any = {
     "font.size": 9,
@@ -65,7 +66,10 @@ def styled() -> Iterator[None]:
     font_log = logging.getLogger("matplotlib.font_manager")
     font_log.addFilter(_is_not_about_weight)
     try:
-        with mpl.rc_context(_STYLE | {"font.family": _fonts()}), warnings.catch_warnings(record=True) as caught:
+        with (
+            mpl.rc_context(_STYLE | {"font.family": _fonts()}),
+            warnings.catch_warnings(record=True) as caught,
+        ):
             yield
     finally:
         font_log.removeFilter(_is_not_about_weight)
@@ -73,7 +77,9 @@ def styled() -> Iterator[None]:
         if "missing from" in str(warning.message):
             _warn_of_boxes()
         else:
-            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
 
 
 def _is_not_about_weight(record: logging.LogRecord) -> bool:
@@ -83,7 +89,10 @@ def _is_not_about_weight(record: logging.LogRecord) -> bool:
 
 @cache
 def _fonts() -> list[str]:
-    """Matplotlib's own has no Chinese, Japanese or Korean. A later font supplies what the earlier ones lack."""
+    """Matplotlib's own has no Chinese, Japanese or Korean.
+
+    A later font supplies what the earlier ones lack.
+    """
     installed = {font.name for font in fontManager.ttflist}
     return ["DejaVu Sans", *sorted(filter(_WIDE_FONTS.match, installed))[:3]]
 
@@ -91,13 +100,15 @@ def _fonts() -> list[str]:
 @cache
 def _warn_of_boxes() -> None:
     warnings.warn(
-        "No installed font has all the characters in your names, so figures show boxes for some. Install one, such as "
-        f"Noto Sans CJK, and delete the font list in {mpl.get_cachedir()}.",
+        "No installed font has all the characters in your names, so figures show boxes for some. "
+        f"Install one, such as Noto Sans CJK, and delete the font list in {mpl.get_cachedir()}.",
         stacklevel=1,
     )
 
 
-def panels(rows: int, columns: int, width: float, height: float, **options: Any) -> tuple[Canvas, Any]:
+def panels(
+    rows: int, columns: int, width: float, height: float, **options: Any
+) -> tuple[Canvas, Any]:
     """A canvas and its two-dimensional array of axes. The sizes are inches for each panel."""
     canvas = Canvas(figsize=(columns * width, rows * height), layout="constrained")
     return canvas, canvas.subplots(rows, columns, squeeze=False, **options)
@@ -110,7 +121,10 @@ def title_panel(axes: Any, *lines: str) -> None:
 
 
 def plain_log_ticks(axis: Any) -> None:
-    """Label a logarithmic axis as 0.01. A power of ten would need the mathematical text that the style turns off."""
+    """Label a logarithmic axis as 0.01.
+
+    A power of ten would need the mathematical text that the style turns off.
+    """
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
     axis.set_major_formatter("{x:g}")

@@ -11,7 +11,12 @@ from cdlearn.render.figure import Figure
 from cdlearn.render.latex import latex
 from cdlearn.render.table import Best, Table
 
-_MEDIA_TYPES = {".csv": "text/csv", ".tex": "text/plain", ".pdf": "application/pdf", ".png": "image/png"}
+_MEDIA_TYPES = {
+    ".csv": "text/csv",
+    ".tex": "text/plain",
+    ".pdf": "application/pdf",
+    ".png": "image/png",
+}
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -30,7 +35,10 @@ def write_item(
     bare: bool = False,
     footnote: str = "",
 ) -> str:
-    """Write a table or figure in each of its formats, and return its HTML. A table without rows has none."""
+    """Write a table or figure in each of its formats, and return its HTML.
+
+    A table without rows has none.
+    """
     kind = "table" if isinstance(item, Table) else "figure"
     paths = exhibit_files(folder, kind, name)
     if isinstance(item, Table):
@@ -46,7 +54,9 @@ def write_item(
         kind=kind,
         anchor=f"{kind}-{name}",
         picture=_embedded(paths[0]) if kind == "figure" else None,
-        downloads={path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")},
+        downloads={
+            path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")
+        },
     )
 
 

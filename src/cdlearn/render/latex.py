@@ -42,35 +42,56 @@ _TIGHT = _Type(7, 2)
 
 @cache
 def _width(text: str) -> float:
-    shown = (character if escaping.has_glyph(character) else "[U+0000]" for character in escaping.one_line(text))
+    shown = (
+        character if escaping.has_glyph(character) else "[U+0000]"
+        for character in escaping.one_line(text)
+    )
     return sum(_WIDTHS_AT_7_POINTS.get(character, _OTHER_WIDTH) for character in "".join(shown))
 
 
 def latex(table: Table, label: str, marked: Mapping[str, str], bare: bool = False) -> str:
     """Return the table as LaTeX.
 
-    `marked` has the LaTeX of titles that were given as LaTeX. With `bare`, only the tabular is written.
+    `marked` has the LaTeX of titles that were given as LaTeX. With `bare`, only the tabular is
+    written.
     """
     setter = _Setter(table, marked)
     everything = list(range(len(table.header)))
     if bare:
-        comments = [r"% Needs \usepackage{booktabs}", f"% {escaping.latex(f'{table.title}. {table.caption}')}"]
+        comments = [
+            r"% Needs \usepackage{booktabs}",
+            f"% {escaping.latex(f'{table.title}. {table.caption}')}",
+        ]
         return "\n".join([*comments, *setter.tabular(everything, table.blocks(), _ROOMY), ""])
     lead, _, notes = table.caption.partition(". ")
     environment = "table" if setter.span(everything, _ROOMY) <= _COLUMN_WIDTH else "table*"
     panels = setter.panels()
-    fitting = (style for style in (_ROOMY, _SMALL) if all(setter.span(panel, style) <= _TEXT_WIDTH for panel in panels))
+    fitting = (
+        style
+        for style in (_ROOMY, _SMALL)
+        if all(setter.span(panel, style) <= _TEXT_WIDTH for panel in panels)
+    )
     style = next(fitting, _TIGHT)
-    parts = [(columns, page) for columns in panels for page in setter.pages(_MOST_BODY_HEIGHT / (style.size + 2))]
+    parts = [
+        (columns, page)
+        for columns in panels
+        for page in setter.pages(_MOST_BODY_HEIGHT / (style.size + 2))
+    ]
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for number, (columns, page) in enumerate(parts):
-        caption = f"{table.title} (continued)." if number else f"{table.title}. {lead.removesuffix('.')}."
+        caption = (
+            f"{table.title} (continued)." if number else f"{table.title}. {lead.removesuffix('.')}."
+        )
         lines += [
-            rf"\begin{{{environment}}}[tp]\centering" + (r"\addtocounter{table}{-1}" if number else ""),
-            rf"\caption{{{escaping.latex(caption)}}}" + ("" if number else rf"\label{{tab:{label}}}"),
+            rf"\begin{{{environment}}}[tp]\centering"
+            + (r"\addtocounter{table}{-1}" if number else ""),
+            rf"\caption{{{escaping.latex(caption)}}}"
+            + ("" if number else rf"\label{{tab:{label}}}"),
             rf"\smallskip\fontsize{{{style.size}}}{{{style.size + 2}}}\selectfont",
-            rf"\setlength{{\tabcolsep}}{{{style.padding}pt}}\renewcommand{{\bfdefault}}{{b}}% a bold that is no wider",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{% only acts on a narrower page",
+            rf"\setlength{{\tabcolsep}}{{{style.padding}pt}}"
+            rf"\renewcommand{{\bfdefault}}{{b}}% a bold that is no wider",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+            "% only acts on a narrower page",
             *setter.tabular(columns, page, style),
             r"}\par",
             *([rf"\smallskip\parbox{{\linewidth}}{{{escaping.latex(notes)}}}"] if notes else []),
@@ -96,20 +117,31 @@ class _Setter:
         self.wrapped = [place for place in self.keys if self.widths[place] > _WIDEST_UNWRAPPED]
         if self.wrapped:
             fixed = [place for place in range(len(self.widths)) if place not in self.wrapped]
-            room = _TEXT_WIDTH - self.span(fixed, _SMALL) - 2 * _SMALL.padding * len(self.wrapped) - 5
+            room = (
+                _TEXT_WIDTH - self.span(fixed, _SMALL) - 2 * _SMALL.padding * len(self.wrapped) - 5
+            )
             for place in self.wrapped:
-                self.widths[place] = min(self.widths[place] + 5, max(room / len(self.wrapped), _WIDEST_UNWRAPPED / 1.5))
+                self.widths[place] = min(
+                    self.widths[place] + 5, max(room / len(self.wrapped), _WIDEST_UNWRAPPED / 1.5)
+                )
 
     def span(self, columns: Sequence[int], style: _Type) -> float:
-        return sum(self.widths[place] for place in columns) * style.size / 7 + 2 * style.padding * (len(columns) - 1)
+        return sum(self.widths[place] for place in columns) * style.size / 7 + 2 * style.padding * (
+            len(columns) - 1
+        )
 
     def panels(self) -> list[list[int]]:
-        """Split the columns into as few runs as fit the page, of about equal length. Each repeats the text columns."""
+        """Split the columns into as few runs as fit the page, of about equal length.
+
+        Each repeats the text columns.
+        """
         values = list(range(len(self.keys), len(self.widths)))
         panels = [self.keys]
         for count in range(1, len(values) + 1):
             size = math.ceil(len(values) / count)
-            panels = [self.keys + values[start : start + size] for start in range(0, len(values), size)]
+            panels = [
+                self.keys + values[start : start + size] for start in range(0, len(values), size)
+            ]
             if all(self.span(panel, _TIGHT) <= _TEXT_WIDTH for panel in panels):
                 break
         return panels
@@ -134,17 +166,26 @@ class _Setter:
         return pages
 
     def _lines(self, row: Sequence[str]) -> int:
-        return max([1, *(math.ceil(_width(row[place]) / self.widths[place]) for place in self.wrapped)])
+        return max(
+            [1, *(math.ceil(_width(row[place]) / self.widths[place]) for place in self.wrapped)]
+        )
 
     def tabular(self, columns: Sequence[int], blocks: Blocks, style: _Type) -> list[str]:
         kinds = "".join(self._kind(place, style) for place in columns)
-        end = r" \tabularnewline" if columns[-1] in self.wrapped else r" \\"  # \raggedright redefines the usual one
-        lines = [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", " & ".join(map(self._heading, columns)) + end]
+        # \raggedright redefines the usual one.
+        end = r" \tabularnewline" if columns[-1] in self.wrapped else r" \\"
+        lines = [
+            rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
+            r"\toprule",
+            " & ".join(map(self._heading, columns)) + end,
+        ]
         for block in blocks:
             lines.append(r"\midrule")
             for row in block:
                 cells = [
-                    (r"\raggedright " if place in self.wrapped else "") + self._cell(row[place]) + self._pad(row, place)
+                    (r"\raggedright " if place in self.wrapped else "")
+                    + self._cell(row[place])
+                    + self._pad(row, place)
                     for place in columns
                 ]
                 lines.append(" & ".join(cells) + end)
@@ -153,7 +194,9 @@ class _Setter:
     def _pad(self, row: Sequence[str], place: int) -> str:
         """Keeps the digits of a column in line where only some of its cells are marked."""
         marks = tuple(MARKS.values())
-        is_needed = place not in self.keys and any(other[place].endswith(marks) for other in self.table.rows)
+        is_needed = place not in self.keys and any(
+            other[place].endswith(marks) for other in self.table.rows
+        )
         return r"\phantom{$\circ$}" if is_needed and not row[place].endswith(marks) else ""
 
     def _kind(self, place: int, style: _Type) -> str:
@@ -164,7 +207,11 @@ class _Setter:
     def _heading(self, place: int) -> str:
         """Set a heading on as many lines as keep it within its column."""
         heading = self.table.header[place]
-        if self._is_marked(heading) or place in self.wrapped or _width(heading) <= self.widths[place]:
+        if (
+            self._is_marked(heading)
+            or place in self.wrapped
+            or _width(heading) <= self.widths[place]
+        ):
             return self._cell(heading)
         lines: list[str] = []
         for word in heading.split():
@@ -183,4 +230,8 @@ class _Setter:
         title = cell.rstrip(" ↑↓")
         if title in self.marked:
             return " ".join([self.marked[title], escaping.latex(cell.removeprefix(title))]).strip()
-        return rf"\textbf{{{escaping.latex(cell)}}}" if isinstance(cell, Best) else escaping.latex(cell)
+        return (
+            rf"\textbf{{{escaping.latex(cell)}}}"
+            if isinstance(cell, Best)
+            else escaping.latex(cell)
+        )

@@ -5,8 +5,13 @@ from collections.abc import Mapping, Sequence
 from cdlearn.render.fragment import TEMPLATES
 
 
-def render_page(findings: Sequence[str], main_figure: str, sections: Mapping[str, str], **texts: str) -> str:
-    """Fill in page.html. `sections` has each title's HTML, and `texts` are the title, about, warning and footer."""
+def render_page(
+    findings: Sequence[str], main_figure: str, sections: Mapping[str, str], **texts: str
+) -> str:
+    """Fill in page.html.
+
+    `sections` has each title's HTML, and `texts` are the title, about, warning and footer.
+    """
     template = TEMPLATES.get_template("page.html")
     return template.render(findings=findings, main_figure=main_figure, sections=sections, **texts)
 

@@ -33,7 +33,12 @@ class Table:
 
     @classmethod
     def of(
-        cls, title: str, caption: str, data: pd.DataFrame, titles: dict[str, str] | None = None, digits: int = 4
+        cls,
+        title: str,
+        caption: str,
+        data: pd.DataFrame,
+        titles: dict[str, str] | None = None,
+        digits: int = 4,
     ) -> "Table":
         """Show `data` as it is, with ids replaced by their titles."""
 
@@ -44,7 +49,9 @@ class Table:
                 return number(value, digits)
             return (titles or {}).get(value, str(value))
 
-        header = [column[:1].upper() + column[1:].replace("_", " ") for column in data.columns.astype(str)]
+        header = [
+            column[:1].upper() + column[1:].replace("_", " ") for column in data.columns.astype(str)
+        ]
         header = [{"Dataset": "Data set", "Kl": "KL", "P": "p"}.get(name, name) for name in header]
         rows = [list(map(show, row)) for row in data.astype(object).itertuples(index=False)]
         numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in data.dtypes]
@@ -68,10 +75,21 @@ class Table:
 
     def markdown(self) -> str:
         """Return the table with its title and caption as Markdown."""
-        rule = [":--" if place < self.n_text_columns else "--:" for place in range(len(self.header))]
+        rule = [
+            ":--" if place < self.n_text_columns else "--:" for place in range(len(self.header))
+        ]
         rows = [_markdown_cells(row) for block in self.blocks() for row in block]
         lines = [f"| {' | '.join(row)} |" for row in (_markdown_cells(self.header), rule, *rows)]
-        return "\n".join([f"### {escaping.markdown(self.title)}", "", *lines, "", escaping.markdown(self.caption), ""])
+        return "\n".join(
+            [
+                f"### {escaping.markdown(self.title)}",
+                "",
+                *lines,
+                "",
+                escaping.markdown(self.caption),
+                "",
+            ]
+        )
 
     def text(self) -> str:
         """Return the table with its title as aligned text, for a terminal."""
@@ -88,7 +106,9 @@ class Table:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """Format a number, with an exponent if it would otherwise show as 0, and a dash if it is missing."""
+    """Format a number, with an exponent if it would otherwise show as 0, and a dash if it is
+    missing.
+    """
     if pd.isna(value):
         return "–"
     return f"{value:.1e}" if 1e-12 < abs(value) < 0.5 * 10**-digits else f"{value:z.{digits}f}"
@@ -100,4 +120,7 @@ def p_value(value: float) -> str:
 
 
 def _markdown_cells(row: Sequence[str]) -> list[str]:
-    return [f"**{escaping.markdown(cell)}**" if isinstance(cell, Best) else escaping.markdown(cell) for cell in row]
+    return [
+        f"**{escaping.markdown(cell)}**" if isinstance(cell, Best) else escaping.markdown(cell)
+        for cell in row
+    ]

@@ -11,16 +11,28 @@ _COLLECT_ABOVE_BYTES = 10e6
 
 
 def fit_on(estimator: Any, view: TrainingView) -> None:
-    """Fit it on what it takes of the view. It gets copies, since foreign code may write to its input."""
+    """Fit it on what it takes of the view.
+
+    It gets copies, since foreign code may write to its input.
+    """
     if estimator.abilities.takes_backgrounds:
         view = view.with_blank_rows()
     if view.X.nbytes > _COLLECT_ABOVE_BYTES:
-        gc.collect()  # a Trainer and its module refer to each other, so earlier fits' copies of the data pile up
-    fit_offering(estimator, view.X.copy(), view.D.copy(), background=view.background.copy(), groups=view.groups)
+        # A Trainer and its module refer to each other, so earlier fits' copies of the data pile up.
+        gc.collect()
+    fit_offering(
+        estimator,
+        view.X.copy(),
+        view.D.copy(),
+        background=view.background.copy(),
+        groups=view.groups,
+    )
 
 
 def predict_outputs(estimator: Any, X: Array, wants_background: bool = True) -> Array:
-    """Return concentration distributions if they are wanted and it gives them, and else label distributions."""
+    """Return concentration distributions if they are wanted and it gives them, and else label
+    distributions.
+    """
     has_background = wants_background and estimator.abilities.gives_background
     outputs = estimator.predict_concentration(X) if has_background else estimator.predict(X)
     return checked_distributions(estimator, outputs, (len(X), estimator.n_labels_ + has_background))

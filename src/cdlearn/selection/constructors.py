@@ -1,4 +1,7 @@
-"""Which settings a class really takes. One with **kwargs accepts any, whether it uses them or not."""
+"""Which settings a class really takes.
+
+One with **kwargs accepts any, whether it uses them or not.
+"""
 
 import inspect
 from collections.abc import Mapping
@@ -10,7 +13,9 @@ from cdlearn._utils.compat import calls_a_constructor, spells_out
 def named_settings(create: Any) -> dict[str, inspect.Parameter]:
     """Return the arguments that a class or function names."""
     parameters = inspect.signature(create).parameters
-    return {name: p for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    return {
+        name: p for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    }
 
 
 def takes_any(create: Any) -> bool:
@@ -19,10 +24,16 @@ def takes_any(create: Any) -> bool:
 
 
 def asks_for(create: Any, name: str) -> bool:
-    """Whether the constructor names it, looks it up in its **kwargs, or passes those to a base class that does."""
+    """Whether the constructor names it, looks it up in its **kwargs, or passes those to a base
+    class that does.
+    """
     if name in named_settings(create) or not takes_any(create):
         return name in named_settings(create)
-    own = [vars(base).get("__init__") for base in create.__mro__] if isinstance(create, type) else [create]
+    own = (
+        [vars(base).get("__init__") for base in create.__mro__]
+        if isinstance(create, type)
+        else [create]
+    )
     for function in (inspect.unwrap(function) for function in own if inspect.isfunction(function)):
         if name in named_settings(function):
             return True
@@ -38,7 +49,9 @@ def asks_for(create: Any, name: str) -> bool:
 def holds(model: Any, name: str) -> bool:
     """Whether the model kept a setting of that name, by itself or in a dictionary."""
     kept = getattr(model, "__dict__", {})
-    return name in kept or any(isinstance(value, Mapping) and name in value for value in kept.values())
+    return name in kept or any(
+        isinstance(value, Mapping) and name in value for value in kept.values()
+    )
 
 
 def plain_defaults(create: Any) -> dict[str, Any]:

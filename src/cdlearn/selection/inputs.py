@@ -21,7 +21,9 @@ def as_taken_by(spec: MethodSpec, data: Dataset, split: Split) -> Dataset:
 
 
 def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Dataset:
-    """Hide the background of all training rows but those that `suggest_anchors` picks, without seeing any."""
+    """Hide the background of all training rows but those that `suggest_anchors` picks, without
+    seeing any.
+    """
     if count == "all" or data.background is None:
         return data
     rows = split.train
@@ -30,7 +32,9 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
     available = ~np.isnan(background[rows]) & ~is_blank
     X = filled_from(data, rows).X[rows]
     known = np.where(is_blank, 1, np.nan)
-    chosen = choose_anchors(X, data.D[rows], known, available, min(count, available.sum()), data.scale)
+    chosen = choose_anchors(
+        X, data.D[rows], known, available, min(count, available.sum()), data.scale
+    )
     background[np.setdiff1d(rows[~is_blank], rows[chosen])] = np.nan
     return replace(data, background=background)
 
@@ -38,7 +42,11 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
 def use_raw_inputs(data: Dataset, split: Split) -> Dataset:
     """X has the texts or pictures themselves, in place of their features."""
     if data.raw is None or len(data.raw_columns) != 1:
-        raise InputError("This method trains an encoder, so it needs exactly one column of texts or of pictures.")
+        raise InputError(
+            "This method trains an encoder, so it needs exactly one column of texts or of pictures."
+        )
     names = replace(feature_schema(data), categories={}).input_names
     numbers = filled_from(data, split.train).X[:, : len(names) - len(data.raw_columns)]
-    return replace(data, X=np.hstack([numbers.astype(object), data.raw]), feature_names=tuple(names), gaps=None)
+    return replace(
+        data, X=np.hstack([numbers.astype(object), data.raw]), feature_names=tuple(names), gaps=None
+    )

@@ -16,15 +16,16 @@ def suggest(data: Dataset, count: int = 20) -> pd.DataFrame:
     Parameters
     ----------
     data : Dataset
-        From `datasets.read`. The items whose background it knows are taken into account, and are not suggested.
+        From `datasets.read`. The items whose background it knows are taken into account, and are
+        not suggested.
     count : int, default=20
         How many items to list.
 
     Returns
     -------
     DataFrame
-        A row for each item, the most useful first: its id or row number, any text or picture, and its place in the
-        order as `suggestion`.
+        A row for each item, the most useful first: its id or row number, any text or picture, and
+        its place in the order as `suggestion`.
     """
     known = known_backgrounds(data)
     if not np.isnan(known).any():

@@ -34,7 +34,10 @@ class Trace:
         self.ended = time.time()
 
     def curves(self) -> dict[str, Curve]:
-        """A model that reports no loss may keep it in `loss_curve_`. Another thread may call this during the fit."""
+        """A model that reports no loss may keep it in `loss_curve_`.
+
+        Another thread may call this during the fit.
+        """
         curves = {name: list(curve) for name, curve in dict(self.reported).items()}
         if "loss" not in curves and len(losses := getattr(self.estimator, "loss_curve_", ())):
             curves["loss"] = [(step, float(loss)) for step, loss in enumerate(list(losses))]
@@ -58,7 +61,10 @@ class Timing:
 
 @contextmanager
 def timed() -> Iterator[Timing]:
-    """CPU time, which other work on the machine does not add to. A GPU's work shows in wall time only."""
+    """CPU time, which other work on the machine does not add to.
+
+    A GPU's work shows in wall time only.
+    """
     timing = Timing()
     cpu_start = _cpu_seconds()
     wall_start = time.perf_counter()
@@ -72,14 +78,19 @@ def timed() -> Iterator[Timing]:
 
 
 def _cpu_seconds() -> float:
-    """Return the CPU time of all threads, and of the programs that this process has started and waited for."""
+    """Return the CPU time of all threads, and of the programs that this process has started and
+    waited for.
+    """
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 
 
 @contextmanager
 def collected(category: type[Warning]) -> Iterator[list[str]]:
-    """Yield a list that afterwards holds the block's distinct warnings of this category. Others pass through."""
+    """Yield a list that afterwards holds the block's distinct warnings of this category.
+
+    Others pass through.
+    """
     messages: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", category)
@@ -87,4 +98,6 @@ def collected(category: type[Warning]) -> Iterator[list[str]]:
     messages += sorted({str(warning.message) for warning in caught if warning.category is category})
     for warning in caught:
         if warning.category is not category:
-            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )

@@ -17,7 +17,8 @@ from cdlearn.selection import constructors
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
 Anchors = int | Literal["all"]  # how many training backgrounds a method is shown
 
-_RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")  # they do not go to the class
+# They do not go to the class.
+_RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")
 USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
 
 
@@ -32,8 +33,9 @@ class UsedSettings(NamedTuple):
 class MethodSpec:
     """A class with its settings, and how many anchors it is shown.
 
-    A setting may be marked `{tune: [...]}`, to be searched, or `{by_dataset: {...}}`. `scale` and `encoder` may be
-    "dataset". `on_dataset` and `with_data` resolve the last two kinds before an estimator is built.
+    A setting may be marked `{tune: [...]}`, to be searched, or `{by_dataset: {...}}`. `scale` and
+    `encoder` may be "dataset". `on_dataset` and `with_data` resolve the last two kinds before an
+    estimator is built.
     """
 
     settings: Settings
@@ -45,7 +47,10 @@ class MethodSpec:
 
     @classmethod
     def from_entry(cls, entry: Mapping[str, Any], anchors: Anchors = "all") -> Self:
-        """Make one from what a file of conf/method holds. `anchors` applies unless the entry says otherwise."""
+        """Make one from what a file of conf/method holds.
+
+        `anchors` applies unless the entry says otherwise.
+        """
         reserved = [key for key in entry if key in _RESERVED_KEYS]
         if job_resources(entry):
             reserved.append("resources")
@@ -60,16 +65,21 @@ class MethodSpec:
 
     @classmethod
     def from_estimator(cls, estimator: Any) -> Self:
-        """Make one that builds copies of an estimator. One of ours gets the data's scale and encoder if it has none."""
+        """Make one that builds copies of an estimator.
+
+        One of ours gets the data's scale and encoder if it has none.
+        """
         from cdlearn.methods.base import DistributionEstimator
         from cdlearn.methods.foreign import is_method
 
         if not is_method(estimator):
             raise InputError(
-                f"The method must be an id, a mapping, or an object with `fit` and `predict`; got {estimator!r}. "
-                "Wrap a LightningModule's class in cdlearn.Network."
+                "The method must be an id, a mapping, or an object with `fit` and `predict`; got "
+                f"{estimator!r}. Wrap a LightningModule's class in cdlearn.Network."
             )
-        own = estimator.get_params(deep=False) if isinstance(estimator, DistributionEstimator) else {}
+        own = (
+            estimator.get_params(deep=False) if isinstance(estimator, DistributionEstimator) else {}
+        )
         unset = [name for name in ("scale", "encoder") if name in own and own[name] is None]
         return cls(dict.fromkeys(unset, "dataset"), type(estimator).__name__, template=estimator)
 
@@ -82,15 +92,20 @@ class MethodSpec:
         def value_here(name: str, marked: Settings) -> Any:
             values = marked["by_dataset"]
             if not isinstance(values, dict) or "default" not in values:
-                raise InputError(f"{self.title}: `by_dataset` in {name} needs a value under `default`.")
+                raise InputError(
+                    f"{self.title}: `by_dataset` in {name} needs a value under `default`."
+                )
             return values.get(dataset, values["default"])
 
-        # Hydra merges an override into the mapping that it replaces, so a setting can hold both markers.
+        # Hydra merges an override into the mapping that it replaces, so a setting can hold both
+        # markers.
         settings = substitute(self.settings, "tune", without_by_dataset)
         return replace(self, settings=substitute(settings, "by_dataset", value_here))
 
     def with_data(self, scale: Scale | None = None, raw_columns: Sequence[RawColumn] = ()) -> Self:
-        """Return the specification with the data's own scale and encoder, where it asks for them."""
+        """Return the specification with the data's own scale and encoder, where it asks
+        for them.
+        """
         settings = dict(self.settings)
         if settings.get("scale") == "dataset":
             settings["scale"] = scale
@@ -110,7 +125,11 @@ class MethodSpec:
     @cached_property
     def joint(self) -> list[str]:
         """The settings of the grid that are searched in every combination."""
-        return [name for name, search in find_marked(self.settings, "tune").items() if search.get("jointly")]
+        return [
+            name
+            for name, search in find_marked(self.settings, "tune").items()
+            if search.get("jointly")
+        ]
 
     @property
     def most_trials(self) -> int:
@@ -118,7 +137,9 @@ class MethodSpec:
         if not self.grid:
             return 0
         combinations = math.prod(len(self.grid[name]) for name in self.joint)
-        one_by_one = sum(len(values) - 1 for name, values in self.grid.items() if name not in self.joint)
+        one_by_one = sum(
+            len(values) - 1 for name, values in self.grid.items() if name not in self.joint
+        )
         return combinations + one_by_one
 
     @cached_property
@@ -146,11 +167,16 @@ class MethodSpec:
         except Exception as error:
             raise InputError(f"Cannot create {target}: {error.__cause__ or error}") from error
         if not is_method(estimator):
-            raise InputError(f"{target} needs the methods fit(X, D) and predict(X), or must be a LightningModule.")
+            raise InputError(
+                f"{target} needs the methods fit(X, D) and predict(X), or must be a "
+                "LightningModule."
+            )
         return ready_to_fit(estimator, seed) if is_from_scikit_learn(estimator) else estimator
 
     def check(self) -> None:
-        """Build it with every value of the grid, so that a bad setting stops the run before any training."""
+        """Build it with every value of the grid, so that a bad setting stops the run before any
+        training.
+        """
         from cdlearn.methods.base import DistributionEstimator
 
         other_values = [{name: value} for name, values in self.grid.items() for value in values[1:]]
@@ -160,15 +186,20 @@ class MethodSpec:
                 estimator._check_settings()
 
     def refuse_clashes(self, name: str) -> None:
-        """Refuse a reserved key that the class takes too, since the class would then run with its default."""
+        """Refuse a reserved key that the class takes too, since the class would then run with its
+        default.
+        """
         if "_target_" in self.settings:
             title_was_given = self.title != name
             refuse_reserved(
-                self.settings["_target_"], [key for key in self.reserved if key != "title" or title_was_given]
+                self.settings["_target_"],
+                [key for key in self.reserved if key != "title" or title_was_given],
             )
 
     def used(self, estimator: Any, seed: int, chosen: Settings) -> UsedSettings:
-        """Return the settings of an estimator that `build` made with this seed and these chosen values."""
+        """Return the settings of an estimator that `build` made with this seed and these chosen
+        values.
+        """
         target, given = self._arguments(seed, chosen)
         create = locate(target)
         of_network = {}
@@ -182,11 +213,21 @@ class MethodSpec:
             if not (name in of_network or name.startswith("_"))
             and not (constructors.asks_for(create, name) or constructors.holds(estimator, name))
         ]
-        settings = of_network | constructors.plain_defaults(create) | {"_target_": target} | given | dict(chosen)
-        return UsedSettings({name: value for name, value in settings.items() if name not in swallowed}, swallowed)
+        settings = (
+            of_network
+            | constructors.plain_defaults(create)
+            | {"_target_": target}
+            | given
+            | dict(chosen)
+        )
+        return UsedSettings(
+            {name: value for name, value in settings.items() if name not in swallowed}, swallowed
+        )
 
     def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
-        arguments = substitute(self.settings, "tune", lambda name, search: chosen.get(name, search["tune"][0]))
+        arguments = substitute(
+            self.settings, "tune", lambda name, search: chosen.get(name, search["tune"][0])
+        )
         target = arguments.pop("_target_")
         create = locate(target)
         if lightning_package(create) or constructors.asks_for(create, "random_state"):
@@ -202,9 +243,16 @@ class MethodSpec:
 
 
 def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:
-    """Return the entry's `resources` if they are a job's. Any other value of that name is an argument of the class."""
+    """Return the entry's `resources` if they are a job's.
+
+    Any other value of that name is an argument of the class.
+    """
     resources = entry.get("resources")
-    return resources if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES) else {}
+    return (
+        resources
+        if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES)
+        else {}
+    )
 
 
 def find_marked(value: Any, marker: str, path: str = "") -> dict[str, Settings]:
@@ -219,25 +267,38 @@ def find_marked(value: Any, marker: str, path: str = "") -> dict[str, Settings]:
 
 
 def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path: str = "") -> Any:
-    """Replace each {marker: options, ...}, at any depth, by choose(its dotted path, that mapping)."""
+    """Replace each {marker: options, ...}, at any depth, by choose(its dotted path,
+    that mapping).
+    """
     if isinstance(value, Mapping):
         if marker in value:
             return choose(path.lstrip("."), value)
-        return {key: substitute(item, marker, choose, f"{path}.{key}") for key, item in value.items()}
+        return {
+            key: substitute(item, marker, choose, f"{path}.{key}") for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [substitute(item, marker, choose, f"{path}.{place}") for place, item in enumerate(value)]
+        return [
+            substitute(item, marker, choose, f"{path}.{place}") for place, item in enumerate(value)
+        ]
     return value
 
 
 def _create(target: str, arguments: Settings) -> Any:
-    """Call the target. Hydra takes longer than a small fit, so it is asked only where there is more to do."""
+    """Call the target.
+
+    Hydra takes longer than a small fit, so it is asked only where there is more to do.
+    """
     bare_targets = {
-        key: value for key, value in arguments.items() if isinstance(value, dict) and [*value] == ["_target_"]
+        key: value
+        for key, value in arguments.items()
+        if isinstance(value, dict) and [*value] == ["_target_"]
     }
     others = {key: value for key, value in arguments.items() if key not in bare_targets}
     if any(key.startswith("_") or _holds_a_mapping(value) for key, value in others.items()):
         return _instantiate({"_target_": target, **arguments})
-    return locate(target)(**others, **{key: locate(value["_target_"])() for key, value in bare_targets.items()})
+    return locate(target)(
+        **others, **{key: locate(value["_target_"])() for key, value in bare_targets.items()}
+    )
 
 
 def _instantiate(settings: Settings) -> Any:
@@ -247,20 +308,26 @@ def _instantiate(settings: Settings) -> Any:
 
 
 def _holds_a_mapping(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_a_mapping, value)))
+    return isinstance(value, dict) or (
+        isinstance(value, list) and any(map(_holds_a_mapping, value))
+    )
 
 
 def refuse_reserved(target: str, keys: Iterable[str]) -> None:
-    """Refuse any of these keys, which cdlearn keeps for itself, that the class or function takes too."""
+    """Refuse any of these keys, which cdlearn keeps for itself, that the class or function takes
+    too.
+    """
     for key in keys:
         if constructors.asks_for(locate(target), key):
             raise InputError(
-                f"`{key}` is a key that cdlearn reads itself, so it would not reach the argument of that name of "
-                f"{target}. Give the argument another name, or leave the key out."
+                f"`{key}` is a key that cdlearn reads itself, so it would not reach the argument "
+                f"of that name of {target}. Give the argument another name, or leave the key out."
             )
 
 
-def _refuse_unknown(target: str, create: Any, names: Iterable[str], more: Iterable[str] = ()) -> None:
+def _refuse_unknown(
+    target: str, create: Any, names: Iterable[str], more: Iterable[str] = ()
+) -> None:
     known = [*constructors.named_settings(create), *more]
     for name in () if constructors.takes_any(create) else names:
         if not name.startswith("_") and name not in known:
@@ -270,12 +337,19 @@ def _refuse_unknown(target: str, create: Any, names: Iterable[str], more: Iterab
 def _network(module: type, settings: Settings) -> Any:
     """Wrap a LightningModule's class in a `Network`.
 
-    One mapping holds the module's arguments and those of its training. A name that both have goes to both.
+    One mapping holds the module's arguments and those of its training. A name that both have goes
+    to both.
     """
     from cdlearn.methods.neural.network import Network
 
     ours = set(constructors.named_settings(Network)) - {"module", "arguments"}
     _refuse_unknown(module.__name__, module, settings, sorted(ours))
     values = _instantiate(settings)
-    arguments = {key: value for key, value in values.items() if key not in ours or constructors.asks_for(module, key)}
-    return Network(module, arguments, **{key: value for key, value in values.items() if key in ours})
+    arguments = {
+        key: value
+        for key, value in values.items()
+        if key not in ours or constructors.asks_for(module, key)
+    }
+    return Network(
+        module, arguments, **{key: value for key, value in values.items() if key in ours}
+    )

@@ -21,14 +21,19 @@ class Split(NamedTuple):
         return cls(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
-def holdout(n_rows: int, seed: int, test_fraction: float = 0.2, groups: Array | None = None) -> Split:
+def holdout(
+    n_rows: int, seed: int, test_fraction: float = 0.2, groups: Array | None = None
+) -> Split:
     """Hold out a share of the rows or, with `groups`, of the groups."""
-    from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit  # slow, and the Snakefile imports this module
+    # Slow, and the Snakefile imports this module.
+    from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
     n_units, unit = (n_rows, "rows") if groups is None else (len(np.unique(groups)), "groups")
     if np.ceil(n_units * test_fraction) >= n_units:
         raise InputError(f"{n_units} {unit} are too few to hold out {test_fraction:.0%} of them.")
-    splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(1, test_size=test_fraction, random_state=seed)
+    splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(
+        1, test_size=test_fraction, random_state=seed
+    )
     train, test = next(splitter.split(np.empty(n_rows), groups=groups))
     return Split(np.sort(train), np.sort(test))
 
@@ -61,5 +66,7 @@ def seeded_splits(
         return [Split.from_mask(data.test_rows)] * (seeds * (folds or 1))
     groups = data.groups if by == "groups" else None
     if folds:
-        return [split for seed in range(seeds) for split in k_fold(len(data.X), seed, folds, groups)]
+        return [
+            split for seed in range(seeds) for split in k_fold(len(data.X), seed, folds, groups)
+        ]
     return [holdout(len(data.X), seed, test_fraction, groups) for seed in range(seeds)]

@@ -34,9 +34,13 @@ class Fit:
 
 
 def fit_all(
-    spec: MethodSpec, views: Callable[[int], TrainingView], seeds: Sequence[int], traces: dict[int, Trace] | None = None
+    spec: MethodSpec,
+    views: Callable[[int], TrainingView],
+    seeds: Sequence[int],
+    traces: dict[int, Trace] | None = None,
 ) -> Iterator[Fit]:
-    """Yield one fit for each seed, in order. Estimators that can train side by side do, and share the time equally.
+    """Yield one fit for each seed, in order. Estimators that can train side by side do, and share
+    the time equally.
 
     Each fit's trace is put in `traces` as it starts, for whoever follows the training.
     """
@@ -46,7 +50,10 @@ def fit_all(
             yield fit_one(spec, views(seed), seed, traces.setdefault(seed, Trace()))
         return
     estimators = [spec.build(seed) for seed in seeds]
-    trace_of = {id(one): traces.setdefault(seed, Trace()) for seed, one in zip(seeds, estimators, strict=True)}
+    trace_of = {
+        id(one): traces.setdefault(seed, Trace())
+        for seed, one in zip(seeds, estimators, strict=True)
+    }
 
     def listener(step: int, values: Mapping[str, float], estimator: object) -> None:
         trace_of[id(estimator)].add(step, values)
@@ -86,7 +93,11 @@ def fit_one(spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None
         estimator = adapted(trace.estimator)
         # A foreign class may train several of our estimators, whose curves would be mixed up.
         is_ours = isinstance(trace.estimator, DistributionEstimator)
-        with timed() as timing, collected(BackgroundWarning) as warned, listening(listener if is_ours else None):
+        with (
+            timed() as timing,
+            collected(BackgroundWarning) as warned,
+            listening(listener if is_ours else None),
+        ):
             if any(name.endswith("max_iter") for name in chosen):  # then it stops early by choice
                 warnings.simplefilter("ignore", ConvergenceWarning)
             fit_on(estimator, view)

@@ -32,11 +32,12 @@ class _Trial(NamedTuple):
 
 @one_search()
 def tune(spec: MethodSpec, view: TrainingView, seed: int) -> dict[str, Any]:
-    """Choose a value for each setting of the grid, by KL on a fifth of the training rows (or groups).
+    """Choose a value for each setting of the grid, by KL on a fifth of the training rows (or
+    groups).
 
-    Settings that are marked `jointly` come first, in every combination. The others are searched one at a time,
-    in the grid's order, and their values are tried in order until one is no better than the last. So list them
-    from the most regularised to the least.
+    Settings that are marked `jointly` come first, in every combination. The others are searched one
+    at a time, in the grid's order, and their values are tried in order until one is no better than
+    the last. So list them from the most regularised to the least.
     """
     first_values = {name: values[0] for name, values in spec.grid.items()}
     if not first_values or len(view.X) < _FEWEST_ROWS:
@@ -69,8 +70,12 @@ class _Search:
     @classmethod
     def on(cls, spec: MethodSpec, view: TrainingView, seed: int) -> "_Search":
         has_groups = view.groups is not None and len(np.unique(view.groups)) > 1
-        rows, validation_rows = holdout(len(view.X), seed, groups=view.groups if has_groups else None)
-        inner = TrainingView(view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X)
+        rows, validation_rows = holdout(
+            len(view.X), seed, groups=view.groups if has_groups else None
+        )
+        inner = TrainingView(
+            view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X
+        )
         return cls(spec, seed, view, inner, validation_rows)
 
     def try_all(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:
@@ -112,6 +117,9 @@ class _Search:
             return kl(truth, prediction)
         if not estimator.abilities.takes_backgrounds:
             return kl(with_background(truth, view.mean_background()), prediction)
-        # A constant would punish it for learning the background, so where that is unknown only the labels count.
+        # A constant would punish it for learning the background, so where that is unknown only the
+        # labels count.
         known = view.background[rows]
-        return kl(with_background(truth, np.where(np.isnan(known), prediction[:, -1], known)), prediction)
+        return kl(
+            with_background(truth, np.where(np.isnan(known), prediction[:, -1], known)), prediction
+        )

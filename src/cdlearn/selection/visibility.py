@@ -17,14 +17,17 @@ _ANCHOR_STREAM = 1  # each use of a seed has its own random stream, so that none
 
 @dataclass(frozen=True, eq=False)
 class TrainingView:
-    """All that a method is given: nothing of the test rows, and NaN for backgrounds that are not anchors."""
+    """All that a method is given: nothing of the test rows, and NaN for backgrounds that are not
+    anchors.
+    """
 
     X: Array
     D: Array
     background: Array
     groups: Array | None
     scale: Scale | None
-    blank_X: Array | None = None  # the rows whose ratings are all zero. They have no distribution, so they stand apart
+    # The rows whose ratings are all zero. They have no distribution, so they stand apart.
+    blank_X: Array | None = None
     blank_groups: Array | None = None
     has_background: bool = True  # if not, only the label distribution is asked for
 
@@ -51,12 +54,16 @@ class TrainingView:
 def with_known_background(data: Dataset) -> Dataset:
     """Return the data set with a background.
 
-    Where a set has no background, use the paper's device: hide the last label and let it play that part.
+    Where a set has no background, use the paper's device: hide the last label and let it play that
+    part.
     """
     if data.background is not None:
         return data
     if data.D.shape[1] < 3:
-        raise InputError("With no background of its own, a data set needs three labels or more: the last is hidden.")
+        raise InputError(
+            "With no background of its own, a data set needs three labels or more: the last is "
+            "hidden."
+        )
     visible, blank = normalise(data.D[:, :-1])
     background = data.D[:, -1]
     if data.blank is not None:
@@ -81,18 +88,26 @@ def without_background(data: Dataset) -> Dataset:
 
 
 def truth(data: Dataset) -> Array:
-    """Concentration distributions, or label distributions if there is no background. NaN where it is unknown."""
+    """Concentration distributions, or label distributions if there is no background.
+
+    NaN where it is unknown.
+    """
     if data.background is not None:
         return with_background(data.D, data.background)
     return data.D if data.blank is None else np.where(data.blank[:, None], np.nan, data.D)
 
 
-def training_view(data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False) -> TrainingView:
+def training_view(
+    data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False
+) -> TrainingView:
     """Return what a method may see of a split's training rows.
 
-    For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of them.
+    For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of
+    them.
     """
-    is_blank = np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
+    is_blank = (
+        np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
+    )
     rows = split.train[~is_blank]
     blank_rows = split.train[is_blank]
     background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]

@@ -1,4 +1,7 @@
-"""Runs that were logged with results of format 1 do not say whose they are. Find ours, and mark them."""
+"""Runs that were logged with results of format 1 do not say whose they are.
+
+Find ours, and mark them.
+"""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +18,8 @@ from cdlearn.tracking.owner import LOCAL_OWNER
 def claim(mirror: Mirror, dataset: str) -> None:
     """Mark this folder's runs of format 1 on one data set as its own.
 
-    On a server, a fit is ours only if it took exactly as long as ours did. Scores can be the same for everybody.
+    On a server, a fit is ours only if it took exactly as long as ours did. Scores can be the same
+    for everybody.
     """
     is_local = mirror.owner == LOCAL_OWNER
     path = mirror.layout.format_1_scores
@@ -35,7 +39,10 @@ def claim_summary(mirror: Mirror) -> list[str]:
     for run in _unowned(mirror, {tags.KIND: "summary"}):
         if mirror.owner == LOCAL_OWNER or _holds_our_scores(mirror, run.info.run_id):
             mirror.client.set_tag(run.info.run_id, tags.OWNER, mirror.owner)
-            datasets += [name.strip("' ") for name in run.data.params.get("datasets", "").strip("[]").split(",")]
+            datasets += [
+                name.strip("' ")
+                for name in run.data.params.get("datasets", "").strip("[]").split(",")
+            ]
     return datasets
 
 
@@ -45,7 +52,12 @@ def _unowned(mirror: Mirror, wanted: dict[str, str]) -> list[Any]:
 
 def _holds_our_scores(mirror: Mirror, run_id: str) -> bool:
     ours = mirror.layout.format_1_scores
-    if not ours.exists() or "scores.csv" not in {item.path for item in mirror.client.list_artifacts(run_id)}:
+    if not ours.exists() or "scores.csv" not in {
+        item.path for item in mirror.client.list_artifacts(run_id)
+    }:
         return False
     with TemporaryDirectory() as folder:
-        return Path(mirror.client.download_artifacts(run_id, "scores.csv", folder)).read_bytes() == ours.read_bytes()
+        return (
+            Path(mirror.client.download_artifacts(run_id, "scores.csv", folder)).read_bytes()
+            == ours.read_bytes()
+        )

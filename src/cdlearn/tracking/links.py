@@ -13,13 +13,19 @@ def runs_page(experiment_id: str, view: str) -> str:
 
     Without the workflow type, a new browser opens an empty page about language models.
     """
-    query = urlencode({"workflowType": "machine_learning", "viewStateShareKey": view}, quote_via=quote)
+    query = urlencode(
+        {"workflowType": "machine_learning", "viewStateShareKey": view}, quote_via=quote
+    )
     return f"#/experiments/{experiment_id}/runs?{query}"
 
 
 def server() -> str | None:
     """Return the tracking server's address, if the runs go to one that has pages of its own."""
-    return without_password(tracking_uri()).rstrip("/") if tracking_uri().startswith(("http://", "https://")) else None
+    return (
+        without_password(tracking_uri()).rstrip("/")
+        if tracking_uri().startswith(("http://", "https://"))
+        else None
+    )
 
 
 def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
@@ -30,5 +36,9 @@ def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
 
 def where_to_look(layout: Layout) -> str:
     """Say how to see an experiment's runs."""
-    how = "The runs are at" if server() else "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
+    how = (
+        "The runs are at"
+        if server()
+        else "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
+    )
     return f"{how}\n  {link(layout)}"

@@ -1,4 +1,7 @@
-"""Kept models as MLflow's logged models, which its Models tab lists. Each belongs to the run of its seed."""
+"""Kept models as MLflow's logged models, which its Models tab lists.
+
+Each belongs to the run of its seed.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -23,7 +26,10 @@ print(model.predict({rows}))
 
 
 class LoggedModels:
-    """One owner's logged models with the tags of `scope`. Those that are not asked for with `place` are outdated."""
+    """One owner's logged models with the tags of `scope`.
+
+    Those that are not asked for with `place` are outdated.
+    """
 
     def __init__(self, client: Any, experiment_id: str, scope: Mapping[str, str]) -> None:
         self._client = client
@@ -42,7 +48,8 @@ class LoggedModels:
     def discard_outdated(self, unfinished: Collection[str]) -> None:
         """Delete the models that no run has asked for.
 
-        Those of `unfinished` methods stay until they have a successor, since a deleted model cannot be read.
+        Those of `unfinished` methods stay until they have a successor, since a deleted model cannot
+        be read.
         """
         for stored in self._outdated:
             if stored.tags["method"] not in unfinished:
@@ -56,14 +63,23 @@ class LoggedModels:
         identity = {key: run.tags[key] for key in ("dataset", "method", "seed")}
         name = re.sub(r"[^\w-]", "_", "{dataset}-{method}-seed{seed}".format(**identity))
         marks = identity | {tags.OWNER: self._owner, "mlflow.user": user()}
-        stored = self._client.create_logged_model(self._experiment_id, name, run_id, marks, run.params)
+        stored = self._client.create_logged_model(
+            self._experiment_id, name, run_id, marks, run.params
+        )
         with models.packaged(model, run_id, stored.model_id) as folder:
             self._client.log_model_artifacts(stored.model_id, folder)
-            rows = "model.input_example" if Path(folder, models.EXAMPLE).exists() else "your_data_frame"
+            rows = (
+                "model.input_example"
+                if Path(folder, models.EXAMPLE).exists()
+                else "your_data_frame"
+            )
         described = {tags.NOTE: _SNIPPET.format(model_id=stored.model_id, rows=rows)}
         for old in self._outdated:
             if old.name == name:
-                described |= {k: v.replace(old.model_id, stored.model_id) for k, v in added_tags(old.tags).items()}
+                described |= {
+                    k: v.replace(old.model_id, stored.model_id)
+                    for k, v in added_tags(old.tags).items()
+                }
         self._client.set_logged_model_tags(stored.model_id, described)
         self._client.finalize_logged_model(stored.model_id, "READY")
         return stored.model_id

@@ -15,6 +15,7 @@ import pandas as pd
 import yaml
 
 import cdlearn
+from cdlearn.errors import InputError
 from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.methods.base import label_schema_of
 from cdlearn.model.card import ModelCard
@@ -34,7 +35,9 @@ def packaged(model: KeptModel, run_id: str, model_id: str | None = None) -> Iter
 
     stored = read_model(model.path)
     example = _example(stored)
-    described = models.Model("model", run_id, signature=_signature(stored.card, model.n_outputs), model_id=model_id)
+    described = models.Model(
+        "model", run_id, signature=_signature(stored.card, model.n_outputs), model_id=model_id
+    )
     # MLflow passes on only the keys of `model_config` that are declared here.
     pyfunc.add_to_model(
         described,
@@ -46,7 +49,11 @@ def packaged(model: KeptModel, run_id: str, model_id: str | None = None) -> Iter
     )
     files = _environment(model.versions, needs_encoders=bool(stored.card.features.raw_columns))
     if example is not None:
-        kind = {"type": "dataframe", "pandas_orient": "split"} if isinstance(example, dict) else {"type": "ndarray"}
+        kind = (
+            {"type": "dataframe", "pandas_orient": "split"}
+            if isinstance(example, dict)
+            else {"type": "ndarray"}
+        )
         described.saved_input_example_info = {"artifact_path": EXAMPLE, **kind}
         files[EXAMPLE] = json.dumps(example)
     with TemporaryDirectory() as folder:
@@ -60,8 +67,8 @@ def packaged(model: KeptModel, run_id: str, model_id: str | None = None) -> Iter
 def _signature(card: ModelCard, n_outputs: int) -> Any:
     """Return the columns that MLflow passes on. The model checks their values itself.
 
-    MLflow would refuse whole numbers in a column of doubles. Unnamed features get no schema at all, since it would
-    hold an array to one type of float, or drop its surplus columns without a word.
+    MLflow would refuse whole numbers in a column of doubles. Unnamed features get no schema at all,
+    since it would hold an array to one type of float, or drop its surplus columns without a word.
     """
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -70,7 +77,10 @@ def _signature(card: ModelCard, n_outputs: int) -> Any:
     features = card.features
     inputs = [ColSpec(AnyType(), name) for name in features.numeric_names]
     # A table has either the categories or their indicators, as `Dataset.frames` does.
-    inputs += [ColSpec(AnyType(), name, required=False) for name in (*features.categories, *features.indicator_names)]
+    inputs += [
+        ColSpec(AnyType(), name, required=False)
+        for name in (*features.categories, *features.indicator_names)
+    ]
     inputs += [ColSpec("string", column.name) for column in features.raw_columns]
     outputs = [ColSpec("double", name) for name in card.output_names[:n_outputs]]
     params = ParamSchema([ParamSpec("units", "string", ""), ParamSpec("interval", "double", 0.0)])
@@ -78,7 +88,10 @@ def _signature(card: ModelCard, n_outputs: int) -> Any:
 
 
 def _example(stored: StoredModel) -> Any:
-    """Return a made-up row, on which MLflow's snippet runs as it stands. There is none of a picture."""
+    """Return a made-up row, on which MLflow's snippet runs as it stands.
+
+    There is none of a picture.
+    """
     features = stored.card.features
     extremes = stored.estimator.learned.get("feature_range_")
     if extremes is None or any(column.kind != "text" for column in features.raw_columns):
@@ -99,10 +112,16 @@ def _environment(versions: Mapping[str, str], needs_encoders: bool) -> dict[str,
     requirements.append(f"cdlearn{'[encoders]' if needs_encoders else ''}{_where_cdlearn_is()}")
     python = versions["python"]
     conda = {"name": "model", "channels": ["conda-forge"]}
-    virtual = {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    virtual = {
+        "python": python,
+        "build_dependencies": ["pip"],
+        "dependencies": ["-r requirements.txt"],
+    }
     return {
         "requirements.txt": "".join(f"{line}\n" for line in requirements),
-        "conda.yaml": yaml.safe_dump({**conda, "dependencies": [f"python={python}", "pip", {"pip": requirements}]}),
+        "conda.yaml": yaml.safe_dump(
+            {**conda, "dependencies": [f"python={python}", "pip", {"pip": requirements}]}
+        ),
         "python_env.yaml": yaml.safe_dump(virtual),
     }
 
@@ -114,14 +133,19 @@ _installed = lru_cache(version)
 def _where_cdlearn_is() -> str:
     """Return the end of cdlearn's line in a model's requirements.
 
-    It is on no package index, where a bare name could fetch somebody else's. So name what it was installed from.
+    It is on no package index, where a bare name could fetch somebody else's. So name what it was
+    installed from.
     """
     for found in distributions(name="cdlearn"):
         if text := found.read_text("direct_url.json"):
             origin = json.loads(text)
             url = without_password(origin["url"])
             repository = origin.get("vcs_info")
-            return f" @ {repository['vcs']}+{url}@{repository['commit_id']}" if repository else f" @ {url}"
+            return (
+                f" @ {repository['vcs']}+{url}@{repository['commit_id']}"
+                if repository
+                else f" @ {url}"
+            )
     return f"=={cdlearn.__version__}"
 
 
@@ -130,16 +154,25 @@ class _Predictor:
     model: Model
 
     def predict(self, X: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Answer as `Model.predict` does if `units` or `interval` is among the params, but without the ids.
+        """Answer as `Model.predict` does if `units` or `interval` is among the params, but without
+        the ids.
 
-        Otherwise answer as predictions/ has it: the label distribution, unless the method predicts a background.
+        Otherwise answer as predictions/ has it: the label distribution, unless the method predicts
+        a background.
         """
         asked = {name: value for name, value in (params or {}).items() if value}
         table = self.model.predict([X] if isinstance(X, str) else X, **asked)
+        if isinstance(X, pd.DataFrame) and len(table) < len(X):
+            # A server's answer has no index, so nothing would show which rows are missing.
+            raise InputError(
+                f"Row {X.index.difference(table.index)[0]} has no usable text or picture."
+            )
         label_names = self.model.describe()["label_names"]
         answers = table.loc[:, label_names[0] :]
         estimator = self.model.estimator
-        if asked or (estimator.abilities.gives_background and label_schema_of(estimator).has_background):
+        if asked or (
+            estimator.abilities.gives_background and label_schema_of(estimator).has_background
+        ):
             return answers
         labels = answers[label_names]
         return labels.div(labels.sum(axis=1), axis=0)

@@ -1,4 +1,7 @@
-"""Who a working folder is to MLflow. Experiment names are global to a server, so each run says whose it is."""
+"""Who a working folder is to MLflow.
+
+Experiment names are global to a server, so each run says whose it is.
+"""
 
 import getpass
 import json
@@ -15,7 +18,10 @@ LOCAL_OWNER = "local"  # in the folder's own store, which moves and is copied wi
 
 
 def keep_format_1_scores(layout: Layout) -> None:
-    """Their runs have no owner, and are known by these scores. Call this before they can be replaced."""
+    """Their runs have no owner, and are known by these scores.
+
+    Call this before they can be replaced.
+    """
     with suppress(OSError, ValueError, KeyError):
         if json.loads(layout.experiment.read_bytes())["format_version"] == 1:
             write_text(layout.format_1_scores, layout.scores.read_text(encoding="utf-8"))
@@ -29,7 +35,10 @@ def user() -> str:
 
 
 def known_owner() -> str | None:
-    """A folder that has moved keeps its id. A copy does not, or it would replace the original's runs."""
+    """A folder that has moved keeps its id.
+
+    A copy does not, or it would replace the original's runs.
+    """
     with suppress(OSError, ValueError, KeyError):
         stored = json.loads(OWNER.read_bytes())
         has_moved = stored["host"] == platform.node() and not os.path.lexists(stored["folder"])

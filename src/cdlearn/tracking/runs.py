@@ -1,4 +1,6 @@
-"""The runs that an experiment's files call for: one for each data set and method, one for each seed, and a summary."""
+"""The runs that an experiment's files call for: one for each data set and method, one for each
+seed, and a summary.
+"""
 
 import hashlib
 import json
@@ -20,7 +22,8 @@ from cdlearn.render.colours import COLOURS, FURTHER_COLOURS
 from cdlearn.selection.observing import Curve, thinned
 from cdlearn.tracking.tags import COLOUR, ROLE
 
-CONTENTS = "logged_by_cdlearn.txt"  # it tells the summary's own artifacts from those that people attached
+# It tells the summary's own artifacts from those that people attached.
+CONTENTS = "logged_by_cdlearn.txt"
 _CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of the time
 
 
@@ -60,12 +63,20 @@ class Run:
 
 
 def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) -> Run:
-    """Return the run of a finished job, with a child for each seed. `scores` are this method's on this data set."""
+    """Return the run of a finished job, with a child for each seed.
+
+    `scores` are this method's on this data set.
+    """
     table = scores.pivot(index="seed", columns="metric", values="value")
     records = results.fits(dataset, method)
-    seeds = [_seed(results, dataset, method, seed, records[seed], values) for seed, values in table.T.to_dict().items()]
+    seeds = [
+        _seed(results, dataset, method, seed, records[seed], values)
+        for seed, values in table.T.to_dict().items()
+    ]
     table = pd.DataFrame([run.scores for run in seeds])
-    settings = pd.DataFrame([run.params for run in seeds]).drop(columns=["seed", "random_state"], errors="ignore")
+    settings = pd.DataFrame([run.params for run in seeds]).drop(
+        columns=["seed", "random_state"], errors="ignore"
+    )
     summaries = pd.concat([table.mean(), table.std().dropna().add_suffix("_std")])
     started = min(run.started for run in seeds)
     return Run(
@@ -86,7 +97,10 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
 
 
 def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[Progress]) -> Run:
-    """Return the run of a job that is under way. Only its long fits get a child before it has finished."""
+    """Return the run of a job that is under way.
+
+    Only its long fits get a child before it has finished.
+    """
     seeds = [
         Run(
             name=f"{dataset}/{method}/{fit.seed}",
@@ -154,14 +168,24 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
     )
 
 
-def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRecord, scores: dict[str, float]) -> Run:
+def _seed(
+    results: Results,
+    dataset: str,
+    method: str,
+    seed: int,
+    record: FitRecord,
+    scores: dict[str, float],
+) -> Run:
     experiment = results.experiment
     identity = _identity(dataset, method, seed)
     of_experiment = {"protocol": experiment.protocol.name, **_splitting(experiment)}
     if record.anchors is not None:
         of_experiment["anchors"] = record.anchors
     ours = _params(identity | of_experiment)
-    settings = {f"setting_{key}" if key in ours else key: value for key, value in _params(record.settings).items()}
+    settings = {
+        f"setting_{key}" if key in ours else key: value
+        for key, value in _params(record.settings).items()
+    }
     if record.started is not None and record.ended is not None:
         started = record.started
         seconds = record.ended - record.started
@@ -169,7 +193,12 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
         seconds = (record.seconds or 0) + record.tuning_seconds
         started = results.layout.predictions(dataset, method).stat().st_mtime - seconds
     commit = record.provenance.get("project_commit", record.provenance["git_commit"])
-    tags = identity | _looks(experiment, method) | record.provenance | {"mlflow.source.git.commit": commit}
+    tags = (
+        identity
+        | _looks(experiment, method)
+        | record.provenance
+        | {"mlflow.source.git.commit": commit}
+    )
     path = results.layout.model(dataset, method, seed)
     is_kept = record.model_sha256 and path.exists() and sha256(path) == record.model_sha256
     curves = {"loss": list(enumerate(record.loss_curve.tolist()))} | record.curves
@@ -182,9 +211,14 @@ def _seed(results: Results, dataset: str, method: str, seed: int, record: FitRec
         params=settings | ours,
         tags=tags | ({"remarks": " ".join(record.remarks)[:5000]} if record.remarks else {}),
         scores=scores | {"tuning_seconds": record.tuning_seconds},
-        curves=_named({name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve}, experiment),
+        curves=_named(
+            {name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve},
+            experiment,
+        ),
         texts={f"source/{name}": text for name, text in record.sources.items()},
-        model=KeptModel(path, str(record.model_sha256), record.prediction.shape[1], record.provenance)
+        model=KeptModel(
+            path, str(record.model_sha256), record.prediction.shape[1], record.provenance
+        )
         if is_kept
         else None,
     )
@@ -221,7 +255,10 @@ def _looks(experiment: Experiment, method: str) -> dict[str, str]:
 
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:
-    return {re.sub(r"[^\w-]", "_", key.strip("_"))[:200]: str(value)[:5000] for key, value in values.items()}
+    return {
+        re.sub(r"[^\w-]", "_", key.strip("_"))[:200]: str(value)[:5000]
+        for key, value in values.items()
+    }
 
 
 def _named(curves: Mapping[str, Curve], experiment: Experiment) -> dict[str, Curve]:

@@ -1,4 +1,7 @@
-"""Saved views of MLflow's table of runs. It loads only a hundred, so each view asks for few, and shows the scores."""
+"""Saved views of MLflow's table of runs.
+
+It loads only a hundred, so each view asks for few, and shows the scores.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +19,10 @@ _OPENING = "All methods on "
 
 
 def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
-    """Store the experiment's views and description. `stored` is MLflow's record of the experiment."""
+    """Store the experiment's views and description.
+
+    `stored` is MLflow's record of the experiment.
+    """
     whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
     wanted = {}
     # On a server the description is everybody's, and anywhere a person may have written one.
@@ -43,7 +49,8 @@ def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[
     design = experiment.design
     lead = design.lead_metric
     scores = [
-        f"metrics.`{name}`" for name in dict.fromkeys([lead, *design.main_metrics, "background_mae", "fit_seconds"])
+        f"metrics.`{name}`"
+        for name in dict.fromkeys([lead, *design.main_metrics, "background_mae", "fit_seconds"])
     ]
     columns = [scores[0], f"tags.`{tags.ROLE}`", *scores[1:], "attributes.`Models`"]
     shown = {
@@ -52,7 +59,10 @@ def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[
         "columnWidths": {_RUN_NAME: 250} | dict.fromkeys(columns[:-1], 120),
         "runsHiddenMode": "SHOW_ALL",
     }
-    best_first = {"orderByKey": f"metrics.`{lead}`", "orderByAsc": not design.higher_is_better[lead]}
+    best_first = {
+        "orderByKey": f"metrics.`{lead}`",
+        "orderByAsc": not design.higher_is_better[lead],
+    }
 
     def ours(kind: str) -> str:
         return f"tags.`{tags.KIND}` = '{kind}' AND tags.`{tags.OWNER}` = '{owner}'"

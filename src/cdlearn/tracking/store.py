@@ -20,7 +20,8 @@ from cdlearn.tracking import tags
 from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
 
 _ARTIFACTS = Path("mlartifacts")
-OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read when MLflow is imported
+# Read when MLflow is imported.
+OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 
 class TrackingError(InputError):
@@ -30,12 +31,18 @@ class TrackingError(InputError):
 def tracking_uri() -> str:
     """Return MLFLOW_TRACKING_URI, or nothing if that names the local store in any spelling."""
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-    is_local = uri.startswith("sqlite:///") and Path(uri.removeprefix("sqlite:///")).resolve() == LOCAL_STORE.resolve()
+    is_local = (
+        uri.startswith("sqlite:///")
+        and Path(uri.removeprefix("sqlite:///")).resolve() == LOCAL_STORE.resolve()
+    )
     return "" if is_local else uri
 
 
 def local_uri() -> str:
-    """The folder's own store. Its absolute path, unless SQLAlchemy would misread that: it has no way to quote a ?."""
+    """The folder's own store.
+
+    Its absolute path, unless SQLAlchemy would misread that: it has no way to quote a ?.
+    """
     path = LOCAL_STORE.resolve()
     return f"sqlite:///{LOCAL_STORE if '?' in str(path) else path}"
 
@@ -64,7 +71,10 @@ def connected() -> Iterator[Any]:
             _reuse_journal()
         yield MlflowClient(uri or local_uri())
     except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
-        message = f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: {_cause(error, is_local=not uri)}."
+        message = (
+            f"Warning: could not log to MLflow at {uri or LOCAL_STORE}: "
+            f"{_cause(error, is_local=not uri)}."
+        )
         raise TrackingError(without_password(message)) from error
 
 
@@ -74,12 +84,15 @@ def _cause(error: Exception, is_local: bool) -> str:
         return "the server cannot be reached"
     if re.search(r"out-of-date database schema|Can't locate revision", text):
         store, elsewhere = (
-            (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away") if is_local else ("URI", "name another store")
+            (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away")
+            if is_local
+            else ("URI", "name another store")
         )
         return (
-            f"another version of MLflow made that store. If it was an older one, run `mlflow db upgrade {store}`. "
-            f"If it was a newer one, upgrade MLflow, or {elsewhere} and run `cdlearn track`, which rebuilds the runs "
-            "from results/, but not what you added to them"
+            "another version of MLflow made that store. If it was an older one, run `mlflow db "
+            f"upgrade {store}`. If it was a newer one, upgrade MLflow, or {elsewhere} and run "
+            "`cdlearn track`, which rebuilds the runs from results/, but not what you added to "
+            "them"
         )
     return textwrap.shorten(text.split("\n")[0], 300).rstrip(".")
 
@@ -87,12 +100,15 @@ def _cause(error: Exception, is_local: bool) -> str:
 @contextmanager
 def open_experiment(name: str) -> Iterator[tuple[Any, Any]]:
     """The client and the experiment, for one writer at a time."""
-    with FileLock(RESULTS / ".mlflow.lock"), connected() as client:  # two processes that create one store collide
+    # Two processes that create one store collide.
+    with FileLock(RESULTS / ".mlflow.lock"), connected() as client:
         yield client, _experiment(client, name, is_local=not tracking_uri())
 
 
 def has_lost_runs(layout: Layout) -> bool:
-    """Whether the store or the experiment was deleted since it was logged, or restored with its superseded runs."""
+    """Whether the store or the experiment was deleted since it was logged, or restored with its
+    superseded runs.
+    """
     if not tracking_uri() and not LOCAL_STORE.exists():
         return True
     if not layout.tracked().exists():
@@ -106,7 +122,9 @@ def has_lost_runs(layout: Layout) -> bool:
             if found is None or found.lifecycle_stage == "deleted":
                 return True
             summaries, superseded = (
-                client.search_runs([found.experiment_id], f"{ours} AND tags.`{key}` = '{value}'", max_results=1)
+                client.search_runs(
+                    [found.experiment_id], f"{ours} AND tags.`{key}` = '{value}'", max_results=1
+                )
                 for key, value in ((tags.KIND, "summary"), (tags.SUPERSEDED, "true"))
             )
             return bool(superseded) or not summaries
@@ -126,11 +144,14 @@ def _create_local_store(client_class: Any) -> None:
 
 @cache
 def _reuse_journal() -> None:
-    """SQLite would make and remove its journal six times a run, which takes a quarter of the time of logging."""
+    """SQLite would make and remove its journal six times a run, which takes a quarter of the time
+    of logging.
+    """
     from sqlalchemy import Engine, event
 
     def on_connect(connection: Any, record: Any) -> None:
-        # MLflow does not hand out its engine, so this hears of every database that the process opens.
+        # MLflow does not hand out its engine, so this hears of every database that the process
+        # opens.
         if isinstance(connection, sqlite3.Connection):
             _, _, file = connection.execute("PRAGMA database_list").fetchone()
             if Path(file) == LOCAL_STORE.resolve():

@@ -8,15 +8,22 @@ KIND = "cdlearn.kind"
 OWNER = "cdlearn.owner"
 ATTEMPT = "cdlearn.attempt"
 DIGEST = "cdlearn.digest"
-MADE_FROM = "cdlearn.made_from"  # a digest of the files and code behind a method's run, set once its seeds are logged
+# A digest of the files and code behind a method's run, set once its seeds are logged.
+MADE_FROM = "cdlearn.made_from"
 SUPERSEDED = "cdlearn.superseded"
-NO_SUCCESSOR = "cdlearn.no_successor"  # it went to the bin before any run could take over what people had added
+# It went to the bin before any run could take over what people had added.
+NO_SUCCESSOR = "cdlearn.no_successor"
 ROLE = "cdlearn.role"  # ranked, reference or sweep
-COLOUR = "cdlearn.colour"  # the colour that we gave the run. If MLflow's differs, a person chose that
+# The colour that we gave the run. If MLflow's differs, a person chose that.
+COLOUR = "cdlearn.colour"
 
 
-def with_tags(search: Callable[..., Any], experiment_id: str, tags: Mapping[str, str], **options: Any) -> Iterator[Any]:
-    """All that `search`, a method of MLflow's client, finds with these tags, from every page of its answer."""
+def with_tags(
+    search: Callable[..., Any], experiment_id: str, tags: Mapping[str, str], **options: Any
+) -> Iterator[Any]:
+    """All that `search`, a method of MLflow's client, finds with these tags, from every page of its
+    answer.
+    """
     query = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
     token = None
     while True:

@@ -18,28 +18,50 @@ from cdlearn.tracking.store import OFFLINE, TrackingError, connected, local_uri,
 _HOST = "127.0.0.1"
 # MLflow keeps both of these in the browser, where no link or tag reaches them.
 _HINTS = """
-If a page is empty or speaks of traces, click "Model training" at the top left, once for each browser.
+If a page is empty or speaks of traces, click "Model training" at the top left, \
+once for each browser.
 Back and reload drop a view's columns of scores. To keep them, first click "Override saved view"."""
 
 
 def serve(port: int) -> None:
-    """Serve MLflow's pages until Ctrl-C. A tracking server has pages of its own, so then only print the links."""
+    """Serve MLflow's pages until Ctrl-C.
+
+    A tracking server has pages of its own, so then only print the links.
+    """
     if server():
         _print_links(port)
         return
     if not tracking_uri() and not LOCAL_STORE.exists():
-        raise InputError(f"There is no {LOCAL_STORE} in this folder. Run an experiment, or `cdlearn track` after one.")
+        raise InputError(
+            f"There is no {LOCAL_STORE} in this folder. Run an experiment, or `cdlearn track` "
+            "after one."
+        )
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
         raise InputError(
             f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
         ) from None
-    # Named outright, or MLflow would take an old ./mlruns for the store. In the environment, as it may hold a password.
+    # Named outright, or MLflow would take an old ./mlruns for the store. In the environment, as it
+    # may hold a password.
     store = {"MLFLOW_BACKEND_STORE_URI": tracking_uri() or local_uri()}
-    command = [sys.executable, "-Pm", "mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    command = [
+        sys.executable,
+        "-Pm",
+        "mlflow",
+        "ui",
+        "--host",
+        _HOST,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
     environment = (
-        os.environ | OFFLINE | store | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
+        os.environ
+        | OFFLINE
+        | store
+        | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     )
     print("Starting MLflow. Ctrl-C stops it.", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -76,5 +98,8 @@ def _print_links(port: int) -> None:
     for name in names:
         print(f"{name}: {link(Layout(name), port)}", flush=True)
     if not names:
-        print(f"{link(Layout(''), port)}\nFor links to each experiment's runs, run `cdlearn track`.", flush=True)
+        print(
+            f"{link(Layout(''), port)}\nFor links to each experiment's runs, run `cdlearn track`.",
+            flush=True,
+        )
     print(_HINTS, flush=True)

@@ -20,7 +20,9 @@ from cdlearn.tracking.saved_views import save_views
 from cdlearn.tracking.store import open_experiment, tracking_uri
 
 
-def track_dataset(results: Results, dataset: str, methods: Iterable[str], scores: pd.DataFrame | None = None) -> None:
+def track_dataset(
+    results: Results, dataset: str, methods: Iterable[str], scores: pd.DataFrame | None = None
+) -> None:
     """Runs of other methods go to the bin. What `scores` lacks is scored now."""
     wanted = [run for method in methods for run in _outcome(results, dataset, method, scores)]
     with _mirror(results.experiment) as mirror:
@@ -31,13 +33,16 @@ def track_dataset(results: Results, dataset: str, methods: Iterable[str], scores
 def track_changes(results: Results, dataset: str, code: str) -> None:
     """Log a data set's runs, except those that are up to date.
 
-    A method is passed over if it was logged from the very same files. `code` is a digest of the code that scores and logs them.
+    A method is passed over if it was logged from the very same files. `code` is a digest of the
+    code that scores and logs them.
     """
     layout = results.layout
     methods = results.experiment.tracked_methods
     shared = code + sha256(layout.settings) + sha256(layout.splits(dataset))
     made_from = {
-        method: hashlib.sha256((shared + sha256(layout.predictions(dataset, method))).encode()).hexdigest()
+        method: hashlib.sha256(
+            (shared + sha256(layout.predictions(dataset, method))).encode()
+        ).hexdigest()
         for method in methods
     }
     with _mirror(results.experiment) as mirror:
@@ -45,25 +50,35 @@ def track_changes(results: Results, dataset: str, code: str) -> None:
     unchanged = {
         marks["method"]
         for marks in logged
-        if marks.get(tags.MADE_FROM, "") == made_from.get(marks["method"]) and tags.SUPERSEDED not in marks
+        if marks.get(tags.MADE_FROM, "") == made_from.get(marks["method"])
+        and tags.SUPERSEDED not in marks
     }
-    wanted = {method: _outcome(results, dataset, method, None) for method in methods if method not in unchanged}
+    wanted = {
+        method: _outcome(results, dataset, method, None)
+        for method in methods
+        if method not in unchanged
+    }
     with _mirror(results.experiment) as mirror:
         if unchanged:
             parents = []
             for method in {*wanted, *(marks["method"] for marks in logged)} - unchanged:
-                parents += mirror.synchronise({"dataset": dataset, "method": method}, wanted.get(method, []))
+                parents += mirror.synchronise(
+                    {"dataset": dataset, "method": method}, wanted.get(method, [])
+                )
         else:
             earlier.claim(mirror, dataset)
             parents = mirror.synchronise({"dataset": dataset}, list(chain(*wanted.values())))
         for parent in parents:
-            mirror.client.set_tag(parent.info.run_id, tags.MADE_FROM, made_from[parent.data.tags["method"]])
+            mirror.client.set_tag(
+                parent.info.run_id, tags.MADE_FROM, made_from[parent.data.tags["method"]]
+            )
 
 
 def track_fit_job(results: Results, dataset: str, method: str) -> None:
     """Log one method on one data set as it stands: under way, failed or finished."""
     layout = results.layout
-    with _mirror(results.experiment) as mirror:  # read under the lock, so that nothing later is logged in between
+    # Read under the lock, so that nothing later is logged in between.
+    with _mirror(results.experiment) as mirror:
         fits = read_progress(layout.progress(dataset, method))
         if fits and not has_failed(layout, dataset, method):
             wanted = [runs.under_way(results.experiment, dataset, method, fits)]
@@ -77,7 +92,10 @@ def track_summary(experiment: Experiment, files: Iterable[Path]) -> None:
     """Log the files as artifacts. Runs on data sets that have left the experiment go to the bin."""
     summary = runs.summary(experiment, files)
     with _mirror(experiment) as mirror:
-        logged = {*earlier.claim_summary(mirror), *(r.data.tags["dataset"] for r in mirror.ours({tags.KIND: "method"}))}
+        logged = {
+            *earlier.claim_summary(mirror),
+            *(r.data.tags["dataset"] for r in mirror.ours({tags.KIND: "method"})),
+        }
         for dataset in logged - set(experiment.datasets):
             earlier.claim(mirror, dataset)
             mirror.synchronise({"dataset": dataset}, [])
@@ -101,10 +119,16 @@ def has_failed(layout: Layout, dataset: str, method: str) -> bool:
     return b"Stopped: " in b"".join(last_line)
 
 
-def _outcome(results: Results, dataset: str, method: str, scores: pd.DataFrame | None) -> list[runs.Run]:
+def _outcome(
+    results: Results, dataset: str, method: str, scores: pd.DataFrame | None
+) -> list[runs.Run]:
     layout = results.layout
     if has_failed(layout, dataset, method):
-        return [runs.failed(results.experiment, dataset, method, read_progress(layout.progress(dataset, method)))]
+        return [
+            runs.failed(
+                results.experiment, dataset, method, read_progress(layout.progress(dataset, method))
+            )
+        ]
     if not layout.predictions(dataset, method).exists():
         return []
     if scores is not None:
@@ -117,6 +141,11 @@ def _outcome(results: Results, dataset: str, method: str, scores: pd.DataFrame |
 @contextmanager
 def _mirror(experiment: Experiment) -> Iterator[Mirror]:
     with open_experiment(experiment.name) as (client, stored):
-        mirror = Mirror(client, stored.experiment_id, owner() if tracking_uri() else LOCAL_OWNER, experiment.layout)
+        mirror = Mirror(
+            client,
+            stored.experiment_id,
+            owner() if tracking_uri() else LOCAL_OWNER,
+            experiment.layout,
+        )
         save_views(mirror, experiment, stored)
         yield mirror

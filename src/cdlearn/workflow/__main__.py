@@ -1,7 +1,7 @@
 """The command of every rule: python -m cdlearn.workflow STEP ...
 
-In a run, the step gets a process of its own, so that this one can say how it ended. This one starts once a job,
-so it imports little.
+In a run, the step gets a process of its own, so that this one can say how it ended. This one starts
+once a job, so it imports little.
 """
 
 import marshal
@@ -26,7 +26,10 @@ def main(arguments: list[str]) -> int:
 
         print(f"Stopped: its process was ended by {signal.Signals(-status).name}.", file=sys.stderr)
     else:
-        print(f"Stopped: its process exited with status {status} before the step had finished.", file=sys.stderr)
+        print(
+            f"Stopped: its process exited with status {status} before the step had finished.",
+            file=sys.stderr,
+        )
     return 1
 
 
@@ -43,7 +46,10 @@ def _run_in_child(arguments: list[str]) -> int:
 
     from cdlearn._utils.processes import is_alive, kill_with_children
 
-    program = f"import sys; from cdlearn.workflow.jobs.runner import run; sys.exit(run(sys.argv[1:]) or {FINISHED})"
+    program = (
+        "import sys; from cdlearn.workflow.jobs.runner import run; sys.exit(run(sys.argv[1:]) or "
+        f"{FINISHED})"
+    )
     child = subprocess.Popen([sys.executable, "-Pc", program, *arguments])
     while True:
         try:

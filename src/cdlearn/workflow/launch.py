@@ -1,4 +1,6 @@
-"""What happens around Snakemake's jobs: reading the settings, the first checks, the lock and the last words."""
+"""What happens around Snakemake's jobs: reading the settings, the first checks, the lock and the
+last words.
+"""
 
 import atexit
 import gc
@@ -37,17 +39,23 @@ from cdlearn.workflow.watcher import Watcher
 
 
 class Launch:
-    """Made when the Snakefile is read, which changes nothing on disk. Snakemake's handlers call its methods."""
+    """Made when the Snakefile is read, which changes nothing on disk.
+
+    Snakemake's handlers call its methods.
+    """
 
     def __init__(self, snakemake_config: dict[str, Any], workflow: Any) -> None:
-        gc.freeze()  # or reading the source for its digests makes the collector walk every library, many times
+        # Or reading the source for its digests makes the collector walk every library, many times.
+        gc.freeze()
         self.snakemake = SnakemakeRun(workflow)
         self._has_started = False
         self._has_forced = False
         self._server: subprocess.Popen[bytes] | None = None
         self._watcher: Watcher | None = None
         # Jobs must find this Python even when its environment was not activated.
-        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        os.environ["PATH"] = os.pathsep.join(
+            [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
+        )
         with _plain_exit():
             self.request = self._read_request(snakemake_config)
             self.experiment = Experiment.from_config(self.request.config)
@@ -57,19 +65,25 @@ class Launch:
             if self.snakemake.is_dry_run:
                 sys.dont_write_bytecode = True  # it leaves no __pycache__ beside the user's code
                 check_code(
-                    self.experiment, self.targets.methods, product(self.experiment.datasets, self.targets.methods)
+                    self.experiment,
+                    self.targets.methods,
+                    product(self.experiment.datasets, self.targets.methods),
                 )
         atexit.register(self._end_if_nothing_was_due)
 
     def _read_request(self, snakemake_config: dict[str, Any]) -> Available:
-        """Cluster nodes read the Snakefile again. They get the composed settings, in a form that needs no quoting."""
+        """Cluster nodes read the Snakefile again.
+
+        They get the composed settings, in a form that needs no quoting.
+        """
         if "composed" in snakemake_config:
             os.environ[STARTED], *request = unpack(snakemake_config["composed"])
             return Available(*request)
         if self.snakemake.deploys_with_conda:
             raise InputError(
-                "--sdm conda is not supported: the Snakefile itself imports cdlearn, and jobs share its environment. "
-                "Create that from environment.yml, activate it, and run without --sdm conda."
+                "--sdm conda is not supported: the Snakefile itself imports cdlearn, and jobs "
+                "share its environment. Create that from environment.yml, activate it, and run "
+                "without --sdm conda."
             )
         os.environ[STARTED] = str(time.time())
         request = what_is_available(_overrides(snakemake_config))
@@ -79,7 +93,8 @@ class Launch:
     def force_doubtful_outputs(self, wildcards: object) -> list[str]:
         """An input function that names no input. It acts like --forcerun, but adds no target.
 
-        It forces outputs that were changed since their step wrote them, and logging that has not reached MLflow.
+        It forces outputs that were changed since their step wrote them, and logging that has not
+        reached MLflow.
         """
         if self.snakemake.is_main_process and not self._has_forced:
             self._has_forced = True
@@ -99,17 +114,26 @@ class Launch:
         They are no rule's output, as only a fit finds out whether its model can be saved.
         """
         folders = [self.layout.model(dataset, "any").parent for dataset in self.experiment.datasets]
-        return [path for folder in folders for path in checksums.recorded(folder) if not checksums.is_intact(path)]
+        return [
+            path
+            for folder in folders
+            for path in checksums.recorded(folder)
+            if not checksums.is_intact(path)
+        ]
 
     def start(self) -> None:
-        """Take the lock, claim the outputs, check the methods, and start the fork server and the watcher."""
+        """Take the lock, claim the outputs, check the methods, and start the fork server and the
+        watcher.
+        """
         self._has_started = True
         due = self.snakemake.due_jobs
         with _plain_exit():
             self._lock = _locked(self.layout)
             keep_format_1_scores(self.layout)
             if self.snakemake.only_touches:
-                checksums.record(Path(file) for job in due for file in job.output if Path(file).exists())
+                checksums.record(
+                    Path(file) for job in due for file in job.output if Path(file).exists()
+                )
                 for model in self._damaged_models():
                     checksums.forget(model)
                 return
@@ -119,30 +143,50 @@ class Launch:
                     leftover.unlink()
             # The paper's own training rule has no method among its wildcards: it trains CDL-LD.
             training = [job.wildcards for job in due if job.name in ("fit", "search_decay")]
-            fits = [(wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training]
+            fits = [
+                (wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training
+            ]
             if self.snakemake.runs_jobs_locally:
                 os.environ[RUN_PROCESS] = str(os.getpid())
                 self.snakemake.lift_rate_limit()  # it is meant to spare a cluster's queue
                 if not self._may_use_gpu(fits):
                     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-                modules = [m for _, method in fits for m in target_modules(self.targets.methods[method].spec.settings)]
+                modules = [
+                    m
+                    for _, method in fits
+                    for m in target_modules(self.targets.methods[method].spec.settings)
+                ]
                 self._server = forkserver.start(with_lightning=imports_lightning(*modules))
             self._check_code(fits)
-            tracked = [(job.wildcards.dataset, job.wildcards.method) for job in due if self._is_tracked_fit(job)]
+            tracked = [
+                (job.wildcards.dataset, job.wildcards.method)
+                for job in due
+                if self._is_tracked_fit(job)
+            ]
             if tracked and any(job.name == "track_fits" for job in due):
                 self._watcher = Watcher(self.request.config, tracked)
 
     def _check_code(self, fits: list[tuple[str, str]]) -> None:
-        """Build the due methods in a job of their own, so that this process need not import their libraries."""
+        """Build the due methods in a job of their own, so that this process need not import their
+        libraries.
+        """
         if fits or self.experiment.user_metrics:
-            command = [sys.executable, "-Pm", "cdlearn.workflow", "check", pack([self.request.config, fits])]
+            command = [
+                sys.executable,
+                "-Pm",
+                "cdlearn.workflow",
+                "check",
+                pack([self.request.config, fits]),
+            ]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 self._stop_server()
                 raise InputError(cause_in(done.stderr))
 
     def _claim_outputs(self, due: list[Any]) -> None:
-        outputs = [Path(file) for job in due for file in job.output if not Path(file).is_relative_to(RAW)]
+        outputs = [
+            Path(file) for job in due for file in job.output if not Path(file).is_relative_to(RAW)
+        ]
         models = [
             self.layout.model(job.wildcards.dataset, job.wildcards.method, seed)
             for job in due
@@ -172,11 +216,17 @@ class Launch:
         for job in sorted(self.snakemake.failed_jobs, key=lambda job: job.log[0]):
             if not self.snakemake.runs_jobs_locally:
                 note_outside_stop(Path(job.log[0]))
-            subject = "".join(f", {key.replace('dataset', 'data set')} {value}" for key, value in job.wildcards.items())
-            lines.append(f"FAILED: {job.name}{subject}: {cause_of_failure(Path(job.log[0]))}\n  Log: {job.log[0]}")
+            subject = "".join(
+                f", {key.replace('dataset', 'data set')} {value}"
+                for key, value in job.wildcards.items()
+            )
+            lines.append(
+                f"FAILED: {job.name}{subject}: {cause_of_failure(Path(job.log[0]))}\n  Log: "
+                f"{job.log[0]}"
+            )
         lines.append(
-            f"The run is incomplete, so any scores or tables in {self.layout.root} may be from an earlier run. "
-            "Finished jobs are kept: run again to go on."
+            f"The run is incomplete, so any scores or tables in {self.layout.root} may be from an "
+            "earlier run. Finished jobs are kept: run again to go on."
         )
         print("\n".join(lines), file=sys.stderr, flush=True)
         if self._watcher:
@@ -185,12 +235,20 @@ class Launch:
                 print(where_to_look(self.layout), flush=True)
 
     def _left_to_log(self) -> dict[str, list[str]]:
-        """Return, for each data set with a failed fit, the methods that have failed or are up to date."""
+        """Return, for each data set with a failed fit, the methods that have failed or are up to
+        date.
+        """
         failed = [job for job in self.snakemake.failed_jobs if self._is_tracked_fit(job)]
-        waiting = [job for job in self.snakemake.due_jobs if job.name == "fit" and job not in failed]
+        waiting = [
+            job for job in self.snakemake.due_jobs if job.name == "fit" and job not in failed
+        ]
         stale = {(job.wildcards.dataset, job.wildcards.method) for job in waiting}
         return {
-            dataset: [method for method in self.experiment.tracked_methods if (dataset, method) not in stale]
+            dataset: [
+                method
+                for method in self.experiment.tracked_methods
+                if (dataset, method) not in stale
+            ]
             for dataset in {job.wildcards.dataset for job in failed}
         }
 
@@ -201,7 +259,9 @@ class Launch:
     def _end_if_nothing_was_due(self) -> None:
         """Snakemake calls no handler then."""
         snakemake = self.snakemake
-        is_real_run = snakemake.is_main_process and snakemake.has_scheduler and not snakemake.is_dry_run
+        is_real_run = (
+            snakemake.is_main_process and snakemake.has_scheduler and not snakemake.is_dry_run
+        )
         if is_real_run and not self._has_started:
             self._show_results()
 
@@ -224,7 +284,8 @@ def _overrides(snakemake_config: dict[str, Any]) -> list[str]:
     given = snakemake_config.get("hydra") or []
     if set(snakemake_config) - {"hydra"} or not isinstance(given, str | list):
         raise InputError(
-            'Give settings as one string, with no space after a colon: --config hydra="experiment=demo seeds=3"'
+            "Give settings as one string, with no space after a colon: "
+            '--config hydra="experiment=demo seeds=3"'
         )
     try:
         return shlex.split(given) if isinstance(given, str) else given
@@ -239,8 +300,8 @@ def _locked(layout: Layout) -> FileLock:
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
-            f"Another run of '{layout.root.name}' is already running in this folder. Wait for it or stop it; "
-            "its lock goes away by itself."
+            f"Another run of '{layout.root.name}' is already running in this folder. Wait for it "
+            "or stop it; its lock goes away by itself."
         ) from None
     return lock
 
@@ -252,4 +313,5 @@ def _plain_exit() -> Iterator[None]:
         yield
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(3 if isinstance(error, MissingExtra) else 2) from None  # on 3, `make` installs it
+        # On 3, `make` installs it.
+        raise SystemExit(3 if isinstance(error, MissingExtra) else 2) from None

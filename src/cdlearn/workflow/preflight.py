@@ -22,7 +22,10 @@ def check_settings(experiment: Experiment) -> None:
                 continue
             files = method.prediction_files(dataset, experiment.n_splits)
             if absent := [path for path in files if not path.is_file()]:
-                raise InputError(f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export --help`.")
+                raise InputError(
+                    f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export "
+                    "--help`."
+                )
 
 
 def _check_budget(experiment: Experiment, name: str, method: Participant) -> None:
@@ -31,13 +34,17 @@ def _check_budget(experiment: Experiment, name: str, method: Participant) -> Non
     most = max(method.spec.on_dataset(dataset).most_trials for dataset in experiment.datasets)
     if most > budget:
         raise InputError(
-            f"Tuning the method '{name}' could take {most} trial fits, but every method has a budget of {budget}. "
-            "Shorten its `tune` lists, or raise tuning_budget."
+            f"Tuning the method '{name}' could take {most} trial fits, but every method has a "
+            f"budget of {budget}. Shorten its `tune` lists, or raise tuning_budget."
         )
 
 
-def check_code(experiment: Experiment, methods: Mapping[str, Participant], fits: Iterable[tuple[str, str]]) -> None:
-    """Importing scikit-learn takes seconds, so a real run checks only the methods that are about to be fitted."""
+def check_code(
+    experiment: Experiment, methods: Mapping[str, Participant], fits: Iterable[tuple[str, str]]
+) -> None:
+    """Importing scikit-learn takes seconds, so a real run checks only the methods that are about to
+    be fitted.
+    """
     distinct = {(name, json.dumps(methods[name].settings_on(dataset))) for dataset, name in fits}
     for name, settings in sorted(distinct):
         try:
@@ -48,4 +55,6 @@ def check_code(experiment: Experiment, methods: Mapping[str, Participant], fits:
             raise InputError(f"Method '{name}': {error}") from None
     for metric in experiment.user_metrics:
         has_title = experiment.metrics[metric.id].title != metric.id
-        refuse_reserved(metric.settings["_target_"], ["higher_is_better", *(["title"] if has_title else [])])
+        refuse_reserved(
+            metric.settings["_target_"], ["higher_is_better", *(["title"] if has_title else [])]
+        )

@@ -1,4 +1,6 @@
-"""`make publish`: copy finished experiments to results/published, which is committed and which no rule writes to."""
+"""`make publish`: copy finished experiments to results/published, which is committed and which no
+rule writes to.
+"""
 
 import shutil
 import sys
@@ -25,7 +27,9 @@ def why_not(layout: Layout) -> str | None:
     if not all(map(is_intact, targets.results)):
         return unfinished
     sources = [layout.settings, layout.scores, *targets.data, *targets.trained]
-    if any(path.stat().st_mtime > layout.report.stat().st_mtime for path in sources if path.exists()):
+    if any(
+        path.stat().st_mtime > layout.report.stat().st_mtime for path in sources if path.exists()
+    ):
         return "its report is older than what it was made from"
     return None
 

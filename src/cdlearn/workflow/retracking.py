@@ -19,19 +19,30 @@ def track_experiments(names: list[str]) -> Iterator[str]:
     for name in names:
         layout = Layout(name)
         keep_format_1_scores(layout)
-        is_finished = not layout.settings.exists() or (layout.experiment.exists() and not _last_run_failed(layout))
+        is_finished = not layout.settings.exists() or (
+            layout.experiment.exists() and not _last_run_failed(layout)
+        )
         results = Results.described_by(layout.experiment if is_finished else layout.settings)
         for dataset in results.experiment.datasets:
-            methods = [m for m in results.experiment.tracked_methods if is_finished or _is_current(layout, dataset, m)]
+            methods = [
+                m
+                for m in results.experiment.tracked_methods
+                if is_finished or _is_current(layout, dataset, m)
+            ]
             track_dataset(results, dataset, methods, results.scores if is_finished else None)
         if is_finished:
             track_summary(results.experiment, Targets(results.experiment).for_readers)
-        yield f"Tracked {name}{'' if is_finished else ', as far as it has run'}. {where_to_look(layout)}"
+        yield (
+            f"Tracked {name}{'' if is_finished else ', as far as it has run'}. "
+            f"{where_to_look(layout)}"
+        )
 
 
 def _last_run_failed(layout: Layout) -> bool:
     experiment = Results.described_by(layout.settings).experiment
-    return any(has_failed(layout, *fit) for fit in product(experiment.datasets, experiment.tracked_methods))
+    return any(
+        has_failed(layout, *fit) for fit in product(experiment.datasets, experiment.tracked_methods)
+    )
 
 
 def _is_current(layout: Layout, dataset: str, method: str) -> bool:
@@ -41,5 +52,7 @@ def _is_current(layout: Layout, dataset: str, method: str) -> bool:
     if not predictions.exists():
         return True
     return (
-        layout.dataset(dataset).exists() and splits.exists() and predictions.stat().st_mtime >= splits.stat().st_mtime
+        layout.dataset(dataset).exists()
+        and splits.exists()
+        and predictions.stat().st_mtime >= splits.stat().st_mtime
     )

@@ -5,7 +5,11 @@ from pathlib import Path
 
 from cdlearn._utils.files import exhibit_files
 from cdlearn.comparison.contents import Exhibit, Reads, comparison_sections, joined
-from cdlearn.experiment.exhibits.contents import background_sections, closing_sections, opening_sections
+from cdlearn.experiment.exhibits.contents import (
+    background_sections,
+    closing_sections,
+    opening_sections,
+)
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import Sweep
 from cdlearn.papers.literature.published_scores import literature_sections
@@ -33,13 +37,23 @@ class Targets:
             literature_sections(experiment),
             closing_sections(experiment),
         )
-        self.exhibits = {(item.kind, item.name): item for items in self.sections.values() for item in items}
+        self.exhibits = {
+            (item.kind, item.name): item for items in self.sections.values() for item in items
+        }
         self.all_tables = layout.root / "tables/all_tables.tex"
 
         datasets = list(experiment.datasets)
-        self.data = [path for name in datasets for path in (layout.dataset(name), layout.splits(name))]
-        self.unencoded = [layout.unencoded(name) for name in datasets if experiment.datasets[name].needs_encoding]
-        self.fits = [layout.predictions(name, method) for name in datasets for method in experiment.methods_on(name)]
+        self.data = [
+            path for name in datasets for path in (layout.dataset(name), layout.splits(name))
+        ]
+        self.unencoded = [
+            layout.unencoded(name) for name in datasets if experiment.datasets[name].needs_encoding
+        ]
+        self.fits = [
+            layout.predictions(name, method)
+            for name in datasets
+            for method in experiment.methods_on(name)
+        ]
         asked = [experiment.sweep] if experiment.sweep else []
         audits = audit_sweeps(experiment)
         self.sweep, self.audit_sweeps = self._predictions(asked), self._predictions(audits)
@@ -50,22 +64,36 @@ class Targets:
         }
         kept = {"none": 0, "first": 1, "all": experiment.n_splits}[experiment.keep_models]
         self.models_kept = dict.fromkeys(self.methods, kept)
-        self.models_kept |= {name: experiment.n_splits for sweep in audits for name in sweep.by_id}  # for the bound
+        # For the bound.
+        self.models_kept |= {name: experiment.n_splits for sweep in audits for name in sweep.by_id}
         self.decay_searches = [layout.decay_search(name) for name in inferred_datasets(experiment)]
         self.inferred = []
         if self.decay_searches:
             self.inferred = [layout.inferred_scores, layout.inferred_cells, layout.rank_variants]
         self.comparison = [layout.experiment, layout.scores, layout.ranks]
         self.fragments = [layout.fragment(kind, name) for kind, name in self.exhibits]
-        exhibits = [path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)]
+        exhibits = [
+            path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)
+        ]
         self.section = [layout.section] if ("table", "win_tie_loss") in self.exhibits else []
-        self.for_readers = [layout.report, layout.scores, layout.experiment, self.all_tables, *self.section, *exhibits]
+        self.for_readers = [
+            layout.report,
+            layout.scores,
+            layout.experiment,
+            self.all_tables,
+            *self.section,
+            *exhibits,
+        ]
         if self.inferred:
             self.for_readers.append(layout.inferred_scores)
         self.tracked_fits = [layout.tracked(name) for name in datasets]
 
     def _predictions(self, sweeps: list[Sweep]) -> list[Path]:
-        return [self.layout.predictions(*fit) for sweep in sweeps for fit in product(sweep.datasets, sweep.by_id)]
+        return [
+            self.layout.predictions(*fit)
+            for sweep in sweeps
+            for fit in product(sweep.datasets, sweep.by_id)
+        ]
 
     def inputs_of(self, exhibit: Exhibit) -> list[Path]:
         """Return the files that a table or figure is made from."""
@@ -89,10 +117,22 @@ class Targets:
     @property
     def results(self) -> list[Path]:
         """What a whole run leaves for people, and what it was computed from."""
-        return [*self.for_readers, self.layout.ranks, self.layout.headline, *self.inferred, *self.trained]
+        return [
+            *self.for_readers,
+            self.layout.ranks,
+            self.layout.headline,
+            *self.inferred,
+            *self.trained,
+        ]
 
     @property
     def outputs(self) -> list[Path]:
         """All that the rules write, but for raw files and logs."""
-        steps = [self.layout.settings, *self.data, *self.fragments, *self.tracked_fits, self.layout.tracked()]
+        steps = [
+            self.layout.settings,
+            *self.data,
+            *self.fragments,
+            *self.tracked_fits,
+            self.layout.tracked(),
+        ]
         return [*self.results, *self.unencoded, *steps]

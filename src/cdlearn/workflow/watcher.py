@@ -1,7 +1,8 @@
-"""Show long fits in MLflow while they run, and log what a failed run leaves, since no rule runs after a failure.
+"""Show long fits in MLflow while they run, and log what a failed run leaves, since no rule runs
+after a failure.
 
-It is a process beside Snakemake, so fits neither import MLflow nor write to it, on a cluster either. Most runs have
-no long fit, so it imports MLflow only once there is one.
+It is a process beside Snakemake, so fits neither import MLflow nor write to it, on a cluster
+either. Most runs have no long fit, so it imports MLflow only once there is one.
 """
 
 import json
@@ -27,13 +28,16 @@ class Watcher:
     """Snakemake's handle on the watching process."""
 
     def __init__(self, config: Mapping[str, Any], fits: Sequence[FitJob]) -> None:
-        self._process = subprocess.Popen([sys.executable, "-Pm", __name__], stdin=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(
+            [sys.executable, "-Pm", __name__], stdin=subprocess.PIPE, text=True
+        )
         self._send([config, fits, time.time()])
 
     def finish(self, left: Mapping[str, Sequence[str]]) -> None:
         """Tell the process that the run has ended, and wait for it.
 
-        `left` names, for each data set with a failed fit, the methods whose outcome is to be logged.
+        `left` names, for each data set with a failed fit, the methods whose outcome is to be
+        logged.
         """
         self._send(left)
         self._process.communicate()
@@ -43,7 +47,9 @@ class Watcher:
             print(json.dumps(message), file=self._process.stdin, flush=True)
 
 
-def _watch(config: dict[str, Any], fits: list[FitJob], since: float, last_message: "queue.Queue[str]") -> None:
+def _watch(
+    config: dict[str, Any], fits: list[FitJob], since: float, last_message: "queue.Queue[str]"
+) -> None:
     layout = Layout(config["name"])
     shown = set()
     message = None
@@ -61,7 +67,9 @@ def _watch(config: dict[str, Any], fits: list[FitJob], since: float, last_messag
 
 
 def _is_long(layout: Layout, fit: FitJob, since: float) -> bool:
-    return any(seed.is_long and seed.started > since for seed in read_progress(layout.progress(*fit)))
+    return any(
+        seed.is_long and seed.started > since for seed in read_progress(layout.progress(*fit))
+    )
 
 
 def _show(config: dict[str, Any], fit: FitJob) -> bool:
@@ -92,7 +100,8 @@ def _log_the_end(config: dict[str, Any], left: Mapping[str, Sequence[str]]) -> N
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake answers Ctrl-C, and then closes our input
+    # Snakemake answers Ctrl-C, and then closes our input.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     config, fits, since = json.loads(sys.stdin.readline())
     messages: "queue.Queue[str]" = queue.Queue()
     threading.Thread(target=lambda: messages.put(sys.stdin.readline()), daemon=True).start()

@@ -52,7 +52,15 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
         name = titles.method(str(method))
         label = f"{name}  {rank:.2f} " if on_left else f" {rank:.2f}  {name}"
         weight = "bold" if method == result.control else "normal"
-        axes.text(edge, y, label, ha="right" if on_left else "left", va="center", color=colour, weight=weight)
+        axes.text(
+            edge,
+            y,
+            label,
+            ha="right" if on_left else "left",
+            va="center",
+            color=colour,
+            weight=weight,
+        )
     thick = {"color": BLUE, "linewidth": 3.2, "solid_capstyle": "round"}
     for level, bar in enumerate(bars):
         line([order[bar[0]] - 0.03, order[bar[-1]] + 0.03], [0.55 + 0.45 * level] * 2, **thick)
@@ -61,21 +69,34 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
     if (width := result.critical_difference) is not None:
         details += f", CD = {width:.4f}"
         if result.control is not None:
-            line(np.clip([order[result.control] - width, order[result.control] + width], 1, k), [0.55] * 2, **thick)
+            line(
+                np.clip([order[result.control] - width, order[result.control] + width], 1, k),
+                [0.55] * 2,
+                **thick,
+            )
         if width <= k - 1:
             line([1, 1 + width], [-1.55] * 2, marker="|", markersize=5)
             axes.text(1 + width, -1.55, "  CD", va="center", fontsize=8)
     axes.text((1 + k) / 2, -3.1, title, ha="center", va="bottom", weight="bold")
     axes.text((1 + k) / 2, -2.25, details, ha="center", va="bottom", fontsize=8)
     reading = (
-        f"The bar reaches one critical difference either side of {titles.method(result.control)}. Methods in orange "
-        "differ from it."
+        f"The bar reaches one critical difference either side of {titles.method(result.control)}. "
+        "Methods in orange differ from it."
         if result.control
         else "A bar joins methods among which no two differ significantly."
     )
-    if unjoined := listing((" and ".join(map(titles.method, pair)) for pair in result.unjoined()), 6):
+    if unjoined := listing(
+        (" and ".join(map(titles.method, pair)) for pair in result.unjoined()), 6
+    ):
         remark = f"No bar can show it, but these do not differ either: {unjoined}."
-        axes.text((1 + k) / 2, bottom + 0.3, textwrap.fill(remark, 80), ha="center", va="top", fontsize=7.5)
+        axes.text(
+            (1 + k) / 2,
+            bottom + 0.3,
+            textwrap.fill(remark, 80),
+            ha="center",
+            va="top",
+            fontsize=7.5,
+        )
         reading += f" {remark}"
     return Figure(title, f"Average ranks, best on the left. {details}. {reading}", canvas)
 
@@ -86,15 +107,20 @@ def average_ranks(comparison: Comparison) -> Figure:
     metrics = comparison.main_metrics
     k = len(comparison.ranked)
     names = list(map(titles.method, comparison.ranked))
-    canvas, grid = panels(1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k)
+    canvas, grid = panels(
+        1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k
+    )
     for axes, metric in zip(grid[0], metrics, strict=True):
         averages = comparison.ranks(metric).mean()
-        colours = [BLUE if method == comparison.control else LIGHT_GREY for method in averages.index]
+        colours = [
+            BLUE if method == comparison.control else LIGHT_GREY for method in averages.index
+        ]
         bars = axes.barh(range(k), averages, 0.7, color=colours)
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         title_panel(axes, titles.metric(metric))
         axes.set(xlabel="Average rank", xlim=(0, 1.3 * k), xticks=range(1, k + 1, 1 + k // 10))
-        axes.set(ylim=(k - 0.4, -0.6), yticks=[])  # shared ticks would take longer to draw than all else
+        # Shared ticks would take longer to draw than all else.
+        axes.set(ylim=(k - 0.4, -0.6), yticks=[])
     grid[0, 0].set_yticks(range(k), names)
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."
     return Figure("Average ranks", caption, canvas)
@@ -106,7 +132,9 @@ def _room_for(names: Iterable[str], least: float) -> float:
 
 
 def paired_differences(comparison: Comparison) -> Figure:
-    """Draw each method's difference from the control with its interval, with a panel for each data set."""
+    """Draw each method's difference from the control with its interval, with a panel for each data
+    set.
+    """
     metric = comparison.lead_metric
     titles = comparison.titles
     differences = comparison.paired(metric)
@@ -116,7 +144,11 @@ def paired_differences(comparison: Comparison) -> Figure:
     columns = min(3, len(comparison.datasets))
     n_rows = math.ceil(len(comparison.datasets) / columns)
     canvas, grid = panels(
-        n_rows, columns, 2.4 + _room_for(map(titles.method, shown), 1.2) / columns, 0.9 + 0.17 * len(shown), sharey=True
+        n_rows,
+        columns,
+        2.4 + _room_for(map(titles.method, shown), 1.2) / columns,
+        0.9 + 0.17 * len(shown),
+        sharey=True,
     )
     for axes, dataset in zip(grid.flat, comparison.datasets, strict=False):
         rows = differences[differences["dataset"] == dataset].set_index("method").loc[shown]
@@ -136,5 +168,8 @@ def paired_differences(comparison: Comparison) -> Figure:
     )
     canvas.supxlabel(label, fontsize=9)
     kind = comparison.interval_test
-    caption = f"{label}, with {kind} {1 - comparison.alpha:.0%} intervals. Blue where the interval excludes 0."
+    caption = (
+        f"{label}, with {kind} {1 - comparison.alpha:.0%} intervals. Blue where the interval "
+        "excludes 0."
+    )
     return Figure("Paired differences", caption, canvas)

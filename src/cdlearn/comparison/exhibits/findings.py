@@ -12,7 +12,12 @@ def findings(comparison: Comparison) -> list[str]:
     """Say who leads, whether that is significant, and whether anybody beats the training mean."""
     if len(comparison.ranked) < 2 or not comparison.can_test:
         return [_best_score(comparison)]
-    return [_leaders(comparison), _significance(comparison), *_wins(comparison), *_references(comparison)]
+    return [
+        _leaders(comparison),
+        _significance(comparison),
+        *_wins(comparison),
+        *_references(comparison),
+    ]
 
 
 def _best_score(comparison: Comparison) -> str:
@@ -32,7 +37,9 @@ def _leaders(comparison: Comparison) -> str:
         averages = comparison.ranks(metric).mean()
         leaders = " and ".join(map(titles.method, averages.index[averages == averages.min()]))
         metrics_of.setdefault(leaders, []).append(f"{titles.metric(metric)} ({averages.min():.2f})")
-    parts = "; ".join(f"{leaders} on {', '.join(metrics)}" for leaders, metrics in metrics_of.items())
+    parts = "; ".join(
+        f"{leaders} on {', '.join(metrics)}" for leaders, metrics in metrics_of.items()
+    )
     field = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets"
     return f"Of {field}, the best average rank goes to {parts}."
 
@@ -42,16 +49,27 @@ def _significance(comparison: Comparison) -> str:
     titles = comparison.titles
     control = comparison.control
     averages = comparison.ranks(metric).mean()
-    opening = f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of {averages[control]:.2f}"
+    opening = (
+        f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of "
+        f"{averages[control]:.2f}"
+    )
     if ranks.friedman_p(comparison.ranks(metric))[0] >= comparison.alpha:
-        return f"{opening}. Friedman's test finds no difference among the methods at level {comparison.alpha:g}."
+        return (
+            f"{opening}. Friedman's test finds no difference among the methods at level "
+            f"{comparison.alpha:g}."
+        )
     pairs = comparison.post_hoc(metric, comparison.test).pairs.query("differs")
-    others = [*pairs.loc[pairs["first"] == control, "second"], *pairs.loc[pairs["second"] == control, "first"]]
-    beaten = listing(titles.method(other) for other in others if averages[other] > averages[control])
+    others = [
+        *pairs.loc[pairs["first"] == control, "second"],
+        *pairs.loc[pairs["second"] == control, "first"],
+    ]
+    beaten = listing(
+        titles.method(other) for other in others if averages[other] > averages[control]
+    )
     ahead = listing(titles.method(other) for other in others if averages[other] < averages[control])
     return (
-        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is better than "
-        f"{beaten or 'no other method'}, and worse than {ahead or 'none'}."
+        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is "
+        f"better than {beaten or 'no other method'}, and worse than {ahead or 'none'}."
     )
 
 
@@ -65,8 +83,9 @@ def _wins(comparison: Comparison) -> list[str]:
     if not win + tie + loss:
         return []
     return [
-        f"Set by set, against each other ranked method on {titles.metric(metric)}, {titles.method(comparison.control)} "
-        f"wins {win} comparisons, ties {tie} and loses {loss} by the {comparison.paired_test} paired t-test."
+        f"Set by set, against each other ranked method on {titles.metric(metric)}, "
+        f"{titles.method(comparison.control)} wins {win} comparisons, ties {tie} and loses {loss} "
+        f"by the {comparison.paired_test} paired t-test."
     ]
 
 
@@ -81,6 +100,7 @@ def _references(comparison: Comparison) -> list[str]:
     losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
     wins = (losses[leader] < losses["train_mean"]).sum()
     return [
-        f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats the training mean, "
-        f"which ignores the features, on {wins} of {len(comparison.datasets)} data sets."
+        f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats "
+        f"the training mean, which ignores the features, on {wins} of {len(comparison.datasets)} "
+        "data sets."
     ]

@@ -16,7 +16,9 @@ _MOST_DIGITS = 9
 _TIES = "Rank 1 is best, and equal means share their mean rank."
 
 
-def ranked_cell(text: str, rank: float, best: float | None = None, mark: str = "", shows_rank: bool = True) -> str:
+def ranked_cell(
+    text: str, rank: float, best: float | None = None, mark: str = "", shows_rank: bool = True
+) -> str:
     """Return a cell with its rank in brackets. It is bold if the rank is the `best`."""
     cell = f"{text}({rank:g}){mark}" if shows_rank and pd.notna(rank) else text + mark
     return Best(cell) if rank == best else cell
@@ -50,7 +52,10 @@ def timing_note(comparison: Comparison) -> str:
     if len(by_wall) == len(comparison.methods):
         clock = "Seconds of wall time"
     elif by_wall:
-        clock = f"Seconds of CPU time (wall time for {listing(map(comparison.titles.method, by_wall))}, on a GPU)"
+        clock = (
+            "Seconds of CPU time (wall time for "
+            f"{listing(map(comparison.titles.method, by_wall))}, on a GPU)"
+        )
     else:
         clock = "Seconds of CPU time"
     return (
@@ -60,7 +65,10 @@ def timing_note(comparison: Comparison) -> str:
 
 
 def shown_of(ids: Sequence[str], wished: Sequence[str]) -> list[str]:
-    """The wished ones, in their order. A wish that names nothing in this table does not empty it."""
+    """The wished ones, in their order.
+
+    A wish that names nothing in this table does not empty it.
+    """
     return [name for name in wished if name in ids] or list(ids)
 
 
@@ -78,15 +86,23 @@ def scores(
     style = comparison.style
     keys = ["dataset", "metric", "method"]
     methods = shown_of(comparison.methods, style.methods)
-    shown = [shown_of(comparison.datasets, style.datasets), shown_of(metrics, style.metrics), methods]
+    shown = [
+        shown_of(comparison.datasets, style.datasets),
+        shown_of(metrics, style.metrics),
+        methods,
+    ]
     summaries = comparison.summaries.set_index(keys)
     data = summaries.reindex(pd.MultiIndex.from_product(shown, names=keys)).reset_index()
     best = summaries.groupby(["dataset", "metric"])["rank"].min()
     verdicts = {
-        metric: comparison.verdicts(metric).to_dict("index") for metric in shown[1] if _is_tested(comparison, metric)
+        metric: comparison.verdicts(metric).to_dict("index")
+        for metric in shown[1]
+        if _is_tested(comparison, metric)
     }
     if verdicts:
-        data["control_has"] = [verdicts[metric][name].get(method) for name, metric, method in data[keys].to_numpy()]
+        data["control_has"] = [
+            verdicts[metric][name].get(method) for name, metric, method in data[keys].to_numpy()
+        ]
     rows = []
     some_print_alike = False
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
@@ -95,27 +111,46 @@ def scores(
         direction = comparison.higher_is_better.get(metric, False) if arrows else None
         row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
-            spread = f"±{cell.std:.{digits}f}".replace("±0.", "±.") if spreads and pd.notna(cell.std) else ""
+            spread = (
+                f"±{cell.std:.{digits}f}".replace("±0.", "±.")
+                if spreads and pd.notna(cell.std)
+                else ""
+            )
             text = number(cell.mean, digits) + spread
             mark = MARKS.get(getattr(cell, "control_has", ""), "")
             row.append(ranked_cell(text, cell.rank, best[dataset, metric], mark, shows_ranks))
         rows.append(row)
     n_seeds = comparison.scores["seed"].nunique()
     over = comparison.describe_splits(n_seeds)
-    caption = f"Mean{' ± standard deviation' if spreads else ''} over {over}" if n_seeds > 1 else "Scores"
+    caption = (
+        f"Mean{' ± standard deviation' if spreads else ''} over {over}" if n_seeds > 1 else "Scores"
+    )
     if comparison.ranked:
-        caption += f", with {'the rank in brackets and ' if shows_ranks else ''}the best in bold. {_TIES}"
+        caption += (
+            f", with {'the rank in brackets and ' if shows_ranks else ''}the best in bold. {_TIES}"
+        )
     else:
         caption += "."
     if verdicts:
-        caption += f" • and ◦: {titles.method(comparison.control)} is better or worse, {by_which_test(comparison)}"
+        caption += (
+            f" • and ◦: {titles.method(comparison.control)} is better or worse, "
+            f"{by_which_test(comparison)}"
+        )
     if some_print_alike:
-        caption += " Ranks and bold come from the unrounded means, so cells that print alike can differ in them."
+        caption += (
+            " Ranks and bold come from the unrounded means, so cells that print alike can differ "
+            "in them."
+        )
     if comparison.ranked and not set(methods) <= set(comparison.ranked):
         caption += " Methods without a rank are references."
     caption += _hidden_note(comparison, methods)
     return Table(
-        title, f"{caption} {comparison.note}", data, ["Data set", "Metric", *map(titles.method, methods)], rows, 2
+        title,
+        f"{caption} {comparison.note}",
+        data,
+        ["Data set", "Metric", *map(titles.method, methods)],
+        rows,
+        2,
     )
 
 
@@ -128,17 +163,24 @@ def by_which_test(comparison: Comparison) -> str:
     text = f"at level {comparison.alpha:g} (two-sided, for each comparison alone), by "
     text += f"{PAIRED_TESTS[comparison.interval_test]}."
     if fixed := [name for name in comparison.datasets if comparison.test_fractions[name] is None]:
-        text += f" Not tested, for having only one set of test rows: {listing(map(comparison.titles.dataset, fixed))}."
+        text += (
+            " Not tested, for having only one set of test rows: "
+            f"{listing(map(comparison.titles.dataset, fixed))}."
+        )
     return text
 
 
 def _hidden_note(comparison: Comparison, shown: Sequence[str]) -> str:
-    hidden = [comparison.titles.method(method) for method in comparison.ranked if method not in shown]
+    hidden = [
+        comparison.titles.method(method) for method in comparison.ranked if method not in shown
+    ]
     return f" Ranked but not shown: {', '.join(hidden)}." if hidden else ""
 
 
 def _digits(cells: pd.DataFrame, least: int) -> int:
-    """Return enough decimals for two digits of the smallest mean, and more where that parts means beyond noise."""
+    """Return enough decimals for two digits of the smallest mean, and more where that parts means
+    beyond noise.
+    """
     sizes = cells["mean"].abs()
     smallest = sizes[sizes > 10.0**-_MOST_DIGITS].min()
     enough = least if pd.isna(smallest) else max(least, 1 - math.floor(math.log10(smallest)))
@@ -160,18 +202,33 @@ def average_ranks(comparison: Comparison) -> Table:
     metrics = shown_of(comparison.metrics, comparison.style.metrics)
     methods = shown_of(comparison.ranked, comparison.style.methods)
     averages = pd.DataFrame({metric: comparison.ranks(metric).mean() for metric in metrics}).T
-    caption = f"The mean rank over {len(comparison.datasets)} data sets, and in brackets its own rank. {_TIES}"
+    caption = (
+        f"The mean rank over {len(comparison.datasets)} data sets, and in brackets its own rank. "
+        f"{_TIES}"
+    )
     caption += f"{_hidden_note(comparison, methods)} {comparison.note}"
     return table_of_averages("Average ranks", caption, averages, comparison.titles, methods)
 
 
-def table_of_averages(title: str, caption: str, averages: pd.DataFrame, titles: Titles, shown: list[str]) -> Table:
-    """Tabulate given average ranks, which have a row for each metric and a column for each method."""
+def table_of_averages(
+    title: str, caption: str, averages: pd.DataFrame, titles: Titles, shown: list[str]
+) -> Table:
+    """Tabulate given average ranks, which have a row for each metric and a column for
+    each method.
+    """
     rows = []
     for metric, places in rank(averages, higher_is_better=False).iterrows():
-        cells = [ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places.min()) for method in shown]
+        cells = [
+            ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places.min())
+            for method in shown
+        ]
         rows.append([titles.metric(metric), *cells])
-    data = averages[shown].rename_axis(index="metric", columns="method").stack().reset_index(name="average_rank")
+    data = (
+        averages[shown]
+        .rename_axis(index="metric", columns="method")
+        .stack()
+        .reset_index(name="average_rank")
+    )
     return Table(title, caption, data, ["Metric", *map(titles.method, shown)], rows)
 
 
@@ -183,7 +240,9 @@ def headline(comparison: Comparison) -> Table:
         means = comparison.summary(metric).mean()
         places = comparison.ranks(metric).mean()
         brackets = {method: f" ({place:.2f})" for method, place in places.items()}
-        columns.append([number(means[method]) + brackets.get(method, " " * 7) for method in comparison.methods])
+        columns.append(
+            [number(means[method]) + brackets.get(method, " " * 7) for method in comparison.methods]
+        )
     rows = list(zip(map(titles.method, comparison.methods), *columns, strict=True))
     header = ["Method", *(titles.metric(metric).ljust(13) for metric in comparison.main_metrics)]
     title = f"Mean score (average rank) over {len(comparison.datasets)} data sets"

@@ -1,4 +1,6 @@
-"""The tables of a label distribution learning paper: one for each metric, and the control's wins, ties and losses."""
+"""The tables of a label distribution learning paper: one for each metric, and the control's wins,
+ties and losses.
+"""
 
 from dataclasses import replace
 
@@ -31,13 +33,19 @@ def win_tie_loss(comparison: Comparison) -> Table:
     by_metric = {metric: counts(comparison, metric).loc[rivals] for metric in metrics}
     data = pd.concat(by_metric, names=["metric", "method"])
     columns = [*by_metric.values(), data.groupby("method").sum()]
-    rows = [[titles.method(rival), *(as_text(column.loc[rival]) for column in columns)] for rival in rivals]
+    rows = [
+        [titles.method(rival), *(as_text(column.loc[rival]) for column in columns)]
+        for rival in rivals
+    ]
     caption = (
-        f"On how many of {len(comparison.datasets)} data sets {titles.method(comparison.control)} wins, ties and loses "
-        f"against each method. A win or a loss is a difference {by_which_test(comparison)} {comparison.note}"
+        f"On how many of {len(comparison.datasets)} data sets {titles.method(comparison.control)} "
+        "wins, ties and loses against each method. A win or a loss is a difference "
+        f"{by_which_test(comparison)} {comparison.note}"
     )
     data = data.reset_index().assign(control=comparison.control, test=comparison.paired_test)
-    return Table("Win/tie/loss", caption, data, ["Against", *map(titles.metric, metrics), "All"], rows)
+    return Table(
+        "Win/tie/loss", caption, data, ["Against", *map(titles.metric, metrics), "All"], rows
+    )
 
 
 def one_metric(comparison: Comparison, metric: str) -> Table:
@@ -53,8 +61,16 @@ def one_metric(comparison: Comparison, metric: str) -> Table:
         for name in methods
     ]
     outcomes = [as_text(counted.loc[name]) if name in counted.index else "–" for name in methods]
-    rows = [*([row[0], *row[2:]] for row in table.rows), ["Average rank", *ranks], ["Win/tie/loss", *outcomes]]
-    summary = counted.astype("Int64").add_prefix("control_").join(averages.rename("average_rank"), how="outer")
+    rows = [
+        *([row[0], *row[2:]] for row in table.rows),
+        ["Average rank", *ranks],
+        ["Win/tie/loss", *outcomes],
+    ]
+    summary = (
+        counted.astype("Int64")
+        .add_prefix("control_")
+        .join(averages.rename("average_rank"), how="outer")
+    )
     direction = "higher" if comparison.higher_is_better[metric] else "lower"
     return replace(
         table,

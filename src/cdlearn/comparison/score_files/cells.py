@@ -1,4 +1,6 @@
-"""Scores as papers print them: with a spread, a rank or a mark of significance, or a word where a run failed."""
+"""Scores as papers print them: with a spread, a rank or a mark of significance, or a word where a
+run failed.
+"""
 
 import re
 from dataclasses import replace
@@ -11,7 +13,9 @@ from cdlearn.io.file_table import UNCALCULATED, FileTable, cell_text
 from cdlearn.io.numbers import is_missing, is_percent
 
 _MARKUP = re.compile(r"\\(?:textbf|mathbf|underline|bf|emph)\b|[${}]|^[*_]+|_+$")
-_ANNOTATED = re.compile(r"([-+−]?[\d.,]+(?:e[-+]?\d+)?\s*%?)\s*(?:±|\+/?-|\\pm|[(\[*†‡•●◦○∘↑↓^]).*", re.IGNORECASE)
+_ANNOTATED = re.compile(
+    r"([-+−]?[\d.,]+(?:e[-+]?\d+)?\s*%?)\s*(?:±|\+/?-|\\pm|[(\[*†‡•●◦○∘↑↓^]).*", re.IGNORECASE
+)
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -23,7 +27,8 @@ def without_annotations(table: FileTable) -> FileTable:
 def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: list[str]) -> Array:
     """Return the scores in these columns.
 
-    `bare` is the table without annotations. Infinity is a real score, and a word such as OOM a missing one.
+    `bare` is the table without annotations. Infinity is a real score, and a word such as OOM a
+    missing one.
     """
     cells = np.column_stack([bare.columns[column].astype(object) for column in columns])
     texts = np.vectorize(cell_text, otypes=[object])(cells)
@@ -31,27 +36,42 @@ def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: l
     is_word = np.vectorize(_is_word)(texts) & ~is_infinite
     if failures := listing(dict.fromkeys(texts[is_word])):
         notes.append(f"Read as missing scores: {failures}.")
-    if any((table.columns[c] != bare.columns[c]).any() for c in columns if table.columns[c].dtype == object):
+    if any(
+        (table.columns[c] != bare.columns[c]).any()
+        for c in columns
+        if table.columns[c].dtype == object
+    ):
         notes.append("Of a cell such as 91.2±1.1 or 91.2(3), the leading number is the score.")
     cells[is_infinite | is_word] = ""
     plain = replace(bare, names=[bare.names[column] for column in columns], columns=list(cells.T))
     values = plain.numbers(range(len(columns)))
     has_sign = np.vectorize(is_percent)(texts)
-    if has_sign.any() and (bare_cells := ~has_sign & (values > 1) & has_sign.any(axis=1, keepdims=True)).any():
+    if (
+        has_sign.any()
+        and (bare_cells := ~has_sign & (values > 1) & has_sign.any(axis=1, keepdims=True)).any()
+    ):
         row, place = np.argwhere(bare_cells)[0]
-        raise InputError(f"{plain.where(row, place)}: this score has no percent sign, but others in its row do.")
-    values[is_infinite] = [-np.inf if text.startswith("-") else np.inf for text in texts[is_infinite]]
+        raise InputError(
+            f"{plain.where(row, place)}: this score has no percent sign, but others in its row do."
+        )
+    values[is_infinite] = [
+        -np.inf if text.startswith("-") else np.inf for text in texts[is_infinite]
+    ]
     return values
 
 
 def _is_word(text: str) -> bool:
-    return text == "#DIV/0!" or not (is_missing(text) or text == UNCALCULATED or any(map(str.isdigit, text)))
+    return text == "#DIV/0!" or not (
+        is_missing(text) or text == UNCALCULATED or any(map(str.isdigit, text))
+    )
 
 
 def holds_no_score(table: FileTable, column: int) -> bool:
     """A method that failed on most data sets still has scores."""
     texts = list(map(cell_text, table.columns[column]))
-    return table.is_text(column) and not (np.isfinite(table.floats(column)).any() and _few_words(texts))
+    return table.is_text(column) and not (
+        np.isfinite(table.floats(column)).any() and _few_words(texts)
+    )
 
 
 def _few_words(texts: list[str]) -> bool:

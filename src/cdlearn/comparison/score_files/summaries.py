@@ -1,4 +1,7 @@
-"""Rows and columns of a table of scores that are no data set or method. One of them can turn a test's conclusion."""
+"""Rows and columns of a table of scores that are no data set or method.
+
+One of them can turn a test's conclusion.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -33,7 +36,11 @@ def _words(name: str) -> list[str]:
 def is_summary(name: str, role: str) -> bool:
     """Tell whether a name, such as "Avg. rank" or "No. of wins", is that of a summary."""
     words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
-    return bool(words) and all(map(_SUMMARY.fullmatch, words)) and not (role == "method" and set(words) <= _BASELINES)
+    return (
+        bool(words)
+        and all(map(_SUMMARY.fullmatch, words))
+        and not (role == "method" and set(words) <= _BASELINES)
+    )
 
 
 def names_a_spread(name: str) -> bool:
@@ -42,7 +49,10 @@ def names_a_spread(name: str) -> bool:
 
 
 def spreads(columns: Mapping[str, Array]) -> list[str]:
-    """Return the columns that are named like spreads and are small like them. A method may be called ResNet-SE."""
+    """Return the columns that are named like spreads and are small like them.
+
+    A method may be called ResNet-SE.
+    """
     sizes = pd.DataFrame(columns).abs().median()
     usual = sizes[[not names_a_spread(name) for name in sizes.index]].max()
     return [name for name, size in sizes.items() if names_a_spread(name) and size < usual / 2]
@@ -56,12 +66,17 @@ def means_of_the_methods(scores: pd.DataFrame) -> list[str]:
 
 
 def doubts(scores: pd.DataFrame) -> Iterator[str]:
-    """Yield a warning for each method or data set whose scores look like a summary of the others."""
+    """Yield a warning for each method or data set whose scores look like a summary of
+    the others.
+    """
     for role, noun in _AXES.items():
         table = _by(scores, role)
         for place, name in enumerate(table.index):
             if reason := _doubt(table, place, role):
-                yield f"'{name}' {reason}. If it is not a {noun}, leave it out with {option('ignore', name)}."
+                yield (
+                    f"'{name}' {reason}. If it is not a {noun}, leave it out with "
+                    f"{option('ignore', name)}."
+                )
 
 
 def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:
@@ -89,7 +104,12 @@ def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
             return "has values far from all the others"
         return "is named like a spread" if names_a_spread(name) else None
     k = row.index.get_level_values("method").nunique()
-    if k > 1 and row.between(1, k).all() and abs(row.mean() - (k + 1) / 2) < 0.03 and not _all_ranks(others, k):
+    if (
+        k > 1
+        and row.between(1, k).all()
+        and abs(row.mean() - (k + 1) / 2) < 0.03
+        and not _all_ranks(others, k)
+    ):
         return "looks like ranks"
     if are_counts and row.max() <= len(others) and row.nunique() > 1:
         return "looks like counts of wins"

@@ -1,4 +1,7 @@
-"""Ask a server politely, and say truly why it failed. It is slow to import, so do that only for a lacking file."""
+"""Ask a server politely, and say truly why it failed.
+
+It is slow to import, so do that only for a lacking file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +13,8 @@ from requests.adapters import HTTPAdapter, Retry
 
 BUSY = (429, 502, 503, 504)
 _TIMEOUT_SECONDS = (4, 30)  # to connect, and between bytes
-# A busy server is asked again a few times, as late as it wishes up to a minute. Nothing else is tried again.
+# A busy server is asked again a few times, as late as it wishes up to a minute. Nothing else is
+# tried again.
 _RETRY = Retry(
     total=3,
     connect=0,
@@ -50,10 +54,15 @@ def _cause(error: requests.RequestException) -> str:
     if refusal := re.search(r"Tunnel connection failed: ([\w ]+)", str(error)):
         return f"the proxy answered {refusal[1]}"
     causes = {
-        requests.exceptions.SSLError: "its server's certificate or encryption could not be verified",
+        requests.exceptions.SSLError: (
+            "its server's certificate or encryption could not be verified"
+        ),
         requests.exceptions.ProxyError: "the proxy cannot be reached",
         requests.exceptions.ChunkedEncodingError: "its download was cut short",
         requests.ConnectionError: "its server cannot be reached",
         requests.Timeout: "its server does not answer",
     }
-    return next((cause for kind, cause in causes.items() if isinstance(error, kind)), f"its download failed: {error}")
+    return next(
+        (cause for kind, cause in causes.items() if isinstance(error, kind)),
+        f"its download failed: {error}",
+    )

@@ -1,4 +1,6 @@
-"""Get a public file: from the folder if it is there, else from the mirror, else from its pinned address."""
+"""Get a public file: from the folder if it is there, else from the mirror, else from its pinned
+address.
+"""
 
 import os
 import shutil
@@ -42,13 +44,17 @@ def _download(target: Path, scratch: Path) -> None:
 
 
 def unavailable(targets: Iterable[Path]) -> dict[str, str]:
-    """The names of those that `obtain` could not get, with the reasons. Nothing is downloaded or written."""
+    """The names of those that `obtain` could not get, with the reasons.
+
+    Nothing is downloaded or written.
+    """
     reasons: dict[str, str] = {}
     failing_hosts: dict[str, str] = {}
     for target in targets:
         try:
             absent = [file for file in pinned_files(target) if not _local_copy(file)]
-            if absent and (cause := _ask(pin_of(absent[0]).url, failing_hosts)):  # one speaks for its folder
+            # One speaks for its folder.
+            if absent and (cause := _ask(pin_of(absent[0]).url, failing_hosts)):
                 reasons[target.name] = _absent(absent[0], cause)
         except InputError as error:
             reasons[target.name] = str(error)
@@ -56,7 +62,10 @@ def unavailable(targets: Iterable[Path]) -> dict[str, str]:
 
 
 def _ask(url: str, failing_hosts: dict[str, str]) -> str | None:
-    """Why this address cannot be had, if so. A host that is down or busy is noted, and not asked again."""
+    """Why this address cannot be had, if so.
+
+    A host that is down or busy is noted, and not asked again.
+    """
     from cdlearn.datasets.downloads._http import BUSY, RequestError, request
 
     host = urlsplit(url).netloc
@@ -79,7 +88,9 @@ def _in_mirror(target: Path) -> Path | None:
 def _local_copy(target: Path) -> Path | None:
     if target.exists():
         if not is_as_pinned(target):  # it may be somebody's edit, so it is not replaced
-            raise InputError(f"{target} does not have its pinned SHA-256; move it away to get a fresh copy")
+            raise InputError(
+                f"{target} does not have its pinned SHA-256; move it away to get a fresh copy"
+            )
         return target
     copy = _in_mirror(target)
     return copy if copy and copy.is_file() and is_as_pinned(copy) else None
@@ -88,5 +99,9 @@ def _local_copy(target: Path) -> Path | None:
 def _absent(target: Path, cause: str) -> str:
     where = f"{target.name} is not in {target.parent}"
     if copy := _in_mirror(target):
-        where += f", {copy} does not have the pinned SHA-256" if copy.is_file() else f" or in the mirror {copy.parent}"
+        where += (
+            f", {copy} does not have the pinned SHA-256"
+            if copy.is_file()
+            else f" or in the mirror {copy.parent}"
+        )
     return f"{where}, and {cause}"

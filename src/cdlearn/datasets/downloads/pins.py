@@ -32,7 +32,9 @@ def pinned_folders() -> set[str]:
 def pinned_files(path: Path) -> list[Path]:
     """The file itself, or those of a folder."""
     return (
-        [path] if path.name in pins() else [path.parent / name for name in pins() if name.startswith(f"{path.name}/")]
+        [path]
+        if path.name in pins()
+        else [path.parent / name for name in pins() if name.startswith(f"{path.name}/")]
     )
 
 

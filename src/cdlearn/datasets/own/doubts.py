@@ -11,28 +11,45 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import listing
 from cdlearn.features.sizes import dead_features, feature_range
 
-_RATER = re.compile(r"(rater|judge|annotator|assessor|panell?ist|subject|participant|worker)[ _.]?(id|no|#)?", re.I)
+_RATER = re.compile(
+    r"(rater|judge|annotator|assessor|panell?ist|subject|participant|worker)[ _.]?(id|no|#)?", re.I
+)
 _DATE = re.compile("date|day|datum|time", re.I)
 _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
 def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
-    """Yield a note for each feature that looks like a date, a row number, a rater or rounding dust."""
+    """Yield a note for each feature that looks like a date, a row number, a rater or
+    rounding dust.
+    """
     if (dead := dead_features(feature_range(X, names))).any():
-        yield f"No method uses {listing(np.array(names)[dead])}: beside the other features, they are all but zero."
+        yield (
+            f"No method uses {listing(np.array(names)[dead])}: beside the other features, they "
+            "are all but zero."
+        )
     for name, column in zip(names, X.T, strict=True):
         if _DATE.search(name) and 20_000 < column.min() <= column.max() < 80_000:
-            yield f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it out with {option('ignore')}."
+            yield (
+                f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it "
+                f"out with {option('ignore')}."
+            )
     first = dict(zip(names[:_FIRST_COLUMNS], X.T, strict=False))
     whole = {name: column for name, column in first.items() if not (column % 1).any()}
     for name, column in whole.items():
         if len(X) > 3 and (np.diff(column) == 1).all():
-            advice = f"Leave it out with {option('ignore')}" if has_ids else f"Name it with {option('id')}"
+            advice = (
+                f"Leave it out with {option('ignore')}"
+                if has_ids
+                else f"Name it with {option('id')}"
+            )
             yield f"'{name}' counts the rows, yet was taken as a feature. {advice}."
-    if not has_ids and (suspects := [name for name in names if _RATER.fullmatch(name)] or _crossed(whole)):
+    if not has_ids and (
+        suspects := [name for name in names if _RATER.fullmatch(name)] or _crossed(whole)
+    ):
         yield (
-            f"Taken as features: {listing(suspects)}. If the file has a row for each item and rater, "
-            f"name those columns with {option('id')} and {option('rater')}, and the ratings will be averaged."
+            f"Taken as features: {listing(suspects)}. If the file has a row for each item and "
+            f"rater, name those columns with {option('id')} and {option('rater')}, and the "
+            "ratings will be averaged."
         )
 
 
@@ -41,7 +58,11 @@ def _crossed(columns: dict[str, Array]) -> list[str]:
     for pair in combinations(columns, 2):
         values = np.column_stack([columns[name] for name in pair])
         counts = [len(np.unique(column)) for column in values.T]
-        is_full = min(counts) > 1 and max(counts) <= len(values) / 2 and 2 * len(values) >= counts[0] * counts[1]
+        is_full = (
+            min(counts) > 1
+            and max(counts) <= len(values) / 2
+            and 2 * len(values) >= counts[0] * counts[1]
+        )
         if is_full and len(np.unique(values, axis=0)) == len(values):
             return list(pair)
     return []

@@ -10,7 +10,10 @@ from cdlearn.io.file_table import FileTable, name_key, value_key
 
 
 def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
-    """What the id is called in the file of features. That may hold only some of its columns, or rename it."""
+    """What the id is called in the file of features.
+
+    That may hold only some of its columns, or rename it.
+    """
     if ids is None or id is None:
         return id
     if present := [name for name in ids.columns if other.find(name) is not None]:
@@ -19,7 +22,9 @@ def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
         first = set(other.texts(0))
         for name, values in ids.columns.items():
             if len(first) == len(other) and 2 * len(first & set(values)) > len(set(values)):
-                other.notes.append(f"Column '{other.names[0]}' of {other.path} was matched with '{name}'.")
+                other.notes.append(
+                    f"Column '{other.names[0]}' of {other.path} was matched with '{name}'."
+                )
                 return other.names[0]
     return id
 
@@ -36,13 +41,18 @@ def join(main: Roles, other: Roles, drop: bool) -> Array:
     if unmatched.size and not (drop and some_match):
         advice = f" Give {option('missing', 'drop')} to leave them out." if some_match else ""
         raise InputError(
-            f"{main.table.where(unmatched[0])}, column '{main.ids.name}': the id '{wanted[unmatched[0]]}' is not in "
-            f"{other.table.path}. In all, {unmatched.size:,} of {len(partners):,} rows have no features.{advice}"
+            f"{main.table.where(unmatched[0])}, column '{main.ids.name}': the id "
+            f"'{wanted[unmatched[0]]}' is not in {other.table.path}. In all, {unmatched.size:,} "
+            f"of {len(partners):,} rows have no features.{advice}"
         )
     if unmatched.size:
-        main.table.notes.append(f"Left out {counted(unmatched.size, 'row')} whose id is not in {other.table.path}.")
+        main.table.notes.append(
+            f"Left out {counted(unmatched.size, 'row')} whose id is not in {other.table.path}."
+        )
     if n_spare := len(offered) - len(np.unique(partners[partners >= 0])):
-        main.table.notes.append(f"Left out {counted(n_spare, 'row')} of {other.table.path} with no labels.")
+        main.table.notes.append(
+            f"Left out {counted(n_spare, 'row')} of {other.table.path} with no labels."
+        )
     return partners
 
 
@@ -57,7 +67,9 @@ def _pair_in_order(labels: FileTable, features: FileTable) -> Array:
 
 
 def _match_ids(wanted: list[str], offered: list[str]) -> Array:
-    """Find each id as it is spelt or else in any letter case, unless case alone tells two offered ids apart."""
+    """Find each id as it is spelt or else in any letter case, unless case alone tells two offered
+    ids apart.
+    """
     row_of = {value_key(id): row for row, id in enumerate(offered)}
     if len(row_of) < len(offered):
         row_of = {}
@@ -66,12 +78,18 @@ def _match_ids(wanted: list[str], offered: list[str]) -> Array:
 
 
 def _counterpart(ours: Ids, theirs: Ids) -> Ids:
-    """Our column for each of theirs: that of the same name, or else the one with most values in common."""
+    """Our column for each of theirs: that of the same name, or else the one with most values in
+    common.
+    """
 
     def best(name: str) -> str:
         offered = set(theirs.columns[name])
         return max(
-            ours.columns, key=lambda own: (name_key(own) == name_key(name), len(offered & set(ours.columns[own])))
+            ours.columns,
+            key=lambda own: (
+                name_key(own) == name_key(name),
+                len(offered & set(ours.columns[own])),
+            ),
         )
 
     return Ids({own: ours.columns[own] for own in map(best, theirs.columns)})

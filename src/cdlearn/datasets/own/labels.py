@@ -42,7 +42,10 @@ class Labels:
         """Raise for the first marked cell that is not empty. The complaint follows its value."""
         if (bad := bad & ~np.isnan(self.values)).any():
             row, place = np.argwhere(bad)[0]
-            raise InputError(f"{self.table.where(row, self.columns[place])}: {self.values[row, place]:g} {complaint}.")
+            raise InputError(
+                f"{self.table.where(row, self.columns[place])}: {self.values[row, place]:g} "
+                f"{complaint}."
+            )
 
     def refuse_rows(self, bad: Array, complaint: str) -> None:
         """The complaint may name the row's {sum}."""
@@ -74,14 +77,17 @@ class LabelSpec:
             return cls(kind, None if scale is None else check_scale(scale))
         if scale is not None or kind is not None:
             raise InputError(
-                f"{option('whole')} says what the labels are, so it goes without {option('scale')} and {option('kind')}."
+                f"{option('whole')} says what the labels are, so it goes without "
+                f"{option('scale')} and {option('kind')}."
             )
         try:
             total = float(whole)
         except ValueError:
             return cls(whole=1.0, whole_column=str(whole))
         if not 0 < total < np.inf:
-            raise InputError(f"{option('whole')} must be a number above 0, or a column; got {whole}.")
+            raise InputError(
+                f"{option('whole')} must be a number above 0, or a column; got {whole}."
+            )
         return cls(whole=total)
 
     @property
@@ -97,11 +103,17 @@ class LabelSpec:
         return 1 - self.scale[0] / self.scale[1] if self.scale else 1
 
     def dataset(
-        self, X: Array, labels: Labels, known: Array | None, wholes: Array | None, answers: Labels | None
+        self,
+        X: Array,
+        labels: Labels,
+        known: Array | None,
+        wholes: Array | None,
+        answers: Labels | None,
     ) -> Dataset:
         """Turn the labels into distributions and backgrounds.
 
-        `known` holds the given backgrounds, and `answers` the single values if the labels are means.
+        `known` holds the given backgrounds, and `answers` the single values if the labels are
+        means.
         """
         kind = self.check(labels, known, answers)
         notes = [f"The labels were read as {kind}."]
@@ -114,28 +126,49 @@ class LabelSpec:
         elif kind == "mixed" and self.scale:
             derived = np.where(_rows_of_shares(labels), np.nan, background_of(values, self.scale))
             background = derived if known is None else np.where(np.isnan(known), derived, known)
-            notes.append(f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are the anchors.")
+            notes.append(
+                f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are "
+                "the anchors."
+            )
         elif kind == "counts":
             notes.append(
-                f"Each row was divided by its sum. If these are ratings, give {option('scale')} to learn their intensity."
+                f"Each row was divided by its sum. If these are ratings, give {option('scale')} "
+                "to learn their intensity."
             )
         elif self.whole:
-            background = _remainder(labels, np.full(len(values), self.whole) if wholes is None else wholes)
+            background = _remainder(
+                labels, np.full(len(values), self.whole) if wholes is None else wholes
+            )
         D, blank = normalise(values)
-        return Dataset(X, D, background, scale=self.scale, blank=blank, notes=tuple(notes), whole=self.whole)
+        return Dataset(
+            X, D, background, scale=self.scale, blank=blank, notes=tuple(notes), whole=self.whole
+        )
 
-    def check(self, labels: Labels, known: Array | None = None, answers: Labels | None = None) -> str:
+    def check(
+        self, labels: Labels, known: Array | None = None, answers: Labels | None = None
+    ) -> str:
         """Refuse values that are not of their kind, and return the kind."""
         cells = answers or labels
         if np.isin(labels.values, (-1, 1)).all():
-            size = f"{len(labels.table)} rows x {len(labels.table.names) - len(labels.columns)} other columns"
+            size = (
+                f"{len(labels.table)} rows x {len(labels.table.names) - len(labels.columns)} "
+                "other columns"
+            )
             cells.refuse_cells(
-                cells.values < 0, f"is negative. The labels are -1/+1 classes, not distributions (read {size})"
+                cells.values < 0,
+                f"is negative. The labels are -1/+1 classes, not distributions (read {size})",
             )
         kind = "parts of a whole" if self.whole else self.kind or self._guess_kind(labels)
         if self.scale and kind in ("ratings", "mixed"):
-            cells = cells if kind == "ratings" else labels.take(np.flatnonzero(~_rows_of_shares(labels)))
-            cells.refuse_cells(off_scale(cells.values, self.scale), "is off the scale {:g} to {:g}".format(*self.scale))
+            cells = (
+                cells
+                if kind == "ratings"
+                else labels.take(np.flatnonzero(~_rows_of_shares(labels)))
+            )
+            cells.refuse_cells(
+                off_scale(cells.values, self.scale),
+                "is off the scale {:g} to {:g}".format(*self.scale),
+            )
         if kind != "ratings":
             for part in (cells, labels):
                 part.refuse_cells(part.values < 0, "is negative, and a label's degree cannot be")
@@ -161,13 +194,15 @@ class LabelSpec:
                 if _fractional_shares(labels) <= 0.5:
                     return "ratings"
                 raise InputError(
-                    f"{labels.table.path}: most rows sum to {total}, as shares do, but not all. If the others hold "
-                    f"ratings, give {option('kind', 'mixed')}. If every row does, give {option('kind', 'ratings')}."
+                    f"{labels.table.path}: most rows sum to {total}, as shares do, but not all. "
+                    f"If the others hold ratings, give {option('kind', 'mixed')}. If every row "
+                    f"does, give {option('kind', 'ratings')}."
                 )
             if self.scale[1] == total:
                 raise InputError(
-                    f"{labels.table.path}: the labels could be {kind}, as each row sums to {total}, or ratings "
-                    f"from {self.scale[0]:g} to {self.scale[1]:g}. Choose with {option('kind', kind)} or {option('kind', 'ratings')}."
+                    f"{labels.table.path}: the labels could be {kind}, as each row sums to "
+                    f"{total}, or ratings from {self.scale[0]:g} to {self.scale[1]:g}. Choose "
+                    f"with {option('kind', kind)} or {option('kind', 'ratings')}."
                 )
             return kind
         return "counts" if self.scale is None else "ratings"
@@ -178,7 +213,10 @@ def _rows_of_shares(labels: Labels) -> Array:
 
 
 def _fractional_shares(labels: Labels) -> float:
-    """How many of the rows look like shares. Sparse ratings such as (1, 0, 0) sum to 1 as well, but are whole."""
+    """How many of the rows look like shares.
+
+    Sparse ratings such as (1, 0, 0) sum to 1 as well, but are whole.
+    """
     return float(np.mean(labels.sum_to(1) & (labels.values % 1).any(axis=1) | labels.sum_to(100)))
 
 
@@ -187,7 +225,10 @@ def _doubts_on_ratings(labels: Labels, scale: Scale) -> list[str]:
         return [f"No rating is above 1, though the scale runs to {scale[1]:g}. Is the scale right?"]
     if len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
         return [
-            f"Many rows sum to 1 or 100. If those hold shares and only the others ratings, give {option('kind', 'mixed')}."
+            (
+                "Many rows sum to 1 or 100. If those hold shares and only the others ratings, "
+                f"give {option('kind', 'mixed')}."
+            )
         ]
     return []
 
@@ -195,14 +236,18 @@ def _doubts_on_ratings(labels: Labels, scale: Scale) -> list[str]:
 def _remainder(labels: Labels, wholes: Array) -> Array:
     labels.refuse_rows(~(wholes > 0), "the whole of these is missing, or not above 0.")
     used = labels.values.sum(axis=1) / wholes
-    labels.refuse_rows(used > 1 + _ROUNDING, "the labels sum to {sum}, which is more than the whole.")
+    labels.refuse_rows(
+        used > 1 + _ROUNDING, "the labels sum to {sum}, which is more than the whole."
+    )
     if (over := used > 1 + 1e-9).any():
         labels.table.notes.append(
-            f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and were scaled down."
+            f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and "
+            "were scaled down."
         )
     if used.min() > 1 - _ROUNDING:
         labels.table.notes.append(
-            f"The labels fill the whole in every row. Leave the neutral one out of {option('labels')}."
+            "The labels fill the whole in every row. Leave the neutral one out of "
+            f"{option('labels')}."
         )
     return np.maximum(1 - used, 0)
 
@@ -210,28 +255,35 @@ def _remainder(labels: Labels, wholes: Array) -> Array:
 def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> None:
     zero = labels.values.sum(axis=1) == 0
     others = labels.values[~zero]
-    # Among sparse intensities, "nothing at all" is an observation. Anywhere else it is a gap in the data.
+    # Among sparse intensities, "nothing at all" is an observation. Anywhere else it is a gap in the
+    # data.
     is_sparse = others.size > 0 and np.mean(others == 0) > 0.4
     are_intensities = kind == "counts" and is_sparse and np.ptp(others.sum(axis=1)) > 0
     if not are_intensities:
         labels.refuse_rows(
             zero if background is None else zero & (background != 1),
-            "every label is zero, so the row has no distribution. Remove it or, for ratings that start at 0, "
-            f"give {option('scale', like='0 HIGH')}.",
+            "every label is zero, so the row has no distribution. Remove it or, for ratings that "
+            f"start at 0, give {option('scale', like='0 HIGH')}.",
         )
 
 
 def _check_totals(labels: Labels, kind: str, background: Array | None) -> None:
     shares = labels.values.sum(axis=1) / _TOTALS[kind]
-    gap = np.abs(shares - 1) if background is None else np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
+    gap = (
+        np.abs(shares - 1)
+        if background is None
+        else np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
+    )
     labels.refuse_rows(
         gap > _ROUNDING,
-        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give {option('kind', 'counts')} to "
-        f"rescale every row. If some rows hold ratings, give {option('kind', 'mixed')} and {option('scale')}.",
+        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give "
+        f"{option('kind', 'counts')} to rescale every row. If some rows hold ratings, give "
+        f"{option('kind', 'mixed')} and {option('scale')}.",
     )
     if (gap > 1e-5).any():
         labels.table.notes.append(
-            f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and were renormalised."
+            f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and "
+            "were renormalised."
         )
 
 

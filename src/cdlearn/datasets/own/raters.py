@@ -1,4 +1,6 @@
-"""Turn a table with a row for each item and rater, or for each single answer, into one with a row an item."""
+"""Turn a table with a row for each item and rater, or for each single answer, into one with a row
+an item.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,17 +27,22 @@ class AveragedItems(NamedTuple):
     agreement: Array | None  # the reliability of each label's means
 
 
-def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], percent: float) -> AveragedItems:
+def average_by_item(
+    roles: Roles, options: ReadOptions, needed: Sequence[str], percent: float
+) -> AveragedItems:
     """Average each item's answers, first within each rater and then over the raters.
 
-    The `needed` columns must have one value for each item. Any other column is left out unless it has.
+    The `needed` columns must have one value for each item. Any other column is left out unless it
+    has.
     """
     table = roles.table
     rater = options.rater
     long = options.long
     labels = options.labels
     if options.id is None and table.find("id") is None:
-        raise InputError(f"{table.path}: name the column that says which item was rated, with {option('id')}.")
+        raise InputError(
+            f"{table.path}: name the column that says which item was rated, with {option('id')}."
+        )
     keys = id_columns(table, options.id or "id")
     items = _item_numbers(table, keys)
     named_raters = None if rater is None else roles.take_texts(rater, "rater", required=True)
@@ -44,7 +51,8 @@ def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], p
     if long is None:
         if not labels:
             raise InputError(
-                f"{table.path}: with {option('rater')}, name the columns of ratings with {option('labels')}."
+                f"{table.path}: with {option('rater')}, name the columns of ratings with "
+                f"{option('labels')}."
             )
         answers = roles.take_labels(labels, percent)
         grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
@@ -61,7 +69,12 @@ def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], p
         raise InputError(f"{table.path}: '{twice[0]}' names both a label and a column. Rename one.")
     columns |= {name: values.to_numpy() for name, values in means.items()}
     averaged = FileTable(
-        table.path, list(columns), list(columns.values()), table.row_numbers[first_rows], table.notes, table.mark
+        table.path,
+        list(columns),
+        list(columns.values()),
+        table.row_numbers[first_rows],
+        table.notes,
+        table.mark,
     )
     if n_repeated:
         advice = (
@@ -69,10 +82,16 @@ def average_by_item(roles: Roles, options: ReadOptions, needed: Sequence[str], p
             if rater
             else f"See {option('rater')}."
         )
-        who = "a rater's earlier one for the same item" if rater else "an earlier one for the same item and label"
+        who = (
+            "a rater's earlier one for the same item"
+            if rater
+            else "an earlier one for the same item and label"
+        )
         table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
     _note_near_twins(averaged, len(keys))
-    return AveragedItems(averaged, list(means), answers, None if rater is None else _agreement(table, by_rater))
+    return AveragedItems(
+        averaged, list(means), answers, None if rater is None else _agreement(table, by_rater)
+    )
 
 
 def one_row_for_each_item(table: FileTable, id: str, needed: Sequence[str]) -> FileTable:
@@ -85,7 +104,9 @@ def one_row_for_each_item(table: FileTable, id: str, needed: Sequence[str]) -> F
     columns = {table.names[column]: table.columns[column][first_rows] for column in keys}
     columns |= _constant_columns(roles, items, first_rows, needed)
     row_numbers = table.row_numbers[first_rows]
-    return FileTable(table.path, list(columns), list(columns.values()), row_numbers, table.notes, table.mark)
+    return FileTable(
+        table.path, list(columns), list(columns.values()), row_numbers, table.notes, table.mark
+    )
 
 
 def _item_numbers(table: FileTable, id_columns: list[int]) -> Array:
@@ -100,12 +121,22 @@ def _codes(texts: Array) -> tuple[Array, list[str]]:
 
 
 def _spread_out(
-    roles: Roles, long: Sequence[str], wanted: Sequence[str], items: Array, raters: Array, percent: float
+    roles: Roles,
+    long: Sequence[str],
+    wanted: Sequence[str],
+    items: Array,
+    raters: Array,
+    percent: float,
 ) -> tuple[Labels, pd.DataFrame, int]:
-    """The answers; the same with a column a label and a row for each item and rater; and how many were repeats."""
+    """The answers; the same with a column a label and a row for each item and rater; and how many
+    were repeats.
+    """
     table = roles.table
     if len(long) != 2:
-        raise InputError(f"{option('long')} takes the column of labels and the column of values; got {listing(long)}.")
+        raise InputError(
+            f"{option('long')} takes the column of labels and the column of values; got "
+            f"{listing(long)}."
+        )
     label_column, value_column = map(table.column, long)
     roles.take([label_column, value_column])
     codes, names = _codes(np.array(table.texts(label_column)))
@@ -116,7 +147,11 @@ def _spread_out(
     grouped = pd.Series(answers.values[:, 0]).groupby([items[used], raters[used], codes[used]])
     means = grouped.mean()
     check_cells(table.path, means.index.droplevel(2).nunique() * len(chosen), len(chosen))
-    return answers, means.unstack()[chosen].set_axis([names[code] for code in chosen], axis=1), len(used) - len(means)
+    return (
+        answers,
+        means.unstack()[chosen].set_axis([names[code] for code in chosen], axis=1),
+        len(used) - len(means),
+    )
 
 
 def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) -> list[int]:
@@ -125,14 +160,21 @@ def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) ->
     for name in wanted:
         ends = [name] if value_key(name) in keys else name.split(":")
         if unknown := [end for end in ends if value_key(end) not in keys]:
-            raise InputError(f"{table.path}: no label is named '{unknown[0]}'. {suggestion(unknown[0], names)}")
+            raise InputError(
+                f"{table.path}: no label is named '{unknown[0]}'. {suggestion(unknown[0], names)}"
+            )
         places = [keys.index(value_key(end)) for end in ends]
         chosen += range(min(places), max(places) + 1)
     return list(dict.fromkeys(chosen)) or list(range(len(names)))
 
 
-def _constant_columns(roles: Roles, items: Array, first_rows: Array, needed: Sequence[str]) -> dict[str, Array]:
-    """Return the columns that have one value for each item. It is enough if one of its rows holds that."""
+def _constant_columns(
+    roles: Roles, items: Array, first_rows: Array, needed: Sequence[str]
+) -> dict[str, Array]:
+    """Return the columns that have one value for each item.
+
+    It is enough if one of its rows holds that.
+    """
     table = roles.table
     kept = {}
     varying = []
@@ -140,7 +182,11 @@ def _constant_columns(roles: Roles, items: Array, first_rows: Array, needed: Seq
     for column in roles.free:
         cells = table.columns[column]
         is_text = column in required or table.is_text(column)
-        values = np.array([value_key(cell_text(cell)) for cell in cells]) if is_text else table.numbers([column])[:, 0]
+        values = (
+            np.array([value_key(cell_text(cell)) for cell in cells])
+            if is_text
+            else table.numbers([column])[:, 0]
+        )
         filled = np.flatnonzero(values != "" if is_text else ~np.isnan(values))
         sources = first_rows.copy()
         sources[items[filled[::-1]]] = filled[::-1]
@@ -149,7 +195,10 @@ def _constant_columns(roles: Roles, items: Array, first_rows: Array, needed: Seq
             kept[table.names[column]] = cells[sources]
         elif column in required:
             earlier = table.row_numbers[sources[items[differing[0]]]]
-            raise InputError(f"{table.where(differing[0], column)}: the same item has another value in row {earlier}.")
+            raise InputError(
+                f"{table.where(differing[0], column)}: the same item has another value in row "
+                f"{earlier}."
+            )
         elif table.names[column]:
             varying.append(column)
     roles.note_left_out(varying, "they differ between the rows of one item")
@@ -160,7 +209,10 @@ def _note_near_twins(table: FileTable, n_keys: int) -> None:
     seen: dict[str, str] = {}
     for name in map(" ".join, zip(*map(table.texts, range(n_keys)), strict=True)):
         if (other := seen.setdefault(name_key(name), name)) != name:
-            table.notes.append(f"'{other}' and '{name}' were taken as two items. If they are one, spell them alike.")
+            table.notes.append(
+                f"'{other}' and '{name}' were taken as two items. If they are one, spell them "
+                "alike."
+            )
             return
 
 
@@ -168,23 +220,29 @@ def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
     items, raters = (by_rater.index.get_level_values(level).to_numpy() for level in (0, 1))
     n_raters = np.bincount(items)[np.unique(items)]
     span = f"{n_raters.min()} to {n_raters.max()}" if np.ptp(n_raters) else str(n_raters[0])
-    table.notes.append(f"Each of {counted(len(n_raters), 'item')} got the mean of its {span} raters.")
+    table.notes.append(
+        f"Each of {counted(len(n_raters), 'item')} got the mean of its {span} raters."
+    )
     if n_gaps := by_rater.isna().sum().sum():
         table.notes.append(
-            f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who answered. "
-            "If an empty cell means 0, write 0."
+            f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who "
+            "answered. If an empty cell means 0, write 0."
         )
-    return np.array([reliability(values.to_numpy(), items, raters) for _, values in by_rater.items()])
+    return np.array(
+        [reliability(values.to_numpy(), items, raters) for _, values in by_rater.items()]
+    )
 
 
 _SWEEPS = 30
 
 
 def reliability(values: Array, items: Array, raters: Array) -> float:
-    """The share of the variance among the items' mean ratings that is not the raters' noise, or NaN.
+    """The share of the variance among the items' mean ratings that is not the raters' noise, or
+    NaN.
 
-    Where every rater rates every item, it is Shrout and Fleiss's ICC(3,k). Otherwise a lenient rater also moves
-    the items that they happened to get, which counts as noise, as in Putka et al.'s (2008) G(q,k).
+    Where every rater rates every item, it is Shrout and Fleiss's ICC(3,k). Otherwise a lenient
+    rater also moves the items that they happened to get, which counts as noise, as in Putka et
+    al.'s (2008) G(q,k).
     """
     given = ~np.isnan(values)
     values = values[given]

@@ -1,4 +1,6 @@
-"""Build a data set from a user's own table, in four steps: load, average the raters, assign roles, and join."""
+"""Build a data set from a user's own table, in four steps: load, average the raters, assign roles,
+and join.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +33,8 @@ from cdlearn.io.readers import read_table
 def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any) -> Dataset:
     """Read a data set from a table of your own.
 
-    The keywords are the options of `cdlearn inspect`. Numeric columns that get no other role are the features.
+    The keywords are the options of `cdlearn inspect`. Numeric columns that get no other role are
+    the features.
 
     Parameters
     ----------
@@ -39,7 +42,8 @@ def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any
         A DataFrame, or a CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet file.
     **options
     encode : bool, default=True
-        Whether texts and pictures are turned into features. If not, they are only checked and kept in `raw`.
+        Whether texts and pictures are turned into features. If not, they are only checked and kept
+        in `raw`.
 
     Returns
     -------
@@ -64,11 +68,17 @@ def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any
     main, second = _load(file, given, spec)
     averaged = None
     if given.rater is not None or given.long is not None:
-        per_item = [*_never_ids(given), given.background or "background", *filter(None, [spec.whole_column])]
+        per_item = [
+            *_never_ids(given),
+            given.background or "background",
+            *filter(None, [spec.whole_column]),
+        ]
         averaged = average_by_item(main, given, per_item, spec.percent)
         main = Roles(averaged.table)
     label_names = averaged.label_names if averaged else given.labels
-    assigned = _assign_roles(main, label_names, raw_columns, given, spec, has_second_table=second is not None)
+    assigned = _assign_roles(
+        main, label_names, raw_columns, given, spec, has_second_table=second is not None
+    )
     if second is None:
         sources = _sources_in_one_table(main, assigned, raw_columns, given)
     else:
@@ -87,7 +97,9 @@ def expected_names(labels: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Assigned:
-    """The columns of the main table that have a role of their own, with a value for each of its rows."""
+    """The columns of the main table that have a role of their own, with a value for each of its
+    rows.
+    """
 
     labels: Labels
     backgrounds: Array | None
@@ -128,7 +140,9 @@ def _never_ids(options: ReadOptions) -> list[str]:
     return [options.group or "group", *options.categorical, *_raw_names(options)]
 
 
-def _load(file: str | Path | pd.DataFrame, options: ReadOptions, spec: LabelSpec) -> tuple[Roles, Roles | None]:
+def _load(
+    file: str | Path | pd.DataFrame, options: ReadOptions, spec: LabelSpec
+) -> tuple[Roles, Roles | None]:
     """Read the table of labels, and that of the features if there is a second one."""
     ids = id_names(options.id)
     named = [*ids, options.rater, options.background, spec.whole_column]
@@ -148,7 +162,9 @@ def _load(file: str | Path | pd.DataFrame, options: ReadOptions, spec: LabelSpec
 
 
 def _refuse_unknown_columns(tables: list[Roles], options: ReadOptions) -> None:
-    unknown = [name for name in options.ignore if not any(roles.can_ignore(name) for roles in tables)]
+    unknown = [
+        name for name in options.ignore if not any(roles.can_ignore(name) for roles in tables)
+    ]
     for name in [*options.categorical, *_raw_names(options)]:
         if all(roles.table.find(name) is None for roles in tables):
             unknown.append(name)
@@ -164,7 +180,10 @@ def _assign_roles(
     spec: LabelSpec,
     has_second_table: bool,
 ) -> _Assigned:
-    """Hand out the main table's columns. Labels that were not named are guessed last, from what is left."""
+    """Hand out the main table's columns.
+
+    Labels that were not named are guessed last, from what is left.
+    """
     main.take_ids(options.id, _never_ids(options))
     main.refuse_repeated_ids()
     labels = None
@@ -189,19 +208,35 @@ def _sources_in_one_table(
 
 
 def _sources_in_two_tables(
-    main: Roles, second: Roles, assigned: _Assigned, raw_columns: list[RawColumn], options: ReadOptions
+    main: Roles,
+    second: Roles,
+    assigned: _Assigned,
+    raw_columns: list[RawColumn],
+    options: ReadOptions,
 ) -> _Sources:
-    """Join the tables. Groups, categories, texts and pictures may be in either, and numbers only in the second."""
+    """Join the tables.
+
+    Groups, categories, texts and pictures may be in either, and numbers only in the second.
+    """
     second.take_ids(shared_id(main.ids, options.id, second.table), _never_ids(options))
     second.refuse_repeated_ids()
     partners = join(main, second, drop=options.missing is not None)
     rows = np.flatnonzero(partners >= 0)
     groups = assigned.groups
-    if groups is None and (their_groups := second.take_texts(options.group, "group", required=True)) is not None:
+    if (
+        groups is None
+        and (their_groups := second.take_texts(options.group, "group", required=True)) is not None
+    ):
         groups = their_groups[partners]
-    their_levels = second.take_categories([name for name in options.categorical if main.table.find(name) is None])
+    their_levels = second.take_categories(
+        [name for name in options.categorical if main.table.find(name) is None]
+    )
     second.take_raw([column for column in raw_columns if column not in assigned.raw_columns])
-    blocks = [_FeatureBlock(second.take_features(their_levels, has_others=bool(raw_columns)), partners[rows])]
+    blocks = [
+        _FeatureBlock(
+            second.take_features(their_levels, has_others=bool(raw_columns)), partners[rows]
+        )
+    ]
     if assigned.levels:
         blocks.append(_FeatureBlock(FeatureColumns(main.table, [], assigned.levels), rows))
     main.note_left_out(main.free, "the features come from the other file")
@@ -223,7 +258,9 @@ def _dataset(
     spec: LabelSpec,
 ) -> Dataset:
     """Put the parts together, for the items that are complete enough to keep."""
-    X, is_kept = _features_of_complete_items(assigned.labels.take(sources.rows), sources, options.missing)
+    X, is_kept = _features_of_complete_items(
+        assigned.labels.take(sources.rows), sources, options.missing
+    )
     gaps = None
     if options.missing == "impute":
         gaps = np.isnan(X)
@@ -235,12 +272,20 @@ def _dataset(
         return None if values is None else np.asarray(values)[rows]
 
     answers = averaged.answers if averaged else None
-    data = spec.dataset(X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers)
+    data = spec.dataset(
+        X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers
+    )
     feature_names = [name for block in sources.blocks for name in block.features.names]
     notes = [*data.notes, *main.table.notes, *sources.notes]
-    notes += doubtful_features(X, feature_names, has_ids=main.ids is not None and main.table.find("") is None)
+    notes += doubtful_features(
+        X, feature_names, has_ids=main.ids is not None and main.table.find("") is None
+    )
     notes += _on_blank_rows(data, labels)
-    categories = {name: levels for block in sources.blocks for name, levels in block.features.categories.items()}
+    categories = {
+        name: levels
+        for block in sources.blocks
+        for name, levels in block.features.categories.items()
+    }
     raw_items = [cells.items[is_kept] for cells in sources.cells]
     return replace(
         data,
@@ -261,15 +306,22 @@ def _dataset(
     )
 
 
-def _features_of_complete_items(labels: Labels, sources: _Sources, missing: str | None) -> tuple[Array, Array]:
-    """Return the features of the items to keep, with NaN where they are to be filled; and marks for those items."""
+def _features_of_complete_items(
+    labels: Labels, sources: _Sources, missing: str | None
+) -> tuple[Array, Array]:
+    """Return the features of the items to keep, with NaN where they are to be filled; and marks for
+    those items.
+    """
     values = [block.values() for block in sources.blocks]
     gaps = [Gaps(np.isnan(labels.values), labels.table, labels.columns)]
     for (features, rows), block_values in zip(sources.blocks, values, strict=True):
-        gaps.append(Gaps(np.isnan(block_values), features.table, features.columns, rows, can_be_filled=True))
+        gaps.append(
+            Gaps(np.isnan(block_values), features.table, features.columns, rows, can_be_filled=True)
+        )
     gaps += [cells.gaps for cells in sources.cells]
     is_kept = complete_rows(gaps, missing)
-    X = values[0] if len(values) == 1 else np.hstack(values)  # a large table is not copied without need
+    # A large table is not copied without need.
+    X = values[0] if len(values) == 1 else np.hstack(values)
     return (X if is_kept.all() else X[is_kept]), is_kept
 
 
@@ -278,5 +330,8 @@ def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
         return []
     rows = listing(labels.table.row_numbers[data.blank])
     return [
-        f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a background of 1 (rows {rows})."
+        (
+            f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a "
+            f"background of 1 (rows {rows})."
+        )
     ]

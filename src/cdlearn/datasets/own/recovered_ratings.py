@@ -36,21 +36,36 @@ def recover_file(
         labels = roles.take_labels(options.labels)
     else:
         labels = roles.guess_labels(all_of_them=False)
-    labels.refuse_rows(np.isnan(labels.values.sum(axis=1)), "a value is missing. Fill it in or remove the row.")
+    labels.refuse_rows(
+        np.isnan(labels.values.sum(axis=1)), "a value is missing. Fill it in or remove the row."
+    )
     if LabelSpec().check(labels) == "counts":
-        raise InputError(f"{file}: the rows do not sum to 1 or 100, so there is no normalisation to undo.")
-    found = recover(normalise(labels.values)[0], scale, decimals=decimals, raters=raters, tolerance=tolerance)
-    ratings = pd.DataFrame(found.ratings, columns=[table.names[column] for column in labels.columns])
+        raise InputError(
+            f"{file}: the rows do not sum to 1 or 100, so there is no normalisation to undo."
+        )
+    found = recover(
+        normalise(labels.values)[0], scale, decimals=decimals, raters=raters, tolerance=tolerance
+    )
+    ratings = pd.DataFrame(
+        found.ratings, columns=[table.names[column] for column in labels.columns]
+    )
     background = 1 - found.ratings.mean(axis=1) / scale[1]
-    facts = pd.DataFrame({"background": background, "status": found.status, "solutions": found.n_solutions})
+    facts = pd.DataFrame(
+        {"background": background, "status": found.status, "solutions": found.n_solutions}
+    )
     if found.raters is not None:
         facts["raters"] = pd.Series(found.raters, dtype="Int64").where(found.n_solutions > 0)
     ids = [] if roles.ids is None else [pd.DataFrame(roles.ids.columns)]
-    unique, ambiguous, unsolved = ((found.status == status).sum() for status in ("unique", "ambiguous", "unsolved"))
+    unique, ambiguous, unsolved = (
+        (found.status == status).sum() for status in ("unique", "ambiguous", "unsolved")
+    )
     summary = (
-        f"{len(table)} rows: {unique} unique, {ambiguous} ambiguous (the smallest solution is given), "
-        f"{unsolved} unsolved."
+        f"{len(table)} rows: {unique} unique, {ambiguous} ambiguous (the smallest solution is "
+        f"given), {unsolved} unsolved."
     )
     if unsolved:
-        summary += f" Check {option('decimals')} and {option('raters')}; distributions stored with fewer than 12 digits need a larger {option('tolerance')}."
+        summary += (
+            f" Check {option('decimals')} and {option('raters')}; distributions stored with fewer "
+            f"than 12 digits need a larger {option('tolerance')}."
+        )
     return pd.concat([*ids, ratings, facts], axis=1), summary

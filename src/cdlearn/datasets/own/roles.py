@@ -42,11 +42,17 @@ def id_names(id: str | None) -> list[str]:
 
 def id_columns(table: FileTable, id: str) -> list[int]:
     """Find the id's columns. A column whose own name holds a comma is not split."""
-    return [table.column(name) for name in ([id] if table.find(id) is not None else id_names(id) or [id])]
+    return [
+        table.column(name)
+        for name in ([id] if table.find(id) is not None else id_names(id) or [id])
+    ]
 
 
 class Roles:
-    """Hands out a table's columns, each once. A column of the id may be the group, a category or a text too."""
+    """Hands out a table's columns, each once.
+
+    A column of the id may be the group, a category or a text too.
+    """
 
     def __init__(self, table: FileTable, ignore: Sequence[str] = ()) -> None:
         self.table = table
@@ -56,23 +62,34 @@ class Roles:
         self.take([column for name in ignore for column in self._ignorable(name)])
 
     def can_ignore(self, name: str) -> bool:
-        """Tell whether there is such a column to leave out. Files of arrays drop theirs as they are read."""
+        """Tell whether there is such a column to leave out.
+
+        Files of arrays drop theirs as they are read.
+        """
         return bool(self._ignorable(name)) or self.table.path.suffix.lower() in (".mat", ".npz")
 
     def take(self, columns: Sequence[int]) -> None:
         """Mark these columns as used, and refuse one that is already."""
         taken = set(columns)
         if twice := taken.difference(self.free):
-            raise InputError(f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles.")
+            raise InputError(
+                f"{self.table.path}: column '{self.table.names[min(twice)]}' was given two roles."
+            )
         self.free = [column for column in self.free if column not in taken]
 
     def take_ids(self, name: str | None, others: Sequence[str] = ("group",)) -> None:
-        """Take the named columns as the id, or guess one. `others` have another role, so they are not guessed."""
+        """Take the named columns as the id, or guess one.
+
+        `others` have another role, so they are not guessed.
+        """
         table = self.table
         unnamed = table.find("")
         columns = self._find_ids(name, unnamed, others)
         if name is None and columns and columns != [unnamed]:
-            table.notes.append(f"Column '{listing(table.names[column] for column in columns)}' was taken as the id.")
+            table.notes.append(
+                f"Column '{listing(table.names[column] for column in columns)}' was taken as the "
+                "id."
+            )
         if unnamed is not None:
             table.notes.append("The unnamed index column is not a feature.")
         self.take(columns)
@@ -89,19 +106,26 @@ class Roles:
         row = int(values.duplicated().argmax())
         first_row = self.table.row_numbers[list(values).index(values[row])]
         advice = advice or (
-            f"If there is a row for each item and rater, name the raters' column with {option('rater')}; if one for "
-            f"each answer, see {option('long')}."
+            "If there is a row for each item and rater, name the raters' column with "
+            f"{option('rater')}; if one for each answer, see {option('long')}."
         )
         where = self.table.where(row, self._id_columns[0])
-        raise InputError(f"{where}: the id '{values[row]}' is a duplicate of row {first_row}. {advice}")
+        raise InputError(
+            f"{where}: the id '{values[row]}' is a duplicate of row {first_row}. {advice}"
+        )
 
     def take_labels(self, names: Sequence[str], percent: float = 0.01) -> Labels:
-        """Take the named columns as labels, or those that the file's format marks. `percent` is the value of 1%."""
+        """Take the named columns as labels, or those that the file's format marks.
+
+        `percent` is the value of 1%.
+        """
         own = self.table.label_columns
         whole_variable = [variable_key(name) for name in names] in ([], [self.table.label_variable])
         columns = own if own and whole_variable else self.table.select(names)
         if len(set(columns)) < len(columns):
-            raise InputError(f"{self.table.path}: a label column is named twice in {listing(names)}.")
+            raise InputError(
+                f"{self.table.path}: a label column is named twice in {listing(names)}."
+            )
         if len(columns) < 2:
             raise InputError(f"{self.table.path}: a distribution needs at least two label columns.")
         self.take(columns)
@@ -109,16 +133,27 @@ class Roles:
         return Labels(self.table, columns, self.table.numbers(columns, percent))
 
     def guess_labels(self, all_of_them: bool, percent: float = 0.01) -> Labels:
-        """Take as labels all the numeric columns that are left, or the last ones that form a distribution."""
-        numeric = [column for column in self.free if not (self.table.is_text(column) or self._is_empty(column))]
-        count = len(numeric) if all_of_them else numeric and trailing_distribution(self.table.numbers(numeric))
+        """Take as labels all the numeric columns that are left, or the last ones that form a
+        distribution.
+        """
+        numeric = [
+            column
+            for column in self.free
+            if not (self.table.is_text(column) or self._is_empty(column))
+        ]
+        count = (
+            len(numeric)
+            if all_of_them
+            else numeric and trailing_distribution(self.table.numbers(numeric))
+        )
         names = [self.table.names[column] for column in numeric]
         if not count:
             raise InputError(
                 f"{self.table.path}: read {len(self.table)} rows x {len(numeric)} numeric columns "
-                f"({listing(names, 8)}). "
-                f"Name the label columns with {option('labels', like='A,B')} or {option('labels', 'FIRST:LAST')}. "
-                f"If they are all labels, the file has no features: give {option('text')}, {option('image')} or {option('features')}."
+                f"({listing(names, 8)}). Name the label columns with "
+                f"{option('labels', like='A,B')} or {option('labels', 'FIRST:LAST')}. If they are "
+                f"all labels, the file has no features: give {option('text')}, {option('image')} "
+                f"or {option('features')}."
             )
         self.table.notes.append(f"No labels were named, so {listing(names[-count:])} were taken.")
         return self.take_labels(names[-count:], percent)
@@ -131,8 +166,9 @@ class Roles:
         values = self.table.numbers([column])[:, 0]
         if (outside := (values < 0) | (values > min(1, most + 0.01))).any():
             raise InputError(
-                f"{self.table.where(int(outside.argmax()), column)}: a background lies between 0 and {most:.3g}"
-                f"{' on this scale' if most < 1 else ''}; got {values[outside][0]:g}."
+                f"{self.table.where(int(outside.argmax()), column)}: a background lies between 0 "
+                f"and {most:.3g}{' on this scale' if most < 1 else ''}; got "
+                f"{values[outside][0]:g}."
             )
         return values
 
@@ -142,7 +178,9 @@ class Roles:
         return self.table.numbers([self.table.column(name)])[:, 0]
 
     def take_texts(self, name: str | None, role: str, required: bool) -> Array | None:
-        """Take the named column as texts or, if none is named, the one that is called after the role."""
+        """Take the named column as texts or, if none is named, the one that is called after the
+        role.
+        """
         column = self._take_named(name, role, required)
         return None if column is None else np.array(self.table.texts(column))
 
@@ -159,15 +197,28 @@ class Roles:
         self.take([place for place in places if place not in self._id_columns])
         return found
 
-    def take_features(self, levels: Mapping[int, Sequence[str]], has_others: bool = False) -> FeatureColumns:
-        """Take the numeric columns that are left as features. Without any, `has_others` must be true."""
+    def take_features(
+        self, levels: Mapping[int, Sequence[str]], has_others: bool = False
+    ) -> FeatureColumns:
+        """Take the numeric columns that are left as features.
+
+        Without any, `has_others` must be true.
+        """
         table = self.table
         words = [column for column in self.free if table.is_text(column)]
         empty = [column for column in self.free if self._is_empty(column)]
         self.note_left_out(empty, "they are empty")
         self.note_left_out(words, "they hold text")
-        few = [table.names[c] for c in words if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)]
-        advice = f"To use the categories in {listing(few)}, name them with {option('categorical')}." if few else ""
+        few = [
+            table.names[c]
+            for c in words
+            if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)
+        ]
+        advice = (
+            f"To use the categories in {listing(few)}, name them with {option('categorical')}."
+            if few
+            else ""
+        )
         table.notes += filter(None, [advice])
         numeric = sorted(set(self.free).difference(words, empty))
         if not (numeric or levels or has_others):
@@ -179,21 +230,25 @@ class Roles:
             ]
             n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
             raise InputError(
-                f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there are no features to "
-                f"predict them from. {' '.join(filter(None, ways))}"
+                f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there "
+                f"are no features to predict them from. {' '.join(filter(None, ways))}"
             )
         return FeatureColumns(table, numeric, levels)
 
     def note_left_out(self, columns: Sequence[int], reason: str) -> None:
         """Note that these columns were not used, and why."""
         if columns:
-            self.table.notes.append(f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}.")
+            self.table.notes.append(
+                f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}."
+            )
 
     def _is_empty(self, column: int) -> bool:
         return len(self.table) > 1 and bool(self.table.gaps(column).all())
 
     def _ignorable(self, name: str) -> list[int]:
-        present = self.table.find(name) is not None or all(self.table.find(end) is not None for end in name.split(":"))
+        present = self.table.find(name) is not None or all(
+            self.table.find(end) is not None for end in name.split(":")
+        )
         return self.table.select([name]) if present else []
 
     def _take_named(self, name: str | None, role: str, required: bool) -> int | None:
@@ -219,7 +274,11 @@ class Roles:
             if columns := [column for column in guess if column in available]:
                 return columns
         first = table.columns[0]
-        return [0] if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first) else []
+        return (
+            [0]
+            if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first)
+            else []
+        )
 
 
 def _repeats_row_numbers(table: FileTable, index: int) -> bool:

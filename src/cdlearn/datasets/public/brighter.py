@@ -17,7 +17,10 @@ def _brighter(files: tuple[Path, ...], column: RawColumn) -> Dataset:
 
 
 def english(*files: Path) -> Dataset:
-    """The official test file is the given split. The training and development files are its training rows."""
+    """The official test file is the given split.
+
+    The training and development files are its training rows.
+    """
     return _brighter(files, TEXT)
 
 

@@ -17,9 +17,15 @@ PICTURE = RawColumn("picture", "image", DEFAULT_ENCODERS["image"])
 
 def with_items(data: Dataset, items: Iterable[object], column: RawColumn = TEXT) -> Dataset:
     """Attach the texts, or the pictures' paths, from which the data set's features will be made."""
-    return replace(data, raw=np.array([[str(item).strip()] for item in items], dtype=object), raw_columns=(column,))
+    return replace(
+        data,
+        raw=np.array([[str(item).strip()] for item in items], dtype=object),
+        raw_columns=(column,),
+    )
 
 
-def rated(items: Iterable[object], ratings: pd.DataFrame, scale: Scale, column: RawColumn = TEXT) -> Dataset:
+def rated(
+    items: Iterable[object], ratings: pd.DataFrame, scale: Scale, column: RawColumn = TEXT
+) -> Dataset:
     """Build a data set of rated texts or pictures. It has no features until it is encoded."""
     return with_items(from_ratings(np.empty((len(ratings), 0)), ratings, scale), items, column)

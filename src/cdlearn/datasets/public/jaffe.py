@@ -22,5 +22,6 @@ def sjaffe(path: Path) -> Dataset:
 def sja_c(path: Path) -> Dataset:
     """Build the paper's SJA_c from the ratings themselves."""
     stored = loadmat(path)
-    data = from_ratings(stored["features"], stored["raw_data"] + 1, (1, 5))  # the file holds rating - 1
+    # The file holds rating - 1.
+    data = from_ratings(stored["features"], stored["raw_data"] + 1, (1, 5))
     return replace(data, groups=_POSERS, label_names=_LABELS)

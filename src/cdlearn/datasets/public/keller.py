@@ -11,12 +11,28 @@ from cdlearn.datasets.ratings import from_ratings
 
 
 def keller(answers: Path, descriptors: Path) -> Dataset:
-    """An item is a molecule at one dilution. A blank answer means that nothing was smelled, which counts as 0."""
+    """An item is a molecule at one dilution.
+
+    A blank answer means that nothing was smelled, which counts as 0.
+    """
     rows = pd.read_csv(answers, sep="\t", low_memory=False)
     dilution = rows["Dilution"].str.replace(",", "").str.split("/").str[1].astype(float)
-    ratings = rows.loc[:, "BAKERY":"CHEMICAL"].fillna(0).groupby([rows["Compound Identifier"], dilution]).mean()
+    ratings = (
+        rows.loc[:, "BAKERY":"CHEMICAL"]
+        .fillna(0)
+        .groupby([rows["Compound Identifier"], dilution])
+        .mean()
+    )
     molecules = ratings.index.get_level_values(0)
-    chemistry = pd.read_csv(descriptors, sep="\t", index_col="CID").select_dtypes("number").loc[molecules]
-    features = chemistry.dropna(axis=1).assign(dilution=ratings.index.get_level_values(1)).rename(columns=str.strip)
-    data = from_ratings(np.sign(features) * np.log1p(features.abs()), ratings.rename(columns=str.lower), (0, 100))
+    chemistry = (
+        pd.read_csv(descriptors, sep="\t", index_col="CID").select_dtypes("number").loc[molecules]
+    )
+    features = (
+        chemistry.dropna(axis=1)
+        .assign(dilution=ratings.index.get_level_values(1))
+        .rename(columns=str.strip)
+    )
+    data = from_ratings(
+        np.sign(features) * np.log1p(features.abs()), ratings.rename(columns=str.lower), (0, 100)
+    )
     return replace(data, groups=molecules.to_numpy())

@@ -21,5 +21,13 @@ def sbu_c(path: Path) -> Dataset:
     faces = sbu_3dfe(path)
     found = recover(faces.D, (1, 5), decimals=4, raters=range(5, 31))
     flagged = found.n_solutions > 1
-    note = f"{flagged.sum()} of {len(flagged)} recovered rows are ambiguous and take their smallest solution."
-    return replace(from_ratings(faces.X, found.ratings, (1, 5)), groups=faces.groups, flagged=flagged, notes=(note,))
+    note = (
+        f"{flagged.sum()} of {len(flagged)} recovered rows are ambiguous and take their smallest "
+        "solution."
+    )
+    return replace(
+        from_ratings(faces.X, found.ratings, (1, 5)),
+        groups=faces.groups,
+        flagged=flagged,
+        notes=(note,),
+    )

@@ -22,7 +22,12 @@ def cs_norms(path: Path) -> Dataset:
 
 def modality_norms(adjectives: Path, nouns: Path) -> Dataset:
     """Build the set of single adjectives and nouns."""
-    rows = pd.concat([pd.read_csv(path, keep_default_na=False) for path in (adjectives, nouns)], ignore_index=True)
+    rows = pd.concat(
+        [pd.read_csv(path, keep_default_na=False) for path in (adjectives, nouns)],
+        ignore_index=True,
+    )
     return rated(
-        rows["Word"], pd.DataFrame({name.lower(): rows[f"{name}StrengthMean"] for name in _MODALITIES}), (0, 5)
+        rows["Word"],
+        pd.DataFrame({name.lower(): rows[f"{name}StrengthMean"] for name in _MODALITIES}),
+        (0, 5),
     )

@@ -17,7 +17,10 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def usda_foods(nutrients: Path, descriptions: Path) -> Dataset:
-    """The background is the rest of the 100 grams, which is mostly water. A group is one food in all its forms."""
+    """The background is the rest of the 100 grams, which is mostly water.
+
+    A group is one food in all its forms.
+    """
     grams = _read(nutrients)[list(_NUTRIENTS)].dropna()
     names = _read(descriptions).loc[grams.index, 2]
     D, blank = normalise(grams.to_numpy())

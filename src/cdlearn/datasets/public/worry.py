@@ -16,7 +16,11 @@ def worry_c(answers: Path, word_counts: Path) -> Dataset:
     """Build the set whose features are counts of kinds of words."""
     features = pd.read_csv(word_counts, index_col="id").sort_index().loc[:, "WC":"OtherP"]
     ratings = pd.read_csv(answers, index_col=0).loc[features.index, list(_LABELS)]
-    return replace(from_ratings(features, ratings, (1, 9)), label_names=_LABELS, feature_names=tuple(features.columns))
+    return replace(
+        from_ratings(features, ratings, (1, 9)),
+        label_names=_LABELS,
+        feature_names=tuple(features.columns),
+    )
 
 
 def worry_text(answers: Path) -> Dataset:

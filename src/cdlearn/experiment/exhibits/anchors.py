@@ -22,7 +22,8 @@ def _anchor_counts(results: Results) -> dict[str, str]:
     experiment = results.experiment
     methods = {name: experiment.methods[name] for name in experiment.anchor_curve.methods}
     return {
-        name: f"{own.protocol.anchors}{' chosen' if own.spec.choose_anchors else ''}" for name, own in methods.items()
+        name: f"{own.protocol.anchors}{' chosen' if own.spec.choose_anchors else ''}"
+        for name, own in methods.items()
     }
 
 
@@ -32,7 +33,11 @@ def curve_figure(results: Results) -> Figure:
     counts = _anchor_counts(results)
     titles = results.titles
     summary = _summary(results, list(counts))
-    constant = _summary(results, ["train_mean"])["mean"] if "train_mean" in results.design.methods else None
+    constant = (
+        _summary(results, ["train_mean"])["mean"]
+        if "train_mean" in results.design.methods
+        else None
+    )
     canvas, grid = panels(len(_METRICS), len(datasets), 2.3 + 0.8 / len(datasets), 1.7, sharex=True)
     for dataset, column in zip(datasets, grid.T, strict=True):
         title_panel(column[0], titles.dataset(dataset))
@@ -43,7 +48,9 @@ def curve_figure(results: Results) -> Figure:
             axes.errorbar(list(counts.values()), curve["mean"], curve["std"].fillna(0), **style)
             if constant is not None and metric != "background_spearman":
                 level = constant[dataset, metric, "train_mean"]
-                axes.axhline(level, color=INK, linestyle=":", linewidth=1, label=titles.method("train_mean"))
+                axes.axhline(
+                    level, color=INK, linestyle=":", linewidth=1, label=titles.method("train_mean")
+                )
             axes.set_ylim(bottom=min(0, curve["mean"].min()))
     for axes, metric in zip(grid[:, 0], _METRICS, strict=True):
         axes.set_ylabel(titles.metric(metric).replace(" ", "\n"))
@@ -72,11 +79,17 @@ def coverage(results: Results) -> Table:
     for dataset in results.design.datasets:
         for method in results.experiment.methods_on(dataset):
             if all(record.interval.size for record in results.fits(dataset, method)):
-                splits = [np.c_[split.interval, split.truth[:, -1]] for split in results.outcomes(dataset, method)]
+                splits = [
+                    np.c_[split.interval, split.truth[:, -1]]
+                    for split in results.outcomes(dataset, method)
+                ]
                 low, high, true = np.vstack(splits).T
-                rows.append((dataset, method, np.mean((low <= true) & (true <= high)), np.mean(high - low)))
+                rows.append(
+                    (dataset, method, np.mean((low <= true) & (true <= high)), np.mean(high - low))
+                )
     caption = (
-        "The share of test rows whose true background lies in its 90% interval. Fewer than 20 anchors give no interval."
+        "The share of test rows whose true background lies in its 90% interval. Fewer than 20 "
+        "anchors give no interval."
     )
     data = pd.DataFrame(rows, columns=["dataset", "method", "coverage", "mean_width"])
     return Table.of("Intervals for the background", caption, data, results.titles.all, 3)

@@ -23,19 +23,33 @@ def example(results: Results) -> Figure:
     errors = np.abs(outcomes[0].truth - outcomes[0].prediction).max(axis=1)
     item = np.argsort(errors, kind="stable")[len(errors) // 2]
     bars = [(outcomes[0].truth[item], LIGHT_GREY)]
-    bars += [(outcome.prediction[item], colour) for outcome, colour in zip(outcomes, COLOURS, strict=False)]
+    bars += [
+        (outcome.prediction[item], colour)
+        for outcome, colour in zip(outcomes, COLOURS, strict=False)
+    ]
     n_labels = outcomes[0].truth.shape[1] - 1
-    canvas, grid = panels(1, 2, 4.2, 2.7, width_ratios=[1, 2.6]) if showcase.picture else panels(1, 1, 6.6, 2.7)
+    canvas, grid = (
+        panels(1, 2, 4.2, 2.7, width_ratios=[1, 2.6])
+        if showcase.picture
+        else panels(1, 1, 6.6, 2.7)
+    )
     if showcase.picture:
         grid[0, 0].imshow(imread(showcase.picture), cmap="gray")
         grid[0, 0].set_axis_off()
     axes = grid[0, -1]
     width = 0.84 / len(bars)
     drawn = [
-        axes.bar(np.arange(n_labels + 1) + (place - (len(bars) - 1) / 2) * width, values, width, color=colour)
+        axes.bar(
+            np.arange(n_labels + 1) + (place - (len(bars) - 1) / 2) * width,
+            values,
+            width,
+            color=colour,
+        )
         for place, (values, colour) in enumerate(bars)
     ]
-    labels = results.data(showcase.dataset).label_names or [str(label + 1) for label in range(n_labels)]
+    labels = results.data(showcase.dataset).label_names or [
+        str(label + 1) for label in range(n_labels)
+    ]
     slant = {"rotation": 30, "ha": "right"} if n_labels > 7 else {}
     axes.set_xticks(range(n_labels + 1), [*labels, "background"], **slant)
     subject = f"{titles.dataset(showcase.dataset)}, row {outcomes[0].rows[item] + 1}"
@@ -52,7 +66,9 @@ def example(results: Results) -> Figure:
 
 def showcase_scatter(results: Results) -> Figure:
     """Draw the predicted background against the true one, on the showcase's data set."""
-    return _scatters(results, "Predicted against true background", [results.experiment.showcase.dataset])
+    return _scatters(
+        results, "Predicted against true background", [results.experiment.showcase.dataset]
+    )
 
 
 def other_scatters(results: Results) -> Figure:
@@ -60,10 +76,16 @@ def other_scatters(results: Results) -> Figure:
 
     Sets whose background is only a hidden label are shown if there are no others.
     """
-    others = [name for name in results.design.datasets if name != results.experiment.showcase.dataset]
+    others = [
+        name for name in results.design.datasets if name != results.experiment.showcase.dataset
+    ]
     if genuine := [name for name in others if not results.data(name).label_hidden]:
-        return _scatters(results, "Predicted against true background: other sets", genuine[:_MOST_DATASETS])
-    return _scatters(results, "Predicted background against the hidden label: other sets", others[-_MOST_HIDDEN:])
+        return _scatters(
+            results, "Predicted against true background: other sets", genuine[:_MOST_DATASETS]
+        )
+    return _scatters(
+        results, "Predicted background against the hidden label: other sets", others[-_MOST_HIDDEN:]
+    )
 
 
 def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
@@ -74,20 +96,30 @@ def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
     canvas, grid = panels(*shape, size, size + 0.25)
     for dataset, column in zip(datasets, grid if len(datasets) == 1 else grid.T, strict=True):
         outcomes = [list(results.outcomes(dataset, method)) for method in methods]
-        pooled = [np.hstack([(split.truth[:, -1], split.prediction[:, -1]) for split in splits]) for splits in outcomes]
+        pooled = [
+            np.hstack([(split.truth[:, -1], split.prediction[:, -1]) for split in splits])
+            for splits in outcomes
+        ]
         limits = np.min(pooled) - 0.02, np.max(pooled) + 0.02
-        for axes, method, splits, points, colour in zip(column, methods, outcomes, pooled, COLOURS, strict=False):
+        for axes, method, splits, points, colour in zip(
+            column, methods, outcomes, pooled, COLOURS, strict=False
+        ):
             axes.plot(limits, limits, color=GREY, linewidth=0.8, zorder=0)
             stride = math.ceil(points.shape[1] / _MOST_POINTS)
             axes.scatter(*points[:, ::stride], s=7, color=colour, alpha=0.4, linewidths=0)
-            correlation = np.mean([background_spearman(split.truth, split.prediction) for split in splits])
-            summary = f"Spearman {correlation:z.2f}, mean error {np.abs(points[0] - points[1]).mean():.3f}"
+            correlation = np.mean(
+                [background_spearman(split.truth, split.prediction) for split in splits]
+            )
+            summary = (
+                f"Spearman {correlation:z.2f}, mean error "
+                f"{np.abs(points[0] - points[1]).mean():.3f}"
+            )
             axes.set(xlim=limits, ylim=limits, xlabel="True background")
             title_panel(axes, f"{titles.method(method)} on {titles.dataset(dataset)}", summary)
     for axes in grid[:, 0]:
         axes.set_ylabel("Predicted background")
     caption = (
-        f"Test rows of all splits, thinned evenly to at most {_MOST_POINTS}; a perfect model lies on the diagonal. "
-        "The correlation is the mean over splits."
+        f"Test rows of all splits, thinned evenly to at most {_MOST_POINTS}; a perfect model lies "
+        "on the diagonal. The correlation is the mean over splits."
     )
     return Figure(title, caption, canvas)

@@ -14,10 +14,22 @@ def opening_sections(experiment: Experiment) -> Sections:
             table("gain", "experiment.exhibits.gain:table", when=shows_gain),
         ],
         "Sweep": [
-            figure("sweep", "experiment.exhibits.sweep_curves:figure", Reads.SWEEP, when=experiment.sweep),
-            table("sweep", "experiment.exhibits.sweep_curves:table", Reads.SWEEP, when=experiment.sweep),
+            figure(
+                "sweep",
+                "experiment.exhibits.sweep_curves:figure",
+                Reads.SWEEP,
+                when=experiment.sweep,
+            ),
+            table(
+                "sweep",
+                "experiment.exhibits.sweep_curves:table",
+                Reads.SWEEP,
+                when=experiment.sweep,
+            ),
         ],
-        "Protocol": [table("information", "experiment.exhibits.setup_tables:information", Reads.FITS)],
+        "Protocol": [
+            table("information", "experiment.exhibits.setup_tables:information", Reads.FITS)
+        ],
     }
 
 
@@ -35,14 +47,40 @@ def background_sections(experiment: Experiment) -> Sections:
             figure("example", "experiment.exhibits.backgrounds:example", Reads.FITS),
             figure("background", "experiment.exhibits.backgrounds:showcase_scatter", Reads.FITS),
             figure(
-                "background_other_sets", "experiment.exhibits.backgrounds:other_scatters", Reads.FITS, when=has_others
+                "background_other_sets",
+                "experiment.exhibits.backgrounds:other_scatters",
+                Reads.FITS,
+                when=has_others,
             ),
-            figure("anchor_curve", "experiment.exhibits.anchors:curve_figure", Reads.FITS, when=has_curve),
-            table("anchor_curve", "experiment.exhibits.anchors:curve_table", Reads.FITS, when=has_curve),
-            table("interval_coverage", "experiment.exhibits.anchors:coverage", Reads.FITS, when=has_anchors),
-            figure("sbu_c_intensity", "experiment.exhibits.sbu_checks:intensity", Reads.DATA, when=checks_sbu_c),
+            figure(
+                "anchor_curve",
+                "experiment.exhibits.anchors:curve_figure",
+                Reads.FITS,
+                when=has_curve,
+            ),
             table(
-                "sbu_c_unflagged", "experiment.exhibits.sbu_checks:without_flagged_rows", Reads.FITS, when=checks_sbu_c
+                "anchor_curve",
+                "experiment.exhibits.anchors:curve_table",
+                Reads.FITS,
+                when=has_curve,
+            ),
+            table(
+                "interval_coverage",
+                "experiment.exhibits.anchors:coverage",
+                Reads.FITS,
+                when=has_anchors,
+            ),
+            figure(
+                "sbu_c_intensity",
+                "experiment.exhibits.sbu_checks:intensity",
+                Reads.DATA,
+                when=checks_sbu_c,
+            ),
+            table(
+                "sbu_c_unflagged",
+                "experiment.exhibits.sbu_checks:without_flagged_rows",
+                Reads.FITS,
+                when=checks_sbu_c,
             ),
         ]
     }
@@ -52,7 +90,9 @@ def closing_sections(experiment: Experiment) -> Sections:
     """List the exhibits on times, data and settings."""
     is_timed = any(experiment.methods[method].spec.settings for method in experiment.design.methods)
     return {
-        "Scores": [table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)],
+        "Scores": [
+            table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)
+        ],
         "Data and settings": [
             table("datasets", "experiment.exhibits.setup_tables:datasets", Reads.DATA),
             table("settings", "experiment.exhibits.setup_tables:chosen_settings", Reads.FITS),

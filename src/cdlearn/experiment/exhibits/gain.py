@@ -1,4 +1,7 @@
-"""How much of the training mean's error each method leaves. That can be compared across data sets."""
+"""How much of the training mean's error each method leaves.
+
+That can be compared across data sets.
+"""
 
 import pandas as pd
 
@@ -36,11 +39,14 @@ def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
     learns = (shares < 1).sum()
     leads = (comparison.ranks("kl").loc[others, control] == 1).sum()
     sentence = (
-        f"Beyond faces, {title(control)} has a lower KL than the training mean on {learns[control]} of {len(others)} "
-        f"data sets, and the lowest of the ranked methods on {leads}."
+        f"Beyond faces, {title(control)} has a lower KL than the training mean on "
+        f"{learns[control]} of {len(others)} data sets, and the lowest of the ranked methods on "
+        f"{leads}."
     )
     if "cdl_ld" in learns and control != "cdl_ld":
-        sentence += f" The paper's {title('cdl_ld')} beats the training mean on {learns['cdl_ld']} of them."
+        sentence += (
+            f" The paper's {title('cdl_ld')} beats the training mean on {learns['cdl_ld']} of them."
+        )
     return [sentence]
 
 
@@ -61,8 +67,8 @@ def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
     medians = ", ".join(f"{by_count[count].median():.2f} with {count}" for count in counts)
     wins = ", ".join(f"{(by_count[count] < 1).sum()} with {count}" for count in counts)
     return [
-        f"By the number of anchors, the same model's median KL as a share of the training mean's is {medians}. "
-        f"Of the {len(shares)} data sets, it beats that mean on {wins}."
+        "By the number of anchors, the same model's median KL as a share of the training mean's "
+        f"is {medians}. Of the {len(shares)} data sets, it beats that mean on {wins}."
     ]
 
 
@@ -70,7 +76,9 @@ def table(comparison: Comparison) -> Table:
     """Tabulate each method's KL as a share of the training mean's."""
     shares = _shares(comparison)
     titles = comparison.titles
-    shown = Table.of(_TITLE, f"{_CAPTION} {comparison.note}", shares.reset_index(), titles.datasets, digits=2)
+    shown = Table.of(
+        _TITLE, f"{_CAPTION} {comparison.note}", shares.reset_index(), titles.datasets, digits=2
+    )
     shown.header = ["Data set", *map(titles.method, shares.columns)]
     return shown
 
@@ -82,7 +90,9 @@ def figure(comparison: Comparison) -> Figure:
     columns = min(_COLUMNS, len(shares))
     places = range(shares.shape[1])
     n_rows = len(range(0, len(shares), columns))
-    canvas, grid = panels(n_rows, columns, 1.9 + 1.3 / columns, 0.6 + 0.16 * len(places), sharex=True, sharey=True)
+    canvas, grid = panels(
+        n_rows, columns, 1.9 + 1.3 / columns, 0.6 + 0.16 * len(places), sharex=True, sharey=True
+    )
     colours = [BLUE if method in comparison.ranked else GREY for method in shares]
     for axes, (dataset, values) in zip(grid.flat, shares.iterrows(), strict=False):
         axes.barh(places, values, color=colours, height=0.7)
@@ -95,4 +105,8 @@ def figure(comparison: Comparison) -> Figure:
     for axes in grid.flat[len(shares) :]:
         axes.set_axis_off()
     canvas.supxlabel(f"{_TITLE} (lower is better)", fontsize=9)
-    return Figure(_TITLE, f"{_CAPTION} Ranked methods are blue, and bars end at 1.25. {comparison.note}", canvas)
+    return Figure(
+        _TITLE,
+        f"{_CAPTION} Ranked methods are blue, and bars end at 1.25. {comparison.note}",
+        canvas,
+    )

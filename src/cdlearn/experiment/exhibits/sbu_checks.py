@@ -26,14 +26,22 @@ def intensity(results: Results) -> Figure:
         run = slice(start, start + 4)
         label = f"Rows {start + 1} to {start + 4}"
         falling += int((np.diff(means[run]) < 0).sum())
-        axes.errorbar(range(1, 5), means[run], errors[run], color=colour, marker="o", markersize=3.5, label=label)
+        axes.errorbar(
+            range(1, 5),
+            means[run],
+            errors[run],
+            color=colour,
+            marker="o",
+            markersize=3.5,
+            label=label,
+        )
     axes.axhline(means[_NEUTRAL], color=INK, linestyle=":", label="Neutral face")
     axes.set(xlabel="Posed intensity", ylabel="Recovered background", xticks=range(1, 5))
     canvas.legend(loc="outside right center", title="Expression")
     caption = (
-        f"Mean ± standard error over {len(by_person)} people. The recovery never sees the posed intensity, yet "
-        f"the background falls at {falling} of 18 steps. The order of a person's 25 rows is inferred, and the "
-        "expressions' names are unknown."
+        f"Mean ± standard error over {len(by_person)} people. The recovery never sees the posed "
+        f"intensity, yet the background falls at {falling} of 18 steps. The order of a person's "
+        "25 rows is inferred, and the expressions' names are unknown."
     )
     return Figure("An independent check on SBU_c", caption, canvas)
 
@@ -52,6 +60,7 @@ def without_flagged_rows(results: Results) -> Table:
             rows.append(row)
     data = pd.DataFrame(rows).groupby("method", sort=False, as_index=False).mean()
     caption = (
-        f"The same fits, scored on all test rows and without the {(~certain).sum()} rows whose recovery is ambiguous."
+        f"The same fits, scored on all test rows and without the {(~certain).sum()} rows whose "
+        "recovery is ambiguous."
     )
     return Table.of("SBU_c without its flagged rows", caption, data, results.titles.methods)

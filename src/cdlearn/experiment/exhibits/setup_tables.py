@@ -1,4 +1,6 @@
-"""Tables that say how an experiment was run: its data, what each method saw, and what tuning chose."""
+"""Tables that say how an experiment was run: its data, what each method saw, and what
+tuning chose.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -34,12 +36,17 @@ def information(results: Results) -> Table:
             "method": name,
             "role": "ranked" if name in results.design.ranked else "unranked",
             "training_data": method.sees + scale,
-            "training_backgrounds": f"{protocol.anchors}{chosen}{use}" if protocol.anchors else "none",
+            "training_backgrounds": f"{protocol.anchors}{chosen}{use}"
+            if protocol.anchors
+            else "none",
             "background_on_test_rows": "predicted" if predicts else protocol.describe_completion(),
             "tuned_settings": ", ".join(record.tuned) or "–",
         }
         rows.append(row)
-    caption = "Scaling and tuning use training rows only, anew on every split. All methods share the splits"
+    caption = (
+        "Scaling and tuning use training rows only, anew on every split. All methods share the "
+        "splits"
+    )
     data = pd.DataFrame(rows)
     if results.experiment.protocol.has_background:
         caption += " and the anchors."
@@ -48,8 +55,12 @@ def information(results: Results) -> Table:
         data = data.drop(columns=["training_backgrounds", "background_on_test_rows"])
     if (budget := results.experiment.tuning_budget) is not None:
         methods = [results.experiment.methods[name] for name in data["method"]]
-        data["most_trial_fits"] = [method.spec.on_dataset(dataset).most_trials for method in methods]
-        caption += f" A search may take {budget} trial fits, on a fifth of the training rows held out."
+        data["most_trial_fits"] = [
+            method.spec.on_dataset(dataset).most_trials for method in methods
+        ]
+        caption += (
+            f" A search may take {budget} trial fits, on a fifth of the training rows held out."
+        )
     return Table.of("What each method was allowed to see", caption, data, results.titles.methods)
 
 
@@ -67,21 +78,28 @@ def datasets(results: Results) -> Table:
             "labels": data.D.shape[1],
         }
         if data.background is not None:
-            row |= {"background_mean": np.nanmean(data.background), "background_sd": np.nanstd(data.background)}
+            row |= {
+                "background_mean": np.nanmean(data.background),
+                "background_sd": np.nanstd(data.background),
+            }
         rows.append(row)
     experiment = results.experiment
     if folds := experiment.design.folds:
-        caption = f"Unless its split is given, each set's rows or groups are dealt into {folds} folds for each seed."
+        caption = (
+            f"Unless its split is given, each set's rows or groups are dealt into {folds} folds "
+            "for each seed."
+        )
     else:
         caption = (
-            f"Unless its split is given, each set has {experiment.test_fraction:.0%} of its rows or groups "
-            "held out for each seed."
+            f"Unless its split is given, each set has {experiment.test_fraction:.0%} of its rows "
+            "or groups held out for each seed."
         )
     table = Table.of("Data sets", caption, pd.DataFrame(rows), results.titles.datasets)
     if table.data["notes"].any():
         return table
     return replace(
-        Table.of(table.title, caption, table.data.drop(columns="notes"), results.titles.datasets), data=table.data
+        Table.of(table.title, caption, table.data.drop(columns="notes"), results.titles.datasets),
+        data=table.data,
     )
 
 
@@ -92,7 +110,10 @@ def _notes(data: Dataset) -> Iterator[str]:
         yield "The last label plays the background."
     if data.blank is not None and (count := data.blank.sum()):
         if data.background is None:
-            yield f"{count} rows are all zero, so they have no distribution: they are neither trained on nor scored."
+            yield (
+                f"{count} rows are all zero, so they have no distribution: they are neither "
+                "trained on nor scored."
+            )
         else:
             yield f"{count} rows are all background: methods that take anchors train on them."
     if data.background is not None and (unknown := np.isnan(data.background).sum()):
@@ -105,7 +126,13 @@ def chosen_settings(results: Results) -> Table:
     for method, dataset in product(results.design.methods, results.design.datasets):
         records = results.fits(dataset, method)
         if records[0].tuned:
-            rows.append((method, dataset, "; ".join(_tally(records, setting) for setting in records[0].tuned)))
+            rows.append(
+                (
+                    method,
+                    dataset,
+                    "; ".join(_tally(records, setting) for setting in records[0].tuned),
+                )
+            )
     caption = "What tuning chose, with the number of splits in brackets."
     data = pd.DataFrame(rows, columns=["method", "dataset", "chosen"])
     return Table.of("Chosen settings", caption, data, results.titles.all)
@@ -126,7 +153,11 @@ def remarks(results: Results) -> Table:
             places[method, remark].append(title)
         if records[0].share_of_ones is not None:
             share = np.mean([record.share_of_ones or 0 for record in records])
-            places[method, "The share of ones among its logical labels."].append(f"{title} {share:.3%}")
-    data = pd.DataFrame([(*key, ", ".join(on)) for key, on in places.items()], columns=["method", "remark", "on"])
+            places[method, "The share of ones among its logical labels."].append(
+                f"{title} {share:.3%}"
+            )
+    data = pd.DataFrame(
+        [(*key, ", ".join(on)) for key, on in places.items()], columns=["method", "remark", "on"]
+    )
     caption = "What the fits reported about themselves, on at least one split."
     return Table.of("Warnings and remarks", caption, data, results.titles.methods)

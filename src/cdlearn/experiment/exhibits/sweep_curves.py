@@ -10,16 +10,25 @@ from cdlearn.render.colours import BLUE
 from cdlearn.render.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.render.table import Table, number
 
-_CAVEAT = "These are test scores, so do not choose the setting from them: tuning chooses on training rows."
+_CAVEAT = (
+    "These are test scores, so do not choose the setting from them: tuning chooses on training "
+    "rows."
+)
 
 
 def _summary(results: Results) -> tuple[str, str, list[Any], pd.DataFrame]:
-    """The title, the setting, its values, and the mean and standard deviation by data set, metric and value."""
+    """The title, the setting, its values, and the mean and standard deviation by data set, metric
+    and value.
+    """
     sweep = results.experiment.sweep
     assert sweep is not None
     (setting,) = sweep.points[0]
     scores = results.score(sweep.datasets, list(sweep.by_id))
-    summary = scores.groupby(["dataset", "metric", "method"], sort=False)["value"].agg(["mean", "std"]).droplevel(2)
+    summary = (
+        scores.groupby(["dataset", "metric", "method"], sort=False)["value"]
+        .agg(["mean", "std"])
+        .droplevel(2)
+    )
     title = f"{results.titles.method(sweep.method)} at each value of {setting}"
     return title, setting, [point[setting] for point in sweep.points], summary
 
@@ -36,13 +45,22 @@ def figure(results: Results) -> Figure:
     places = np.array(values if is_numeric else range(len(values)), dtype=float)
     order = np.argsort(places)
     positive = places[places > 0]
-    is_logarithmic = is_numeric and places.min() >= 0 and len(positive) > 1 and positive.max() >= 20 * positive.min()
-    canvas, grid = panels(len(design.datasets), len(design.main_metrics), 1.9 + 1 / len(design.main_metrics), 1.7)
+    is_logarithmic = (
+        is_numeric
+        and places.min() >= 0
+        and len(positive) > 1
+        and positive.max() >= 20 * positive.min()
+    )
+    canvas, grid = panels(
+        len(design.datasets), len(design.main_metrics), 1.9 + 1 / len(design.main_metrics), 1.7
+    )
     for dataset, row in zip(design.datasets, grid, strict=True):
         row[0].set_ylabel(results.titles.dataset(dataset), wrap=True)
         for metric, axes in zip(design.main_metrics, row, strict=True):
             mean, spread = _curve(summary, dataset, metric).fillna(0).to_numpy()[order].T
-            axes.fill_between(places[order], mean - spread, mean + spread, color=BLUE, alpha=0.18, linewidth=0)
+            axes.fill_between(
+                places[order], mean - spread, mean + spread, color=BLUE, alpha=0.18, linewidth=0
+            )
             axes.plot(places[order], mean, color=BLUE, marker="o", markersize=3.5)
             axes.ticklabel_format(axis="y", useOffset=False)
             if is_logarithmic and places.min() > 0:
@@ -52,12 +70,16 @@ def figure(results: Results) -> Figure:
                 if is_logarithmic:  # with room for zero
                     axes.set_xscale("symlog", linthresh=positive.min())
                     axes.set_xlim(-0.3 * positive.min(), 1.5 * positive.max())
-                axes.set_xticks(places, list(map(_shown, values)), rotation=45 if len(values) > 4 else 0)
+                axes.set_xticks(
+                    places, list(map(_shown, values)), rotation=45 if len(values) > 4 else 0
+                )
                 axes.minorticks_off()
     for metric, column in zip(design.main_metrics, grid.T, strict=True):
         title_panel(column[0], results.titles.metric(metric, design.higher_is_better[metric]))
         column[-1].set_xlabel(setting)
-    return Figure(title, f"The mean over splits, in a band of one standard deviation. {_CAVEAT}", canvas)
+    return Figure(
+        title, f"The mean over splits, in a band of one standard deviation. {_CAVEAT}", canvas
+    )
 
 
 def table(results: Results) -> Table:
@@ -69,15 +91,25 @@ def table(results: Results) -> Table:
     records = []
     rows = []
     for dataset in design.datasets:
-        curves = {metric: _curve(summary, dataset, metric).to_numpy() for metric in design.main_metrics}
+        curves = {
+            metric: _curve(summary, dataset, metric).to_numpy() for metric in design.main_metrics
+        }
         for place, value in enumerate(values):
-            records += [(dataset, setting, _shown(value), name, *curve[place]) for name, curve in curves.items()]
+            records += [
+                (dataset, setting, _shown(value), name, *curve[place])
+                for name, curve in curves.items()
+            ]
             cells = [
-                [number(x, 4 if digits is None else digits) for x in c[place] if pd.notna(x)] for c in curves.values()
+                [number(x, 4 if digits is None else digits) for x in c[place] if pd.notna(x)]
+                for c in curves.values()
             ]
             rows.append([titles.dataset(dataset), _shown(value), *map(" ± ".join, cells)])
     data = pd.DataFrame(records, columns=["dataset", "setting", "value", "metric", "mean", "std"])
-    header = ["Data set", setting, *(titles.metric(m, design.higher_is_better[m]) for m in design.main_metrics)]
+    header = [
+        "Data set",
+        setting,
+        *(titles.metric(m, design.higher_is_better[m]) for m in design.main_metrics),
+    ]
     return Table(title, f"Mean ± standard deviation over splits. {_CAVEAT}", data, header, rows, 2)
 
 

@@ -15,5 +15,9 @@ def protocol_class(name: str) -> type[Protocol]:
     if name not in known:
         raise InputError(f"Unknown protocol '{name}'. {suggestion(name, known)}")
     module = import_module(f"{__name__}.{name}")
-    classes = [value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Protocol)]
+    classes = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Protocol)
+    ]
     return next(kind for kind in classes if kind.__module__ == module.__name__)

@@ -20,8 +20,8 @@ class Protocol(ABC):
     append: str
     noise: float
 
-    # The three steps before a prediction. They are plain functions, which the workflow names in its commands,
-    # so protocols that share them share their fits.
+    # The three steps before a prediction. They are plain functions, which the workflow names in its
+    # commands, so protocols that share them share their fits.
     prepare = staticmethod(visibility.with_known_background)
     split = staticmethod(splits.seeded_splits)
     training_view = staticmethod(visibility.training_view)
@@ -30,8 +30,10 @@ class Protocol(ABC):
     ignores: ClassVar[tuple[str, ...]] = ()  # the fields that have no effect under it
     has_background: ClassVar[bool] = True
     uses_anchor_mean: ClassVar[bool] = False  # whether `complete` does
-    reports_pairs: ClassVar[bool] = False  # whether the report gives paired differences beside the rank tests
-    paired_test: ClassVar[str | None] = None  # for wins, ties and losses, unless `statistics.paired_test` names one
+    # Whether the report gives paired differences beside the rank tests.
+    reports_pairs: ClassVar[bool] = False
+    # For wins, ties and losses, unless `statistics.paired_test` names one.
+    paired_test: ClassVar[str | None] = None
 
     @abstractmethod
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:

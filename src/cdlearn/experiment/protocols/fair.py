@@ -24,4 +24,7 @@ class FairProtocol(Protocol):
 
     def caption(self, baselines: Sequence[str]) -> str:
         """Say that nobody sees test truth."""
-        return f"No method sees test truth. Baselines append the mean background of {self.anchors} anchors."
+        return (
+            f"No method sees test truth. Baselines append the mean background of {self.anchors} "
+            "anchors."
+        )

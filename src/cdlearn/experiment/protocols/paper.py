@@ -14,13 +14,15 @@ _NOISE_STREAM = 2  # the anchors have stream 1
 class PaperProtocol(Protocol):
     """A baseline gets g + delta, where g is the true background of the test row.
 
-    The paper does not say how the result is made to sum to 1. `append` is "divide" to divide by the sum, or
-    "scale" to multiply the labels by 1 - (g + delta).
+    The paper does not say how the result is made to sum to 1. `append` is "divide" to divide by the
+    sum, or "scale" to multiply the labels by 1 - (g + delta).
     """
 
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
         """Give each row its true background, with noise."""
-        noise = np.random.default_rng([seed, _NOISE_STREAM]).uniform(-self.noise, self.noise, len(D))
+        noise = np.random.default_rng([seed, _NOISE_STREAM]).uniform(
+            -self.noise, self.noise, len(D)
+        )
         appended = true_background * (1 + noise)
         if self.append == "scale":
             return with_background(D, appended.clip(0, 1))

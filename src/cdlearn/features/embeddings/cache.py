@@ -1,4 +1,7 @@
-"""Vectors that were computed before, by the hash of their text or picture. There is a file for each encoder."""
+"""Vectors that were computed before, by the hash of their text or picture.
+
+There is a file for each encoder.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -26,11 +29,15 @@ class VectorCache:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        database.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB, is_cut INTEGER)")
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB, is_cut INTEGER)"
+        )
 
     def get(self, key: str) -> CachedVector | None:
         """Return the embedding of the item with this hash, if it was made before."""
-        found = self._database.execute("SELECT vector, is_cut FROM vectors WHERE key = ?", [key]).fetchone()
+        found = self._database.execute(
+            "SELECT vector, is_cut FROM vectors WHERE key = ?", [key]
+        ).fetchone()
         return found and CachedVector(np.frombuffer(found[0], "<f4"), bool(found[1]))
 
     def add(self, entries: Iterable[tuple[str, CachedVector]]) -> None:
@@ -50,5 +57,6 @@ def open_cache(kind: str, digest: str) -> Iterator[VectorCache]:
             yield VectorCache(database)
     except (sqlite3.Error, PermissionError) as error:
         raise InputError(
-            f"Cannot use the cache {path} ({error}). Delete it, or set CDLEARN_CACHE to another folder."
+            f"Cannot use the cache {path} ({error}). Delete it, or set CDLEARN_CACHE to another "
+            "folder."
         ) from error

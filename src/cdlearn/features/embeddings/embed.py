@@ -37,13 +37,18 @@ def files_of(column: RawColumn) -> EncoderFiles:
     """A column that was encoded before must get the very same encoder."""
     is_gone = column.digest and not column.revision and Path(column.encoder).is_absolute()
     if is_gone and not Path(column.encoder).is_dir():
-        raise InputError(f"The model's encoder was in {column.encoder}. Say where it is now with {option('encoder')}.")
+        raise InputError(
+            f"The model's encoder was in {column.encoder}. Say where it is now with "
+            f"{option('encoder')}."
+        )
     files = find_files(column.encoder, column.revision)
-    is_same_commit = column.revision is not None and column.revision == files.revision  # whatever files it has cached
+    # Whatever files it has cached.
+    is_same_commit = column.revision is not None and column.revision == files.revision
     if not is_same_commit and column.digest not in (None, files.digest):
         raise InputError(
-            f"The files of {files.name} differ from those of the encoder that the model was fitted with, so its "
-            "features would mean something else. Give that encoder, or fit again."
+            f"The files of {files.name} differ from those of the encoder that the model was "
+            "fitted with, so its features would mean something else. Give that encoder, or fit "
+            "again."
         )
     return files
 
@@ -52,7 +57,8 @@ def check_count(column: RawColumn, count: int) -> None:
     """Refuse to encode no items, or too many at once."""
     if not 0 < count <= _MOST_ITEMS:
         raise InputError(
-            f"There are {counted(count, NOUNS[column.kind])}; 1 to {_MOST_ITEMS:,} can be encoded at once."
+            f"There are {counted(count, NOUNS[column.kind])}; 1 to {_MOST_ITEMS:,} can be encoded "
+            "at once."
         )
 
 
@@ -66,10 +72,13 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
     keys = [sha256(Path(item)) if column.kind == "image" else _text_key(item) for item in items]
     with open_cache(column.kind, files.digest) as cache:
         new = {key: item for key, item in zip(keys, items, strict=True) if cache.get(key) is None}
-        # Texts of like length need least padding. The longest come first, so the bar's estimate is never too short.
+        # Texts of like length need least padding. The longest come first, so the bar's estimate is
+        # never too short.
         waiting = sorted(new, key=lambda key: -len(new[key]))
         pause = 0.2 if sys.stderr.isatty() else 30
-        with tqdm(total=len(new), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause) as bar:
+        with tqdm(
+            total=len(new), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause
+        ) as bar:
             for start in range(0, len(waiting), _STORED_AT_ONCE):
                 batch = waiting[start : start + _STORED_AT_ONCE]
                 network = _network(files, column.kind, accelerator)
@@ -77,13 +86,18 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
                 bar.update(len(batch))
         vectors, cuts = zip(*filter(None, map(cache.get, keys)), strict=True)
     X = np.array(vectors, dtype=float)
-    done = column._replace(encoder=files.name, revision=files.revision, digest=files.digest, width=X.shape[1])
+    done = column._replace(
+        encoder=files.name, revision=files.revision, digest=files.digest, width=X.shape[1]
+    )
     return Embedded(X, done, [cut_note(sum(cuts), len(X))] if any(cuts) else [])
 
 
 def cut_note(n_cut: int, n_texts: int) -> str:
     """Say how many texts were longer than the encoder reads."""
-    return f"Cut to the encoder's length, so that only the start counts: {counted(n_cut, 'text')} of {n_texts:,}."
+    return (
+        f"Cut to the encoder's length, so that only the start counts: {counted(n_cut, 'text')} of "
+        f"{n_texts:,}."
+    )
 
 
 def _text_key(text: str) -> str:

@@ -13,8 +13,20 @@ from cdlearn.errors import InputError, MissingExtra
 
 # No pickled weights and no code are ever fetched.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
-_READERS = ("tokenizer*.json", "vocab.*", "merges.txt", "*.model", "preprocessor_config.json", "processor_config.json")
-_SETTINGS = ("config.json", "model.safetensors.index.json", "special_tokens_map.json", "added_tokens.json")
+_READERS = (
+    "tokenizer*.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "preprocessor_config.json",
+    "processor_config.json",
+)
+_SETTINGS = (
+    "config.json",
+    "model.safetensors.index.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+)
 _FILES = (*_WEIGHTS, *_READERS, *_SETTINGS)
 
 
@@ -48,8 +60,9 @@ def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
         revision = folder.name
     if not _has_weights(folder):
         raise InputError(
-            f"The encoder {name} has no config.json with a model.safetensors. Weights in other formats can run code as "
-            "they load, so they are refused. If you trust them, save a copy with transformers' save_pretrained."
+            f"The encoder {name} has no config.json with a model.safetensors. Weights in other "
+            "formats can run code as they load, so they are refused. If you trust them, save a "
+            "copy with transformers' save_pretrained."
         )
     return EncoderFiles(name, revision, folder, folder_digest(folder))
 
@@ -57,7 +70,9 @@ def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
 def folder_digest(folder: Path) -> str:
     """Return a SHA-256 of all the files that decide an encoder's output."""
     files = sorted({path for pattern in _FILES for path in folder.glob(pattern)})
-    hashes = (f"{path.name} {_hash_once(path.resolve(), path.stat().st_ctime_ns)}" for path in files)
+    hashes = (
+        f"{path.name} {_hash_once(path.resolve(), path.stat().st_ctime_ns)}" for path in files
+    )
     return hashlib.sha256("\n".join(hashes).encode()).hexdigest()
 
 
@@ -80,7 +95,11 @@ def _from_hub(name: str, revision: str | None) -> Path:
     from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 
     def snapshot(offline: bool) -> Path:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(_FILES), local_files_only=offline))
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=list(_FILES), local_files_only=offline
+            )
+        )
 
     try:
         with suppress(LocalEntryNotFoundError):
@@ -88,11 +107,14 @@ def _from_hub(name: str, revision: str | None) -> Path:
                 return folder
         return snapshot(offline=False)
     except HFValidationError:
-        raise InputError(f"The encoder '{name}' is neither a folder nor a name on the Hugging Face Hub.") from None
+        raise InputError(
+            f"The encoder '{name}' is neither a folder nor a name on the Hugging Face Hub."
+        ) from None
     except Exception as error:  # its HTTP client's errors pass through
         cause = str(error).strip().splitlines()[0].split(". ")[0].rstrip(".")
         raise InputError(
-            f"The encoder '{name}' is not on this computer, and cannot be downloaded ({cause}). Check its name and "
-            f"the connection. Without one, run `hf download {name}{f' --revision {revision}' if revision else ''} "
-            "--local-dir FOLDER` elsewhere, copy the folder here, and give it as the encoder."
+            f"The encoder '{name}' is not on this computer, and cannot be downloaded ({cause}). "
+            "Check its name and the connection. Without one, run `hf download "
+            f"{name}{f' --revision {revision}' if revision else ''} --local-dir FOLDER` "
+            "elsewhere, copy the folder here, and give it as the encoder."
         ) from error

@@ -12,11 +12,14 @@ from tqdm import tqdm
 from cdlearn.errors import InputError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # for some others, Pillow would start a program
+# For some others, Pillow would start a program.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 
 
 def open_picture(path: str | Path, least_side: int = 512) -> Image.Image:
-    """A large JPEG is decoded at a fraction of its size, which is faster, but not below `least_side` pixels."""
+    """A large JPEG is decoded at a fraction of its size, which is faster, but not below
+    `least_side` pixels.
+    """
     if not Path(path).is_file():
         raise InputError(f"the picture {path} does not exist")
     try:
@@ -26,7 +29,9 @@ def open_picture(path: str | Path, least_side: int = 512) -> Image.Image:
             opened.draft(None, (least_side, least_side))
             return _in_rgb(ImageOps.exif_transpose(opened))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise InputError(f"the picture {path} has over {Image.MAX_IMAGE_PIXELS:,} pixels, which is the limit") from None
+        raise InputError(
+            f"the picture {path} has over {Image.MAX_IMAGE_PIXELS:,} pixels, which is the limit"
+        ) from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{path} is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:  # the decoders answer damaged bytes with errors of every kind
@@ -34,7 +39,10 @@ def open_picture(path: str | Path, least_side: int = 512) -> Image.Image:
 
 
 def picture_faults(paths: Iterable[str]) -> dict[int, str]:
-    """What is wrong, by place. Each picture is decoded, as a file that was cut short shows it only then."""
+    """What is wrong, by place.
+
+    Each picture is decoded, as a file that was cut short shows it only then.
+    """
     faults = {}
     for place, path in enumerate(
         tqdm(paths, "Checking pictures", unit=" pictures", delay=5, leave=False, disable=None)
@@ -54,7 +62,12 @@ def _in_rgb(picture: Image.Image) -> Image.Image:
     if picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
         inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         screen = ImageCms.createProfile("sRGB")
-        return ImageCms.applyTransform(picture, ImageCms.buildTransform(inks, screen, "CMYK", "RGB")) or picture
+        return (
+            ImageCms.applyTransform(picture, ImageCms.buildTransform(inks, screen, "CMYK", "RGB"))
+            or picture
+        )
     if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        picture = Image.alpha_composite(
+            Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
+        )
     return picture.convert("RGB")

@@ -17,7 +17,14 @@ from cdlearn.io.limits import check_cells, check_zip
 
 _FEATURE_KEYS = {"features", "feature", "fea", "x", "data", "inputs"}
 _LABEL_KEYS = {
-    *("labels", "label", "labeldistribution", "labeldistributions", "distribution", "distributions"),
+    *(
+        "labels",
+        "label",
+        "labeldistribution",
+        "labeldistributions",
+        "distribution",
+        "distributions",
+    ),
     *("d", "dr", "y", "target", "targets", "ratings", "rawdata"),
 }
 _PARTS = {"train": "train|training|tr", "test": "test|testing|te|ts"}
@@ -40,13 +47,21 @@ def read_npy(path: Path, hints: Hints) -> FileTable:
     """Read one matrix as the labels, or as the features if only those are wanted."""
     with path.open("rb") as stream:
         check_shapes(path, [_shape(path, path.stem, stream)])
-    table = to_table(path, {"features" if hints.features_only else "labels": np.load(path, allow_pickle=False)}, hints)
+    table = to_table(
+        path,
+        {"features" if hints.features_only else "labels": np.load(path, allow_pickle=False)},
+        hints,
+    )
     return replace(table, notes=[])
 
 
 def _shape(path: Path, name: str, stream: IO[bytes]) -> tuple[int, ...]:
     is_first_version = np.lib.format.read_magic(stream) == (1, 0)
-    read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    read_header = (
+        np.lib.format.read_array_header_1_0
+        if is_first_version
+        else np.lib.format.read_array_header_2_0
+    )
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
@@ -73,18 +88,34 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
         for key in map(variable_key, hints.names)
         if key in variables and min(np.shape(variables[key]), default=0) > 1
     ]
-    usual_labels = [key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"]
+    usual_labels = [
+        key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"
+    ]
     labels = _only(path, named or usual_labels, "labels", f"{option('labels')}")
     numeric = {key: array for key, array in variables.items() if array.dtype.kind in "biufc"}
-    matrices = [key for key, array in numeric.items() if key != labels and array.ndim == 2 and min(array.shape) > 1]
+    matrices = [
+        key
+        for key, array in numeric.items()
+        if key != labels and array.ndim == 2 and min(array.shape) > 1
+    ]
     usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
-    features = _only(path, usual or (matrices if labels else []), "features", f"{option('ignore')}, naming the other")
+    features = _only(
+        path,
+        usual or (matrices if labels else []),
+        "features",
+        f"{option('ignore')}, naming the other",
+    )
     if features is None and labels is None:
         raise InputError(
-            f"{path}: found no variable such as 'features' or 'labels' among {listing(arrays) or 'none'}. "
-            f"Name the one that holds the labels with {option('labels')}."
+            f"{path}: found no variable such as 'features' or 'labels' among "
+            f"{listing(arrays) or 'none'}. Name the one that holds the labels with "
+            f"{option('labels')}."
         )
-    blocks = {prefix: _matrix(path, key, variables[key]) for prefix, key in (("x", features), ("label", labels)) if key}
+    blocks = {
+        prefix: _matrix(path, key, variables[key])
+        for prefix, key in (("x", features), ("label", labels))
+        if key
+    }
     notes = [
         f"{role} were read from '{spelling.get(key, key)}'."
         for role, key in (("Features", features), ("Labels", labels))
@@ -93,21 +124,33 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     n_rows = len(next(iter(blocks.values())))
     if len(blocks) == 2 and len(blocks["label"]) != n_rows:
         if blocks["label"].shape[1] != n_rows:
-            raise InputError(f"{path}: '{features}' has {n_rows} rows but '{labels}' has {len(blocks['label'])}.")
+            raise InputError(
+                f"{path}: '{features}' has {n_rows} rows but '{labels}' has {len(blocks['label'])}."
+            )
         blocks["label"] = blocks["label"].T
         notes.append(f"'{labels}' has one column an item, so it was transposed.")
     check_cells(path, 0, sum(block.shape[1] for block in blocks.values()))
     columns: dict[str, Any] = {
-        f"{prefix}{place}": column for prefix, block in blocks.items() for place, column in enumerate(block.T, start=1)
+        f"{prefix}{place}": column
+        for prefix, block in blocks.items()
+        for place, column in enumerate(block.T, start=1)
     }
     label_columns = [place for place, name in enumerate(columns) if name.startswith("label")]
     wanted = {"id", "ids", "group", "groups", "background", *map(variable_key, hints.names)}
     for key in sorted(wanted & set(variables) - {features, labels}):
         vector = variables[key].ravel()
         if len(vector) != n_rows:
-            raise InputError(f"{path}: '{key}' has {len(vector)} values, but there are {n_rows} rows.")
-        name = next((name for name in hints.names if variable_key(name) == key), key.removesuffix("s"))
-        columns[name] = vector if vector.dtype.kind in "biuf" else np.char.strip(vector.astype(str)).astype(object)
+            raise InputError(
+                f"{path}: '{key}' has {len(vector)} values, but there are {n_rows} rows."
+            )
+        name = next(
+            (name for name in hints.names if variable_key(name) == key), key.removesuffix("s")
+        )
+        columns[name] = (
+            vector
+            if vector.dtype.kind in "biuf"
+            else np.char.strip(vector.astype(str)).astype(object)
+        )
     rows = np.arange(1, n_rows + 1)
     return FileTable(
         path,
@@ -123,7 +166,9 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
 
 
 def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array], Array | None]:
-    """Stack pairs such as trainFeature and testFeature, or X_tr and X_test, and mark the test rows."""
+    """Stack pairs such as trainFeature and testFeature, or X_tr and X_test, and mark
+    the test rows.
+    """
     variables: dict[str, Array] = {}
     for name, array in arrays.items():
         if variables.setdefault(variable_key(name), array) is not array:
@@ -135,12 +180,15 @@ def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array],
         if train and test:
             top, bottom = (_matrix(path, key, variables.pop(key)) for key in (train, test))
             if top.shape[1] != bottom.shape[1]:
-                raise InputError(f"{path}: '{train}' has {top.shape[1]} columns but '{test}' has {bottom.shape[1]}.")
+                raise InputError(
+                    f"{path}: '{train}' has {top.shape[1]} columns but '{test}' has "
+                    f"{bottom.shape[1]}."
+                )
             marks = np.arange(len(top) + len(bottom)) >= len(top)
             if test_rows is not None and not np.array_equal(marks, test_rows):
                 raise InputError(
-                    f"{path}: '{train}' and '{test}' have {len(top)} and {len(bottom)} rows, but the other "
-                    f"variables have {(~test_rows).sum()} and {test_rows.sum()}."
+                    f"{path}: '{train}' and '{test}' have {len(top)} and {len(bottom)} rows, but "
+                    f"the other variables have {(~test_rows).sum()} and {test_rows.sum()}."
                 )
             variables[stem] = np.vstack([top, bottom])
             test_rows = marks
@@ -151,18 +199,23 @@ def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array],
 
 def _find_part(variables: dict[str, Array], stem: str, words: str) -> str | None:
     """Return the variable whose name is the stem with one of the words before or after it."""
-    return next((key for key in variables if re.fullmatch(f"({words}){stem}|{stem}({words})", key)), None)
+    return next(
+        (key for key in variables if re.fullmatch(f"({words}){stem}|{stem}({words})", key)), None
+    )
 
 
 def _only(path: Path, keys: list[str], role: str, option: str) -> str | None:
     if len(keys) > 1:
-        raise InputError(f"{path}: the {role} could be '{keys[0]}' or '{keys[1]}'. Choose with {option}.")
+        raise InputError(
+            f"{path}: the {role} could be '{keys[0]}' or '{keys[1]}'. Choose with {option}."
+        )
     return keys[0] if keys else None
 
 
 def _matrix(path: Path, key: str, array: Array) -> Array:
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or array.size == 0:
         raise InputError(
-            f"{path}: '{key}' must be a matrix of real numbers; it is {array.dtype} of shape {array.shape}."
+            f"{path}: '{key}' must be a matrix of real numbers; it is {array.dtype} of shape "
+            f"{array.shape}."
         )
     return array.reshape(len(array), -1).astype(float, copy=False)

@@ -23,7 +23,11 @@ _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, mo
 _TOP_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
-_EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+_EXACT = (
+    {}
+    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    else {"float_precision": "round_trip"}
+)
 
 
 class _Dialect(NamedTuple):
@@ -36,7 +40,9 @@ class _Dialect(NamedTuple):
 
 
 def read(path: Path, hints: Hints) -> FileTable:
-    """Read a text file whose separator, encoding, header and decimal mark are all found from its content."""
+    """Read a text file whose separator, encoding, header and decimal mark are all found from its
+    content.
+    """
     notes: list[str] = []
     encoding = find_encoding(path, hints, notes)
     with path.open(encoding=encoding, newline="") as file:
@@ -45,11 +51,20 @@ def read(path: Path, hints: Hints) -> FileTable:
     dialect = dialect._replace(has_quotes=_survey(path, dialect))
     if dialect.has_quotes and (row := _stray_quote(path, dialect)):
         if dialect.separator != "\t":
-            raise InputError(f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows below.")
-        dialect = dialect._replace(quoting=csv.QUOTE_NONE)  # many programs write tabs and never quote
-        notes.append(f"The quotation mark in row {row} encloses nothing, so all of them were read as plain text.")
+            raise InputError(
+                f"{path}, row {row}: a quotation mark is never closed, so it swallows the rows "
+                "below."
+            )
+        # Many programs write tabs and never quote.
+        dialect = dialect._replace(quoting=csv.QUOTE_NONE)
+        notes.append(
+            f"The quotation mark in row {row} encloses nothing, so all of them were read as plain "
+            "text."
+        )
 
-    n_top = min(TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.options.header_row or 0) + 10))
+    n_top = min(
+        TOP_ROWS, max(_TOP_CELLS // dialect.width, 20, (hints.options.header_row or 0) + 10)
+    )
     top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
     header = find_header(path, top, hints, notes)
     below = top.loc[header.first_row :]
@@ -70,29 +85,40 @@ def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
 
     def widths(separator: str) -> list[int]:
         filled = filter(str.strip, lines)
-        return [len(line.split()) if separator == " " else line.count(separator) + 1 for line in filled]
+        return [
+            len(line.split()) if separator == " " else line.count(separator) + 1 for line in filled
+        ]
 
     def agreement(separator: str) -> int:
-        return max((count for width, count in Counter(widths(separator)).items() if width > 1), default=0)
+        return max(
+            (count for width, count in Counter(widths(separator)).items() if width > 1), default=0
+        )
 
     first = re.split("[\r\n]", top.strip(), maxsplit=1)[0]
     if [name_key(first)] == list(map(name_key, hints.names)) and hints.is_text(first):
-        # The header is the one column that is needed, so commas and spaces below it belong to its texts.
+        # The header is the one column that is needed, so commas and spaces below it belong to its
+        # texts.
         return _Dialect(encoding, _NO_SEPARATOR, 1, has_lone_returns="\r" in unquoted)
     declared = re.match(r'"?sep=(.)', top)
-    best = declared[1] if declared else max("\t;|,", key=agreement)  # a comma loses ties: it may be a decimal mark
+    # A comma loses ties: it may be a decimal mark.
+    best = declared[1] if declared else max("\t;|,", key=agreement)
     best = " " if agreement(" ") > 2 * agreement(best) else best
     return _Dialect(encoding, best, max(widths(best), default=1), has_lone_returns="\r" in unquoted)
 
 
 def _survey(path: Path, dialect: _Dialect) -> bool:
-    """Count the lines before any memory is spent on them. Return whether there are quotation marks."""
+    """Count the lines before any memory is spent on them.
+
+    Return whether there are quotation marks.
+    """
     n_lines = 1
     has_quotes = False
     with path.open(encoding=dialect.encoding) as file:
         while text := file.read(2**17):
             if "\0" in text:  # pandas would end the cell there, silently
-                raise InputError(f"{path}: this is a binary or damaged file, not text. Is its extension right?")
+                raise InputError(
+                    f"{path}: this is a binary or damaged file, not text. Is its extension right?"
+                )
             n_lines += text.count("\n")
             has_quotes |= '"' in text
             check_cells(path, (n_lines - 2) * dialect.width)
@@ -100,7 +126,9 @@ def _survey(path: Path, dialect: _Dialect) -> bool:
 
 
 def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
-    """The line of an opening quotation mark that is closed only by accident, in a later row, or never."""
+    """The line of an opening quotation mark that is closed only by accident, in a later row, or
+    never.
+    """
     separator = re.escape(dialect.separator)
     opening = re.compile(rf'(?:^|{separator}) *"(?:[^"]|"")*+(")?')
     closing = re.compile(rf'(?:[^"]|"")*+"( *(?:{separator}|$))?')
@@ -120,14 +148,19 @@ def _stray_quote(path: Path, dialect: _Dialect) -> int | None:
                     return start
                 start = None
                 line = line[end.start(1) :]
-            if line.count('"') % 2 and (unclosed := [found for found in opening.finditer(line) if not found[1]]):
+            if line.count('"') % 2 and (
+                unclosed := [found for found in opening.finditer(line) if not found[1]]
+            ):
                 start = number
                 enclosed = [unclosed[0][0].partition('"')[2]]
     return start
 
 
-def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], mark: str | None) -> pd.DataFrame:
-    # pandas may cut a row that is too long without a word. With a column to spare, such a row shows.
+def _read_body(
+    path: Path, dialect: _Dialect, header: Header, texts: set[int], mark: str | None
+) -> pd.DataFrame:
+    # pandas may cut a row that is too long without a word. With a column to spare, such a row
+    # shows.
     dialect = dialect._replace(width=dialect.width + 1)
     return _read_csv(
         path,
@@ -135,7 +168,9 @@ def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], m
         header.first_row,
         decimal=mark or ".",
         dtype=dict.fromkeys(texts, object),
-        na_values={column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)}
+        na_values={
+            column: [""] if column in texts else _USUAL_GAPS for column in range(dialect.width)
+        }
         if texts
         else _USUAL_GAPS,
         keep_default_na=False,
@@ -145,10 +180,12 @@ def _read_body(path: Path, dialect: _Dialect, header: Header, texts: set[int], m
 
 def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any) -> pd.DataFrame:
     """Read the rows from `first_row` on, indexed by their numbers as a spreadsheet shows them."""
-    # pandas miscounts the rows to skip if they end in a lone carriage return, so Python translates those.
+    # pandas miscounts the rows to skip if they end in a lone carriage return, so Python translates
+    # those.
     source = path.open(encoding=dialect.encoding) if dialect.has_lone_returns else nullcontext(path)
     with source as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells that are not numbers are looked at later
+        # Cells that are not numbers are looked at later.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)  # of values that would be cut off
         try:
             frame = pd.read_csv(
@@ -159,7 +196,8 @@ def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any)
                 names=range(dialect.width),
                 index_col=False,
                 skiprows=first_row - 1,
-                skipinitialspace=dialect.has_quotes,  # it is slow, and matters only before a quotation mark
+                # It is slow, and matters only before a quotation mark.
+                skipinitialspace=dialect.has_quotes,
                 skip_blank_lines=False,
                 **options,
             )
@@ -167,7 +205,9 @@ def _read_csv(path: Path, dialect: _Dialect, first_row: int = 1, **options: Any)
             if "out of memory" in str(error):
                 raise MemoryError from error
             if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-                raise too_many_values(path, int(counts[2]), int(counts[3]), int(counts[1]) - 1) from None
+                raise too_many_values(
+                    path, int(counts[2]), int(counts[3]), int(counts[1]) - 1
+                ) from None
             raise
     frame.index += first_row
     if dialect.quoting == csv.QUOTE_NONE:

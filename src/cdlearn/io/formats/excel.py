@@ -1,4 +1,7 @@
-"""Excel workbooks. pandas' own reader hides merged cells, formulas and percent signs, so this one uses openpyxl."""
+"""Excel workbooks.
+
+pandas' own reader hides merged cells, formulas and percent signs, so this one uses openpyxl.
+"""
 
 import re
 import warnings
@@ -37,24 +40,35 @@ def read(path: Path, hints: Hints) -> FileTable:
             ]
             if not wanted:
                 raise InputError(
-                    f"{path}: no sheet is named '{hints.options.sheet}'. The sheets are {listing(titles)}."
+                    f"{path}: no sheet is named '{hints.options.sheet}'. The sheets are "
+                    f"{listing(titles)}."
                 )
-            sheets = {title: _rows(path, book[title], hints.options.decimal or ".") for title in wanted}
-            with_data = [title for title, rows in sheets.items() if _holds_table(rows)] or wanted[:1]
+            sheets = {
+                title: _rows(path, book[title], hints.options.decimal or ".") for title in wanted
+            }
+            with_data = [title for title, rows in sheets.items() if _holds_table(rows)] or wanted[
+                :1
+            ]
             if len(with_data) > 1:
                 raise InputError(
-                    f"{path}: the sheets are {listing(titles)}, and data is in {listing(with_data)}. "
-                    f"Choose one with {option('sheet')}."
+                    f"{path}: the sheets are {listing(titles)}, and data is in "
+                    f"{listing(with_data)}. Choose one with {option('sheet')}."
                 )
             rows = sheets[with_data[0]]
             xml = sheet_xml(book[with_data[0]])
     _mark_uncalculated(rows, xml)
     _fill_merged(rows, xml)
-    notes = [f"Sheet '{with_data[0]}' was read, out of {listing(titles)}."] if len(titles) > 1 else []
+    notes = (
+        [f"Sheet '{with_data[0]}' was read, out of {listing(titles)}."] if len(titles) > 1 else []
+    )
     width = max(map(len, rows.values()), default=0)
-    frame = pd.DataFrame([cells + [None] * (width - len(cells)) for cells in rows.values()], list(rows), dtype=object)
+    frame = pd.DataFrame(
+        [cells + [None] * (width - len(cells)) for cells in rows.values()], list(rows), dtype=object
+    )
     header = find_header(path, frame.head(TOP_ROWS), hints, notes)
-    return to_table(path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.options.decimal)
+    return to_table(
+        path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.options.decimal
+    )
 
 
 def _rows(path: Path, sheet: Any, mark: str) -> Rows:
@@ -76,7 +90,9 @@ def _as_shown(cell: Any, mark: str) -> Any:
 
     45% is stored as 0.45. A percent sign in quotes, or after a backslash, is only an ornament.
     """
-    if type(cell.value) in (int, float) and re.search(r'(?<![\\"])%(?!")', cell.number_format or ""):
+    if type(cell.value) in (int, float) and re.search(
+        r'(?<![\\"])%(?!")', cell.number_format or ""
+    ):
         return f"{(Decimal(repr(cell.value)) * 100).normalize():f}%".replace(".", mark)
     return cell.value
 
@@ -88,7 +104,9 @@ def _holds_table(rows: Rows) -> bool:
 def _mark_uncalculated(rows: Rows, xml: bytes) -> None:
     from openpyxl.utils import coordinate_to_tuple
 
-    for found in re.finditer(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>', xml):
+    for found in re.finditer(
+        rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>', xml
+    ):
         row, column = coordinate_to_tuple(found[1].decode())
         if row in rows:
             rows[row][column - 1] = UNCALCULATED

@@ -14,7 +14,11 @@ def read(path: Path, hints: Hints) -> FileTable:
     with ParquetFile(path) as file:
         about = file.metadata
         groups = [about.row_group(number) for number in range(about.num_row_groups)]
-        cells = sum(group.column(column).num_values for group in groups for column in range(about.num_columns))
+        cells = sum(
+            group.column(column).num_values
+            for group in groups
+            for column in range(about.num_columns)
+        )
         check_cells(path, cells, about.num_columns)
         check_bytes(path, sum(group.total_byte_size for group in groups), "unpacks to")
         frame = file.read().to_pandas(split_blocks=True, self_destruct=True)

@@ -15,14 +15,19 @@ from cdlearn.methods.base import DistributionEstimator
 
 
 class AnchoredEstimator(DistributionEstimator):
-    """The base of the methods that impute backgrounds. A subclass implements `fit` and `_concentration`."""
+    """The base of the methods that impute backgrounds.
+
+    A subclass implements `fit` and `_concentration`.
+    """
 
     scale: Scale | None
     prior: float | None
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "scale": checks.optional(checks.SCALE),
-        "prior": checks.optional(checks.Rule("between 0 and 1", lambda p: checks.is_number(p) and 0 < p < 1)),
+        "prior": checks.optional(
+            checks.Rule("between 0 and 1", lambda p: checks.is_number(p) and 0 < p < 1)
+        ),
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
     }
@@ -56,7 +61,9 @@ class AnchoredEstimator(DistributionEstimator):
             With S = Σe + c for c labels, b = e / S and μ = c / S.
         """
         concentration = self._concentration(self._scaled(X))
-        return self._output(self.n_labels_ * concentration[:, :-1] / concentration[:, -1:].clip(1e-300), X)
+        return self._output(
+            self.n_labels_ * concentration[:, :-1] / concentration[:, -1:].clip(1e-300), X
+        )
 
     def predict_ratings(self, X: ArrayLike) -> Any:
         """Predict absolute ratings. It warns of rows that lie far outside the training range.
@@ -92,7 +99,9 @@ class AnchoredEstimator(DistributionEstimator):
     def _in_units(self, labels: Array) -> Array:
         schema = self._labels_in_force()
         if not schema.has_units:
-            raise InputError(f"Ratings need their scale: fit {type(self).__name__}(scale=(low, high)).")
+            raise InputError(
+                f"Ratings need their scale: fit {type(self).__name__}(scale=(low, high))."
+            )
         return schema.in_units(labels)
 
     def _take_anchors(self, background: ArrayLike | None, n_rows: int) -> Array:
@@ -106,14 +115,22 @@ class AnchoredEstimator(DistributionEstimator):
         if self.scale is None:
             return
         most = 1 - self.scale[0] / self.scale[1]
-        limit = "ratings from {:g} to {:g} leave a background of at most {:.3g}".format(*self.scale, most)
+        limit = "ratings from {:g} to {:g} leave a background of at most {:.3g}".format(
+            *self.scale, most
+        )
         if (above := anchors > most + 0.01).any():  # the slack allows for rounding
-            raise InputError(f"The background of row {above.argmax()} is {anchors[above][0]:g}, but {limit}.")
+            raise InputError(
+                f"The background of row {above.argmax()} is {anchors[above][0]:g}, but {limit}."
+            )
         if self.prior is not None and self.prior > most + 1e-9:
             raise InputError(f"The prior is {self.prior:g}, but {limit}.")
 
     def _background_source(self, informed: bool) -> str:
-        for source, given in (("anchors", informed), ("prior", self.prior), ("scale", self.scale is not None)):
+        for source, given in (
+            ("anchors", informed),
+            ("prior", self.prior),
+            ("scale", self.scale is not None),
+        ):
             if given:
                 return source
         warnings.warn(

@@ -1,4 +1,5 @@
-"""Three blocks of features that tell of a row's background. A linear model on them is a Gaussian process with three kernels.
+"""Three blocks of features that tell of a row's background. A linear model on them is a Gaussian
+process with three kernels.
 
 Each block is centred, and its rows have a mean square length of 1.
 """
@@ -16,12 +17,19 @@ _LANDMARKS = 60
 
 
 def feature_blocks(X: Array, D: Array, guesses: Array) -> list[Array]:
-    """Return summaries of each distribution p with the scale's guesses, the likeness of p to others, and X's main components."""
+    """Return summaries of each distribution p with the scale's guesses, the likeness of p to
+    others, and X's main components.
+    """
     summaries = np.column_stack([entr(D).sum(axis=1), 1 / D.max(axis=1), D.min(axis=1), guesses])
-    # On a log scale, a label that is always small counts too, as salt does among a food's nutrients.
+    # On a log scale, a label that is always small counts too, as salt does among a food's
+    # nutrients.
     shapes = _standardised(np.log(D + 0.1 * D.mean(axis=0) + 1e-9)).clip(-4, 4)
     features = _standardised(X) * ~dead_features(feature_range(X))
-    blocks = _standardised(summaries).clip(-4, 4), _components(_gaussian_features(shapes)), _components(features)
+    blocks = (
+        _standardised(summaries).clip(-4, 4),
+        _components(_gaussian_features(shapes)),
+        _components(features),
+    )
     centred = (block - block.mean(axis=0) for block in blocks)
     return [block / max(np.sqrt((block**2).sum() / len(block)), 1e-9) for block in centred]
 
@@ -29,7 +37,9 @@ def feature_blocks(X: Array, D: Array, guesses: Array) -> list[Array]:
 def _standardised(values: Array) -> Array:
     """A constant column becomes 0."""
     spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 1e-12 * np.abs(values).max(axis=0), spread, np.inf)
+    return (values - values.mean(axis=0)) / np.where(
+        spread > 1e-12 * np.abs(values).max(axis=0), spread, np.inf
+    )
 
 
 def _components(centred: Array) -> Array:
@@ -43,5 +53,7 @@ def _gaussian_features(points: Array) -> Array:
     width = max(4 * points.var(axis=0).sum(), 1e-9)
     sizes, directions = np.linalg.eigh(np.exp(-cdist(landmarks, landmarks, "sqeuclidean") / width))
     kept = sizes > 1e-6
-    features = np.exp(-cdist(points, landmarks, "sqeuclidean") / width) @ (directions[:, kept] / np.sqrt(sizes[kept]))
+    features = np.exp(-cdist(points, landmarks, "sqeuclidean") / width) @ (
+        directions[:, kept] / np.sqrt(sizes[kept])
+    )
     return features - features.mean(axis=0)

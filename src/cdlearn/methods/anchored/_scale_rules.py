@@ -31,7 +31,10 @@ class BackgroundGuesses(NamedTuple):
 
 
 def guesses_from_scale(D: Array, scale: Scale | None) -> BackgroundGuesses:
-    """Return the likely background and its bounds. Without a scale, the background is taken for one more label."""
+    """Return the likely background and its bounds.
+
+    Without a scale, the background is taken for one more label.
+    """
     n_rows, n_labels = D.shape
     if scale is None:
         return BackgroundGuesses(np.full(n_rows, 1 / (n_labels + 1)))
@@ -53,8 +56,9 @@ def total_bounds(D: Array, scale: Scale) -> tuple[Array, Array]:
     if impossible.size:
         row = D[impossible[0]]
         raise InputError(
-            f"Row {impossible[0]} of D cannot come from ratings between {low:g} and {high:g}: its degrees run "
-            f"from {row.min():.4g} to {row.max():.4g}. Correct the scale or leave it out."
+            f"Row {impossible[0]} of D cannot come from ratings between {low:g} and {high:g}: its "
+            f"degrees run from {row.min():.4g} to {row.max():.4g}. Correct the scale or leave it "
+            "out."
         )
     return np.minimum(smallest, largest), largest
 
@@ -67,8 +71,12 @@ def _likely_totals(D: Array, scale: Scale) -> Array:
     """
     totals, basis = _candidates(D[:: math.ceil(len(D) / _EM_ROWS)], scale)
     # From a flat start, EM can miss a density that crowds the floor.
-    fits = [_fit_density(totals, basis, start) for start in (np.ones(_BASIS), 0.3 ** np.arange(_BASIS))]
-    weights = max(fits, key=lambda weights: logsumexp(_log_joint(totals, basis, weights)[0], axis=1).sum())
+    fits = [
+        _fit_density(totals, basis, start) for start in (np.ones(_BASIS), 0.3 ** np.arange(_BASIS))
+    ]
+    weights = max(
+        fits, key=lambda weights: logsumexp(_log_joint(totals, basis, weights)[0], axis=1).sum()
+    )
     means = []
     for start in range(0, len(D), _EM_ROWS):
         totals, basis = _candidates(D[start : start + _EM_ROWS], scale)
@@ -77,18 +85,26 @@ def _likely_totals(D: Array, scale: Scale) -> Array:
 
 
 def _candidates(D: Array, scale: Scale) -> tuple[Array, Array]:
-    """Totals (rows, grid), and each basis polynomial at the ratings they imply (rows, grid, labels, basis)."""
+    """Totals (rows, grid), and each basis polynomial at the ratings they imply (rows, grid, labels,
+    basis).
+    """
     smallest, largest = total_bounds(D, scale)
     totals = smallest[:, None] + (largest - smallest)[:, None] * (np.arange(_GRID) + 0.5) / _GRID
-    position = ((totals[:, :, None] * D[:, None, :] - scale[0]) / (scale[1] - scale[0])).clip(1e-3, 1 - 1e-3)
+    position = ((totals[:, :, None] * D[:, None, :] - scale[0]) / (scale[1] - scale[0])).clip(
+        1e-3, 1 - 1e-3
+    )
     k = np.arange(_BASIS)
-    return totals, comb(_BASIS - 1, k) * position[..., None] ** k * (1 - position[..., None]) ** k[::-1]
+    return totals, comb(_BASIS - 1, k) * position[..., None] ** k * (1 - position[..., None]) ** k[
+        ::-1
+    ]
 
 
 def _fit_density(totals: Array, basis: Array, weights: Array) -> Array:
     for _ in range(_EM_STEPS):
         log_joint, density = _log_joint(totals, basis, weights)
-        weights = weights * np.tensordot(softmax(log_joint, axis=1)[:, :, None] / density, basis, axes=3)
+        weights = weights * np.tensordot(
+            softmax(log_joint, axis=1)[:, :, None] / density, basis, axes=3
+        )
         weights /= weights.sum()
     return weights
 

@@ -17,14 +17,18 @@ _WARM_UP = 0.1  # of the steps
 
 
 class TunedEncoder(LightningModule):
-    """A row of x has the numeric features and a place in `items`, so a picture is in memory only in its batch."""
+    """A row of x has the numeric features and a place in `items`, so a picture is in memory only in
+    its batch.
+    """
 
     centre: Tensor
     divisor: Tensor
     usual: Tensor
     spread: Tensor
 
-    def __init__(self, encoder: Pretrained, n_features: int, n_outputs: int, learning_rate: float) -> None:
+    def __init__(
+        self, encoder: Pretrained, n_features: int, n_outputs: int, learning_rate: float
+    ) -> None:
         super().__init__()
         self.encoder = encoder.train()
         self.learning_rate = learning_rate
@@ -37,7 +41,8 @@ class TunedEncoder(LightningModule):
             "spread": n_outputs,
         }.items():
             self.register_buffer(name, torch.ones(size))
-        # A few thousand texts leave most words' vectors unseen, and updating them all takes much of a step's time.
+        # A few thousand texts leave most words' vectors unseen, and updating them all takes much of
+        # a step's time.
         for table in encoder.modules():
             if isinstance(table, nn.Embedding):
                 table.requires_grad_(False)
@@ -45,7 +50,9 @@ class TunedEncoder(LightningModule):
     @torch.no_grad()
     def start_from(self, numbers: Array, vectors: Array, targets: Array) -> None:
         """Start at the mean prediction, in units that let one learning rate suit any data."""
-        numeric, encoded, outputs = (torch.from_numpy(values) for values in (numbers, vectors, targets))
+        numeric, encoded, outputs = (
+            torch.from_numpy(values) for values in (numbers, vectors, targets)
+        )
         own = (numeric - numeric.mean(dim=0)).square().mean(dim=0).sqrt() / _NUMBER_WEIGHT
         common = encoded.var(dim=0, correction=0).mean().sqrt().expand(encoded.shape[1])
         divisor = torch.cat([own, common])
@@ -85,10 +92,16 @@ class TunedEncoder(LightningModule):
     def configure_optimizers(self) -> Any:
         """Return AdamW, with a rate that rises and then falls to 0."""
         tuned = [parameter for parameter in self.encoder.parameters() if parameter.requires_grad]
-        groups: list[dict[str, Any]] = [{"params": tuned}, {"params": self.head.parameters(), "lr": _HEAD_RATE}]
+        groups: list[dict[str, Any]] = [
+            {"params": tuned},
+            {"params": self.head.parameters(), "lr": _HEAD_RATE},
+        ]
         optimizer = torch.optim.AdamW(groups, self.learning_rate, fused=True)
         steps = self.trainer.estimated_stepping_batches
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min(1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP))
+            optimizer,
+            lambda step: min(
+                1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP)
+            ),
         )
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]

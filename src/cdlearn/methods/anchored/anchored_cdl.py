@@ -18,16 +18,23 @@ from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._imputation import Imputer
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.foreign import adapted, checked_distributions, fit_offering, is_method, ready_to_fit
+from cdlearn.methods.foreign import (
+    adapted,
+    checked_distributions,
+    fit_offering,
+    is_method,
+    ready_to_fit,
+)
 from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL
 
 
 class AnchoredCDL(AnchoredEstimator):
     """Predict labels b and a background μ whose level rests on anchors, a rating scale or a prior.
 
-    First every training row gets a background, from the anchors (the rows whose background is known), the scale or the
-    prior. Then a regressor learns [b, μ] from the features, as a distribution with one more label. The label distribution
-    is p = b / (1 − μ). docs/background.md has the method and its trials.
+    First every training row gets a background, from the anchors (the rows whose background is
+    known), the scale or the prior. Then a regressor learns [b, μ] from the features, as a
+    distribution with one more label. The label distribution is p = b / (1 − μ). docs/background.md
+    has the method and its trials.
 
     Parameters
     ----------
@@ -36,7 +43,8 @@ class AnchoredCDL(AnchoredEstimator):
     prior : float or None, default=None
         The mean background. It sets the level when there are no anchors.
     regressor : estimator or None, default=None
-        Any object with `fit` and `predict`. None stands for a `GaussianProcessLDL`, which alone gives intervals.
+        Any object with `fit` and `predict`. None stands for a `GaussianProcessLDL`, which alone
+        gives intervals.
     n_steps : int, default=30
         The number of Adam steps in which that Gaussian process learns its kernel.
     refine : bool, default=True
@@ -70,13 +78,15 @@ class AnchoredCDL(AnchoredEstimator):
     >>> import cdlearn, numpy as np
     >>> data = cdlearn.datasets.load("synthetic_faces")
     >>> twenty_anchors = np.where(np.arange(300) < 20, data.background, np.nan)
-    >>> model = cdlearn.AnchoredCDL(scale=(1, 5), n_steps=5, random_state=0).fit(data.X, data.D, twenty_anchors)
-    >>> ratings = model.predict_ratings(data.X)
+    >>> model = cdlearn.AnchoredCDL(scale=(1, 5), n_steps=5, random_state=0)
+    >>> ratings = model.fit(data.X, data.D, twenty_anchors).predict_ratings(data.X)
     >>> ratings.shape, bool(1 <= ratings.min() and ratings.max() <= 5)
     ((300, 5), True)
     """
 
-    abilities = Abilities(takes_backgrounds=True, takes_groups=True, gives_background=True, gives_intervals=True)
+    abilities = Abilities(
+        takes_backgrounds=True, takes_groups=True, gives_background=True, gives_intervals=True
+    )
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "regressor": checks.optional(checks.Rule("an object with `fit` and `predict`", is_method)),
         "n_steps": checks.whole(0),
@@ -104,7 +114,11 @@ class AnchoredCDL(AnchoredEstimator):
 
     @accepts_y
     def fit(
-        self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        D: ArrayLike,
+        background: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and fit the regressor.
 
@@ -115,9 +129,11 @@ class AnchoredCDL(AnchoredEstimator):
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         background : array-like of shape (rows,) or None, default=None
-            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are
+            zero.
         groups : array-like of shape (rows,) or None, default=None
-            What holds rows together, such as the person in each picture. Intervals then aim at new groups.
+            What holds rows together, such as the person in each picture. Intervals then aim at new
+            groups.
 
         Returns
         -------
@@ -135,11 +151,16 @@ class AnchoredCDL(AnchoredEstimator):
         self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
         self.__dict__.pop("calibration_", None)  # of an earlier fit
         regressor = adapted(self.regressor_)
-        if regressor.abilities.gives_held_out_errors and self.n_calibrating_ >= calibration.FEWEST_ANCHORS:
+        if (
+            regressor.abilities.gives_held_out_errors
+            and self.n_calibrating_ >= calibration.FEWEST_ANCHORS
+        ):
             corrections = _fold_corrections(impute, imputed, degrees, anchors, group_numbers)
             held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
             errors = held_out.predictions - targets
-            calibrated = calibration.calibrate(held_out.uncertainty_features, errors, anchors, group_numbers)
+            calibrated = calibration.calibrate(
+                held_out.uncertainty_features, errors, anchors, group_numbers
+            )
             self.calibration_ = calibrated._asdict()
         else:
             fit_offering(regressor, features, targets, groups=group_numbers)
@@ -154,14 +175,19 @@ class AnchoredCDL(AnchoredEstimator):
         X : array-like of shape (rows, features)
             The features.
         level : float, default=0.9
-            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20
+            for 0.9.
 
         Returns
         -------
         ndarray of shape (rows, 2)
             The lower and the upper limit.
         """
-        return self._output(self.concentration_limits(X, level)[:, :, -1].T, X, ["background_low", "background_high"])
+        return self._output(
+            self.concentration_limits(X, level)[:, :, -1].T,
+            X,
+            ["background_low", "background_high"],
+        )
 
     def predict_rating_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """Predict an interval for each rating, from the anchors' held-out errors.
@@ -171,7 +197,8 @@ class AnchoredCDL(AnchoredEstimator):
         X : array-like of shape (rows, features)
             The features.
         level : float, default=0.9
-            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20
+            for 0.9.
 
         Returns
         -------
@@ -191,7 +218,8 @@ class AnchoredCDL(AnchoredEstimator):
         X : array-like of shape (rows, features)
             The features.
         level : float
-            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20 for 0.9.
+            The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20
+            for 0.9.
         of_labels : bool, default=False
             Whether the labels' limits are needed. A model of format 1 has only the background's.
 
@@ -203,8 +231,8 @@ class AnchoredCDL(AnchoredEstimator):
         check_is_fitted(self, "regressor_")
         if not adapted(self.regressor_).abilities.gives_held_out_errors:
             raise InputError(
-                "Intervals need the exact held-out errors that GaussianProcessLDL gives; this model's regressor is "
-                f"{type(self.regressor_).__name__}."
+                "Intervals need the exact held-out errors that GaussianProcessLDL gives; this "
+                f"model's regressor is {type(self.regressor_).__name__}."
             )
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1; got {level!r}.")
@@ -212,14 +240,20 @@ class AnchoredCDL(AnchoredEstimator):
         held = getattr(self, "n_calibrating_", self.n_anchors_)
         if held < needed:
             raise InputError(
-                f"A {level:.0%} interval needs at least {needed} anchors to calibrate it; this model has {held}"
-                f"{', apart from all-zero rows' if held < self.n_anchors_ else ''}."
+                f"A {level:.0%} interval needs at least {needed} anchors to calibrate it; this "
+                "model has "
+                f"{held}{', apart from all-zero rows' if held < self.n_anchors_ else ''}."
             )
-        if not hasattr(self, "n_calibrating_"):  # a model of format 1 has one width, for the background alone
+        # A model of format 1 has one width, for the background alone.
+        if not hasattr(self, "n_calibrating_"):
             if of_labels:
-                raise InputError("This model was saved before labels had intervals. Fit it again to get them.")
+                raise InputError(
+                    "This model was saved before labels had intervals. Fit it again to get them."
+                )
             predicted = self._concentration(self._scaled(X))
-            margin = calibration.quantiles(vars(self)["anchor_errors_"][:, None], np.ones(held), 1, level)
+            margin = calibration.quantiles(
+                vars(self)["anchor_errors_"][:, None], np.ones(held), 1, level
+            )
         else:
             calibrated = calibration.Calibration(**self.calibration_)
             _warn_if_few(calibrated.n_groups)
@@ -230,7 +264,10 @@ class AnchoredCDL(AnchoredEstimator):
     def _new_regressor(self) -> Any:
         if self.regressor is None:
             return GaussianProcessLDL(
-                n_steps=self.n_steps, refine=self.refine, accelerator=self.accelerator, random_state=self._seed()
+                n_steps=self.n_steps,
+                refine=self.refine,
+                accelerator=self.accelerator,
+                random_state=self._seed(),
             )
         return ready_to_fit(clone(self.regressor, safe=False), self._seed())
 
@@ -240,7 +277,9 @@ class AnchoredCDL(AnchoredEstimator):
             self.regressor._check_settings()
 
     def _concentration(self, X: Array) -> Array:
-        return checked_distributions(self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
+        return checked_distributions(
+            self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1)
+        )
 
 
 def _fold_corrections(
@@ -248,7 +287,8 @@ def _fold_corrections(
 ) -> list[FoldCorrection]:
     """Impute the backgrounds again without each fold of anchors.
 
-    An anchor shapes the imputed backgrounds of all rows, so its own error is honest only once that is undone.
+    An anchor shapes the imputed backgrounds of all rows, so its own error is honest only once that
+    is undone.
     """
     if not np.isnan(anchors).any():
         return []
@@ -260,15 +300,17 @@ def _fold_corrections(
     for fold in calibration.anchor_folds(anchors, groups):
         other_anchors = anchors.copy()
         other_anchors[fold] = np.nan
-        corrections.append(FoldCorrection(fold, partial(change_in_targets, impute(other_anchors) - imputed)))
+        corrections.append(
+            FoldCorrection(fold, partial(change_in_targets, impute(other_anchors) - imputed))
+        )
     return corrections
 
 
 def _warn_if_few(n_groups: int) -> None:
     if 0 < n_groups < calibration.FEWEST_GROUPS:
         warnings.warn(
-            f"The intervals rest on only {n_groups} groups, so for a new group they may cover much less than they "
-            f"say. They need about {calibration.FEWEST_GROUPS} groups.",
+            f"The intervals rest on only {n_groups} groups, so for a new group they may cover "
+            f"much less than they say. They need about {calibration.FEWEST_GROUPS} groups.",
             BackgroundWarning,
             stacklevel=4,
         )

@@ -1,4 +1,6 @@
-"""Conformal intervals: a quantile of the anchors' held-out errors, each measured against its row's expected error."""
+"""Conformal intervals: a quantile of the anchors' held-out errors, each measured against its row's
+expected error.
+"""
 
 import math
 from typing import NamedTuple
@@ -24,13 +26,17 @@ def anchors_needed(level: float) -> int:
 def anchor_folds(anchors: Array, groups: Array | None) -> list[Array]:
     """The anchors that teach the imputation, dealt into folds, with each group in one fold."""
     rows = np.flatnonzero(anchors < 1)
-    units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    units = (
+        np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    )
     units = units if units.any() else np.arange(len(rows))
     return [rows[units % _FOLDS == fold] for fold in range(min(_FOLDS, units.max() + 1))]
 
 
 class Calibration(NamedTuple):
-    """A row's expected error is its novelty, times a regression on its prediction and on the main features."""
+    """A row's expected error is its novelty, times a regression on its prediction and on the main
+    features.
+    """
 
     features: Array
     spreads: Array
@@ -43,14 +49,23 @@ class Calibration(NamedTuple):
 
     def margins(self, rows: UncertaintyFeatures, level: float) -> Array:
         """Half the width of each interval, (rows, outputs)."""
-        widths = _widths((_width_features(rows, self.features, self.spreads) - self.centre) @ self.weights)
-        return rows.novelty[:, None] * widths * quantiles(self.scores, self.score_weights, self.new_weight, level)
+        widths = _widths(
+            (_width_features(rows, self.features, self.spreads) - self.centre) @ self.weights
+        )
+        return (
+            rows.novelty[:, None]
+            * widths
+            * quantiles(self.scores, self.score_weights, self.new_weight, level)
+        )
 
 
-def calibrate(rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: Array | None) -> Calibration:
+def calibrate(
+    rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: Array | None
+) -> Calibration:
     """Learn the intervals' widths.
 
-    All rows' held-out errors shape them. But only the anchors' are true errors, so only they set the quantile.
+    All rows' held-out errors shape them. But only the anchors' are true errors, so only they set
+    the quantile.
     """
     spreads = rows.points.std(axis=0)
     features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
@@ -62,17 +77,26 @@ def calibrate(rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: 
 
     known = ~np.isnan(anchors)
     is_blank = anchors == 1
-    # The kernel was fitted to these same rows, which flatters their errors. This is Akaike's correction for that.
+    # The kernel was fitted to these same rows, which flatters their errors. This is Akaike's
+    # correction for that.
     scores = (sizes / widths)[known] * math.sqrt(1 + 2 * len(KernelShape._fields) / len(sizes))
     # An anchor stands for many rows. All-zero rows are all known, so each stands only for itself.
-    score_weights = np.where(is_blank, 1, (~is_blank).sum() / max((known & ~is_blank).sum(), 1))[known]
-    new_weight = _weight_of_new_row(scores[:, -1], score_weights, None if groups is None else groups[known])
+    score_weights = np.where(is_blank, 1, (~is_blank).sum() / max((known & ~is_blank).sum(), 1))[
+        known
+    ]
+    new_weight = _weight_of_new_row(
+        scores[:, -1], score_weights, None if groups is None else groups[known]
+    )
     n_groups = 0 if groups is None else _groups_behind(groups, anchors)
-    return Calibration(features, spreads, centre, weights, scores, score_weights, new_weight, n_groups)
+    return Calibration(
+        features, spreads, centre, weights, scores, score_weights, new_weight, n_groups
+    )
 
 
 def quantiles(scores: Array, weights: Array, new_weight: float, level: float) -> Array:
-    """Return the weighted quantile of each column of scores, once a new row is counted as the worst of all."""
+    """Return the weighted quantile of each column of scores, once a new row is counted as the worst
+    of all.
+    """
     order = np.argsort(scores, axis=0)
     below = weights[order].cumsum(axis=0) < level * (weights.sum() + new_weight) - 1e-9
     places = np.minimum(below.sum(axis=0), len(scores) - 1)
@@ -80,7 +104,10 @@ def quantiles(scores: Array, weights: Array, new_weight: float, level: float) ->
 
 
 def _groups_behind(groups: Array, anchors: Array) -> int:
-    """All groups have a part in the model. But if the anchors crowd into a few, the intervals rest on those."""
+    """All groups have a part in the model.
+
+    But if the anchors crowd into a few, the intervals rest on those.
+    """
     anchored = len(np.unique(groups[anchors < 1]))
     return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
 
@@ -96,7 +123,9 @@ def _fit_widths(regressors: Array, sizes: Array, groups: Array | None) -> tuple[
     Return the weights, which may be zeros, and each row's width when it is held out.
     """
     relative = sizes / np.maximum(sizes.mean(axis=0), 1e-12) - 1
-    candidates = [RidgeFit(np.zeros((regressors.shape[1], sizes.shape[1])), held_out_residuals=relative)]
+    candidates = [
+        RidgeFit(np.zeros((regressors.shape[1], sizes.shape[1])), held_out_residuals=relative)
+    ]
     candidates += [fit_on_basis(regressors, relative, ridge, groups) for ridge in (3000, 300, 30)]
     weights = np.array([candidate.weights for candidate in candidates])
     residuals = np.array([candidate.held_out_residuals for candidate in candidates])
@@ -112,7 +141,8 @@ def _widths(relative: Array) -> Array:
 def _weight_of_new_row(scores: Array, weights: Array, groups: Array | None) -> float:
     """Return the weight that a new row has beside the anchors.
 
-    It is that of a typical anchor. A row of a new group counts for more, as far as a group's errors move together.
+    It is that of a typical anchor. A row of a new group counts for more, as far as a group's errors
+    move together.
     """
     single = float(weights @ weights / weights.sum())
     if groups is None or (spread := scores.var()) == 0:

@@ -31,8 +31,8 @@ _PREDICTED_AT_ONCE = 256
 class FineTuned(AnchoredEstimator):
     """Train a text or picture encoder itself, on the backgrounds that `AnchoredCDL` would impute.
 
-    A linear head on the encoder's output and on any numeric columns predicts [b, μ]. It needs the extra `encoders`, and
-    gives no intervals.
+    A linear head on the encoder's output and on any numeric columns predicts [b, μ]. It needs the
+    extra `encoders`, and gives no intervals.
 
     Parameters
     ----------
@@ -67,9 +67,13 @@ class FineTuned(AnchoredEstimator):
         The epoch whose weights were kept, counted from 0.
     """
 
-    abilities = Abilities(takes_backgrounds=True, takes_groups=True, takes_raw_inputs=True, gives_background=True)
+    abilities = Abilities(
+        takes_backgrounds=True, takes_groups=True, takes_raw_inputs=True, gives_background=True
+    )
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
-        "encoder": checks.optional(checks.Rule("a name or a folder", lambda name: isinstance(name, str))),
+        "encoder": checks.optional(
+            checks.Rule("a name or a folder", lambda name: isinstance(name, str))
+        ),
         "kind": checks.one_of(*DEFAULT_ENCODERS),
         "epochs": checks.whole(1),
         "learning_rate": checks.NON_NEGATIVE,
@@ -104,20 +108,27 @@ class FineTuned(AnchoredEstimator):
 
     @accepts_y
     def fit(
-        self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        D: ArrayLike,
+        background: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and train the encoder with its head.
 
         Parameters
         ----------
         X : list of str, or table of shape (rows, numbers + 1)
-            Texts or pictures' paths, or a table whose last column has them and whose others are numbers.
+            Texts or pictures' paths, or a table whose last column has them and whose others are
+            numbers.
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         background : array-like of shape (rows,) or None, default=None
-            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are
+            zero.
         groups : array-like of shape (rows,) or None, default=None
-            What holds rows together, such as the person in each picture. Whole groups are then held out.
+            What holds rows together, such as the person in each picture. Whole groups are then held
+            out.
 
         Returns
         -------
@@ -138,15 +149,21 @@ class FineTuned(AnchoredEstimator):
         for note in notes:
             warnings.warn(note, stacklevel=2)
         names = [*table.columns[:-1], *column.feature_names]
-        self._feature_schema = FeatureSchema(names, raw_columns=[column], means=numbers.mean(axis=0).tolist())
+        self._feature_schema = FeatureSchema(
+            names, raw_columns=[column], means=numbers.mean(axis=0).tolist()
+        )
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
-        imputed = Imputer(np.hstack([numbers, vectors]), degrees, anchors == 1, self.scale, self.prior)(anchors)
+        imputed = Imputer(
+            np.hstack([numbers, vectors]), degrees, anchors == 1, self.scale, self.prior
+        )(anchors)
         targets = with_background(degrees, imputed)
         x = _with_places(numbers)
 
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
-        split = validation_split(len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed)
+        split = validation_split(
+            len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed
+        )
         training_rows = split[0]
         parts = [[x[rows], targets[rows]] for rows in split]
         stopping = Stopping(monitor="val_loss", mode="min", patience=None)
@@ -154,7 +171,9 @@ class FineTuned(AnchoredEstimator):
         device = device_for(self.accelerator)
         with seeded(seed, device), gradients_on():
             self._module = self._new_module()
-            self._module.start_from(numbers[training_rows], vectors[training_rows], targets[training_rows])
+            self._module.start_from(
+                numbers[training_rows], vectors[training_rows], targets[training_rows]
+            )
             self._module.items = items
             outcome = train_module(self._module, parts, self.batch_size, stopping, device, trainer)
         self.loss_curve_ = outcome.loss_curve
@@ -165,7 +184,10 @@ class FineTuned(AnchoredEstimator):
     def _parts(self, table: pd.DataFrame) -> tuple[Array, list[str]]:
         numbers = table.iloc[:, :-1].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
         if not np.isfinite(numbers).all():
-            raise InputError("FineTuned takes one column of texts or pictures, as the last. The others hold numbers.")
+            raise InputError(
+                "FineTuned takes one column of texts or pictures, as the last. The others hold "
+                "numbers."
+            )
         return numbers, _checked_items(table.iloc[:, -1], self.kind)
 
     def _new_module(self) -> Any:
@@ -174,7 +196,12 @@ class FineTuned(AnchoredEstimator):
         from cdlearn.features.embeddings.pretrained import Pretrained
         from cdlearn.methods.anchored._tuned_encoder import TunedEncoder
 
-        return TunedEncoder(Pretrained(files, self.kind), self.n_features_in_, self.n_labels_ + 1, self.learning_rate)
+        return TunedEncoder(
+            Pretrained(files, self.kind),
+            self.n_features_in_,
+            self.n_labels_ + 1,
+            self.learning_rate,
+        )
 
     def _scaled(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "weights_")
@@ -190,9 +217,13 @@ class FineTuned(AnchoredEstimator):
         self._module.items = items
         x = _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
-        if n_cut := sum(sum(self._module.encoder.are_cut(items[at : at + _PREDICTED_AT_ONCE])) for at in starts):
+        if n_cut := sum(
+            sum(self._module.encoder.are_cut(items[at : at + _PREDICTED_AT_ONCE])) for at in starts
+        ):
             warnings.warn(cut_note(n_cut, len(x)), stacklevel=3)
-        return np.concatenate([apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts])
+        return np.concatenate(
+            [apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts]
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_module"}
@@ -203,7 +234,9 @@ def _with_places(numbers: Array) -> Array:
 
 
 def _checked_items(cells: pd.Series, kind: str) -> list[str]:
-    items = [os.fspath(cell).strip() if isinstance(cell, str | os.PathLike) else "" for cell in cells]
+    items = [
+        os.fspath(cell).strip() if isinstance(cell, str | os.PathLike) else "" for cell in cells
+    ]
     faults = picture_faults(items) if kind == "image" else {}
     faults |= {place: f"there is no {NOUNS[kind]}" for place, item in enumerate(items) if not item}
     if faults:

@@ -20,12 +20,18 @@ _PICKED_SHARE = 0.25
 
 
 def suggest_anchors(
-    X: ArrayLike, D: ArrayLike, count: int, scale: Scale | None = None, *, background: ArrayLike | None = None
+    X: ArrayLike,
+    D: ArrayLike,
+    count: int,
+    scale: Scale | None = None,
+    *,
+    background: ArrayLike | None = None,
 ) -> Array:
     """Choose the rows to have rated in absolute terms, so that few anchors go far.
 
-    The first ten, or a quarter if that is more, most lower the variance of the imputed backgrounds. The rest are drawn
-    evenly, so that the anchors' errors stay typical and intervals keep their coverage.
+    The first ten, or a quarter if that is more, most lower the variance of the imputed backgrounds.
+    The rest are drawn evenly, so that the anchors' errors stay typical and intervals keep their
+    coverage.
 
     Parameters
     ----------
@@ -38,7 +44,8 @@ def suggest_anchors(
     scale : (float, float) or None, default=None
         The lowest and the highest rating, if D was normalised from ratings.
     background : array-like of shape (rows,) or None, default=None
-        It marks the anchors that you hold already, as in `AnchoredCDL.fit`. Their values have no say.
+        It marks the anchors that you hold already, as in `AnchoredCDL.fit`. Their values have no
+        say.
 
     Returns
     -------
@@ -52,7 +59,10 @@ def suggest_anchors(
     >>> len(set(cdlearn.suggest_anchors(data.X, data.D, 10, scale=data.scale)))
     10
     """
-    for name, value, rule in (("count", count, checks.whole(1)), ("scale", scale, checks.optional(checks.SCALE))):
+    for name, value, rule in (
+        ("count", count, checks.whole(1)),
+        ("scale", scale, checks.optional(checks.SCALE)),
+    ):
         if not rule.holds(value):
             raise InputError(f"{name} must be {rule.expects}; got {value!r}.")
     given: Any = X
@@ -60,16 +70,22 @@ def suggest_anchors(
     degrees = checks.check_distributions(D, len(features))
     anchors = checks.check_background(background, len(features))
     if count > (n_unrated := np.isnan(anchors).sum()):
-        raise InputError(f"Cannot suggest {counted(count, 'item')}: there are {n_unrated:,} without absolute ratings.")
+        raise InputError(
+            f"Cannot suggest {counted(count, 'item')}: there are {n_unrated:,} without absolute "
+            "ratings."
+        )
     return choose_anchors(features, degrees, anchors, np.isnan(anchors), count, scale)
 
 
-def choose_anchors(X: Array, D: Array, anchors: Array, available: Array, count: int, scale: Scale | None) -> Array:
+def choose_anchors(
+    X: Array, D: Array, anchors: Array, available: Array, count: int, scale: Scale | None
+) -> Array:
     """Return the numbers of `count` of the available rows.
 
     Some are picked for what they teach, and the rest are drawn evenly.
 
-    Picked rows are unusual. Intervals take the anchors' errors for typical, so picking all would make them too narrow.
+    Picked rows are unusual. Intervals take the anchors' errors for typical, so picking all would
+    make them too narrow.
     """
     if count == 0:
         return np.empty(0, dtype=int)
@@ -81,19 +97,25 @@ def choose_anchors(X: Array, D: Array, anchors: Array, available: Array, count: 
     n_picked = min(count, max(_FIRST_ANCHORS - is_held.sum(), math.ceil(_PICKED_SHARE * count)))
     picked = _pick(features, is_held, is_open, n_picked)
     rng = np.random.default_rng(0)
-    drawn = _draw_evenly(features, np.setdiff1d(np.flatnonzero(is_open), picked), count - n_picked, rng)
+    drawn = _draw_evenly(
+        features, np.setdiff1d(np.flatnonzero(is_open), picked), count - n_picked, rng
+    )
     return rows[[*picked, *rng.permutation(drawn)]]
 
 
 def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[int]:
-    """Pick rows one by one: each time that whose background would most lower the imputation's total variance."""
+    """Pick rows one by one: each time that whose background would most lower the imputation's total
+    variance.
+    """
     design = np.column_stack([features, np.full(len(features), _LEVEL_SPREAD)])
     precision = np.eye(design.shape[1]) + design[is_held].T @ design[is_held] / _NOISE
     products = design.T @ design
     picked: list[int] = []
     for _ in range(count):
         covariances = design @ np.linalg.inv(precision)
-        gains = ((covariances @ products) * covariances).sum(axis=1) / ((covariances * design).sum(axis=1) + _NOISE)
+        gains = ((covariances @ products) * covariances).sum(axis=1) / (
+            (covariances * design).sum(axis=1) + _NOISE
+        )
         gains[~is_open] = gains[picked] = -1
         best = int(gains.argmax())
         picked.append(best)
@@ -102,10 +124,14 @@ def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[i
 
 
 def _draw_evenly(features: Array, rows: Array, count: int, rng: np.random.Generator) -> list[int]:
-    """Draw one row at random from each of `count` parts of equal size, so that every row has the same chance."""
+    """Draw one row at random from each of `count` parts of equal size, so that every row has the
+    same chance.
+    """
     if count <= 1:
         return rng.choice(rows, count).tolist()
     ordered = rows[np.argsort(features[rows, features[rows].var(axis=0).argmax()], kind="stable")]
     half = count // 2
     cut = len(rows) * half // count
-    return _draw_evenly(features, ordered[:cut], half, rng) + _draw_evenly(features, ordered[cut:], count - half, rng)
+    return _draw_evenly(features, ordered[:cut], half, rng) + _draw_evenly(
+        features, ordered[cut:], count - half, rng
+    )

@@ -1,7 +1,8 @@
 """A Gaussian process for any number of rows.
 
-Up to 3,000 rows it is exact. More are dealt into blocks, whose predictions are averaged, so fitting takes linear
-time. Beyond eight blocks the space is cut into regions, each with its own blocks, so a prediction's cost stops growing.
+Up to 3,000 rows it is exact. More are dealt into blocks, whose predictions are averaged, so fitting
+takes linear time. Beyond eight blocks the space is cut into regions, each with its own blocks, so a
+prediction's cost stops growing.
 """
 
 import math
@@ -11,7 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cdlearn._utils.types import Array
-from cdlearn.methods.gp.kernel_ridge import KernelShape, covariance, fit_exact, nearest_distances, precision_for
+from cdlearn.methods.gp.kernel_ridge import (
+    KernelShape,
+    covariance,
+    fit_exact,
+    nearest_distances,
+    precision_for,
+)
 
 _BLOCK_ROWS = 3000
 _REGION_BLOCKS = 8
@@ -27,7 +34,9 @@ class Regions(NamedTuple):
 
     @classmethod
     def cut(cls, points: Array) -> "Regions":
-        """Halve the points along their widest axis, again and again, until each region is small enough."""
+        """Halve the points along their widest axis, again and again, until each region is small
+        enough.
+        """
         depth = max(0, math.ceil(math.log2(len(points) / (_BLOCK_ROWS * _REGION_BLOCKS))))
         axes = np.zeros(2**depth - 1, dtype=int)
         thresholds = np.zeros(2**depth - 1)
@@ -35,7 +44,9 @@ class Regions(NamedTuple):
         for node in range(len(axes)):
             rows = np.flatnonzero(nodes == node)
             axes[node] = points[rows].var(axis=0).argmax()
-            lower, upper = np.array_split(rows[np.argsort(points[rows, axes[node]], kind="stable")], 2)
+            lower, upper = np.array_split(
+                rows[np.argsort(points[rows, axes[node]], kind="stable")], 2
+            )
             thresholds[node] = points[lower[-1], axes[node]]
             nodes[lower] = 2 * node + 1
             nodes[upper] = 2 * node + 2
@@ -45,7 +56,11 @@ class Regions(NamedTuple):
         """Return the region of each point."""
         nodes = np.zeros(len(points), dtype=int)
         while nodes[0] < len(self.axes):
-            nodes = 2 * nodes + 1 + (points[np.arange(len(points)), self.axes[nodes]] > self.thresholds[nodes])
+            nodes = (
+                2 * nodes
+                + 1
+                + (points[np.arange(len(points)), self.axes[nodes]] > self.thresholds[nodes])
+            )
         return nodes
 
     def blocks(self, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:
@@ -53,14 +68,17 @@ class Regions(NamedTuple):
         for region in np.unique(self.of_points):
             rows = np.flatnonzero(self.of_points == region)
             count = math.ceil(len(rows) / _BLOCK_ROWS)
-            yield from ((block, count) for block in np.array_split(rows[rng.permutation(len(rows))], count))
+            yield from (
+                (block, count) for block in np.array_split(rows[rng.permutation(len(rows))], count)
+            )
 
 
 class BlockFit(NamedTuple):
     """The exact Gaussian process on one block of rows."""
 
     rows: Array
-    dual: Array  # divided by the number of blocks in the region, so that adding their predictions averages them
+    # Divided by the number of blocks in the region, so that adding their predictions averages them.
+    dual: Array
     held_out: Array  # each row's prediction when it is held out
     noise: float
 
@@ -81,9 +99,11 @@ class Process(NamedTuple):
     ) -> Iterator[BlockFit]:
         """Fit each block in turn.
 
-        `targets` gives those of some rows. The first block chooses the noise, by the `error` of its residuals.
+        `targets` gives those of some rows. The first block chooses the noise, by the `error` of its
+        residuals.
         """
-        # Batches are sparser than the whole set and ignore groups, so the noise that they learned is only a start.
+        # Batches are sparser than the whole set and ignore groups, so the noise that they learned
+        # is only a start.
         noises = KernelShape(*self.shape).noise * np.array([0.1, 1, 5, 25])
         for rows, n_blocks in self.regions.blocks(rng):
             points = self.points[rows]
@@ -93,7 +113,11 @@ class Process(NamedTuple):
             for noise in noises:
                 precision = precision_for(points, self.shape, noise)
                 if K.dtype != precision:  # the noises rise, so the precision can only fall
-                    K = K.astype(precision) if K.size else covariance(points, points, self.shape, precision)
+                    K = (
+                        K.astype(precision)
+                        if K.size
+                        else covariance(points, points, self.shape, precision)
+                    )
                 dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
                 if (found := error(residuals)) >= least_error:
                     break
@@ -117,21 +141,32 @@ class Process(NamedTuple):
         return squared
 
     def held_out_distances(self, blocks: list[Array], groups: Array | None) -> Array:
-        """Return each training point's squared distance to the nearest of its block, outside its group."""
+        """Return each training point's squared distance to the nearest of its block, outside its
+        group.
+        """
         units = np.arange(len(self.points)) if groups is None else groups
         squared = np.empty(len(self.points))
         for rows in blocks:
             points = self.points[rows]
-            squared[rows] = nearest_distances(points, points, excluded=units[rows, None] == units[rows])
+            squared[rows] = nearest_distances(
+                points, points, excluded=units[rows, None] == units[rows]
+            )
         return squared
 
     def _batches(self, points: Array) -> Iterator[tuple[Array, Array | slice, Array]]:
-        """Yield some rows at a time, with the training rows of their region and those rows' points."""
+        """Yield some rows at a time, with the training rows of their region and those
+        rows' points.
+        """
         regions = self.regions.locate(points)
         for region in np.unique(regions):
             rows = np.flatnonzero(regions == region)
-            members = np.flatnonzero(self.regions.of_points == region) if len(self.regions.axes) else slice(None)
+            members = (
+                np.flatnonzero(self.regions.of_points == region)
+                if len(self.regions.axes)
+                else slice(None)
+            )
             known = self.points[members]
             yield from (
-                (part, members, known) for part in np.array_split(rows, math.ceil(len(rows) / _PREDICTED_AT_ONCE))
+                (part, members, known)
+                for part in np.array_split(rows, math.ceil(len(rows) / _PREDICTED_AT_ONCE))
             )

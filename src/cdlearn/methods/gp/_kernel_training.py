@@ -15,15 +15,24 @@ from cdlearn.methods.gp.kernel_ridge import KernelShape
 _BATCH_ROWS = 256
 _NEIGHBOURS = 8
 _POOL_ROWS = 3000  # neighbours are sought among as many rows as a block of the process has
-_START = KernelShape(smooth_height=0.5, smooth_rate=1.0, rough_height=0.5, rough_rate=0.6, linear_weight=0.1, noise=0.2)
+_START = KernelShape(
+    smooth_height=0.5,
+    smooth_rate=1.0,
+    rough_height=0.5,
+    rough_rate=0.6,
+    linear_weight=0.1,
+    noise=0.2,
+)
 _LEAST_NOISE = 1e-3
 _LEAST_SQUARED_DISTANCE = 1e-12
 _ROUGH_POWERS = (0.25, 2.0)  # above 2 it would be no kernel
-_SPREAD_RATIO = 1000  # beyond it, one step in the power would hand all the weight to a single feature
+# Beyond it, one step in the power would hand all the weight to a single feature.
+_SPREAD_RATIO = 1000
 
 
 class KernelTraining(LightningModule):
-    """Learns the kernel's seven numbers, how far to bend the standardised features, and a weight for each.
+    """Learns the kernel's seven numbers, how far to bend the standardised features, and a weight
+    for each.
 
     A feature's weight is its stored spread to a shared, learned power (0 keeps it standardised, 1
     restores its stored size), times a factor of its own that a prior holds near 1.
@@ -49,9 +58,16 @@ class KernelTraining(LightningModule):
         log_spread -= log_spread.mean()
         standardised = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-6)
         standardised /= max(standardised.std(), 1e-6)
-        buffers = {"features": features, "bends": bends, "targets": standardised, "log_spread": log_spread}
+        buffers = {
+            "features": features,
+            "bends": bends,
+            "targets": standardised,
+            "log_spread": log_spread,
+        }
         for name, values in buffers.items():
-            self.register_buffer(name, torch.from_numpy(np.ascontiguousarray(values)), persistent=False)
+            self.register_buffer(
+                name, torch.from_numpy(np.ascontiguousarray(values)), persistent=False
+            )
         self.log_shape = nn.Parameter(torch.tensor(_START, dtype=torch.float64).log())
         self.bending = nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.power = nn.Parameter(torch.zeros((), dtype=torch.float64))
@@ -78,10 +94,16 @@ class KernelTraining(LightningModule):
         return torch.stack(kernel._replace(noise=kernel.noise + _LEAST_NOISE))
 
     def training_step(self, step: int) -> Tensor:
-        """Return a batch's negative log likelihood for each row, plus the prior on the features' weights."""
+        """Return a batch's negative log likelihood for each row, plus the prior on the features'
+        weights.
+        """
         rows = self._batch()
-        likelihood = NegativeLogLikelihood.apply(self._points(rows), self.shape(), self.targets[rows]) / len(rows)
-        loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(self.features)
+        likelihood = NegativeLogLikelihood.apply(
+            self._points(rows), self.shape(), self.targets[rows]
+        ) / len(rows)
+        loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(
+            self.features
+        )
         self.losses.append(loss.item())
         progress.report(step, {"loss": self.losses[-1]})
         return loss
@@ -97,7 +119,9 @@ class KernelTraining(LightningModule):
     def on_train_end(self) -> None:
         """The mean of the later steps has less of the batches' noise than the last."""
         if len(self.features) > _BATCH_ROWS:
-            vector_to_parameters(torch.stack(self.visited[len(self.visited) // 2 :]).mean(dim=0), self.parameters())
+            vector_to_parameters(
+                torch.stack(self.visited[len(self.visited) // 2 :]).mean(dim=0), self.parameters()
+            )
 
     def _points(self, rows: Tensor) -> Tensor:
         features = self.features.index_select(0, rows)
@@ -106,13 +130,20 @@ class KernelTraining(LightningModule):
 
     @torch.no_grad()
     def _batch(self) -> Tensor:
-        """Random rows with their nearest neighbours. Random rows alone are far apart, and show nothing of near ones."""
-        pool = torch.from_numpy(self.rng.permutation(len(self.features))[:_POOL_ROWS]).to(self.device)
+        """Random rows with their nearest neighbours.
+
+        Random rows alone are far apart, and show nothing of near ones.
+        """
+        pool = torch.from_numpy(self.rng.permutation(len(self.features))[:_POOL_ROWS]).to(
+            self.device
+        )
         if len(pool) <= _BATCH_ROWS or not self.seeks_neighbours:
             return pool[:_BATCH_ROWS]
         points = self._points(pool)
         # The small slope chooses among equally near rows, in the same way on every processor.
-        lengths = torch.linalg.vector_norm(points, dim=1).square() + 1e-12 * torch.arange(len(pool), device=self.device)
+        lengths = torch.linalg.vector_norm(points, dim=1).square() + 1e-12 * torch.arange(
+            len(pool), device=self.device
+        )
         remoteness = torch.addmm(lengths, points[: _BATCH_ROWS // _NEIGHBOURS], points.T, alpha=-2)
         return pool[remoteness.topk(_NEIGHBOURS, largest=False).indices.unique()]
 
@@ -130,7 +161,9 @@ class NegativeLogLikelihood(torch.autograd.Function):
         n_targets = targets.shape[1]
         products = points @ points.T
         lengths = products.diagonal()
-        squared = (lengths[:, None] + lengths).sub_(products, alpha=2).clamp_(min=_LEAST_SQUARED_DISTANCE)
+        squared = (
+            (lengths[:, None] + lengths).sub_(products, alpha=2).clamp_(min=_LEAST_SQUARED_DISTANCE)
+        )
         log_squared = squared.log()
         powered = (log_squared * (kernel.rough_power / 2)).exp_()
         smooth = (squared * -kernel.smooth_rate).exp_()
@@ -139,7 +172,8 @@ class NegativeLogLikelihood(torch.autograd.Function):
         covariance.add_(smooth, alpha=kernel.smooth_height).add_(rough, alpha=kernel.rough_height)
         covariance.diagonal().add_(kernel.noise)
         factor = torch.linalg.cholesky(covariance)
-        inverse = torch.cholesky_inverse(factor).T  # it is symmetric, and this way round it lies as the others do
+        # It is symmetric, and this way round it lies as the others do.
+        inverse = torch.cholesky_inverse(factor).T
         dual = inverse @ targets
         in_covariance = inverse.addmm_(dual, dual.T, beta=n_targets / 2, alpha=-0.5)
 
@@ -153,9 +187,14 @@ class NegativeLogLikelihood(torch.autograd.Function):
             rough_rate=-kernel.rough_height * through_rough.sum(),
             linear_weight=_inner(in_covariance, products),
             noise=in_covariance.trace(),
-            rough_power=-kernel.rough_height * kernel.rough_rate / 2 * _inner(through_rough, log_squared),
+            rough_power=-kernel.rough_height
+            * kernel.rough_rate
+            / 2
+            * _inner(through_rough, log_squared),
         )
-        in_squared = through_rough.div_(squared).mul_(-kernel.rough_height * kernel.rough_rate * kernel.rough_power / 2)
+        in_squared = through_rough.div_(squared).mul_(
+            -kernel.rough_height * kernel.rough_rate * kernel.rough_power / 2
+        )
         in_squared.sub_(through_smooth, alpha=kernel.smooth_height * kernel.smooth_rate)
         in_squared.masked_fill_(squared == _LEAST_SQUARED_DISTANCE, 0)
         in_products = in_covariance.mul_(kernel.linear_weight).sub_(in_squared, alpha=2)

@@ -1,4 +1,6 @@
-"""Bend features towards a normal distribution, so that a long tail does not swamp the differences among most rows."""
+"""Bend features towards a normal distribution, so that a long tail does not swamp the differences
+among most rows.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +13,10 @@ _KNOTS = 64
 
 
 class Bends(NamedTuple):
-    """What to add to some features, as piecewise linear functions. Beyond the training range they keep their slope."""
+    """What to add to some features, as piecewise linear functions.
+
+    Beyond the training range they keep their slope.
+    """
 
     features: Array
     knots: Array  # (features, knots)
@@ -19,8 +24,13 @@ class Bends(NamedTuple):
 
     @classmethod
     def to_normal(cls, X: Array) -> "Bends":
-        """Find the bends. Each feature keeps its mean and spread, and one with two values has nothing to bend."""
-        features = np.flatnonzero((np.greater(X, X.min(axis=0)) & np.less(X, X.max(axis=0))).any(axis=0))
+        """Find the bends.
+
+        Each feature keeps its mean and spread, and one with two values has nothing to bend.
+        """
+        features = np.flatnonzero(
+            (np.greater(X, X.min(axis=0)) & np.less(X, X.max(axis=0))).any(axis=0)
+        )
         places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
         knots, shifts = np.empty((2, len(features), len(places)))
         for number, feature in enumerate(features):

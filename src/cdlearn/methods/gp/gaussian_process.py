@@ -1,4 +1,7 @@
-"""A Gaussian process for label distributions. AnchoredCDL uses it too, with the background as one more label."""
+"""A Gaussian process for label distributions.
+
+AnchoredCDL uses it too, with the background as one more label.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Self
@@ -32,7 +35,8 @@ class UncertaintyFeatures(NamedTuple):
     """What shows how uncertain the predictions for some rows are."""
 
     points: Array  # in the kernel's space
-    basis: Array  # functions of the prediction: noise may shrink at the end of a scale, for instance
+    # Functions of the prediction: noise may shrink at the end of a scale, for instance.
+    basis: Array
     novelty: Array  # grows with the distance to the nearest training row
 
 
@@ -52,10 +56,12 @@ class _FirstStage(NamedTuple):
 
 
 class GaussianProcessLDL(DistributionEstimator):
-    """A Gaussian process that regresses the degrees on the features, with a small second stage to correct it.
+    """A Gaussian process that regresses the degrees on the features, with a small second stage to
+    correct it.
 
-    It needs no search. The kernel comes from the marginal likelihood, and all else from exact held-out predictions of
-    the training rows, which the fitted estimator holds. docs/methods.md describes each step.
+    It needs no search. The kernel comes from the marginal likelihood, and all else from exact
+    held-out predictions of the training rows, which the fitted estimator holds. docs/methods.md
+    describes each step.
 
     Parameters
     ----------
@@ -77,7 +83,8 @@ class GaussianProcessLDL(DistributionEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.GaussianProcessLDL(n_steps=5, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.GaussianProcessLDL(n_steps=5, random_state=0)
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -90,7 +97,12 @@ class GaussianProcessLDL(DistributionEstimator):
     }
 
     def __init__(
-        self, *, n_steps: int = 60, refine: bool = True, accelerator: str = "cpu", random_state: int | None = None
+        self,
+        *,
+        n_steps: int = 60,
+        refine: bool = True,
+        accelerator: str = "cpu",
+        random_state: int | None = None,
     ) -> None:
         self.n_steps = n_steps
         self.refine = refine
@@ -108,7 +120,8 @@ class GaussianProcessLDL(DistributionEstimator):
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         groups : array-like of shape (rows,) or None, default=None
-            What holds rows together, such as the person in each picture. Whole groups are then held out.
+            What holds rows together, such as the person in each picture. Whole groups are then held
+            out.
 
         Returns
         -------
@@ -119,18 +132,28 @@ class GaussianProcessLDL(DistributionEstimator):
         return self
 
     def _fit_held_out(
-        self, X: ArrayLike, D: ArrayLike, groups: Array | None, corrections: Sequence[FoldCorrection]
+        self,
+        X: ArrayLike,
+        D: ArrayLike,
+        groups: Array | None,
+        corrections: Sequence[FoldCorrection],
     ) -> HeldOutFit:
         """Fit, and return what intervals can be calibrated on."""
         first, refined = self._fit_stages(X, D, groups, corrections)
         distances = self._process.held_out_distances(first.blocks, groups)
         return HeldOutFit(
             predictions=self._on_simplex(refined + first.shifts, self.floor_),
-            uncertainty_features=self._uncertainty_features(self.points_, first.predictions, distances),
+            uncertainty_features=self._uncertainty_features(
+                self.points_, first.predictions, distances
+            ),
         )
 
     def _fit_stages(
-        self, X: ArrayLike, D: ArrayLike, groups: ArrayLike | None, corrections: Sequence[FoldCorrection] = ()
+        self,
+        X: ArrayLike,
+        D: ArrayLike,
+        groups: ArrayLike | None,
+        corrections: Sequence[FoldCorrection] = (),
     ) -> tuple[_FirstStage, Array]:
         """Fit, and return the held-out predictions of the first stage and of the second."""
         features, targets = self._training_arrays(X, D)
@@ -151,17 +174,27 @@ class GaussianProcessLDL(DistributionEstimator):
     def _predict_with_uncertainty(self, X: ArrayLike) -> tuple[Array, UncertaintyFeatures]:
         points = self._kernel_points(self._scaled(X))
         first = self._process.predict(points, self.dual_)
-        return self._refined(first), self._uncertainty_features(points, first, self._process.distances(points))
+        return self._refined(first), self._uncertainty_features(
+            points, first, self._process.distances(points)
+        )
 
-    def _uncertainty_features(self, points: Array, first: Array, distances: Array) -> UncertaintyFeatures:
-        return UncertaintyFeatures(points, self._landmark_basis(first), novelty(distances, self.shape_, self.noise_))
+    def _uncertainty_features(
+        self, points: Array, first: Array, distances: Array
+    ) -> UncertaintyFeatures:
+        return UncertaintyFeatures(
+            points, self._landmark_basis(first), novelty(distances, self.shape_, self.noise_)
+        )
 
-    def _learn_kernel(self, X: Array, targets: Array, has_groups: bool, rng: np.random.Generator) -> None:
+    def _learn_kernel(
+        self, X: Array, targets: Array, has_groups: bool, rng: np.random.Generator
+    ) -> None:
         from cdlearn.methods._lightning import gradients_on, train
         from cdlearn.methods.gp._kernel_training import KernelTraining
 
         totals = X.sum(axis=1)
-        self.histograms_ = bool(X.min() >= 0 and X.shape[1] > 1 and np.ptp(totals) <= 1e-3 * totals.mean())
+        self.histograms_ = bool(
+            X.min() >= 0 and X.shape[1] > 1 and np.ptp(totals) <= 1e-3 * totals.mean()
+        )
         roots = self._hellinger(X)
         self.centre_, spread = fit_scaling(roots, "standard")
         varies = np.ptp(roots, axis=0) > 0
@@ -172,7 +205,9 @@ class GaussianProcessLDL(DistributionEstimator):
         shifts = bends.at(roots)[:, varies] / spread
         with gradients_on():
             # A row's neighbours are of its own group, which says nothing about a new one.
-            training = KernelTraining(standardised, shifts, spread, targets, rng, seeks_neighbours=not has_groups)
+            training = KernelTraining(
+                standardised, shifts, spread, targets, rng, seeks_neighbours=not has_groups
+            )
             del standardised, shifts  # it has copies, and these are as large as the data
             train(training, self.n_steps, self.accelerator)
         self.loss_curve_ = np.array(training.losses)
@@ -194,11 +229,16 @@ class GaussianProcessLDL(DistributionEstimator):
         return Process(self.points_, self.shape_, Regions(*self.regions_))
 
     def _fit_process(
-        self, Y: Array, corrections: Sequence[FoldCorrection], groups: Array | None, rng: np.random.Generator
+        self,
+        Y: Array,
+        corrections: Sequence[FoldCorrection],
+        groups: Array | None,
+        rng: np.random.Generator,
     ) -> _FirstStage:
         """Set the dual weights, and predict each row from the rows that exclude it.
 
-        A prediction is linear in the targets, so regressing on a correction's change gives the shift in its own rows.
+        A prediction is linear in the targets, so regressing on a correction's change gives the
+        shift in its own rows.
         """
         n_labels = Y.shape[1]
 
@@ -222,8 +262,11 @@ class GaussianProcessLDL(DistributionEstimator):
             first.blocks.append(block.rows)
         return first
 
-    def _fit_refinement(self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator) -> Array:
-        """Regress the held-out errors on the held-out predictions, if that lowers the held-out error.
+    def _fit_refinement(
+        self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator
+    ) -> Array:
+        """Regress the held-out errors on the held-out predictions, if that lowers the held-out
+        error.
 
         Ratings cluster, around one emotion each for instance, and a regression blurs the clusters.
         """
@@ -231,9 +274,11 @@ class GaussianProcessLDL(DistributionEstimator):
         self.landmark_width_ = max(float(2 * held_out.var(axis=0).sum()), 1e-12)
         basis = self._landmark_basis(held_out)
         errors = Y - held_out
-        candidates = [RidgeFit(weights=np.zeros((basis.shape[1], Y.shape[1])), held_out_residuals=errors)]
-        # A held-out prediction leans slightly away from its own target. With a weak ridge, or little else to learn,
-        # the second stage would learn to read that, and do worse on new rows.
+        candidates = [
+            RidgeFit(weights=np.zeros((basis.shape[1], Y.shape[1])), held_out_residuals=errors)
+        ]
+        # A held-out prediction leans slightly away from its own target. With a weak ridge, or
+        # little else to learn, the second stage would learn to read that, and do worse on new rows.
         if self.refine and self._error(errors) < (1 - _LEAST_GAIN) * self._error(Y):
             candidates += [fit_on_basis(basis, errors, ridge, groups) for ridge in (100, 10, 1)]
         best = min(candidates, key=lambda candidate: self._error(candidate.held_out_residuals))
@@ -241,7 +286,9 @@ class GaussianProcessLDL(DistributionEstimator):
         return Y - best.held_out_residuals
 
     def _landmark_basis(self, predictions: Array) -> Array:
-        closeness = np.exp(-cdist(predictions, self.landmarks_, "sqeuclidean") / self.landmark_width_)
+        closeness = np.exp(
+            -cdist(predictions, self.landmarks_, "sqeuclidean") / self.landmark_width_
+        )
         return np.hstack([closeness, 3 * predictions / np.sqrt(self.landmark_width_)])
 
     def _error(self, residuals: Array) -> float:

@@ -10,7 +10,10 @@ from cdlearn._utils.types import Array
 
 
 class KernelShape(NamedTuple):
-    """Gaussian + powered exponential + linear. Each field is a number, or a tensor while it is learned."""
+    """Gaussian + powered exponential + linear.
+
+    Each field is a number, or a tensor while it is learned.
+    """
 
     smooth_height: Any
     smooth_rate: Any
@@ -29,14 +32,18 @@ class RidgeFit(NamedTuple):
 
 
 def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Array:
-    """Between the rows of A and those of B, without the noise. The distances are found in 64 bits in any case."""
+    """Between the rows of A and those of B, without the noise.
+
+    The distances are found in 64 bits in any case.
+    """
     kernel = KernelShape(*map(float, shape))
     result: Array = np.empty((len(A), len(B)), dtype)
     lengths = np.einsum("ik,ik->i", B, B)
     block = max(64, 50_000 // len(B))
     for start in range(0, len(A), block):
         stop = start + block
-        end = min(stop, len(B)) if A is B else len(B)  # the rest of a symmetric matrix is its mirror image
+        # The rest of a symmetric matrix is its mirror image.
+        end = min(stop, len(B)) if A is B else len(B)
         rows = A[start:stop]
         products = rows @ B[:end].T
         squared = np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end]
@@ -53,14 +60,21 @@ def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Ar
 
 
 def precision_for(points: Array, shape: Array, noise: float) -> type:
-    """Return the type of float to compute in: 32 bits, which are twice as fast, where the noise allows it."""
+    """Return the type of float to compute in: 32 bits, which are twice as fast, where the noise
+    allows it.
+    """
     kernel = KernelShape(*shape)
-    trace = len(points) * (kernel.smooth_height + kernel.rough_height) + kernel.linear_weight * np.vdot(points, points)
+    trace = len(points) * (
+        kernel.smooth_height + kernel.rough_height
+    ) + kernel.linear_weight * np.vdot(points, points)
     return np.float32 if noise > 1e-5 * trace else np.float64
 
 
 def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> RidgeFit:
-    """The dual weights, and each row's residual when it (or its whole group) is left out. It works in K's precision."""
+    """The dual weights, and each row's residual when it (or its whole group) is left out.
+
+    It works in K's precision.
+    """
     noisy = K.copy()
     np.fill_diagonal(noisy, K.diagonal() + noise)
     factor = cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
@@ -76,7 +90,9 @@ def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> RidgeFi
 
 
 def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> RidgeFit:
-    """Fit a ridge regression on explicit features, and cross-validate it exactly by rows or by groups."""
+    """Fit a ridge regression on explicit features, and cross-validate it exactly by rows or by
+    groups.
+    """
     projection = np.linalg.solve(basis.T @ basis + ridge * np.eye(basis.shape[1]), basis.T)
     weights = projection @ Y
     residuals = Y - basis @ weights
@@ -106,12 +122,18 @@ def nearest_distances(A: Array, B: Array, excluded: Array | None = None) -> Arra
     """The squared distance from each row of A to the nearest of B, leaving out the marked pairs."""
     partial = np.einsum("ik,ik->i", B, B) - 2 * (A @ B.T)
     least = partial.min(axis=1, where=True if excluded is None else ~excluded, initial=np.inf)
-    return np.maximum(np.where(np.isfinite(least), least, partial.max(axis=1)) + np.einsum("ik,ik->i", A, A), 0)
+    return np.maximum(
+        np.where(np.isfinite(least), least, partial.max(axis=1)) + np.einsum("ik,ik->i", A, A), 0
+    )
 
 
 def novelty(squared: Array, shape: Array, noise: float) -> Array:
-    """How far a target is expected to differ from that of a point at this squared distance, up to a factor."""
+    """How far a target is expected to differ from that of a point at this squared distance, up to a
+    factor.
+    """
     kernel = KernelShape(*shape)
     smooth = kernel.smooth_height * -np.expm1(-kernel.smooth_rate * squared)
-    rough = kernel.rough_height * -np.expm1(-kernel.rough_rate * squared ** (kernel.rough_power / 2))
+    rough = kernel.rough_height * -np.expm1(
+        -kernel.rough_rate * squared ** (kernel.rough_power / 2)
+    )
     return np.sqrt(noise + smooth + rough + kernel.linear_weight * squared / 2)

@@ -52,14 +52,18 @@ def descend(
         change = new_gradient - gradient
         curvature = float(np.vdot(step, change))
         if curvature > 0:
-            history.append(Secant(step, change, curvature, curvature / np.vdot(change, precondition(change))))
+            history.append(
+                Secant(step, change, curvature, curvature / np.vdot(change, precondition(change)))
+            )
             del history[:-_MEMORY]
         W += step
         gradient = new_gradient
         yield value
 
 
-def _inverse_hessian_times(gradient: Array, history: History, precondition: Preconditioner) -> Array:
+def _inverse_hessian_times(
+    gradient: Array, history: History, precondition: Preconditioner
+) -> Array:
     q = gradient.copy()
     weights = []
     for step, change, curvature, _ in reversed(history):
@@ -76,7 +80,9 @@ def _inverse_hessian_times(gradient: Array, history: History, precondition: Prec
 def _wolfe_step(
     objective: Objective, W: Array, direction: Array, value: float, slope: float
 ) -> tuple[Array, float, Array] | None:
-    """Bisect for a step that meets the weak Wolfe conditions; failing that, one that decreases enough."""
+    """Bisect for a step that meets the weak Wolfe conditions; failing that, one that decreases
+    enough.
+    """
     low = 0.0
     high = np.inf
     length = 1.0

@@ -66,7 +66,10 @@ class SoftmaxProblem:
         return np.zeros((len(self.D), self.X.shape[1]))
 
     def predict(self, W: Array) -> Softmax:
-        """P and log P. Alternating methods ask for the same W several times, so the last is kept."""
+        """P and log P.
+
+        Alternating methods ask for the same W several times, so the last is kept.
+        """
         if self._last_weights is None or not np.array_equal(W, self._last_weights):
             self._last_weights = W.copy()
             self._last_prediction = softmax(W @ self._compact.T)
@@ -96,8 +99,8 @@ class SoftmaxProblem:
     def preconditioner(self, ridge: float, term_hessian: Array | None = None) -> Preconditioner:
         """Invert the Hessian that the objective would have if every row predicted the mean of D.
 
-        It is a Kronecker product of a feature and a label matrix, so two small eigenproblems suffice.
-        `term_hessian` is the further term's second derivative in one row's P.
+        It is a Kronecker product of a feature and a label matrix, so two small eigenproblems
+        suffice. `term_hessian` is the further term's second derivative in one row's P.
         """
         mean = 0.99 * self.D.mean(axis=1) + 0.01 / len(self.D)
         in_scores = np.diag(mean) - np.outer(mean, mean)
@@ -117,7 +120,9 @@ class SoftmaxProblem:
         if self.X.shape[1] > _MOST_FEATURES_TO_WHITEN:
             squares = np.einsum("ik,ik->k", self.X, self.X)
             # Unequal steps would leave the row space, and with it the shortest of many solutions.
-            return (squares if len(self.X) > len(squares) else np.full_like(squares, squares.mean())), None
+            return (
+                squares if len(self.X) > len(squares) else np.full_like(squares, squares.mean())
+            ), None
         return _gram_spectrum(self.X)
 
 
@@ -127,7 +132,11 @@ def _gram_spectrum(X: Array) -> tuple[Array, Array]:
 
 
 def solve(
-    objective: Objective, W: Array, precondition: Preconditioner, max_iter: int, history: History | None = None
+    objective: Objective,
+    W: Array,
+    precondition: Preconditioner,
+    max_iter: int,
+    history: History | None = None,
 ) -> float:
     """Run L-BFGS on W in place, as one step of an outer method, and return the value reached."""
     *_, last_value = islice(descend(objective, W, precondition, history), max_iter + 1)
@@ -137,13 +146,18 @@ def solve(
 class SoftmaxEstimator(IterativeEstimator):
     """A method that learns W. Subclasses supply the rounds of their own optimiser.
 
-    The intercept is the weight of a constant feature of value `intercept_scaling`, as in scikit-learn's LinearSVC.
-    A large value all but frees it from the penalty.
+    The intercept is the weight of a constant feature of value `intercept_scaling`, as in
+    scikit-learn's LinearSVC. A large value all but frees it from the penalty.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"max_iter": whole(1), "scaling": SCALING, "fit_intercept": FLAG}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "max_iter": whole(1),
+        "scaling": SCALING,
+        "fit_intercept": FLAG,
+    }
     _penalised_rules: ClassVar[dict[str, Rule]] = _rules | {"intercept_scaling": POSITIVE}
-    # Where the published method stops after a fixed number of rounds, reaching that many is no cause for a warning.
+    # Where the published method stops after a fixed number of rounds, reaching that many is no
+    # cause for a warning.
     _enough_rounds: ClassVar[float] = np.inf
     abilities = Abilities(resumes=True)
     max_iter: int
@@ -155,7 +169,10 @@ class SoftmaxEstimator(IterativeEstimator):
         n_steps = len(self.loss_curve_) - 1  # the curve begins with the loss at the start
         self.n_iter_ = max(1, n_steps)  # finding that the start is optimal counts as an iteration
         if n_steps == self.max_iter and self.max_iter < self._enough_rounds:
-            message = f"{type(self).__name__} stopped at max_iter={self.max_iter}, before it had converged."
+            message = (
+                f"{type(self).__name__} stopped at max_iter={self.max_iter}, before it had "
+                "converged."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:

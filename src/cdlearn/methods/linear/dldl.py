@@ -15,8 +15,8 @@ from cdlearn.methods.neighbours.nearest import nearest
 class DLDL(SoftmaxEstimator):
     """DLDL: the model P = softmax(X W), learned from logical labels Y of 0 or 1 alone.
 
-    Over W, and over distributions F with 0 ≤ F ≤ Y, it minimises KL(F, P) + α tr(F' G F) + β |F|² + γ |W|², where G is
-    the Laplacian of a graph of nearest neighbours.
+    Over W, and over distributions F with 0 ≤ F ≤ Y, it minimises KL(F, P) + α tr(F' G F) + β |F|² +
+    γ |W|², where G is the Laplacian of a graph of nearest neighbours.
 
     Parameters
     ----------
@@ -27,7 +27,8 @@ class DLDL(SoftmaxEstimator):
     ridge : float, default=0.01
         The weight γ of the penalty on W.
     binarise : {"threshold", "mass"}, default="threshold"
-        How Y comes from D: as the authors' D > 0.01, or as the largest labels that hold half the mass.
+        How Y comes from D: as the authors' D > 0.01, or as the largest labels that hold half the
+        mass.
     n_neighbors : int, default=20
         How many neighbours each row has in the graph.
     bandwidth : float, default=20.0
@@ -35,7 +36,8 @@ class DLDL(SoftmaxEstimator):
     max_iter : int, default=5
         How often W and F are updated in turn. Fewer than 5 raise a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
 
@@ -60,7 +62,8 @@ class DLDL(SoftmaxEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.DLDL().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.DLDL()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -105,13 +108,17 @@ class DLDL(SoftmaxEstimator):
             yield self.flatness * float(np.vdot(problem.D, problem.D))
             return
         laplacian = graph_laplacian(problem.features, self.n_neighbors, self.bandwidth)
-        curvature = 2 * (self.smoothness * laplacian + self.flatness * sparse.eye_array(len(problem.X)))
+        curvature = 2 * (
+            self.smoothness * laplacian + self.flatness * sparse.eye_array(len(problem.X))
+        )
         precondition = problem.preconditioner(self.ridge)
         while True:
             F = problem.D
             value = solve(problem.objective(self.ridge), W, precondition, max_iter=50)
             yield value + float(np.vdot(F, (curvature @ F.T).T)) / 2
-            problem.set_targets(recover_distributions(F, allowed, problem.predict(W).log_p, curvature))
+            problem.set_targets(
+                recover_distributions(F, allowed, problem.predict(W).log_p, curvature)
+            )
 
 
 def logical_labels(D: Array, rule: str) -> Array:
@@ -137,20 +144,26 @@ def graph_laplacian(X: Array, n_neighbors: int, bandwidth: float) -> sparse.csr_
     k = min(n_neighbors, len(X))
     neighbours, squared = nearest(X, X, k)
     weights = np.exp(-squared / (2 * bandwidth**2)) * (neighbours != np.arange(n_rows)[:, None])
-    links = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * k), (n_rows, n_rows))
+    links = sparse.csr_array(
+        (weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * k), (n_rows, n_rows)
+    )
     links = links.maximum(links.T)
     return sparse.csr_array(sparse.diags_array(links.sum(axis=1)) - links)
 
 
-def recover_distributions(F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array) -> Array:
+def recover_distributions(
+    F: Array, allowed: Array, log_p: Array, curvature: sparse.csr_array
+) -> Array:
     """Mirror descent on F, with for each row the longest step that cannot raise the objective.
 
     Twice its diagonal bounds the curvature, and KL(F', F) >= |F' - F|^2 / (2 m) when m is 1/2 or
-    bounds the entries of F and F'. Spread-out rows therefore take far longer steps than peaked ones.
+    bounds the entries of F and F'. Spread-out rows therefore take far longer steps than peaked
+    ones.
     """
     stiffness = 2 * curvature.diagonal()
     log_f = np.log(np.maximum(F, 1e-300))
-    fixed = np.where(allowed, log_p, -1e4 * (1 + stiffness))  # exp() of this is exactly 0, with no infinities
+    # exp() of this is exactly 0, with no infinities.
+    fixed = np.where(allowed, log_p, -1e4 * (1 + stiffness))
     largest = F.max(axis=0)
     for _ in range(200):
         pull = fixed - (curvature @ F.T).T

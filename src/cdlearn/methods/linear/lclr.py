@@ -12,14 +12,15 @@ from cdlearn.methods.linear._softmax import SoftmaxEstimator, SoftmaxProblem, Te
 
 
 class LDLLCLR(SoftmaxEstimator):
-    """LDL-LCLR: the model P = softmax(X W), with a low-rank matrix S of correlations between the labels.
+    """LDL-LCLR: the model P = softmax(X W), with a low-rank matrix S of correlations between the
+    labels.
 
     By ADMM, and subject to D = P S + E, it minimises
 
         KL(D, P) + l₁ |W|² + l₂ |E|₂₁ + l₃ |S|_nuclear − (l₄ / 2) <S, Q>,
 
-    where Q_jk = Σ_i (D_ij − D_ik)². The objective can be unbounded below in S, so the loss curve need not fall.
-    Prediction uses W alone.
+    where Q_jk = Σ_i (D_ij − D_ik)². The objective can be unbounded below in S, so the loss curve
+    need not fall. Prediction uses W alone.
 
     Parameters
     ----------
@@ -36,7 +37,8 @@ class LDLLCLR(SoftmaxEstimator):
     max_iter : int, default=100
         The most rounds of ADMM. Stopping at fewer than 100 raises a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="none"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
     intercept_scaling : float, default=1.0
@@ -55,13 +57,15 @@ class LDLLCLR(SoftmaxEstimator):
 
     References
     ----------
-    Ren, Jia, Li and Zhao (2019), "Label distribution learning with label correlations via low-rank approximation", IJCAI.
+    Ren, Jia, Li and Zhao (2019), "Label distribution learning with label correlations via low-rank
+    approximation", IJCAI.
 
     Examples
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.LDLLCLR().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.LDLLCLR()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -132,20 +136,26 @@ class LDLLCLR(SoftmaxEstimator):
             )
             primal = 1e-6 * np.sqrt(n_rows) + 1e-5 * np.maximum(norm(unexplained), norm(E))
             dual = 1e-6 * np.sqrt(W.shape[1]) / rho + 1e-5 * np.maximum(norm(U), norm(V))
-            # The authors test the residuals alone, which can vanish while the predictions still move.
+            # The authors test the residuals alone, which can vanish while the predictions still
+            # move.
             if (self.residuals_ <= [primal, dual]).all() and norm(P - before) <= 1e-5 * norm(D):
                 return
 
 
 def label_distances(D: Array) -> Array:
-    """Q. The paper sums it over k-means clusters of the rows, which gives this for any clustering."""
+    """Q.
+
+    The paper sums it over k-means clusters of the rows, which gives this for any clustering.
+    """
     products = D @ D.T
     squares = np.diag(products)
     return squares[:, None] + squares - 2 * products
 
 
 def constraint_term(goal: Array, S: Array, rho: float) -> Term:
-    """Return (rho / 2) |goal - S' P|^2, which is the part of the augmented Lagrangian that ties P to D."""
+    """Return (rho / 2) |goal - S' P|^2, which is the part of the augmented Lagrangian that ties P
+    to D.
+    """
 
     def term(P: Array) -> tuple[float, Array]:
         excess = S.T @ P
@@ -161,7 +171,9 @@ def best_mixing(P: Array, goal: Array, near: Array) -> Array:
 
 
 def shrink_rows(B: Array, threshold: float) -> Array:
-    """Shorten each row by the threshold, which is the proximal step of the sum of the rows' norms."""
+    """Shorten each row by the threshold, which is the proximal step of the sum of the
+    rows' norms.
+    """
     lengths = _row_norms(B)
     return B * (np.maximum(lengths - threshold, 0) / np.maximum(lengths, 1e-300))[:, None]
 

@@ -13,10 +13,12 @@ from cdlearn.methods.linear.remembering import remembering
 
 
 class LDLLDM(SoftmaxEstimator):
-    """LDL-LDM: the model P = softmax(X W), whose predictions are kept near the manifold of the label distributions.
+    """LDL-LDM: the model P = softmax(X W), whose predictions are kept near the manifold of the
+    label distributions.
 
-    By L-BFGS, it minimises KL(D, P) + (l₁ / 2) |W|² + l₂ |P (I − Z)|² + l₃ Σ_v |P_v (I − Z_v)|². Z writes each label as
-    an affine mix of the others, and Z_v does so within cluster v of the training distributions.
+    By L-BFGS, it minimises KL(D, P) + (l₁ / 2) |W|² + l₂ |P (I − Z)|² + l₃ Σ_v |P_v (I − Z_v)|². Z
+    writes each label as an affine mix of the others, and Z_v does so within cluster v of the
+    training distributions.
 
     Parameters
     ----------
@@ -31,7 +33,8 @@ class LDLLDM(SoftmaxEstimator):
     max_iter : int, default=300
         The most iterations of L-BFGS. Reaching it raises a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
     intercept_scaling : float, default=1.0
@@ -52,13 +55,15 @@ class LDLLDM(SoftmaxEstimator):
 
     References
     ----------
-    Wang and Geng (2023), "Label distribution learning by exploiting label distribution manifold", IEEE TNNLS.
+    Wang and Geng (2023), "Label distribution learning by exploiting label distribution manifold",
+    IEEE TNNLS.
 
     Examples
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.LDLLDM(random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.LDLLDM(random_state=0)
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -92,7 +97,9 @@ class LDLLDM(SoftmaxEstimator):
         self.random_state = random_state
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
-        term, hessian = manifold_term(problem.D, self._cluster(problem.D.T), self.global_weight, self.local_weight)
+        term, hessian = manifold_term(
+            problem.D, self._cluster(problem.D.T), self.global_weight, self.local_weight
+        )
         ridge = self.ridge / 2
         return descend(problem.objective(ridge, term), W, problem.preconditioner(ridge, hessian))
 
@@ -105,7 +112,9 @@ class LDLLDM(SoftmaxEstimator):
 def _k_means(D: Array, n_clusters: int, seed: int) -> Array:
     from sklearn.cluster import KMeans
 
-    return KMeans(min(n_clusters, len(np.unique(D.round(9), axis=0))), n_init=1, random_state=seed).fit_predict(D)
+    return KMeans(
+        min(n_clusters, len(np.unique(D.round(9), axis=0))), n_init=1, random_state=seed
+    ).fit_predict(D)
 
 
 def mixing_matrix(D: Array) -> Array:
@@ -116,17 +125,25 @@ def mixing_matrix(D: Array) -> Array:
     is_other = ~np.eye(n_labels, dtype=bool)
     # For each label, the Gram matrix of the other labels' differences from it.
     grams = products - products[:, None, :] - products[:, :, None] + squares[:, None, None]
-    grams = grams[is_other[:, :, None] & is_other[:, None, :]].reshape(n_labels, n_labels - 1, n_labels - 1)
+    grams = grams[is_other[:, :, None] & is_other[:, None, :]].reshape(
+        n_labels, n_labels - 1, n_labels - 1
+    )
     traces = grams.trace(axis1=1, axis2=2)
-    grams += 1e-3 * np.where(traces > 1e-12 * squares, traces, 1)[:, None, None] * np.eye(n_labels - 1)
+    grams += (
+        1e-3 * np.where(traces > 1e-12 * squares, traces, 1)[:, None, None] * np.eye(n_labels - 1)
+    )
     weights = np.linalg.solve(grams, np.ones((n_labels, n_labels - 1, 1)))[:, :, 0]
     Z = np.zeros((n_labels, n_labels))
     Z.T[is_other] = (weights / weights.sum(axis=1, keepdims=True)).ravel()
     return Z
 
 
-def manifold_term(D: Array, clusters: Array, global_weight: float, local_weight: float) -> tuple[Term, Array]:
-    """Return the sum of both manifold penalties, and its second derivative in P averaged over the rows."""
+def manifold_term(
+    D: Array, clusters: Array, global_weight: float, local_weight: float
+) -> tuple[Term, Array]:
+    """Return the sum of both manifold penalties, and its second derivative in P averaged over the
+    rows.
+    """
 
     def quadratic_form(block: Array) -> Array:
         departure = np.eye(len(block)) - mixing_matrix(block)

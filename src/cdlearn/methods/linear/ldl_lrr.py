@@ -15,8 +15,8 @@ _SHARPNESS = 100
 class LDLLRR(SoftmaxEstimator):
     """LDL-LRR: the model P = softmax(X W), with a loss that keeps the labels in their true order.
 
-    By L-BFGS, it minimises KL(D, P) + λ R(D, P) + (β / 2) |W|². R is a logistic loss on the order of each pair of labels,
-    weighted by their squared true difference.
+    By L-BFGS, it minimises KL(D, P) + λ R(D, P) + (β / 2) |W|². R is a logistic loss on the order
+    of each pair of labels, weighted by their squared true difference.
 
     Parameters
     ----------
@@ -27,7 +27,8 @@ class LDLLRR(SoftmaxEstimator):
     max_iter : int, default=500
         The most iterations of L-BFGS. Reaching it raises a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
     intercept_scaling : float, default=1.0
@@ -46,13 +47,15 @@ class LDLLRR(SoftmaxEstimator):
 
     References
     ----------
-    Jia, Shen, Li, Lu and Zhu (2023), "Label distribution learning by maintaining label ranking relation", IEEE TKDE.
+    Jia, Shen, Li, Lu and Zhu (2023), "Label distribution learning by maintaining label ranking
+    relation", IEEE TKDE.
 
     Examples
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.LDLLRR().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.LDLLRR()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -84,7 +87,8 @@ class LDLLRR(SoftmaxEstimator):
 def ranking_term(D: Array, weight: float) -> Term:
     """Return the weighted ranking loss R, as a function that also gives its derivative in P."""
     n_labels, n_rows = D.shape
-    factor = weight / (n_rows * n_labels**2)  # (u, v) and (v, u) cost the same, so each is counted once
+    # (u, v) and (v, u) cost the same, so each is counted once.
+    factor = weight / (n_rows * n_labels**2)
 
     def term(P: Array) -> tuple[float, Array]:
         value = 0.0

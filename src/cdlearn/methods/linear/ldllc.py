@@ -17,9 +17,9 @@ _ITERATIONS_PER_UPDATE = 200
 class LDLLC(SoftmaxEstimator):
     """LDLLC: the model P = softmax(X W), in which correlated labels are drawn to similar weights.
 
-    It minimises KL(D, P) + a Σ_{j<k} g_jk |w_j − w_k| + b |W|², where g_jk is the sign of the correlation between the
-    weights of labels j and k. The objective jumps when a sign flips, so the signs are frozen for each run of L-BFGS,
-    starting from the ridge solution.
+    It minimises KL(D, P) + a Σ_{j<k} g_jk |w_j − w_k| + b |W|², where g_jk is the sign of the
+    correlation between the weights of labels j and k. The objective jumps when a sign flips, so the
+    signs are frozen for each run of L-BFGS, starting from the ridge solution.
 
     Parameters
     ----------
@@ -30,7 +30,8 @@ class LDLLC(SoftmaxEstimator):
     max_iter : int, default=1000
         The most iterations of L-BFGS, over all runs. Reaching it raises a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
     intercept_scaling : float, default=1.0
@@ -49,17 +50,22 @@ class LDLLC(SoftmaxEstimator):
 
     References
     ----------
-    Jia, Li, Liu and Zhang (2018), "Label distribution learning by exploiting label correlations", AAAI.
+    Jia, Li, Liu and Zhang (2018), "Label distribution learning by exploiting label correlations",
+    AAAI.
 
     Examples
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.LDLLC().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.LDLLC()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
-    _rules = SoftmaxEstimator._penalised_rules | {"correlation": NON_NEGATIVE, "ridge": NON_NEGATIVE}
+    _rules = SoftmaxEstimator._penalised_rules | {
+        "correlation": NON_NEGATIVE,
+        "ridge": NON_NEGATIVE,
+    }
 
     def __init__(
         self,
@@ -83,7 +89,9 @@ class LDLLC(SoftmaxEstimator):
         solve(problem.objective(self.ridge), W, precondition, max_iter=500)
         for _ in range(_SIGN_UPDATES):
             signs = correlation_signs(W)
-            yield from islice(descend(self._objective(problem, signs), W, precondition), _ITERATIONS_PER_UPDATE)
+            yield from islice(
+                descend(self._objective(problem, signs), W, precondition), _ITERATIONS_PER_UPDATE
+            )
             if np.array_equal(signs, correlation_signs(W)):
                 return
 

@@ -25,7 +25,9 @@ _last_calls: ContextVar[dict[object, _Call] | None] = ContextVar("last_calls", d
 
 @contextmanager
 def one_search() -> Iterator[None]:
-    """Answers are kept within this block only, so that a fit which is timed does all of its own work."""
+    """Answers are kept within this block only, so that a fit which is timed does all of its own
+    work.
+    """
     token = _last_calls.set({})
     try:
         yield
@@ -34,7 +36,10 @@ def one_search() -> Iterator[None]:
 
 
 def remembering(function: Callable[..., Answer]) -> Callable[..., Answer]:
-    """Within a search, keep a function's answer for its last arguments. Callers must not change that answer."""
+    """Within a search, keep a function's answer for its last arguments.
+
+    Callers must not change that answer.
+    """
 
     @wraps(function)
     def remembered(array: Array, *arguments: Any) -> Answer:

@@ -11,8 +11,8 @@ from cdlearn.methods.linear._softmax import SoftmaxEstimator, SoftmaxProblem
 class SABFGS(SoftmaxEstimator):
     """SA-BFGS: the maximum-entropy model P = softmax(X W), fitted by L-BFGS.
 
-    It minimises KL(D, P) + b |W|², where KL is summed over the rows. The published method has no penalty, and
-    overfits when features outnumber rows.
+    It minimises KL(D, P) + b |W|², where KL is summed over the rows. The published method has no
+    penalty, and overfits when features outnumber rows.
 
     Parameters
     ----------
@@ -21,7 +21,8 @@ class SABFGS(SoftmaxEstimator):
     max_iter : int, default=500
         The most iterations of L-BFGS. Reaching it raises a ConvergenceWarning.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
     intercept_scaling : float, default=1.0
@@ -46,7 +47,8 @@ class SABFGS(SoftmaxEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.SABFGS(ridge=1.0).fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.SABFGS(ridge=1.0)
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 

@@ -18,7 +18,8 @@ _MOST_TERMS = 20
 class SAIIS(SoftmaxEstimator):
     """SA-IIS: the maximum-entropy model P = softmax(X W), fitted by improved iterative scaling.
 
-    It minimises KL(D, P), summed over the rows. There is no penalty, so stopping early is its only regulariser.
+    It minimises KL(D, P), summed over the rows. There is no penalty, so stopping early is its only
+    regulariser.
 
     Parameters
     ----------
@@ -27,7 +28,8 @@ class SAIIS(SoftmaxEstimator):
     tol : float, default=1e-7
         Training stops once the loss changes by less than this.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is the intercept.
 
@@ -50,7 +52,8 @@ class SAIIS(SoftmaxEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.SAIIS().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.SAIIS()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -58,7 +61,12 @@ class SAIIS(SoftmaxEstimator):
     _rules = SoftmaxEstimator._rules | {"tol": NON_NEGATIVE}
 
     def __init__(
-        self, *, max_iter: int = 50, tol: float = 1e-7, scaling: str = "standard", fit_intercept: bool = True
+        self,
+        *,
+        max_iter: int = 50,
+        tol: float = 1e-7,
+        scaling: str = "standard",
+        fit_intercept: bool = True,
     ) -> None:
         self.max_iter = max_iter
         self.tol = tol
@@ -84,7 +92,8 @@ class SAIIS(SoftmaxEstimator):
 class ScalingEquations:
     """The equations that one step of iterative scaling solves.
 
-    For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji X_ik.
+    For each label j and feature k, the u with sum_i P_ji X_ik exp(u sign(X_ik) s_i) = sum_i D_ji
+    X_ik.
 
     Here s_i = sum_k |X_ik|; internally u is measured in units of 1 / max(s). Newton's method on the
     sums costs rows x features x labels exponentials a step. The power series in u needs only a few
@@ -98,14 +107,17 @@ class ScalingEquations:
         sizes = np.abs(X).sum(axis=1)
         self.unit = sizes.max() or 1.0
         self.sizes = sizes / self.unit
-        # The products are bound by memory, and 32 bits suffice: P - D is formed before it is rounded.
+        # The products are bound by memory, and 32 bits suffice: P - D is formed before it is
+        # rounded.
         signed = (X / self.unit).astype(np.float32)
         self.signed = compact(signed)
         self.magnitudes = compact(np.abs(signed))
         factorials = np.cumprod(np.r_[1.0, 1 : _MOST_TERMS + 1])
         powers = self.sizes ** np.arange(_MOST_TERMS)[:, None] / factorials[:-1, None]
-        self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)  # subnormal numbers are slow
-        # A series of n terms serves up to the u at which the next term, averaged over rows, becomes too large.
+        # Subnormal numbers are slow.
+        self.powers = np.where(powers > 1e-20, powers, 0).astype(np.float32)
+        # A series of n terms serves up to the u at which the next term, averaged over rows, becomes
+        # too large.
         lengths = np.arange(2, _MOST_TERMS + 1)
         next_terms = (self.sizes ** lengths[:, None]).mean(axis=1) / factorials[2:]
         self.reaches = (_SERIES_ERROR / np.maximum(next_terms, 1e-30)) ** (1 / lengths)
@@ -126,7 +138,11 @@ class ScalingEquations:
         """step X'. A step is small beside the weights, so 32 bits lose little."""
         small = (step * self.unit).astype(np.float32)
         # BLAS is half as fast again with the long side of a dense product first.
-        return (self.signed @ small.T).T if isinstance(self.signed, np.ndarray) else small @ self.signed.T
+        return (
+            (self.signed @ small.T).T
+            if isinstance(self.signed, np.ndarray)
+            else small @ self.signed.T
+        )
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
         coefficients = np.empty((n_terms, *self.target.shape))
@@ -137,10 +153,15 @@ class ScalingEquations:
                 weighted[0] = P - self.D
             products = weighted.reshape(-1, len(features)) @ features
             coefficients[parity::2] = products.reshape(-1, *self.target.shape)
-        u = _newton_step(coefficients[0], coefficients[1]).clip(-reach, reach)  # the first step, from zero
+        # The first step, from zero.
+        u = _newton_step(coefficients[0], coefficients[1]).clip(-reach, reach)
         for _ in range(_NEWTON_STEPS - 1):
-            u, previous = (u + _newton_step(*_value_and_slope(coefficients, u))).clip(-reach, reach), u
-            if np.abs(u - previous).max() ** 2 < _SERIES_ERROR:  # Newton's error is below the square of its last step
+            u, previous = (
+                (u + _newton_step(*_value_and_slope(coefficients, u))).clip(-reach, reach),
+                u,
+            )
+            # Newton's error is below the square of its last step.
+            if np.abs(u - previous).max() ** 2 < _SERIES_ERROR:
                 break
         return u
 
@@ -170,5 +191,8 @@ def _value_and_slope(coefficients: Array, u: Array) -> tuple[Array, Array]:
 
 
 def _newton_step(value: Array, slope: Array) -> Array:
-    """Return Newton's step, cut to at most 1 in size. It is 0 for a feature that is zero everywhere."""
+    """Return Newton's step, cut to at most 1 in size.
+
+    It is 0 for a feature that is zero everywhere.
+    """
     return -value / np.maximum(np.maximum(slope, np.abs(value)), 1e-300)

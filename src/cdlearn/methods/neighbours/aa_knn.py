@@ -11,14 +11,16 @@ from cdlearn.methods.neighbours.nearest import nearest
 class AAKNN(DistributionEstimator):
     """AA-kNN: the mean distribution of the k nearest training rows.
 
-    Distances are Euclidean, and ties go to the earlier row. The fitted estimator holds all training rows.
+    Distances are Euclidean, and ties go to the earlier row. The fitted estimator holds all training
+    rows.
 
     Parameters
     ----------
     n_neighbors : int, default=5
         The number k of neighbours.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
 
     References
     ----------
@@ -28,7 +30,8 @@ class AAKNN(DistributionEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.AAKNN().fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.AAKNN()
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 

@@ -9,7 +9,8 @@ from cdlearn._utils.types import Array
 
 _BLOCK_ROWS = 256
 _CACHED_VALUES = 15_000
-_MOST_SHORTLISTED = 0.02  # picking out a larger share of the pairs costs more than computing them all
+# Picking out a larger share of the pairs costs more than computing them all.
+_MOST_SHORTLISTED = 0.02
 
 
 def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
@@ -17,7 +18,8 @@ def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
 
     It returns their indices and their squared distances. Ties go to the earlier point.
 
-    A pass in 32 bits, which is twice as fast, shortlists every point that rounding could put among them.
+    A pass in 32 bits, which is twice as fast, shortlists every point that rounding could put among
+    them.
     """
     query_squares, squares = (np.einsum("ik,ik->i", X, X) for X in (queries, points))
     in_range = squares.max() > 1e-20 and max(squares.max(), query_squares.max()) < 1e20
@@ -25,13 +27,20 @@ def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
     rough_points = points.astype(rough, copy=False)
     half_squares = (squares / 2).astype(rough)
     # At least twice the worst rounding error of any remoteness.
-    slack = (points.shape[1] + 4) * np.finfo(rough).eps * (np.sqrt(query_squares * squares.max()) + squares.max())
+    slack = (
+        (points.shape[1] + 4)
+        * np.finfo(rough).eps
+        * (np.sqrt(query_squares * squares.max()) + squares.max())
+    )
     indices = np.empty((len(queries), k), dtype=np.intp)
     distances = np.empty((len(queries), k))
-    scratch = np.empty((min(len(queries), _BLOCK_ROWS), len(points)), rough)  # fresh memory is slow to touch
+    # Fresh memory is slow to touch.
+    scratch = np.empty((min(len(queries), _BLOCK_ROWS), len(points)), rough)
     for start in range(0, len(queries), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        remoteness = np.matmul(queries[block].astype(rough), rough_points.T, out=scratch[: len(queries) - start])
+        remoteness = np.matmul(
+            queries[block].astype(rough), rough_points.T, out=scratch[: len(queries) - start]
+        )
         np.subtract(half_squares, remoteness, out=remoteness)
         rows, columns = _shortlist(remoteness, k, slack[block].astype(rough))
         if rough == np.float64:
@@ -46,10 +55,14 @@ def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
 
 
 def _shortlist(remoteness: Array, k: int, slack: Array) -> tuple[Array, Array]:
-    """The k-th least of some groups' minima is no nearer than the k-th neighbour, so few points need sorting."""
+    """The k-th least of some groups' minima is no nearer than the k-th neighbour, so few points
+    need sorting.
+    """
     n_queries, n_points = remoteness.shape
     n_groups = min(n_points, 32 * k)
-    minima = remoteness[:, : n_points - n_points % n_groups].reshape(n_queries, -1, n_groups).min(axis=1)
+    minima = (
+        remoteness[:, : n_points - n_points % n_groups].reshape(n_queries, -1, n_groups).min(axis=1)
+    )
     limit = np.partition(minima, k - 1, axis=1)[:, k - 1] + slack
     return np.divmod(np.flatnonzero(remoteness <= limit[:, None]), n_points)
 
@@ -59,4 +72,6 @@ def _products(queries: Array, points: Array, rows: Array, columns: Array) -> Arr
         return (queries @ points.T)[rows, columns]
     size = 1 + _CACHED_VALUES // points.shape[1]
     parts = [slice(start, start + size) for start in range(0, len(rows), size)]
-    return np.concatenate([np.einsum("ik,ik->i", queries[rows[part]], points[columns[part]]) for part in parts])
+    return np.concatenate(
+        [np.einsum("ik,ik->i", queries[rows[part]], points[columns[part]]) for part in parts]
+    )

@@ -18,7 +18,9 @@ _BATCHES_PER_STEP = 50
 
 
 def _softplus(z: Tensor) -> tuple[Tensor, Tensor]:
-    """Return softplus(z) and its derivative from one exponential. Above 40, softplus(z) is z to the last bit."""
+    """Return softplus(z) and its derivative from one exponential. Above 40, softplus(z) is z to the
+    last bit.
+    """
     odds = z.clamp(max=40).exp_()
     total = odds + 1
     return torch.maximum(total.log(), z), odds.div_(total)
@@ -33,7 +35,8 @@ ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
 
 
 def amse(alpha: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """E|target - p|^2 for p ~ Dirichlet(alpha), and its derivative in alpha. Labels are the last axis but one.
+    """E|target - p|^2 for p ~ Dirichlet(alpha), and its derivative in alpha. Labels are the last
+    axis but one.
 
     The loss is an error term, |target - m|^2, plus a variance term, (1 - |m|^2) / (S + 1), where
     S = sum(alpha) and m = alpha / S.
@@ -53,8 +56,9 @@ class EvidenceNetworks(LightningModule):
     """Networks of one shape, each with its own rows, initial weights and order of batches.
 
     Adam treats every weight separately, so training them as one model changes no result, and shares
-    the overhead of an update. A Lightning step is one epoch, or several short ones. Gradients are written
-    out, since at these sizes autograd's bookkeeping would outweigh them. Signals are (networks, units, rows).
+    the overhead of an update. A Lightning step is one epoch, or several short ones. Gradients are
+    written out, since at these sizes autograd's bookkeeping would outweigh them. Signals are
+    (networks, units, rows).
     """
 
     targets: Tensor
@@ -75,7 +79,9 @@ class EvidenceNetworks(LightningModule):
         epochs: int,
         after_epoch: Callable[[int, Array, Array], None],
     ) -> None:
-        """`after_epoch` gets the epoch, and each network's mean loss and mean background on its batches."""
+        """`after_epoch` gets the epoch, and each network's mean loss and mean background on its
+        batches.
+        """
         super().__init__()
         self.after_epoch = after_epoch
         self.automatic_optimization = False
@@ -87,17 +93,22 @@ class EvidenceNetworks(LightningModule):
         self.epochs_per_step = math.ceil(_BATCHES_PER_STEP / (self.n_rows // self.batch_size))
         self.activation = ACTIVATIONS[activation]
         self.adam: dict[str, Any] = {"lr": learning_rate, "weight_decay": weight_decays[0]}
-        # Adam takes one decay for all, so unequal ones are added to the gradients, as it would add them.
+        # Adam takes one decay for all, so unequal ones are added to the gradients, as it would add
+        # them.
         self.decays_differ = len(set(weight_decays)) > 1
         self.register_buffer(
-            "decays", torch.tensor(weight_decays, dtype=torch.float64)[:, None, None], persistent=False
+            "decays",
+            torch.tensor(weight_decays, dtype=torch.float64)[:, None, None],
+            persistent=False,
         )
         if self.decays_differ:
             self.adam["weight_decay"] = 0
         self.generators = [np.random.default_rng(seed) for seed in seeds]
         self.weights = nn.ParameterList()
         self.biases = nn.ParameterList()
-        for inputs, outputs in pairwise([features[0].shape[1], *hidden_layers, targets[0].shape[1]]):
+        for inputs, outputs in pairwise(
+            [features[0].shape[1], *hidden_layers, targets[0].shape[1]]
+        ):
             spread = {"normal": 1.0, "scaled": inputs**-0.5, "zeros": 0.0}[init]
             draws = [spread * rng.standard_normal((outputs, inputs)) for rng in self.generators]
             self.weights.append(torch.from_numpy(np.stack(draws)))
@@ -106,7 +117,9 @@ class EvidenceNetworks(LightningModule):
         self.losses: list[Array] = []
 
     def learned(self) -> tuple[list[Array], list[Array]]:
-        """Return each layer's weights (networks, outputs, inputs) and biases (networks, outputs)."""
+        """Return each layer's weights (networks, outputs, inputs) and biases (networks,
+        outputs).
+        """
         first, *others = (weight.detach().cpu() for weight in self.weights)
         weights = [weight.numpy() for weight in (self.inputs.arrange(first), *others)]
         return weights, [bias.detach().cpu().numpy()[:, :, 0] for bias in self.biases]
@@ -135,12 +148,17 @@ class EvidenceNetworks(LightningModule):
             losses, strengths = zip(*outcomes, strict=True)
             backgrounds = self.targets.shape[1] / torch.stack(strengths)
             self.losses.append(torch.cat(losses, dim=1).mean(dim=(1, 2)).cpu().numpy())
-            self.after_epoch(len(self.losses) - 1, self.losses[-1], backgrounds.mean(dim=(0, 2)).cpu().numpy())
+            self.after_epoch(
+                len(self.losses) - 1, self.losses[-1], backgrounds.mean(dim=(0, 2)).cpu().numpy()
+            )
 
     def _set_gradients(
         self, layers: list[tuple[Tensor, Tensor]], batch: Batch, target: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Backpropagate the mean loss of each network's batch. Return each row's loss and Dirichlet strength."""
+        """Backpropagate the mean loss of each network's batch.
+
+        Return each row's loss and Dirichlet strength.
+        """
         signal = batch.forward(*layers[0])
         hidden = []
         for layer in layers[1:]:
@@ -161,10 +179,14 @@ class EvidenceNetworks(LightningModule):
         return loss, alpha.sum(dim=1)
 
     def _shuffled_batches(self) -> Tensor:
-        """Row numbers, as (steps, networks, rows). The last short batch is dropped, as in the released program."""
+        """Row numbers, as (steps, networks, rows).
+
+        The last short batch is dropped, as in the released program.
+        """
         n_batches = self.n_rows // self.batch_size
         orders = [
-            rng.permutation(self.n_rows)[: n_batches * self.batch_size].reshape(n_batches, -1) + k * self.n_rows
+            rng.permutation(self.n_rows)[: n_batches * self.batch_size].reshape(n_batches, -1)
+            + k * self.n_rows
             for k, rng in enumerate(self.generators)
         ]
         return torch.from_numpy(np.stack(orders, axis=1)).to(self.device)

@@ -22,12 +22,16 @@ class DenseBatch(NamedTuple):
         return torch.baddbmm(bias, weight, self.rows.mT)
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
+        """Return the gradients in the weight and the bias, given that in the output of
+        `forward`.
+        """
         return torch.bmm(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
 
 
 class SharedBatch(NamedTuple):
-    """A batch in which neighbouring networks have the same rows, so that one product serves them all."""
+    """A batch in which neighbouring networks have the same rows, so that one product serves them
+    all.
+    """
 
     rows: Tensor  # (teams, rows, inputs)
     sizes: list[int]  # how many networks each team has
@@ -37,21 +41,28 @@ class SharedBatch(NamedTuple):
         return self._products(weight, self.rows.mT).add_(bias)
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
+        """Return the gradients in the weight and the bias, given that in the output of
+        `forward`.
+        """
         return self._products(upstream, self.rows), upstream.sum(dim=2, keepdim=True)
 
     def _products(self, by_network: Tensor, by_team: Tensor) -> Tensor:
         n_networks, n_units, _ = by_network.shape
         heights = [n_units * size for size in self.sizes]
         products = by_network.new_empty((n_networks * n_units, by_team.shape[2]))
-        parts = zip(by_network.flatten(0, 1).split(heights), by_team, products.split(heights), strict=True)
+        parts = zip(
+            by_network.flatten(0, 1).split(heights), by_team, products.split(heights), strict=True
+        )
         for left, right, product in parts:
             torch.mm(left, right, out=product)
         return products.view(n_networks, n_units, -1)
 
 
 class SparseBatch(NamedTuple):
-    """A batch of sparse rows on the CPU, through SciPy. It wants the weight as (networks, inputs, outputs)."""
+    """A batch of sparse rows on the CPU, through SciPy.
+
+    It wants the weight as (networks, inputs, outputs).
+    """
 
     departures: sparse.csr_array  # (networks x rows, networks x inputs), a block for each network
     usual: Tensor | None  # (networks, inputs, 1), unless it is all zeros
@@ -63,7 +74,9 @@ class SparseBatch(NamedTuple):
         return _blockwise(self.departures, weight).mT.contiguous() + bias
 
     def gradients(self, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the gradients in the weight and the bias, given that in the output of `forward`."""
+        """Return the gradients in the weight and the bias, given that in the output of
+        `forward`.
+        """
         in_weight = _blockwise(self.departures.T, upstream.mT)
         in_bias = upstream.sum(dim=2, keepdim=True)
         if self.usual is not None:
@@ -73,14 +86,18 @@ class SparseBatch(NamedTuple):
 
 def _blockwise(diagonal: sparse.sparray, blocks: Tensor) -> Tensor:
     n_blocks, _, n_columns = blocks.shape
-    return torch.from_numpy(diagonal @ blocks.detach().reshape(-1, n_columns).numpy()).view(n_blocks, -1, n_columns)
+    return torch.from_numpy(diagonal @ blocks.detach().reshape(-1, n_columns).numpy()).view(
+        n_blocks, -1, n_columns
+    )
 
 
 Batch = DenseBatch | SharedBatch | SparseBatch
 
 
 class DenseInputs(nn.Module):
-    """Neighbours with the same array of features and the same seed are a team: they draw the same batches."""
+    """Neighbours with the same array of features and the same seed are a team: they draw the same
+    batches.
+    """
 
     features: Tensor
 
@@ -101,19 +118,27 @@ class DenseInputs(nn.Module):
         return weight
 
     def batches(self, order: Tensor) -> Iterator[Batch]:
-        """Yield each step's batch. `order` is (steps, networks, rows), and counts through all networks' rows."""
+        """Yield each step's batch.
+
+        `order` is (steps, networks, rows), and counts through all networks' rows.
+        """
         if max(self.sizes) == 1:
             return (DenseBatch(nn.functional.embedding(rows, self.features)) for rows in order)
         starts = self.n_rows * torch.arange(len(self.leaders), device=order.device)
         by_team = order[:, self.leaders] % self.n_rows + starts[:, None]
-        return (SharedBatch(nn.functional.embedding(rows, self.features), self.sizes) for rows in by_team)
+        return (
+            SharedBatch(nn.functional.embedding(rows, self.features), self.sizes)
+            for rows in by_team
+        )
 
 
 class SparseInputs:
     """The sparse training rows of all networks, as one block-diagonal matrix."""
 
     def __init__(self, features: Sequence[ShiftedSparse]) -> None:
-        self.departures = sparse.block_diag([matrix.departures for matrix in features], format="csr")
+        self.departures = sparse.block_diag(
+            [matrix.departures for matrix in features], format="csr"
+        )
         usual = np.stack([matrix.right for matrix in features])[:, :, None]
         self.usual = torch.from_numpy(usual) if usual.any() else None
 
@@ -126,7 +151,13 @@ class SparseInputs:
         return (SparseBatch(self.departures[rows], self.usual) for rows in order.flatten(1).numpy())
 
 
-def stacked_inputs(features: Sequence[Matrix], seeds: Sequence[int | None]) -> DenseInputs | SparseInputs:
+def stacked_inputs(
+    features: Sequence[Matrix], seeds: Sequence[int | None]
+) -> DenseInputs | SparseInputs:
     """The matrices are all of one kind."""
     dense = [matrix for matrix in features if isinstance(matrix, np.ndarray)]
-    return DenseInputs(dense, seeds) if dense else SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])
+    return (
+        DenseInputs(dense, seeds)
+        if dense
+        else SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])
+    )

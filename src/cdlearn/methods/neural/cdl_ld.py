@@ -28,9 +28,10 @@ _CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds
 class CDLLD(DistributionEstimator):
     """CDL-LD: the paper's Dirichlet evidence network.
 
-    It outputs evidence e ≥ 0, and minimises the expected squared error under Dirichlet(α) with α = e + 1. With S = Σα
-    and c labels, the labels get b = e / S and the background μ = c / S. The loss always favours a smaller μ, so μ
-    reflects weight decay and stopping time rather than the data. `AnchoredCDL` learns it from real information.
+    It outputs evidence e ≥ 0, and minimises the expected squared error under Dirichlet(α) with α =
+    e + 1. With S = Σα and c labels, the labels get b = e / S and the background μ = c / S. The loss
+    always favours a smaller μ, so μ reflects weight decay and stopping time rather than the data.
+    `AnchoredCDL` learns it from real information.
 
     Parameters
     ----------
@@ -51,7 +52,8 @@ class CDLLD(DistributionEstimator):
     epochs : int, default=20
         The number of passes over the rows.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where it trains.
     random_state : int, RandomState or None, default=None
@@ -77,7 +79,9 @@ class CDLLD(DistributionEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.CDLLD(random_state=0).fit(data.X, data.D).predict_concentration(data.X[:2]).sum(axis=1).round(6)
+    >>> estimator = cdlearn.CDLLD(random_state=0)
+    >>> predicted = estimator.fit(data.X, data.D).predict_concentration(data.X[:2])
+    >>> predicted.sum(axis=1).round(6)
     array([1., 1.])
     """
 
@@ -89,7 +93,9 @@ class CDLLD(DistributionEstimator):
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "hidden_layers": checks.Rule(
             "a list of layer widths",
-            lambda widths: isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths)),
+            lambda widths: (
+                isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths))
+            ),
         ),
         "activation": checks.one_of(*_ACTIVATIONS),
         "targets": checks.one_of("renormalised", "softmax"),
@@ -175,12 +181,16 @@ class CDLLD(DistributionEstimator):
 
     @classmethod
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
-        """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at once as fit."""
+        """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at
+        once as fit.
+        """
         stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
         for member in _members(models, data):
             kind_of_matrix = type(member.X), member.X.shape
             stacks.setdefault(kind_of_matrix, []).append(member)
-            bytes_of_matrix = {id(waiting.X): waiting.X.nbytes for stack in stacks.values() for waiting in stack}
+            bytes_of_matrix = {
+                id(waiting.X): waiting.X.nbytes for stack in stacks.values() for waiting in stack
+            }
             if sum(bytes_of_matrix.values()) > _STACK_BYTES:
                 fullest = max(stacks, key=lambda kind: len(stacks[kind]))
                 cls._train(stacks.pop(fullest))
@@ -218,7 +228,9 @@ class CDLLD(DistributionEstimator):
             )
             train(networks, networks.n_steps, first.accelerator)
         if not np.isfinite(networks.losses).all():
-            raise FloatingPointError("CDLLD: the loss is not finite. Lower learning_rate or scale the features.")
+            raise FloatingPointError(
+                "CDLLD: the loss is not finite. Lower learning_rate or scale the features."
+            )
         weights, biases = networks.learned()
         for k, (model, X) in enumerate(zip(models, features, strict=True)):
             model.weights_ = [weight[k].copy() for weight in weights]
@@ -230,8 +242,8 @@ class CDLLD(DistributionEstimator):
         mu = _concentration(self._evidence(X))[:, -1]
         if mu.std() < _CONSTANT_BELOW:
             warnings.warn(
-                f"The predicted background is all but constant (standard deviation below {_CONSTANT_BELOW} "
-                "on the training rows), so it says nothing about any one item.",
+                "The predicted background is all but constant (standard deviation below "
+                f"{_CONSTANT_BELOW} on the training rows), so it says nothing about any one item.",
                 BackgroundWarning,
                 stacklevel=5,
             )
@@ -244,7 +256,9 @@ class _Member(NamedTuple):
 
 
 def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> Iterator[_Member]:
-    """Neighbours that are given the very same arrays, as in a search for the decay, share their preparation."""
+    """Neighbours that are given the very same arrays, as in a search for the decay, share their
+    preparation.
+    """
     last_X = last_D = None
     for model, (X, D) in zip(models, data, strict=True):
         if X is not last_X or D is not last_D:

@@ -7,7 +7,8 @@ from typing import Any
 def lightning_package(kind: object) -> Any:
     """Return the Lightning package whose LightningModule this class derives from.
 
-    It is None for any other class. Lightning is published under two names, whose classes do not mix.
+    It is None for any other class. Lightning is published under two names, whose classes do not
+    mix.
     """
     for base in getattr(kind, "__mro__", ()):
         if base.__name__ == "LightningModule" and base.__module__.endswith(".core.module"):

@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler, TensorDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    RandomSampler,
+    SequentialSampler,
+    TensorDataset,
+)
 from tqdm import tqdm
 
 from cdlearn._utils import progress
@@ -52,7 +58,9 @@ def check_trainer_settings(kind: type, settings: Mapping[str, Any]) -> None:
     known = inspect.signature(lightning_package(kind).Trainer).parameters
     for name in settings:
         if name not in known:
-            raise InputError(f"Lightning's Trainer has no setting '{name}'. {suggestion(name, known)}")
+            raise InputError(
+                f"Lightning's Trainer has no setting '{name}'. {suggestion(name, known)}"
+            )
         if name in _FIXED:
             raise InputError(f"trainer.{name} cannot be set: {_FIXED[name]}.")
 
@@ -71,10 +79,15 @@ def train_module(
     """
     lightning = lightning_package(type(module))
     dtype = torch.float64 if str(settings.get("precision")).startswith("64") else _dtype(module)
-    loaders = [_loader(columns, dtype, batch_size, shuffle=place == 0) for place, columns in enumerate(parts)]
+    loaders = [
+        _loader(columns, dtype, batch_size, shuffle=place == 0)
+        for place, columns in enumerate(parts)
+    ]
     validates = len(loaders) > 1
     logger = type("Logger", (_Logger, lightning.loggers.Logger), {})()
-    epochs = type("Epochs", (_Epochs, lightning.Callback), {})(stopping if validates else None, logger)
+    epochs = type("Epochs", (_Epochs, lightning.Callback), {})(
+        stopping if validates else None, logger
+    )
     callbacks = [epochs, *deepcopy(settings.get("callbacks") or [])]
     if validates and stopping.patience is not None:
         callbacks.append(lightning.callbacks.EarlyStopping(**stopping._asdict()))
@@ -110,7 +123,9 @@ def load_weights(module: Any, weights: Mapping[str, Array]) -> Any:
     try:
         module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     except RuntimeError as error:
-        raise InputError(f"{type(module).__name__} has changed since these weights were saved. {error}") from None
+        raise InputError(
+            f"{type(module).__name__} has changed since these weights were saved. {error}"
+        ) from None
     return module
 
 
@@ -125,7 +140,9 @@ def apply_module(module: Any, X: Array) -> Array:
     else:
         outputs = module(x)
     if not isinstance(outputs, Tensor):
-        raise InputError(f"{type(module).__name__} must predict one tensor, not a {type(outputs).__name__}.")
+        raise InputError(
+            f"{type(module).__name__} must predict one tensor, not a {type(outputs).__name__}."
+        )
     return outputs.double().numpy()
 
 
@@ -134,15 +151,23 @@ def _dtype(module: Any) -> torch.dtype:
 
 
 def _as_array(tensor: Tensor) -> Array:
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()  # NumPy has no such type
+    # NumPy has no such type.
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
 
 
-def _loader(columns: Sequence[Array], dtype: torch.dtype, batch_size: int, shuffle: bool) -> DataLoader[Any]:
-    """Return a loader that indexes whole batches, since collating rows takes longer than a small network's step."""
+def _loader(
+    columns: Sequence[Array], dtype: torch.dtype, batch_size: int, shuffle: bool
+) -> DataLoader[Any]:
+    """Return a loader that indexes whole batches, since collating rows takes longer than a small
+    network's step.
+    """
     data = TensorDataset(*(torch.tensor(column, dtype=dtype) for column in columns))
-    lone_row = shuffle and len(data) > batch_size and len(data) % batch_size == 1  # batch norm refuses it
+    # Batch norm refuses it.
+    lone_row = shuffle and len(data) > batch_size and len(data) % batch_size == 1
     rows = RandomSampler(data) if shuffle else SequentialSampler(data)
-    return DataLoader(data, sampler=BatchSampler(rows, batch_size, drop_last=lone_row), batch_size=None)
+    return DataLoader(
+        data, sampler=BatchSampler(rows, batch_size, drop_last=lone_row), batch_size=None
+    )
 
 
 class _Logger:
@@ -170,7 +195,9 @@ class _Epochs:
         self.best_value = math.inf
         self.best_epoch: int | None = None
         self.best_state: dict[str, Tensor] | None = None
-        self.bar = tqdm(unit="epoch", delay=1, leave=False, mininterval=0.2 if sys.stderr.isatty() else 5)
+        self.bar = tqdm(
+            unit="epoch", delay=1, leave=False, mininterval=0.2 if sys.stderr.isatty() else 5
+        )
         self._batch_losses: list[Tensor] = []
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
@@ -179,7 +206,8 @@ class _Epochs:
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *batch: Any) -> None:
         loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
-        if isinstance(loss, Tensor):  # under automatic optimisation, Lightning has divided it by this number
+        # Under automatic optimisation, Lightning has divided it by this number.
+        if isinstance(loss, Tensor):
             self._batch_losses.append(loss.detach().mean() * trainer.accumulate_grad_batches)
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
@@ -187,7 +215,9 @@ class _Epochs:
             self.losses.append(torch.stack(self._batch_losses).mean().item())
             self._batch_losses.clear()
             if not math.isfinite(self.losses[-1]) and self.best_state is None:
-                raise FloatingPointError(f"The loss became {self.losses[-1]} in epoch {len(self.losses)}.")
+                raise FloatingPointError(
+                    f"The loss became {self.losses[-1]} in epoch {len(self.losses)}."
+                )
             if not self.logger.has_own_loss:
                 progress.report(max(trainer.global_step - 1, 0), {"loss": self.losses[-1]})
             self.bar.set_postfix(loss=self.losses[-1], refresh=False)
@@ -201,7 +231,8 @@ class _Epochs:
         if monitor not in logged:
             raise InputError(
                 f"The best epoch is chosen by '{monitor}', but {type(module).__name__} logs "
-                f"{listing(list(logged)) or 'nothing'}. Log it in validation_step, or set `monitor`."
+                f"{listing(list(logged)) or 'nothing'}. Log it in validation_step, or set "
+                "`monitor`."
             )
         value = float(logged[monitor]) * (1 if self.stopping.mode == "min" else -1)
         if value < self.best_value:

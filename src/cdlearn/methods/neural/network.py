@@ -23,9 +23,10 @@ _PREDICTED_AT_ONCE = 1024
 class Network(DistributionEstimator):
     """Any LightningModule as a method.
 
-    It scales the features, holds out validation rows, seeds and trains the module, and keeps its best epoch. The module's
-    steps get batches (x, d). Its `predict_step`, or else its `forward`, turns x into rows that sum to 1: label
-    distributions or, with one more column, concentration distributions.
+    It scales the features, holds out validation rows, seeds and trains the module, and keeps its
+    best epoch. The module's steps get batches (x, d). Its `predict_step`, or else its `forward`,
+    turns x into rows that sum to 1: label distributions or, with one more column, concentration
+    distributions.
 
     Parameters
     ----------
@@ -38,7 +39,8 @@ class Network(DistributionEstimator):
     batch_size : int, default=64
         The rows in a batch.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     validation_fraction : float, default=0.15
         The share of the rows, or groups, for the module's `validation_step`, if it has one.
     monitor : str, default="val_loss"
@@ -65,13 +67,15 @@ class Network(DistributionEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> network = cdlearn.Network(cdlearn.methods.mlp.MLP, {"hidden_layers": [8]}, trainer={"max_epochs": 2})
+    >>> network = cdlearn.Network(cdlearn.methods.mlp.MLP, trainer={"max_epochs": 2})
     >>> network.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
-        "module": checks.Rule("a subclass of LightningModule", lambda kind: bool(lightning_package(kind))),
+        "module": checks.Rule(
+            "a subclass of LightningModule", lambda kind: bool(lightning_package(kind))
+        ),
         "arguments": checks.MAPPING,
         "trainer": checks.MAPPING,
         "batch_size": checks.whole(1),
@@ -116,7 +120,10 @@ class Network(DistributionEstimator):
 
     @property
     def abilities(self) -> Abilities:
-        """What it takes and gives. Whether the module predicts a background is known once it is trained."""
+        """What it takes and gives.
+
+        Whether the module predicts a background is known once it is trained.
+        """
         return Abilities(
             takes_backgrounds=self.with_background,
             takes_groups=True,
@@ -125,7 +132,11 @@ class Network(DistributionEstimator):
 
     @accepts_y
     def fit(
-        self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        D: ArrayLike,
+        background: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Make the module and train it.
 
@@ -136,9 +147,11 @@ class Network(DistributionEstimator):
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         background : array-like of shape (rows,) or None, default=None
-            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are zero.
+            The known backgrounds: NaN where a row is no anchor, and 1 where all its ratings are
+            zero.
         groups : array-like of shape (rows,) or None, default=None
-            What holds rows together, such as the person in each picture. Whole groups are then held out.
+            What holds rows together, such as the person in each picture. Whole groups are then held
+            out.
 
         Returns
         -------
@@ -154,13 +167,17 @@ class Network(DistributionEstimator):
         columns = [features, degrees, anchors] if self.with_background else [features, degrees]
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
         fraction = self.validation_fraction if overrides(self.module, "validation_step") else 0
-        split = validation_split(len(features), fraction, checks.check_groups(groups, len(features)), seed)
+        split = validation_split(
+            len(features), fraction, checks.check_groups(groups, len(features)), seed
+        )
         parts = [[column[rows] for column in columns] for rows in split]
         stopping = Stopping(self.monitor, self.monitor_mode, self.patience)
         device = device_for(self.accelerator)
         with seeded(seed, device), gradients_on():
             self._module = self._new_module(len(self.offset_), self.n_labels_)
-            outcome = train_module(self._module, parts, self.batch_size, stopping, device, self.trainer or {})
+            outcome = train_module(
+                self._module, parts, self.batch_size, stopping, device, self.trainer or {}
+            )
         self.loss_curve_ = outcome.loss_curve
         self.best_epoch_ = outcome.best_epoch
         self.weights_ = outcome.weights
@@ -174,12 +191,15 @@ class Network(DistributionEstimator):
             from cdlearn.methods.neural.module_training import load_weights
 
             with seeded(0, "cpu"):
-                self._module = load_weights(self._new_module(len(self.offset_), self.n_labels_), self.weights_)
+                self._module = load_weights(
+                    self._new_module(len(self.offset_), self.n_labels_), self.weights_
+                )
         return self._module
 
     @available_if(lambda self: self.n_outputs_ > self.n_labels_)
     def predict_concentration(self, X: ArrayLike) -> Any:
-        """Predict the labels b and the background μ. Only a module that gives the extra column has this.
+        """Predict the labels b and the background μ. Only a module that gives the extra column has
+        this.
 
         Parameters
         ----------
@@ -194,7 +214,8 @@ class Network(DistributionEstimator):
         return self._output(self._outputs(self._scaled(X)), X)
 
     def _predict(self, X: Array) -> Array:
-        labels = np.maximum(self._outputs(X)[:, : self.n_labels_], 1e-300)  # a row may be all background
+        # A row may be all background.
+        labels = np.maximum(self._outputs(X)[:, : self.n_labels_], 1e-300)
         return labels / labels.sum(axis=1, keepdims=True)
 
     def _outputs(self, X: Array) -> Array:
@@ -202,29 +223,37 @@ class Network(DistributionEstimator):
 
         with seeded(0, "cpu"):  # a module may sample as it predicts
             starts = range(0, len(X), _PREDICTED_AT_ONCE)
-            outputs = np.concatenate([apply_module(self.module_, X[at : at + _PREDICTED_AT_ONCE]) for at in starts])
+            outputs = np.concatenate(
+                [apply_module(self.module_, X[at : at + _PREDICTED_AT_ONCE]) for at in starts]
+            )
         name = self.module.__name__
         n_labels = self.n_labels_
         if outputs.shape not in ((len(X), n_labels), (len(X), n_labels + 1)):
             raise InputError(
-                f"{name} predicted an array of shape {outputs.shape} for {len(X)} rows. It needs {n_labels} columns, "
-                "or one more for the background."
+                f"{name} predicted an array of shape {outputs.shape} for {len(X)} rows. It needs "
+                f"{n_labels} columns, or one more for the background."
             )
         if not np.isfinite(outputs).all():
             raise InputError(f"{name} predicted NaN or infinity.")
         totals = outputs.sum(axis=1, keepdims=True)
         if outputs.min() < 0 or np.abs(totals - 1).max() > 0.01:
             raise InputError(
-                f"{name} must predict rows of shares that sum to 1. If `forward` gives logits, add a `predict_step` "
-                "that returns their softmax."
+                f"{name} must predict rows of shares that sum to 1. If `forward` gives logits, "
+                "add a `predict_step` that returns their softmax."
             )
         return outputs / totals
 
     def _new_module(self, n_features: int, n_labels: int) -> Any:
         named = inspect.signature(self.module).parameters
         sizes = {"n_features": n_features, "n_labels": n_labels}
-        arguments = {name: size for name, size in sizes.items() if name in named} | dict(self.arguments or {})
-        required = [name for name, p in named.items() if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+        arguments = {name: size for name, size in sizes.items() if name in named} | dict(
+            self.arguments or {}
+        )
+        required = [
+            name
+            for name, p in named.items()
+            if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
+        ]
         if lacking := [name for name in required if name not in arguments]:
             raise InputError(
                 f"{self.module.__name__} needs a value for {listing(lacking)}. "
@@ -248,5 +277,7 @@ def validation_split(n_rows: int, fraction: float, groups: Array | None, seed: i
     n_held = min(int(np.ceil(fraction * n_units)), n_units - 1)
     if n_held == 0:
         return [np.arange(n_rows)]
-    splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(1, test_size=n_held, random_state=seed)
+    splitter = (ShuffleSplit if groups is None else GroupShuffleSplit)(
+        1, test_size=n_held, random_state=seed
+    )
     return list(next(splitter.split(np.empty(n_rows), groups=groups)))

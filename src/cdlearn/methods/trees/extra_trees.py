@@ -9,12 +9,15 @@ from cdlearn._utils.types import Array
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.base import DistributionEstimator
 
-_SHARE = checks.Rule("above 0 and at most 1", lambda value: checks.is_number(value) and 0 < value <= 1)
+_SHARE = checks.Rule(
+    "above 0 and at most 1", lambda value: checks.is_number(value) and 0 < value <= 1
+)
 _MOSTLY_ZEROS = 0.95  # from there on, scikit-learn's sparse splitter is the faster
 
 
 class ExtraTreesLDL(DistributionEstimator):
-    """Extremely randomised trees: the mean distribution of a row's leaves, with a little of the training mean.
+    """Extremely randomised trees: the mean distribution of a row's leaves, with a little of the
+    training mean.
 
     Parameters
     ----------
@@ -25,7 +28,8 @@ class ExtraTreesLDL(DistributionEstimator):
     max_features : float, default=0.3
         The share of the features that is tried at each node.
     smoothing : float, default=0.01
-        The share of the training mean. A leaf can give a label exactly 0, which KL punishes without limit.
+        The share of the training mean. A leaf can give a label exactly 0, which KL punishes without
+        limit.
     random_state : int, RandomState or None, default=None
         Seeds the trees.
 
@@ -37,7 +41,8 @@ class ExtraTreesLDL(DistributionEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.ExtraTreesLDL(n_estimators=10, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.ExtraTreesLDL(n_estimators=10, random_state=0)
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
@@ -76,13 +81,20 @@ class ExtraTreesLDL(DistributionEstimator):
         )
         self.sizes_ = np.where(X.any(axis=0), np.abs(X).max(axis=0), 1)
         forest.fit(
-            sparse.csc_matrix(self._in_32_bits(X)) if (X == 0).mean() > _MOSTLY_ZEROS else self._in_32_bits(X), D
+            sparse.csc_matrix(self._in_32_bits(X))
+            if (X == 0).mean() > _MOSTLY_ZEROS
+            else self._in_32_bits(X),
+            D,
         )
         trees = [estimator.tree_ for estimator in forest.estimators_]
-        self.splits_ = [np.column_stack([t.children_left, t.children_right, t.feature]).astype(np.int32) for t in trees]
+        self.splits_ = [
+            np.column_stack([t.children_left, t.children_right, t.feature]).astype(np.int32)
+            for t in trees
+        ]
         self.thresholds_ = [tree.threshold.copy() for tree in trees]
         self.leaves_ = [tree.value[tree.children_left < 0, :, 0] for tree in trees]
-        self.mean_ = (D.sum(axis=0) + 1 / D.shape[1]) / (len(D) + 1)  # above 0, even for a label that never occurs
+        # Above 0, even for a label that never occurs.
+        self.mean_ = (D.sum(axis=0) + 1 / D.shape[1]) / (len(D) + 1)
 
     def _in_32_bits(self, X: Array) -> Array:
         """Return the features as the trees compare them.
@@ -94,12 +106,16 @@ class ExtraTreesLDL(DistributionEstimator):
     def _predict(self, X: Array) -> Array:
         features = self._in_32_bits(X)
         total = np.zeros((len(X), self.n_labels_))
-        for splits, thresholds, leaves in zip(self.splits_, self.thresholds_, self.leaves_, strict=True):
+        for splits, thresholds, leaves in zip(
+            self.splits_, self.thresholds_, self.leaves_, strict=True
+        ):
             left, right, feature = splits.T
             nodes = np.zeros(len(X), dtype=int)
             rows = np.arange(len(X))
             while (rows := rows[left[nodes[rows]] >= 0]).size:
                 at = nodes[rows]
-                nodes[rows] = np.where(features[rows, feature[at]] <= thresholds[at], left[at], right[at])
+                nodes[rows] = np.where(
+                    features[rows, feature[at]] <= thresholds[at], left[at], right[at]
+                )
             total += leaves[np.cumsum(left < 0)[nodes] - 1]
         return (1 - self.smoothing) * total / len(self.leaves_) + self.smoothing * self.mean_

@@ -22,8 +22,9 @@ _BLOCK_ROWS = 256  # a block's routing stays in the processor's cache
 class LDLF(IterativeEstimator):
     """Label distribution learning forests, in their shallow variant.
 
-    Soft trees share one linear map of the features, and have a distribution in every leaf. Each tree minimises its own
-    cross-entropy. Rounds of 100 Adam steps on the map alternate with 20 of the paper's step-free updates of the leaves.
+    Soft trees share one linear map of the features, and have a distribution in every leaf. Each
+    tree minimises its own cross-entropy. Rounds of 100 Adam steps on the map alternate with 20 of
+    the paper's step-free updates of the leaves.
 
     Parameters
     ----------
@@ -40,7 +41,8 @@ class LDLF(IterativeEstimator):
     learning_rate : float, default=1e-3
         Adam's learning rate.
     scaling : {"standard", "common", "none"}, default="standard"
-        "standard" gives each feature unit variance. "common" centres them and divides all by one factor.
+        "standard" gives each feature unit variance. "common" centres them and divides all by one
+        factor.
     random_state : int, RandomState or None, default=None
         Seeds the initial map, the splits' units and the batches.
 
@@ -57,13 +59,16 @@ class LDLF(IterativeEstimator):
     --------
     >>> import cdlearn
     >>> data = cdlearn.datasets.load("synthetic_faces")
-    >>> cdlearn.LDLF(n_steps=100, random_state=0).fit(data.X, data.D).predict(data.X[:2]).shape
+    >>> estimator = cdlearn.LDLF(n_steps=100, random_state=0)
+    >>> estimator.fit(data.X, data.D).predict(data.X[:2]).shape
     (2, 5)
     """
 
     _length_setting = "n_steps"
     _steps_per_round = _STEPS_PER_ROUND
-    _rules: ClassVar[dict[str, Rule]] = dict.fromkeys(["n_trees", "n_units", "n_steps", "batch_size"], whole(1)) | {
+    _rules: ClassVar[dict[str, Rule]] = dict.fromkeys(
+        ["n_trees", "n_units", "n_steps", "batch_size"], whole(1)
+    ) | {
         "depth": whole(2),
         "learning_rate": POSITIVE,
         "scaling": SCALING,
@@ -100,18 +105,28 @@ class LDLF(IterativeEstimator):
         rng = np.random.default_rng(self._seed())
         n_leaves = 2 ** (self.depth - 1)
         bound = np.sqrt(3 / X.shape[1])
-        self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(np.float32)
+        self.weights_ = rng.uniform(-bound, bound, (self.n_units, X.shape[1] + 1)).astype(
+            np.float32
+        )
         self.weights_[:, -1] = 0
-        self.units_ = np.stack([rng.permutation(self.n_units)[: n_leaves - 1] for _ in range(self.n_trees)], 1)
-        self.leaves_ = np.full((self.n_trees, D.shape[1], n_leaves), 1 / D.shape[1], dtype=np.float32)
-        return self._rounds(_with_bias(X).astype(np.float32), np.ascontiguousarray(D.T, np.float32), rng)
+        self.units_ = np.stack(
+            [rng.permutation(self.n_units)[: n_leaves - 1] for _ in range(self.n_trees)], 1
+        )
+        self.leaves_ = np.full(
+            (self.n_trees, D.shape[1], n_leaves), 1 / D.shape[1], dtype=np.float32
+        )
+        return self._rounds(
+            _with_bias(X).astype(np.float32), np.ascontiguousarray(D.T, np.float32), rng
+        )
 
     def _rounds(self, X: Array, D: Array, rng: np.random.Generator) -> Iterator[float]:
         forest = Forest(self.weights_, self.units_, self.leaves_)
         adam = _Adam(self.weights_, float(self.learning_rate))
         yield forest.update_leaves(X, D, _LEAF_UPDATES)  # uniform leaves would give no gradient
         for first in count(0, _STEPS_PER_ROUND):
-            batches = rng.integers(len(X), size=(min(_STEPS_PER_ROUND, self.n_steps - first), self.batch_size))
+            batches = rng.integers(
+                len(X), size=(min(_STEPS_PER_ROUND, self.n_steps - first), self.batch_size)
+            )
             for rows in batches:
                 adam.step(forest.gradient(X.take(rows, axis=0), D.take(rows, axis=1)))
             yield forest.update_leaves(X, D, _LEAF_UPDATES)
@@ -124,7 +139,10 @@ class LDLF(IterativeEstimator):
 
 
 class _Adam:
-    """Adam with its usual constants. It works in place, since a step is too small to pay for new arrays."""
+    """Adam with its usual constants.
+
+    It works in place, since a step is too small to pay for new arrays.
+    """
 
     def __init__(self, weights: Array, learning_rate: float) -> None:
         self.weights = weights
@@ -160,7 +178,8 @@ class _Level(NamedTuple):
 
 
 class _Nodes:
-    """Room for a value at every node, tree and row, with the views that a pass over the levels needs.
+    """Room for a value at every node, tree and row, with the views that a pass over the levels
+    needs.
 
     Each level lists all left children and then all right ones, so that every operation runs on a
     contiguous block. Nodes draw their units at random, so this numbering changes nothing.
@@ -172,17 +191,22 @@ class _Nodes:
         self.splits = values[:n_splits]
         self.leaves = values[n_splits:]
         self.spare = np.empty_like(self.leaves)
-        self.padded_left = np.zeros((n_splits * n_trees + 1, n_rows), dtype)  # its last row stays zero
+        # Its last row stays zero.
+        self.padded_left = np.zeros((n_splits * n_trees + 1, n_rows), dtype)
         self.left = self.padded_left[:-1].reshape(self.splits.shape)
         self.levels = []
         for width in (2**level for level in range(n_splits.bit_length())):
             first = width - 1
             parents, left_children, right_children = np.split(values[first : first + 3 * width], 3)
-            self.levels.append(_Level(self.left[first : first + width], parents, left_children, right_children))
+            self.levels.append(
+                _Level(self.left[first : first + width], parents, left_children, right_children)
+            )
 
 
 class Forest:
-    """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed in place."""
+    """weights (units, features), units (splits, trees) and leaves (trees, labels, leaves), changed
+    in place.
+    """
 
     def __init__(self, weights: Array, units: Array, leaves: Array) -> None:
         self.weights = weights
@@ -192,20 +216,29 @@ class Forest:
 
     @cached_property
     def _users(self) -> Array:
-        """The splits that use each unit, as (trees, units). Where a tree has none, it names the row of zeros."""
+        """The splits that use each unit, as (trees, units).
+
+        Where a tree has none, it names the row of zeros.
+        """
         users = np.full((self.units.shape[1], len(self.weights)), self.units.size)
-        users[np.arange(len(users)), self.units] = np.arange(self.units.size).reshape(self.units.shape)
+        users[np.arange(len(users)), self.units] = np.arange(self.units.size).reshape(
+            self.units.shape
+        )
         return np.sort(users, axis=0)
 
     def route(self, X: Array) -> _Nodes:
-        """The chance of going left at each split, and of reaching each node. The next call overwrites them."""
+        """The chance of going left at each split, and of reaching each node.
+
+        The next call overwrites them.
+        """
         chances = self.weights @ X.T
         chances *= 0.5
         np.tanh(chances, out=chances)  # the logistic function, in a form that cannot overflow
         chances *= 0.5
         chances += 0.5
         nodes = self._nodes(len(X), chances.dtype)
-        chances.take(self.units, axis=0, out=nodes.left, mode="clip")  # the default mode would copy twice
+        # The default mode would copy twice.
+        chances.take(self.units, axis=0, out=nodes.left, mode="clip")
         nodes.root.fill(1)
         for level in nodes.levels:
             np.multiply(level.parents, level.chance_of_left, level.left_children)
@@ -213,20 +246,31 @@ class Forest:
         return nodes
 
     def leaf_reach(self, X: Array, size: int = _BLOCK_ROWS) -> Iterator[Array]:
-        """Yield, for each block of rows, the chance of reaching each leaf, as (trees, leaves, rows)."""
+        """Yield, for each block of rows, the chance of reaching each leaf, as (trees, leaves,
+        rows).
+        """
         for start in range(0, len(X), size):
             yield self.route(X[start : start + size]).leaves.transpose(1, 0, 2)
 
     def gradient(self, X: Array, D: Array) -> Array:
-        """Return the gradient in the weights of the mean cross-entropy over trees and rows. D is (labels, rows)."""
+        """Return the gradient in the weights of the mean cross-entropy over trees and rows.
+
+        D is (labels, rows).
+        """
         nodes = self.route(X)
         outputs = np.maximum(self.leaves @ nodes.leaves.swapaxes(0, 1), _FLOOR)
-        np.matmul(self.leaves.transpose(0, 2, 1), np.divide(D, outputs, out=outputs), out=nodes.spare.swapaxes(0, 1))
+        np.matmul(
+            self.leaves.transpose(0, 2, 1),
+            np.divide(D, outputs, out=outputs),
+            out=nodes.spare.swapaxes(0, 1),
+        )
         nodes.leaves *= nodes.spare
-        # The leaves now hold their credit for the targets. That of a split is the sum of its children's.
+        # The leaves now hold their credit for the targets. That of a split is the sum of its
+        # children's.
         for level in reversed(nodes.levels):
             np.add(level.right_children, level.left_children, level.parents)
-        nodes.left *= nodes.splits  # from here on, the chances of going left give way to the splits' derivatives
+        # From here on, the chances of going left give way to the splits' derivatives.
+        nodes.left *= nodes.splits
         for level in nodes.levels:
             np.subtract(level.chance_of_left, level.left_children, level.chance_of_left)
         in_units = np.add.reduce(nodes.padded_left.take(self._users, axis=0))
@@ -235,7 +279,8 @@ class Forest:
 
     def update_leaves(self, X: Array, D: Array, repeats: int) -> float:
         """Apply the paper's update, which cannot raise the loss, and return the loss after it."""
-        # Equal blocks, padded with rows of no weight: BLAS is twice as fast on a stack of small matrices.
+        # Equal blocks, padded with rows of no weight: BLAS is twice as fast on a stack of small
+        # matrices.
         n_blocks = math.ceil(len(X) / _BLOCK_ROWS)
         size = math.ceil(len(X) / n_blocks)
         padded = np.pad(D, ((0, 0), (0, n_blocks * size - len(X))))

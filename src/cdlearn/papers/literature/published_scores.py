@@ -18,7 +18,13 @@ SOURCES = {
     "Jia 2023": ("10 × 5 folds", "Jia et al., LDL-LRR, IEEE TKDE, table 4"),
     "Jia 2023*": ("10 × 5 folds", "its table 3, which a model transcribed from a picture"),
 }
-OUR_IDS = {"SA-BFGS": "sa_bfgs", "SA-IIS": "sa_iis", "AA-kNN": "aa_knn", "LDLF": "ldlf", "LDL-LRR": "ldl_lrr"}
+OUR_IDS = {
+    "SA-BFGS": "sa_bfgs",
+    "SA-IIS": "sa_iis",
+    "AA-kNN": "aa_knn",
+    "LDLF": "ldlf",
+    "LDL-LRR": "ldl_lrr",
+}
 
 
 @cache
@@ -30,7 +36,8 @@ def _printed() -> list[dict[str, str]]:
 def printed_for(datasets: Collection[str]) -> list[dict[str, str]]:
     """Return what other papers print for these data sets.
 
-    They are rows of text, since the Snakefile does without pandas. `method` is our id where we have the method.
+    They are rows of text, since the Snakefile does without pandas. `method` is our id where we have
+    the method.
     """
     rows = [row for row in _printed() if row["dataset"] in datasets]
     return [row | {"method": OUR_IDS.get(row["method"], row["method"])} for row in rows]
@@ -40,16 +47,33 @@ def literature_sections(experiment: Experiment) -> Sections:
     """List the tables that compare with other papers, if the experiment asks for them."""
     if "literature" not in experiment.sections or experiment.protocol.has_background:
         return {}
-    theirs = [name for name, source in experiment.datasets.items() if source.known == name and not source.split]
+    theirs = [
+        name
+        for name, source in experiment.datasets.items()
+        if source.known == name and not source.split
+    ]
     printed = printed_for(theirs)
     sets = tuple(theirs)
     shares_a_method = any(row["method"] in experiment.design.methods for row in printed)
     return {
         "Against other papers": [
-            table("best_printed", "papers.literature.side_by_side:best_kl", arguments=sets, when=len(printed)),
-            table("against_print", "papers.literature.side_by_side:side_by_side", arguments=sets, when=shares_a_method),
             table(
-                "disagreements", "papers.literature.side_by_side:disagreements", arguments=sets, when=shares_a_method
+                "best_printed",
+                "papers.literature.side_by_side:best_kl",
+                arguments=sets,
+                when=len(printed),
+            ),
+            table(
+                "against_print",
+                "papers.literature.side_by_side:side_by_side",
+                arguments=sets,
+                when=shares_a_method,
+            ),
+            table(
+                "disagreements",
+                "papers.literature.side_by_side:disagreements",
+                arguments=sets,
+                when=shares_a_method,
             ),
         ]
     }

@@ -10,7 +10,10 @@ from cdlearn.papers.literature.published_scores import SOURCES, printed_for
 from cdlearn.render.table import Best, Table, number
 
 _TOLERANCE = 0.1
-_MEASURE = "The gap is ours / theirs − 1, on 1 − score for cosine and intersection; below 0, ours is better."
+_MEASURE = (
+    "The gap is ours / theirs − 1, on 1 − score for cosine and intersection; below 0, ours is "
+    "better."
+)
 
 
 def _printed_scores(datasets: Iterable[str]) -> pd.DataFrame:
@@ -19,12 +22,16 @@ def _printed_scores(datasets: Iterable[str]) -> pd.DataFrame:
 
 
 def _our_scores(comparison: Comparison) -> pd.DataFrame:
-    return comparison.summaries[["dataset", "method", "metric", "mean"]].rename(columns={"mean": "ours"})
+    return comparison.summaries[["dataset", "method", "metric", "mean"]].rename(
+        columns={"mean": "ours"}
+    )
 
 
 def paired_cells(comparison: Comparison, datasets: Iterable[str]) -> pd.DataFrame:
     """Pair each printed score of a method that we ran with ours."""
-    printed = _printed_scores(datasets).melt(["source", "dataset", "method"], var_name="metric", value_name="theirs")
+    printed = _printed_scores(datasets).melt(
+        ["source", "dataset", "method"], var_name="metric", value_name="theirs"
+    )
     cells = _our_scores(comparison).merge(printed.dropna())
     is_similarity = cells["metric"].map(comparison.higher_is_better)
     losses = cells[["ours", "theirs"]].mask(is_similarity, 1 - cells[["ours", "theirs"]], axis=0)
@@ -40,20 +47,42 @@ def side_by_side(comparison: Comparison, *datasets: str) -> Table:
     titles = comparison.titles
     rows = []
     for (dataset, method), of_method in cells.groupby(["dataset", "method"], sort=False):
-        means = comparison.summaries.query("dataset == @dataset and method == @method").set_index("metric")["mean"]
+        means = comparison.summaries.query("dataset == @dataset and method == @method").set_index(
+            "metric"
+        )["mean"]
         key = [titles.dataset(dataset), titles.method(method)]
-        rows.append([*key, "ours", _our_protocol(comparison), *(number(means[name]) for name in DISTRIBUTION_METRICS)])
+        rows.append(
+            [
+                *key,
+                "ours",
+                _our_protocol(comparison),
+                *(number(means[name]) for name in DISTRIBUTION_METRICS),
+            ]
+        )
         for source, printed in of_method.groupby("source", sort=False):
-            texts = {c.metric: (Best if c.disagrees else str)(f"{c.theirs:g}") for c in printed.itertuples()}
-            rows.append([key[0], "", source, SOURCES[source][0], *(texts.get(m, "–") for m in DISTRIBUTION_METRICS)])
+            texts = {
+                c.metric: (Best if c.disagrees else str)(f"{c.theirs:g}")
+                for c in printed.itertuples()
+            }
+            rows.append(
+                [
+                    key[0],
+                    "",
+                    source,
+                    SOURCES[source][0],
+                    *(texts.get(m, "–") for m in DISTRIBUTION_METRICS),
+                ]
+            )
     caption = (
-        "Rows that name a source are that paper's printed values, in bold where the gap to ours is over "
-        f"{_TOLERANCE:.0%}. {_MEASURE} {_cited(cells['source'])}"
+        "Rows that name a source are that paper's printed values, in bold where the gap to ours "
+        f"is over {_TOLERANCE:.0%}. {_MEASURE} {_cited(cells['source'])}"
     )
     header = ["Data set", "Method", "Source", "Protocol", *map(titles.metric, DISTRIBUTION_METRICS)]
     # The page shows every one of our scores, whether or not a paper prints that metric.
     ours = _our_scores(comparison)
-    ours = ours[ours["metric"].isin(list(DISTRIBUTION_METRICS))].merge(cells[["dataset", "method"]].drop_duplicates())
+    ours = ours[ours["metric"].isin(list(DISTRIBUTION_METRICS))].merge(
+        cells[["dataset", "method"]].drop_duplicates()
+    )
     data = ours.merge(cells, how="left").assign(our_protocol=_our_protocol(comparison))
     return Table("Our scores and printed ones", caption, data, header, rows, 4)
 
@@ -64,14 +93,26 @@ def disagreements(comparison: Comparison, *datasets: str) -> Table:
     titles = comparison.titles
     rows = []
     apart = cells[cells["disagrees"]].sort_values("method", kind="stable")
-    for (method, dataset, source), found in apart.groupby(["method", "dataset", "source"], sort=False):
-        gaps = ", ".join(f"{titles.metric(cell.metric)} {cell.gap:+.0%}" for cell in found.itertuples())
+    for (method, dataset, source), found in apart.groupby(
+        ["method", "dataset", "source"], sort=False
+    ):
+        gaps = ", ".join(
+            f"{titles.metric(cell.metric)} {cell.gap:+.0%}" for cell in found.itertuples()
+        )
         rows.append([titles.method(method), titles.dataset(dataset), source, gaps])
     caption = (
-        f"The {len(apart)} of {len(cells)} printed scores that are over {_TOLERANCE:.0%} from ours. "
-        f"Ours is the better in {(apart['gap'] < 0).sum()} of them. {_MEASURE} {_cited(apart['source'])}"
+        f"The {len(apart)} of {len(cells)} printed scores that are over {_TOLERANCE:.0%} from "
+        f"ours. Ours is the better in {(apart['gap'] < 0).sum()} of them. {_MEASURE} "
+        f"{_cited(apart['source'])}"
     )
-    return Table("Disagreements with print", caption, apart, ["Method", "Data set", "Source", "Gaps"], rows, 4)
+    return Table(
+        "Disagreements with print",
+        caption,
+        apart,
+        ["Method", "Data set", "Source", "Gaps"],
+        rows,
+        4,
+    )
 
 
 def best_kl(comparison: Comparison, *datasets: str) -> Table:
@@ -79,20 +120,29 @@ def best_kl(comparison: Comparison, *datasets: str) -> Table:
     printed = _printed_scores(datasets).dropna(subset="kl")
     ours = comparison.summary("kl")
     titles = comparison.titles
-    best = printed.loc[printed.groupby("dataset")["kl"].idxmin(), ["dataset", "method", "source", "kl"]]
-    data = ours.idxmin(axis=1).reset_index(name="our_best").assign(our_kl=ours.min(axis=1).to_numpy())
+    best = printed.loc[
+        printed.groupby("dataset")["kl"].idxmin(), ["dataset", "method", "source", "kl"]
+    ]
+    data = (
+        ours.idxmin(axis=1).reset_index(name="our_best").assign(our_kl=ours.min(axis=1).to_numpy())
+    )
     data = data.merge(best.rename(columns={"method": "their_best", "kl": "their_kl"}))
     rows = [
         [
-            *(titles.dataset(row.dataset), titles.method(row.our_best), titles.method(row.their_best), row.source),
+            *(
+                titles.dataset(row.dataset),
+                titles.method(row.our_best),
+                titles.method(row.their_best),
+                row.source,
+            ),
             *(number(row.our_kl), f"{row.their_kl:g}"),
         ]
         for row in data.itertuples()
     ]
     caption = (
-        "The lowest KL among our methods, and the lowest that these papers print. Splits and tuning differ, the papers "
-        f"disagree among themselves, and none is later than 2023, so this is no state of the art. "
-        f"{_cited(data['source'])}"
+        "The lowest KL among our methods, and the lowest that these papers print. Splits and "
+        "tuning differ, the papers disagree among themselves, and none is later than 2023, so "
+        f"this is no state of the art. {_cited(data['source'])}"
     )
     header = ["Data set", "Our best", "Their best", "Source", "Our KL", "Their KL"]
     return Table("The best KL, here and in print", caption, data, header, rows, 4)

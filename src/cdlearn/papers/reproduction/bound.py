@@ -47,7 +47,11 @@ def counter_examples() -> list[tuple[str, float, float]]:
     wrong = np.array([1.0, 99.0])
     right = np.array([99.0, 1.0])
     return [
-        ("Squared error, for y = (1, 0) and alpha = (1, 99)", 1.0, float(expected_loss(wrong, target).error)),
+        (
+            "Squared error, for y = (1, 0) and alpha = (1, 99)",
+            1.0,
+            float(expected_loss(wrong, target).error),
+        ),
         (
             "Variance term, for six labels and no evidence",
             claimed_variance_limit(6),

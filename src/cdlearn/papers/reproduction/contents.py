@@ -7,7 +7,13 @@ from cdlearn.comparison.contents import Exhibit, Reads, Sections, figure, table
 from cdlearn.comparison.design import Design
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import Sweep
-from cdlearn.papers.reproduction.printed import METHODS, PAPER_METRICS, UNSHOWN_DATASETS, printed, printed_cells
+from cdlearn.papers.reproduction.printed import (
+    METHODS,
+    PAPER_METRICS,
+    UNSHOWN_DATASETS,
+    printed,
+    printed_cells,
+)
 
 _WEIGHT_DECAYS = (0.0, 1e-5, 1e-3, 0.1, 1.0)
 _EPOCHS = {"sja_c": (1, 5, 20, 100, 500, 2000), "yeast_alpha": (1, 5, 20, 100, 500)}
@@ -18,7 +24,11 @@ def audit_sweeps(experiment: Experiment) -> list[Sweep]:
     if "audit" not in experiment.sections or "cdl_ld" not in experiment.methods:
         return []
     return [
-        Sweep("cdl_ld", [name], [{"weight_decay": w, "epochs": n} for w, n in product(_WEIGHT_DECAYS, _EPOCHS[name])])
+        Sweep(
+            "cdl_ld",
+            [name],
+            [{"weight_decay": w, "epochs": n} for w, n in product(_WEIGHT_DECAYS, _EPOCHS[name])],
+        )
         for name in experiment.datasets
         if name in _EPOCHS
     ]
@@ -47,26 +57,50 @@ def inferred_datasets(experiment: Experiment) -> list[str]:
     if "printed" not in experiment.sections or experiment.protocol.name != "paper":
         return []
     design = paper_design(experiment)
-    has_rows = len(design.ranked) > 1 and not printed_cells("results", design.datasets, design.ranked).empty
+    has_rows = (
+        len(design.ranked) > 1
+        and not printed_cells("results", design.datasets, design.ranked).empty
+    )
     has_cdl_ld = (
-        "cdl_ld" in design.ranked and experiment.methods["cdl_ld"].spec.settings.get("_target_") == "cdlearn.CDLLD"
+        "cdl_ld" in design.ranked
+        and experiment.methods["cdl_ld"].spec.settings.get("_target_") == "cdlearn.CDLLD"
     )
     is_theirs = all(experiment.datasets[name].known == name for name in design.datasets)
     return design.datasets if has_rows and has_cdl_ld and is_theirs else []
 
 
 def regenerated_sections(experiment: Experiment) -> Sections:
-    """List the paper's own tables under the stated and the inferred protocol, if they can be made."""
+    """List the paper's own tables under the stated and the inferred protocol, if they
+    can be made.
+    """
     if not inferred_datasets(experiment):
         return {}
     can_test = paper_design(experiment).can_test
 
     def papers_tables(prefix: str, protocol: str, reads: Reads) -> list[Exhibit]:
         return [
-            table(f"{prefix}_results", "papers.reproduction.paper_tables:scores", reads, (protocol,)),
-            table(f"{prefix}_average_ranks", "papers.reproduction.paper_tables:average_ranks", reads, (protocol,)),
-            table(f"{prefix}_running_time", "papers.reproduction.paper_tables:running_time", reads, (protocol,)),
-            table(f"{prefix}_friedman", "papers.reproduction.paper_tables:friedman", reads, (protocol,), when=can_test),
+            table(
+                f"{prefix}_results", "papers.reproduction.paper_tables:scores", reads, (protocol,)
+            ),
+            table(
+                f"{prefix}_average_ranks",
+                "papers.reproduction.paper_tables:average_ranks",
+                reads,
+                (protocol,),
+            ),
+            table(
+                f"{prefix}_running_time",
+                "papers.reproduction.paper_tables:running_time",
+                reads,
+                (protocol,),
+            ),
+            table(
+                f"{prefix}_friedman",
+                "papers.reproduction.paper_tables:friedman",
+                reads,
+                (protocol,),
+                when=can_test,
+            ),
         ]
 
     diagram = "papers.reproduction.paper_tables:inferred_diagram"
@@ -98,22 +132,53 @@ def audit_sections(experiment: Experiment) -> Sections:
     has_both_files = {"sja_c", "sja_c_released"} <= set(experiment.datasets)
     return {
         "What sets the background": [
-            figure("background_sweep", "papers.reproduction.audit:sweep_figure", Reads.AUDIT_SWEEPS, when=swept),
-            table("background_sweep", "papers.reproduction.audit:sweep_table", Reads.AUDIT_SWEEPS, when=swept),
+            figure(
+                "background_sweep",
+                "papers.reproduction.audit:sweep_figure",
+                Reads.AUDIT_SWEEPS,
+                when=swept,
+            ),
+            table(
+                "background_sweep",
+                "papers.reproduction.audit:sweep_table",
+                Reads.AUDIT_SWEEPS,
+                when=swept,
+            ),
         ],
         "The released recipe": [
             table("released_recipe", "papers.reproduction.audit:released_recipe"),
             table("perfect_baseline", "papers.reproduction.audit:perfect_baseline", Reads.DATA),
-            table("misalignment", "papers.reproduction.audit:misalignment", Reads.DATA, when=has_both_files),
+            table(
+                "misalignment",
+                "papers.reproduction.audit:misalignment",
+                Reads.DATA,
+                when=has_both_files,
+            ),
         ],
         "The generalisation bound": [
-            table("bound", "papers.reproduction.audit:bound_and_gap", Reads.AUDIT_SWEEPS, when=swept),
-            table("bound_counter_examples", "papers.reproduction.audit:counter_examples", Reads.NOTHING),
+            table(
+                "bound", "papers.reproduction.audit:bound_and_gap", Reads.AUDIT_SWEEPS, when=swept
+            ),
+            table(
+                "bound_counter_examples",
+                "papers.reproduction.audit:counter_examples",
+                Reads.NOTHING,
+            ),
         ],
         "The printed statistics": [
-            table("printed_friedman", "papers.reproduction.printed_tables:friedman_check", Reads.NOTHING),
-            table("printed_constants", "papers.reproduction.printed_tables:constants_check", Reads.NOTHING),
-            table("printed_rank_check", "papers.reproduction.printed_tables:rank_check", Reads.NOTHING),
+            table(
+                "printed_friedman",
+                "papers.reproduction.printed_tables:friedman_check",
+                Reads.NOTHING,
+            ),
+            table(
+                "printed_constants",
+                "papers.reproduction.printed_tables:constants_check",
+                Reads.NOTHING,
+            ),
+            table(
+                "printed_rank_check", "papers.reproduction.printed_tables:rank_check", Reads.NOTHING
+            ),
         ],
     }
 
@@ -121,7 +186,10 @@ def audit_sections(experiment: Experiment) -> Sections:
 def printed_sections(experiment: Experiment) -> Sections:
     """List the exhibits that show the printed values, if the experiment asks for them."""
     design = experiment.design
-    if "printed" not in experiment.sections or printed_cells("results", design.datasets, design.ranked).empty:
+    if (
+        "printed" not in experiment.sections
+        or printed_cells("results", design.datasets, design.ranked).empty
+    ):
         return {}
     is_timed = not printed_cells("running_time", design.datasets, design.ranked).empty
     ranks_alike = set(design.ranked) == set(METHODS) and design.can_test
@@ -131,21 +199,40 @@ def printed_sections(experiment: Experiment) -> Sections:
             table("printed_vs_measured_results", "papers.reproduction.against_printed:scores"),
             table("printed_vs_measured_wins", "papers.reproduction.against_printed:wins"),
             table(
-                "printed_vs_measured_running_time", "papers.reproduction.against_printed:running_time", when=is_timed
+                "printed_vs_measured_running_time",
+                "papers.reproduction.against_printed:running_time",
+                when=is_timed,
             ),
             table(
                 "printed_vs_measured_average_ranks",
                 "papers.reproduction.against_printed:average_ranks",
                 when=ranks_alike,
             ),
-            table("printed_vs_measured_friedman", "papers.reproduction.against_printed:friedman", when=ranks_alike),
+            table(
+                "printed_vs_measured_friedman",
+                "papers.reproduction.against_printed:friedman",
+                when=ranks_alike,
+            ),
         ],
         "The paper, redrawn": [
             table("printed_results", "papers.reproduction.printed_tables:scores", Reads.NOTHING),
-            table("printed_average_ranks", "papers.reproduction.printed_tables:average_ranks", Reads.NOTHING),
-            table("printed_running_time", "papers.reproduction.printed_tables:running_time", Reads.NOTHING),
+            table(
+                "printed_average_ranks",
+                "papers.reproduction.printed_tables:average_ranks",
+                Reads.NOTHING,
+            ),
+            table(
+                "printed_running_time",
+                "papers.reproduction.printed_tables:running_time",
+                Reads.NOTHING,
+            ),
             *(
-                figure(f"printed_cd_{m}", "papers.reproduction.printed_tables:diagram", Reads.NOTHING, (m,))
+                figure(
+                    f"printed_cd_{m}",
+                    "papers.reproduction.printed_tables:diagram",
+                    Reads.NOTHING,
+                    (m,),
+                )
                 for m in PAPER_METRICS
             ),
         ],

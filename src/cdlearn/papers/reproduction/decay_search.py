@@ -21,7 +21,10 @@ from cdlearn.selection.visibility import training_view, truth
 
 # Tuning tries the middle one of each three, and then the two beside the best.
 TUNED_DECAYS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
-MATCHED_DECAYS = (*(float(f"{step}e{power}") for power in range(-6, 0) for step in (1, 1.5, 2, 3, 5, 7)), 1.0)
+MATCHED_DECAYS = (
+    *(float(f"{step}e{power}") for power in range(-6, 0) for step in (1, 1.5, 2, 3, 5, 7)),
+    1.0,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +38,16 @@ class DecaySearch:
 
     def write(self, path: Path) -> None:
         """Write it as a .npz file."""
-        arrays = [*self.tuned, *(prediction for predictions in self.matched.values() for prediction in predictions)]
+        arrays = [
+            *self.tuned,
+            *(prediction for predictions in self.matched.values() for prediction in predictions),
+        ]
         with atomic(path) as scratch:
-            np.savez(scratch, *arrays, about=json.dumps([self.tuned_decays, self.matched_decays, list(self.matched)]))
+            np.savez(
+                scratch,
+                *arrays,
+                about=json.dumps([self.tuned_decays, self.matched_decays, list(self.matched)]),
+            )
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -49,8 +59,11 @@ class DecaySearch:
         return cls(tuned_decays, tuned, matched_decays, dict(zip(decays, matched, strict=True)))
 
 
-def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_row: pd.Series | None) -> DecaySearch:
-    """Tuning uses KL on each split's training rows, with their true backgrounds, which favours CDL-LD.
+def search(
+    data: Dataset, splits: Sequence[Split], settings: Settings, printed_row: pd.Series | None
+) -> DecaySearch:
+    """Tuning uses KL on each split's training rows, with their true backgrounds, which favours
+    CDL-LD.
 
     Matching uses the first split's test rows. Its choices are then fitted on every split.
     """
@@ -60,8 +73,11 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
     models: dict[tuple[float, int], Any] = {}
 
     def fit(wanted: list[tuple[float, int]]) -> None:
-        by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])  # these share their rows
-        new = {key: MethodSpec({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed}
+        # These share their rows.
+        by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])
+        new = {
+            key: MethodSpec({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed
+        }
         if stack := list(new.values()):
             fit_together(stack, ((views[seed].X, views[seed].D) for _, seed in new))
         models.update(new)
@@ -81,7 +97,9 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
     matched_decays = {}
     if printed_row is not None:
         test = splits[0].test
-        candidates = pd.DataFrame([four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine)
+        candidates = pd.DataFrame(
+            [four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine
+        )
         matched_decays = choose(candidates, printed_row)
     fit([(decay, seed) for seed in seeds for decay in (*nearby[seed], *matched_decays.values())])
     tuned_decays = [best_on_training_rows(nearby[seed], seed) for seed in seeds]
@@ -89,5 +107,8 @@ def search(data: Dataset, splits: Sequence[Split], settings: Settings, printed_r
         tuned_decays,
         [predicted(decay, seed, splits[seed].test) for seed, decay in enumerate(tuned_decays)],
         matched_decays,
-        {decay: [predicted(decay, seed, splits[seed].test) for seed in seeds] for decay in matched_decays.values()},
+        {
+            decay: [predicted(decay, seed, splits[seed].test) for seed in seeds]
+            for decay in matched_decays.values()
+        },
     )

@@ -1,7 +1,9 @@
-"""A protocol under which much of the printed table comes out, and how its free numbers are fitted to the print.
+"""A protocol under which much of the printed table comes out, and how its free numbers are fitted
+to the print.
 
-It is inferred from numbers alone, and says nothing of what the authors ran or meant. This is the one place where
-anything is fitted to printed values, so no score from here is a method's performance.
+It is inferred from numbers alone, and says nothing of what the authors ran or meant. This is the
+one place where anything is fitted to printed values, so no score from here is a method's
+performance.
 """
 
 import numpy as np
@@ -13,7 +15,8 @@ from cdlearn._utils.distances import chebyshev, clark, cosine, kl, paired_rows
 from cdlearn._utils.types import Array
 
 NOISE_SCALES = (1, 2, 3, 4, 5)
-POSITIVE_TERMS_METHODS = ("ldllc", "lclr", "ldlf")  # their printed KL is about 2.3 times the others'
+# Their printed KL is about 2.3 times the others'.
+POSITIVE_TERMS_METHODS = ("ldllc", "lclr", "ldlf")
 TOLERANCE = 0.1
 ALL_FOUR = "none"  # as the metric that a choice holds out
 
@@ -43,15 +46,19 @@ def as_distances(values: ArrayLike, metrics: ArrayLike) -> Array:
 
 
 def choose(candidates: pd.DataFrame, printed_row: pd.Series) -> dict[str, float]:
-    """The candidate (a row of scores) nearest to the print with each metric held out in turn, and with ALL_FOUR used.
+    """The candidate (a row of scores) nearest to the print with each metric held out in turn, and
+    with ALL_FOUR used.
 
     Nearness is the sum of absolute log ratios, so that one misprint does not pull the choice far.
     """
     metrics = list(printed_row.index)
-    ratios = as_distances(candidates[metrics].to_numpy(), metrics) / as_distances(printed_row.to_numpy(), metrics)
+    ratios = as_distances(candidates[metrics].to_numpy(), metrics) / as_distances(
+        printed_row.to_numpy(), metrics
+    )
     misses = pd.DataFrame(np.abs(np.log(ratios.clip(min=1e-12))), candidates.index, metrics)
     return {
-        held: float(misses.drop(columns=held, errors="ignore").sum(axis=1).idxmin()) for held in [*metrics, ALL_FOUR]
+        held: float(misses.drop(columns=held, errors="ignore").sum(axis=1).idxmin())
+        for held in [*metrics, ALL_FOUR]
     }
 
 

@@ -1,4 +1,6 @@
-"""Our scores in the layout of the paper's own tables, under the stated protocol or the inferred one."""
+"""Our scores in the layout of the paper's own tables, under the stated protocol or the inferred
+one.
+"""
 
 from dataclasses import replace
 
@@ -17,10 +19,11 @@ from cdlearn.render.figure import Figure
 from cdlearn.render.table import Table, number, p_value
 
 FITTED = (
-    "FITTED TO THE PRINT, so not a measure of any method. Each baseline's row is softmax([p, g + s z]), with the true "
-    "background g and standard normal z; s and CDL-LD's weight decay are chosen to match the printed row, and LDLLC, "
-    "LCLR and LDLFs sum only the positive terms of KL. Sets with no printed row keep s = 1 and our guessed decay. "
-    "This is our inference from numbers, not the authors' account."
+    "FITTED TO THE PRINT, so not a measure of any method. Each baseline's row is softmax([p, g + "
+    "s z]), with the true background g and standard normal z; s and CDL-LD's weight decay are "
+    "chosen to match the printed row, and LDLLC, LCLR and LDLFs sum only the positive terms of "
+    "KL. Sets with no printed row keep s = 1 and our guessed decay. This is our inference from "
+    "numbers, not the authors' account."
 )
 _PROTOCOLS = {"stated": "stated protocol", "inferred": "inferred protocol, fitted to the print"}
 
@@ -33,8 +36,14 @@ def _comparison(results: Results, protocol: str) -> Comparison:
     scores = scores[scores["dataset"].isin(design.datasets) & scores["method"].isin(design.ranked)]
     design = replace(design, titles=design.titles.renamed(SHORT_NAMES | design.style.short_names))
     baselines = [design.titles.method(method) for method in design.ranked if method != "cdl_ld"]
-    stated = [results.experiment.protocol.caption(baselines), *(facts.caveats[method] for method in design.ranked)]
-    stated.append("The released program names CDL-LD's weight decay for SJA_c, Yeast alpha and Natural Scene only.")
+    stated = [
+        results.experiment.protocol.caption(baselines),
+        *(facts.caveats[method] for method in design.ranked),
+    ]
+    stated.append(
+        "The released program names CDL-LD's weight decay for SJA_c, Yeast alpha and Natural "
+        "Scene only."
+    )
     note = " ".join(filter(None, stated)) if protocol == "stated" else FITTED
     summaries = summarise(scores, design)
     return Comparison(
@@ -55,7 +64,9 @@ def scores(results: Results, protocol: str) -> Table:
     """Tabulate our scores as the paper's main table does."""
     comparison = _comparison(results, protocol)
     shown = replace(comparison, datasets=_printed_sets(comparison, "results"))
-    table = score_tables.scores(shown, f"Results ({_PROTOCOLS[protocol]})", PAPER_METRICS, arrows=False)
+    table = score_tables.scores(
+        shown, f"Results ({_PROTOCOLS[protocol]})", PAPER_METRICS, arrows=False
+    )
     return replace(table, header=["Set", *table.header[1:]])
 
 
@@ -90,7 +101,10 @@ def friedman(results: Results, protocol: str) -> Table:
     ]
     fields = ("f_statistic", "f_critical", "f_p", "chi_square", "chi_square_critical")
     data = pd.DataFrame(
-        {"metric": PAPER_METRICS, **{field: [getattr(test, field) for test in tests] for field in fields}}
+        {
+            "metric": PAPER_METRICS,
+            **{field: [getattr(test, field) for test in tests] for field in fields},
+        }
     )
     data["f_p"] = [ranks.friedman_p(comparison.ranks(metric))[0] for metric in PAPER_METRICS]
     rows = [
@@ -99,8 +113,9 @@ def friedman(results: Results, protocol: str) -> Table:
         ["Friedman χ²", number(tests[0].chi_square_critical), *map(number, data["chi_square"])],
     ]
     caption = (
-        f"{len(comparison.ranked)} methods on {n_datasets} data sets, at level {comparison.alpha:g}. The values that "
-        f"the paper prints as F_F are to be compared with χ². {comparison.note}"
+        f"{len(comparison.ranked)} methods on {n_datasets} data sets, at level "
+        f"{comparison.alpha:g}. The values that the paper prints as F_F are to be compared with "
+        f"χ². {comparison.note}"
     )
     header = ["Statistic", "Critical value", *map(Titles().metric, PAPER_METRICS)]
     return Table(f"Friedman statistics ({_PROTOCOLS[protocol]})", caption, data, header, rows)

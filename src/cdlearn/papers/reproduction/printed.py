@@ -16,14 +16,20 @@ METHODS = {
     "dldl": "DLDL",
 }
 N_RANKED_DATASETS = 12  # all its average ranks are twelfths
-UNSHOWN_DATASETS = ["yeast_dtt", "yeast_elu", "yeast_heat", "yeast_spo"]  # our guess at the four that it does not show
+# Our guess at the four that it does not show.
+UNSHOWN_DATASETS = ["yeast_dtt", "yeast_elu", "yeast_heat", "yeast_spo"]
 
 
 @cache
 def printed(table: str) -> pd.DataFrame:
     """Return the cells of one printed table."""
     values = pd.read_csv(Path(__file__).with_suffix(".csv"), comment="#")
-    return values[values["table"] == table].drop(columns="table").dropna(axis=1, how="all").reset_index(drop=True)
+    return (
+        values[values["table"] == table]
+        .drop(columns="table")
+        .dropna(axis=1, how="all")
+        .reset_index(drop=True)
+    )
 
 
 def printed_cells(table: str, datasets: list[str], methods: list[str]) -> pd.DataFrame:

@@ -38,10 +38,16 @@ class _Row(NamedTuple):
 
 
 def rescore(results: Results) -> Rescored:
-    """Score the paper's methods under the inferred protocol, at each level of fitting to the print."""
+    """Score the paper's methods under the inferred protocol, at each level of fitting
+    to the print.
+    """
     design = paper_design(results.experiment)
     rows: dict[tuple[str, str], _Row] = {}
-    stand_ins: dict[str, dict[str, Scores]] = {"as released or guessed": {}, "tuned": {}, "a uniform guess instead": {}}
+    stand_ins: dict[str, dict[str, Scores]] = {
+        "as released or guessed": {},
+        "tuned": {},
+        "a uniform guess instead": {},
+    }
     for dataset in design.datasets:
         search = DecaySearch.read(results.layout.decay_search(dataset))
         for method in design.ranked:
@@ -62,14 +68,20 @@ def rescore(results: Results) -> Rescored:
     for protocol, field in (("stated", "stated"), ("inferred, s = 1", "unfitted")):
         baselines = {key: getattr(row, field) for key, row in rows.items()}
         for decay, by_dataset in stand_ins.items():
-            swapped = baselines | {(dataset, "cdl_ld"): scores for dataset, scores in by_dataset.items()}
+            swapped = baselines | {
+                (dataset, "cdl_ld"): scores for dataset, scores in by_dataset.items()
+            }
             variants_ranks.append((protocol, decay, *average_rank(swapped)))
     fitted = {key: row.fitted for key, row in rows.items()}
-    variants_ranks.append(("inferred, fitted to the print", "fitted to the print", *average_rank(fitted)))
+    variants_ranks.append(
+        ("inferred, fitted to the print", "fitted to the print", *average_rank(fitted))
+    )
     variants_ranks.append(("printed in the paper", "unknown", *printed_average_ranks()["cdl_ld"]))
     stored = results.scores
     times = stored[
-        (stored["metric"] == SECONDS) & stored["dataset"].isin(design.datasets) & stored["method"].isin(design.ranked)
+        (stored["metric"] == SECONDS)
+        & stored["dataset"].isin(design.datasets)
+        & stored["method"].isin(design.ranked)
     ]
     return Rescored(
         pd.concat([_long(fitted), times]),
@@ -80,15 +92,21 @@ def rescore(results: Results) -> Rescored:
 
 def _scores(results: Results, dataset: str, predictions: Sequence[Array]) -> Scores:
     true = truth(results.data(dataset))
-    pairs = [(true[split.test], rows) for split, rows in zip(results.splits(dataset), predictions, strict=True)]
+    pairs = [
+        (true[split.test], rows)
+        for split, rows in zip(results.splits(dataset), predictions, strict=True)
+    ]
     return pd.DataFrame(
-        inferred.four_scores(*pair) | {"second_kl": inferred.positive_terms_kl(*pair)} for pair in pairs
+        inferred.four_scores(*pair) | {"second_kl": inferred.positive_terms_kl(*pair)}
+        for pair in pairs
     )
 
 
 def _rescore_row(results: Results, dataset: str, method: str, search: DecaySearch) -> _Row:
     """A baseline's free number is its noise scale, and CDL-LD's its weight decay."""
-    stated = _scores(results, dataset, [outcome.prediction for outcome in results.outcomes(dataset, method)])
+    stated = _scores(
+        results, dataset, [outcome.prediction for outcome in results.outcomes(dataset, method)]
+    )
     background = truth(results.data(dataset))[:, -1]
 
     @cache
@@ -97,13 +115,18 @@ def _rescore_row(results: Results, dataset: str, method: str, search: DecaySearc
             return _scores(results, dataset, search.matched[number])
         fits = enumerate(zip(results.fits(dataset, method), results.splits(dataset), strict=True))
         completed = [
-            inferred.complete(fit.prediction, background[test], seed, number) for seed, (fit, (_, test)) in fits
+            inferred.complete(fit.prediction, background[test], seed, number)
+            for seed, (fit, (_, test)) in fits
         ]
         return _scores(results, dataset, completed)
 
     def with_second_kl(number: float) -> Scores:
         scores = ordinary(number)
-        return scores.assign(kl=scores["second_kl"]) if method in inferred.POSITIVE_TERMS_METHODS else scores
+        return (
+            scores.assign(kl=scores["second_kl"])
+            if method in inferred.POSITIVE_TERMS_METHODS
+            else scores
+        )
 
     unfitted = stated if method == "cdl_ld" else ordinary(1)
     if (printed := printed_row(dataset, method)) is None:
@@ -112,7 +135,9 @@ def _rescore_row(results: Results, dataset: str, method: str, search: DecaySearc
     if method != "cdl_ld":
         scales = inferred.NOISE_SCALES
         first, second = (
-            inferred.choose(pd.DataFrame([scored(scale).mean() for scale in scales], scales), printed)
+            inferred.choose(
+                pd.DataFrame([scored(scale).mean() for scale in scales], scales), printed
+            )
             for scored in (ordinary, with_second_kl)
         )
     fitted = with_second_kl(second[inferred.ALL_FOUR])

@@ -1,10 +1,14 @@
-"""A checksum of each output, as its step left it. Snakemake itself does not notice an output that was changed later."""
+"""A checksum of each output, as its step left it.
+
+Snakemake itself does not notice an output that was changed later.
+"""
 
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-# Beside Snakemake's record of params. If both are lost, no output counts as made with the present settings.
+# Beside Snakemake's record of params. If both are lost, no output counts as made with the present
+# settings.
 _FOLDER = Path(".snakemake/checksums")
 
 
@@ -28,7 +32,10 @@ def claim(paths: Iterable[Path]) -> None:
 
 
 def is_claimed(path: Path) -> bool:
-    """Whether a step wrote this file or was about to. For a folder, whether that holds for any file in it."""
+    """Whether a step wrote this file or was about to.
+
+    For a folder, whether that holds for any file in it.
+    """
     return (_FOLDER / path).exists()
 
 

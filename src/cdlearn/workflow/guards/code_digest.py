@@ -1,4 +1,5 @@
-"""Digests of source code. Snakemake cannot see edits to imported modules, so each rule has one among its params.
+"""Digests of source code. Snakemake cannot see edits to imported modules, so each rule has one
+among its params.
 
 A digest is made from the syntax tree, so comments, docstrings and layout do not count.
 """
@@ -15,10 +16,13 @@ from typing import Any, NamedTuple
 from cdlearn._utils.exports import exports
 
 _PACKAGE = Path(__file__).parents[2]
-_ASSET_SUFFIXES = (".csv", ".html")  # such a file beside one of our modules, with its name, belongs to it
-# An estimator reads a user's table only when it is given one, and no job does that. So a new reader refits nothing.
+# Such a file beside one of our modules, with its name, belongs to it.
+_ASSET_SUFFIXES = (".csv", ".html")
+# An estimator reads a user's table only when it is given one, and no job does that. So a new reader
+# refits nothing.
 _UNUSED_BY_JOBS = {("cdlearn.methods.base", "cdlearn.features.encode_table")}
-_OWN_FOLDERS = [folder for folder in sys.path if not folder.endswith("-packages")]  # before libraries add theirs
+# Before libraries add theirs.
+_OWN_FOLDERS = [folder for folder in sys.path if not folder.endswith("-packages")]
 
 
 def digest(*parts: bytes) -> str:
@@ -29,23 +33,34 @@ def digest(*parts: bytes) -> str:
 @cache
 def code_digest(*modules: str) -> str:
     """Return a hash of these modules' code and of all that they import."""
-    return digest(*(name.encode() + _read(name, path).code for name, path in sorted(reached_from(*modules).items())))
+    return digest(
+        *(
+            name.encode() + _read(name, path).code
+            for name, path in sorted(reached_from(*modules).items())
+        )
+    )
 
 
 def reached_from(*modules: str) -> dict[str, Path]:
-    """Return the files of these modules, and of all that they import from cdlearn or from the user's own code."""
+    """Return the files of these modules, and of all that they import from cdlearn or from the
+    user's own code.
+    """
     found: dict[str, Path] = {}
     pending = list(modules)
     while pending:
         name = pending.pop()
         if name not in found and (path := source_file(name)):
             found[name] = path
-            pending += [other for other in _read(name, path).imports if (name, other) not in _UNUSED_BY_JOBS]
+            pending += [
+                other for other in _read(name, path).imports if (name, other) not in _UNUSED_BY_JOBS
+            ]
     return found
 
 
 def user_sources(*modules: str) -> dict[str, Path]:
-    """The user's own files among these modules and their imports, by names such as package/module.py."""
+    """The user's own files among these modules and their imports, by names such as
+    package/module.py.
+    """
     own = [module for module in modules if module.partition(".")[0] != "cdlearn"]
     sources = {}
     for module, path in sorted(reached_from(*own).items()):
@@ -56,7 +71,11 @@ def user_sources(*modules: str) -> dict[str, Path]:
 
 def imports_lightning(*modules: str) -> bool:
     """Tell whether these modules import Lightning, directly or not."""
-    names = (name for module, path in reached_from(*modules).items() for name in _read(module, path).imports)
+    names = (
+        name
+        for module, path in reached_from(*modules).items()
+        for name in _read(module, path).imports
+    )
     return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)
 
 
@@ -74,13 +93,23 @@ def target_modules(settings: Any) -> Iterator[str]:
 
 @cache
 def source_file(module: str) -> Path | None:
-    """Finds a module's file without importing it. Installed libraries and cdlearn's index do not count."""
+    """Finds a module's file without importing it.
+
+    Installed libraries and cdlearn's index do not count.
+    """
     top, *rest = module.split(".")
     base = _own_package(top)
     if base is None or module == "cdlearn":
         return None
     path = base.joinpath(*rest)
-    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if file.is_file()), None)
+    return next(
+        (
+            file
+            for file in (path / "__init__.py", path.with_name(f"{path.name}.py"))
+            if file.is_file()
+        ),
+        None,
+    )
 
 
 @cache
@@ -90,7 +119,9 @@ def _own_package(top: str) -> Path | None:
     if not top or top in sys.stdlib_module_names:
         return None
     folders = [str(Path.cwd()), *_OWN_FOLDERS]
-    return next((Path(folder, top) for folder in folders if PathFinder.find_spec(top, [folder])), None)
+    return next(
+        (Path(folder, top) for folder in folders if PathFinder.find_spec(top, [folder])), None
+    )
 
 
 def _home(module: str, name: str) -> str:
@@ -107,7 +138,9 @@ class _Source(NamedTuple):
 
 @cache
 def _read(module: str, path: Path) -> _Source:
-    assets = [path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)]
+    assets = [
+        path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)
+    ]
     attached = b"".join(file.read_bytes() for file in assets if file.is_file())
     try:
         tree = ast.parse(path.read_bytes())
@@ -143,7 +176,10 @@ def _does_nothing(statement: ast.AST) -> bool:
 
 
 def _statements(tree: ast.Module) -> Iterator[ast.AST]:
-    """The module and its statements at any depth. `ast.walk` would visit every expression too, and take far longer."""
+    """The module and its statements at any depth.
+
+    `ast.walk` would visit every expression too, and take far longer.
+    """
     pending: list[ast.AST] = [tree]
     while pending:
         yield (statement := pending.pop())

@@ -1,4 +1,7 @@
-"""Snakemake deletes a job's outputs before it starts the job. Make sure first that none of them is a user's file."""
+"""Snakemake deletes a job's outputs before it starts the job.
+
+Make sure first that none of them is a user's file.
+"""
 
 import json
 from collections.abc import Sequence
@@ -11,8 +14,11 @@ from cdlearn.experiment.layout import Layout
 from cdlearn.workflow.guards import checksums
 
 
-def claim_outputs(layout: Layout, outputs: Sequence[Path], logs: Sequence[Path], models: Sequence[Path]) -> None:
-    """Refuse the run if it would replace a file that cdlearn did not write. Otherwise note its outputs as ours.
+def claim_outputs(
+    layout: Layout, outputs: Sequence[Path], logs: Sequence[Path], models: Sequence[Path]
+) -> None:
+    """Refuse the run if it would replace a file that cdlearn did not write. Otherwise note its
+    outputs as ours.
 
     Parameters
     ----------
@@ -20,17 +26,29 @@ def claim_outputs(layout: Layout, outputs: Sequence[Path], logs: Sequence[Path],
     outputs, logs, models : what the jobs that are due will write.
     """
     if _has_our_settings(layout) and not checksums.is_claimed(layout.settings):
-        # The records are lost, or the folder was copied without them. Models are known by their content.
-        found = (path for folder in (layout.root, layout.processed) for path in folder.rglob("*") if path.is_file())
+        # The records are lost, or the folder was copied without them. Models are known by their
+        # content.
+        found = (
+            path
+            for folder in (layout.root, layout.processed)
+            for path in folder.rglob("*")
+            if path.is_file()
+        )
         checksums.claim([layout.settings, *(path for path in found if path.suffix != ".cdl")])
-    unrecorded_logs = [] if checksums.is_claimed(layout.root) else logs  # no log has a record of its own
-    theirs = [path for path in (*outputs, *unrecorded_logs, *models) if path.exists() and not _is_ours(path)]
+    # No log has a record of its own.
+    unrecorded_logs = [] if checksums.is_claimed(layout.root) else logs
+    theirs = [
+        path
+        for path in (*outputs, *unrecorded_logs, *models)
+        if path.exists() and not _is_ours(path)
+    ]
     if theirs:
         raise InputError(
             f"This run would replace what cdlearn did not write: {listing(sorted(theirs), 5)}. "
             "Move that away, or give the experiment another folder with name=NAME."
         )
-    checksums.claim([*outputs, layout.lock])  # the lock marks the folder, even if only logs are written to it
+    # The lock marks the folder, even if only logs are written to it.
+    checksums.claim([*outputs, layout.lock])
 
 
 def _has_our_settings(layout: Layout) -> bool:
@@ -49,7 +67,8 @@ def _is_ours(path: Path) -> bool:
     if path.suffix == ".cdl":
         return is_model_file(path)
     try:
-        with ZipFile(path) as arrays:  # a data set may outlive both its experiment's folder and the records
+        # A data set may outlive both its experiment's folder and the records.
+        with ZipFile(path) as arrays:
             return "about.npy" in arrays.namelist()
     except (OSError, BadZipFile):
         return False

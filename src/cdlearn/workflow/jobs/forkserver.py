@@ -1,7 +1,8 @@
 """Run local jobs in forks of one process that has imported the heavy libraries already.
 
-Importing Lightning takes longer than most fits. Snakemake still starts one command a job, but that command hands
-its output streams to this server and waits. Only a fork imports the user's code, and ends after that job.
+Importing Lightning takes longer than most fits. Snakemake still starts one command a job, but that
+command hands its output streams to this server and waits. Only a fork imports the user's code, and
+ends after that job.
 """
 
 import gc
@@ -23,16 +24,35 @@ from cdlearn._utils.processes import kill_with_children
 from cdlearn.workflow.jobs.variables import FINISHED, FORK_SERVER
 from cdlearn.workflow.jobs.worker import Request, work
 
-_ALWAYS = ["pandas", "scipy.stats", "hydra.utils", "typer._adapters", "cdlearn.workflow.jobs.runner"]
-_MLFLOW = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc", "mlflow.models", "cffi"]
-_MATPLOTLIB = [f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")]
-_BY_STEP = {"track_fits": _MLFLOW, "render": [*_MATPLOTLIB, "jinja2"], "split": ["sklearn.model_selection"]}
+_ALWAYS = [
+    "pandas",
+    "scipy.stats",
+    "hydra.utils",
+    "typer._adapters",
+    "cdlearn.workflow.jobs.runner",
+]
+_MLFLOW = [
+    "mlflow",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "mlflow.pyfunc",
+    "mlflow.models",
+    "cffi",
+]
+_MATPLOTLIB = [
+    f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")
+]
+_BY_STEP = {
+    "track_fits": _MLFLOW,
+    "render": [*_MATPLOTLIB, "jinja2"],
+    "split": ["sklearn.model_selection"],
+}
 # These steps need the same libraries as another.
 _SHARED_WORKERS = {"track": "track_fits", "rank": "render", "report": "render", "check": "fit"}
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "MLFLOW_DISABLE_TELEMETRY": "true",
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # or merely asking whether there is a card would spoil CUDA for every fork
+    # Or merely asking whether there is a card would spoil CUDA for every fork.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     # glibc would hand each large temporary array back to the system, and fault its pages in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
@@ -40,11 +60,16 @@ _ENVIRONMENT = {
 
 
 def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
-    """Start the server, which stops its jobs and ends when this process does. None where there can be no server."""
-    if sys.platform != "linux" or not hasattr(socket, "AF_UNIX"):  # other systems' libraries are not safe to fork
+    """Start the server, which stops its jobs and ends when this process does.
+
+    None where there can be no server.
+    """
+    # Other systems' libraries are not safe to fork.
+    if sys.platform != "linux" or not hasattr(socket, "AF_UNIX"):
         return None
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
-        address = str(Path(tempfile.mkdtemp(prefix="cdlearn-"), "jobs"))  # a folder that only this user can enter
+        # A folder that only this user can enter.
+        address = str(Path(tempfile.mkdtemp(prefix="cdlearn-"), "jobs"))
         listener.bind(address)
         listener.listen(socket.SOMAXCONN)
         command = [
@@ -55,7 +80,10 @@ def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
             *(["--lightning"] if with_lightning else []),
         ]
         server = subprocess.Popen(
-            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=os.environ | _ENVIRONMENT
+            command,
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=os.environ | _ENVIRONMENT,
         )
         os.environ[FORK_SERVER] = address
         return server
@@ -83,7 +111,9 @@ class _Worker:
 
 
 class _Dispatcher:
-    """Gives each job to an idle worker of its step, or to a new one, and tells the job's command how it ended."""
+    """Gives each job to an idle worker of its step, or to a new one, and tells the job's command
+    how it ended.
+    """
 
     def __init__(self, listener: socket.socket) -> None:
         self.listener = listener
@@ -91,7 +121,8 @@ class _Dispatcher:
         self.child_ended, self.alarm = socket.socketpair()
         self.alarm.setblocking(False)
         signal.set_wakeup_fd(self.alarm.fileno(), warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)  # only a signal that has a handler sets off the alarm
+        # Only a signal that has a handler sets off the alarm.
+        signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def serve(self) -> None:
         ready: list[object] = []
@@ -103,14 +134,20 @@ class _Dispatcher:
             if self.listener in ready:
                 with suppress(ConnectionError, EOFError):  # the command was stopped while it waited
                     self._start_job(self.listener.accept()[0])
-            busy = [end for worker in self.workers if worker.client for end in (worker.client, worker.connection)]
+            busy = [
+                end
+                for worker in self.workers
+                if worker.client
+                for end in (worker.client, worker.connection)
+            ]
             ready = select.select([self.listener, sys.stdin, self.child_ended, *busy], [], [])[0]
         for worker in self.workers:
             kill_with_children(worker.pid)
             os.waitpid(worker.pid, 0)
 
     def _attend_to(self, worker: _Worker, ready: list[object]) -> None:
-        is_ending = worker.client in ready  # a command sends nothing after its request, so it has gone
+        # A command sends nothing after its request, so it has gone.
+        is_ending = worker.client in ready
         if is_ending:
             kill_with_children(worker.pid)
         elif worker.connection in ready:
@@ -128,14 +165,21 @@ class _Dispatcher:
     def _start_job(self, client: socket.socket) -> None:
         request = Request.receive(client)
         step = _SHARED_WORKERS.get(request.arguments[0], request.arguments[0])
-        if idle := next((worker for worker in self.workers if worker.step == step and not worker.client), None):
+        if idle := next(
+            (worker for worker in self.workers if worker.step == step and not worker.client), None
+        ):
             idle.client = client
             request.send(idle.connection)
         else:
             _prepare_for(step)
             ours, theirs = socket.socketpair()
             if (pid := os.fork()) == 0:
-                inherited = [end for worker in self.workers for end in (worker.client, worker.connection) if end]
+                inherited = [
+                    end
+                    for worker in self.workers
+                    for end in (worker.client, worker.connection)
+                    if end
+                ]
                 for connection in (ours, client, self.listener, self.child_ended, *inherited):
                     connection.close()
                 work(theirs, request)
@@ -153,7 +197,10 @@ def _answer(worker: _Worker, status: int) -> None:
 
 
 def _load_lightning() -> None:
-    """No fork can use CUDA once this process has started it. So a trial fit is made only if no card can be seen."""
+    """No fork can use CUDA once this process has started it.
+
+    So a trial fit is made only if no card can be seen.
+    """
     _preload(["cdlearn.methods._lightning", "sklearn.cluster", "sklearn.model_selection"])
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         import_module("cdlearn.methods.iterative").warm_up_lightning()

@@ -22,7 +22,13 @@ def run(arguments: list[str]) -> int:
     """Return the exit status. After a failure, the output ends with "Error: " and the cause."""
     names = [module.name for module in iter_modules(steps.__path__)]
     if not arguments or arguments[0] not in names:
-        print(f"Error: name a step, and add --help for its options. The steps are {', '.join(names)}.", file=sys.stderr)
+        print(
+            (
+                "Error: name a step, and add --help for its options. The steps are "
+                f"{', '.join(names)}."
+            ),
+            file=sys.stderr,
+        )
         return 2
     before = time.process_time()
     libraries = {name for name in sys.modules if not name.startswith("cdlearn.")}
@@ -32,12 +38,16 @@ def run(arguments: list[str]) -> int:
         start = time.process_time()
         command = typer.main.get_command(app)
         with called_from("yaml"):
-            written = command(arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False)
+            written = command(
+                arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False
+            )
         if STARTED in os.environ:
             edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
             checksums.record(written)
         elif isinstance(written, list):  # by hand, and not for --help
-            checksums.claim(path for path in written if path.is_relative_to(RESULTS) and path.suffix != ".cdl")
+            checksums.claim(
+                path for path in written if path.is_relative_to(RESULTS) and path.suffix != ".cdl"
+            )
     except (Exception, SystemExit) as error:
         sys.stdout.flush()
         traceback.print_exc()

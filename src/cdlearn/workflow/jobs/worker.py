@@ -1,6 +1,8 @@
-"""A fork of the fork server. It runs a job, and further jobs of its kind for as long as it is as good as new.
+"""A fork of the fork server. It runs a job, and further jobs of its kind for as long as it is as
+good as new.
 
-A new fork copies every page that it touches and fills its libraries' caches again, which outlasts most tables.
+A new fork copies every page that it touches and fills its libraries' caches again, which outlasts
+most tables.
 """
 
 import gc
@@ -46,7 +48,9 @@ class Request(NamedTuple):
 
 
 def work(server: socket.socket, request: Request) -> NoReturn:
-    """After each job, either tell the server that it has finished and wait for the next, or exit with its status."""
+    """After each job, either tell the server that it has finished and wait for the next, or exit
+    with its status.
+    """
     status = 1
     try:
         gc.enable()
@@ -81,7 +85,10 @@ def _run(request: Request) -> int:
 
 
 def _is_as_new(packages: set[str], memory: int) -> bool:
-    """A user's code, or a library that it brings, may change anything. A GPU's memory must be given back."""
+    """A user's code, or a library that it brings, may change anything.
+
+    A GPU's memory must be given back.
+    """
     torch = sys.modules.get("torch")
     holds_gpu = torch is not None and torch.cuda.is_initialized()
     return _packages() <= packages and not holds_gpu and _memory() - memory < _MOST_GROWTH_BYTES

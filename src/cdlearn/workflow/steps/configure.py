@@ -21,4 +21,8 @@ def run(
     """Store the settings that Hydra's overrides give, for the steps after the fits."""
     config = without_datasets(compose(overrides or []), without or [])
     refuse_if_edited(path for folder in conf_folders() for path in folder.glob("**/[!.]*.y*ml"))
-    return [write_text(out, json.dumps({"format_version": FORMAT_VERSION, "config": config}, indent=1) + "\n")]
+    return [
+        write_text(
+            out, json.dumps({"format_version": FORMAT_VERSION, "config": config}, indent=1) + "\n"
+        )
+    ]

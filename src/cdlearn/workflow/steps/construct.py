@@ -16,10 +16,14 @@ from cdlearn.workflow.guards.edits import refuse_if_edited
 
 def run(
     builder: Annotated[str, Option(help="The function that builds the data set.")],
-    prepare: Annotated[str, Option(help="The protocol's function that gives it a background, or takes that away.")],
+    prepare: Annotated[
+        str, Option(help="The protocol's function that gives it a background, or takes that away.")
+    ],
     out: Annotated[Path, Option()],
     public_files: Annotated[list[Path] | None, Argument()] = None,
-    reading: Annotated[str, Option(help="For your own file: its name and reading options, as JSON.")] = "{}",
+    reading: Annotated[
+        str, Option(help="For your own file: its name and reading options, as JSON.")
+    ] = "{}",
 ) -> list[Path]:
     """Build a data set from raw files."""
     files = public_files or []
@@ -28,6 +32,8 @@ def run(
     refuse_if_edited(Path(options[key]) for key in ("file", "features") if key in options)
     for file in chain.from_iterable(map(pinned_files, files)):
         if not (file.exists() and is_as_pinned(file)):
-            raise InputError(f"{file} no longer has its pinned SHA-256. Move it away to get a fresh copy.")
+            raise InputError(
+                f"{file} no longer has its pinned SHA-256. Move it away to get a fresh copy."
+            )
     write_dataset(resolve_name(prepare)(data), out)
     return [out]

@@ -21,7 +21,8 @@ def run(
 ) -> list[Path]:
     """Turn a data set's texts or pictures into features."""
     torch.set_num_threads(threads)
-    with redirect_stderr(sys.stdout):  # the rule logs standard error, and leaves the progress bars on the screen
+    # The rule logs standard error, and leaves the progress bars on the screen.
+    with redirect_stderr(sys.stdout):
         data = with_embeddings(read_dataset(dataset), accelerator, encoder)
     print(*(column.in_words() for column in data.raw_columns), sep="\n", file=sys.stderr)
     write_dataset(data, out)

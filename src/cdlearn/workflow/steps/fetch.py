@@ -12,4 +12,6 @@ def run(file: Path) -> list[Path]:
     try:
         return pinned_files(obtain(file))
     except InputError as error:
-        raise InputError(f"{error}.\n{SUPPLY_ADVICE}\nTo go on without it, leave it out of `datasets`.") from error
+        raise InputError(
+            f"{error}.\n{SUPPLY_ADVICE}\nTo go on without it, leave it out of `datasets`."
+        ) from error

@@ -49,20 +49,34 @@ def run(
         Path | None, Option(help="Instead, a folder of seed0.csv and so on, made elsewhere.")
     ] = None,
     by_groups: Annotated[bool, Option("--by-groups", help="Show training the groups.")] = False,
-    choose_anchors: Annotated[bool, Option("--choose-anchors", help="And do not draw them at random.")] = False,
-    model: Annotated[Path | None, Option(help="Where to save the first seed's model; the others go beside it.")] = None,
+    choose_anchors: Annotated[
+        bool, Option("--choose-anchors", help="And do not draw them at random.")
+    ] = False,
+    model: Annotated[
+        Path | None, Option(help="Where to save the first seed's model; the others go beside it.")
+    ] = None,
     keep: Annotated[int, Option(help="How many seeds' models to save.")] = 0,
-    progress: Annotated[Path | None, Option(help="A file that shows the curves while they grow.")] = None,
+    progress: Annotated[
+        Path | None, Option(help="A file that shows the curves while they grow.")
+    ] = None,
 ) -> list[Path]:
     """Tune and train one method on every split of one data set, and store its predictions."""
     data = read_dataset(dataset)
     count: Anchors = "all" if anchors == "all" else int(anchors)
     spec = MethodSpec(json.loads(method), anchors=count, choose_anchors=choose_anchors)
-    job = _Job(spec.with_data(data.scale, data.raw_columns), data, read_splits(splits_file), view, by_groups)
+    job = _Job(
+        spec.with_data(data.scale, data.raw_columns),
+        data,
+        read_splits(splits_file),
+        view,
+        by_groups,
+    )
     if model:
         _remove_earlier_models(model)
     if predictions:
-        write_fits([job.record_made_elsewhere(predictions, seed) for seed in range(len(job.splits))], out)
+        write_fits(
+            [job.record_made_elsewhere(predictions, seed) for seed in range(len(job.splits))], out
+        )
         return [out]
     records = []
     kept_models = []
@@ -73,7 +87,9 @@ def run(
                 kept_models.append(model_of_seed(model, seed))
                 record = replace(record, model_sha256=sha256(kept_models[-1]))
             records.append(record)
-            print(f"seed {seed}: {fit.seconds:.2f} s", fit.chosen or "", *record.remarks, flush=True)
+            print(
+                f"seed {seed}: {fit.seconds:.2f} s", fit.chosen or "", *record.remarks, flush=True
+            )
         write_fits(records, out)
     return [out, *kept_models]
 
@@ -81,14 +97,20 @@ def run(
 class _Job:
     """One method on the splits of one data set. A split's number is its seed."""
 
-    def __init__(self, spec: MethodSpec, data: Dataset, splits: list[Split], view: str, by_groups: bool) -> None:
+    def __init__(
+        self, spec: MethodSpec, data: Dataset, splits: list[Split], view: str, by_groups: bool
+    ) -> None:
         self.spec = spec
         self.data = data
         self.splits = splits
         self._training_view = partial(resolve_name(view), anchors=spec.anchors, by_groups=by_groups)
         self._taken = lru_cache(maxsize=1)(lambda seed: as_taken_by(spec, data, splits[seed]))
         self._sources = user_sources(*target_modules(spec.settings))
-        self._provenance = provenance() | project_commit(self._sources.values()) | {"data_sha256": content_hash(data)}
+        self._provenance = (
+            provenance()
+            | project_commit(self._sources.values())
+            | {"data_sha256": content_hash(data)}
+        )
 
     def view(self, seed: int) -> TrainingView:
         """Return what the method may see of this split."""
@@ -99,9 +121,13 @@ class _Job:
         path = folder / f"seed{seed}.csv"
         has_background = self.data.background is not None
         with collected(ProjectionWarning) as warned:
-            prediction = read_predictions(path, len(self.splits[seed].test), self.data.D.shape[1], has_background)
+            prediction = read_predictions(
+                path, len(self.splits[seed].test), self.data.D.shape[1], has_background
+            )
         refuse_if_edited([path])
-        return replace(self._record(seed, prediction, warned), settings={"predictions": str(folder.parent)})
+        return replace(
+            self._record(seed, prediction, warned), settings={"predictions": str(folder.parent)}
+        )
 
     def record_of(self, fit: Fit, seed: int) -> FitRecord:
         """Predict this split's test rows, and note how the fit went."""
@@ -111,7 +137,9 @@ class _Job:
             prediction = predict_outputs(fit.estimator, X, has_background)
         original = unwrapped(fit.estimator)
         used = self.spec.used(original, seed, fit.chosen)
-        doubts = [f"Its class shows no sign of using the setting '{name}'." for name in used.swallowed]
+        doubts = [
+            f"Its class shows no sign of using the setting '{name}'." for name in used.swallowed
+        ]
         return replace(
             self._record(seed, prediction, warned),
             interval=_background_interval(fit.estimator, X) if has_background else np.empty(0),
@@ -126,7 +154,9 @@ class _Job:
             remarks=[*fit.remarks, *doubts, *warned],
             started=fit.trace.started,
             ended=fit.trace.ended,
-            curves={name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()},
+            curves={
+                name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()
+            },
         )
 
     def keep(self, fit: Fit, seed: int, path: Path) -> bool:
@@ -153,7 +183,9 @@ class _Job:
 
 
 def _background_interval(estimator: Any, X: Array) -> Array:
-    """Return the lower and the upper 90% limit for each row, or an empty array if there are none."""
+    """Return the lower and the upper 90% limit for each row, or an empty array if there
+    are none.
+    """
     if estimator.abilities.gives_intervals:
         with suppress(InputError):  # it had too few anchors
             return unwrapped(estimator).predict_interval(X)

@@ -8,7 +8,9 @@ from cdlearn.papers.reproduction.rescoring import rescore
 
 
 def run(settings: Path) -> list[Path]:
-    """Score the stored predictions again under the inferred protocol, whose noise scales are fitted to the print."""
+    """Score the stored predictions again under the inferred protocol, whose noise scales are fitted
+    to the print.
+    """
     results = Results.described_by(settings)
     layout = results.layout
     found = rescore(results)
@@ -17,4 +19,7 @@ def run(settings: Path) -> list[Path]:
         layout.inferred_cells: found.cells,
         layout.rank_variants: found.rank_variants,
     }
-    return [write_text(path, frame.to_csv(index=False, float_format="%.10g")) for path, frame in files.items()]
+    return [
+        write_text(path, frame.to_csv(index=False, float_format="%.10g"))
+        for path, frame in files.items()
+    ]

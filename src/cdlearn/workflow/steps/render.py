@@ -18,7 +18,9 @@ def run(kind: str, name: str, settings: Path) -> list[Path]:
     exhibits = Targets(results.experiment).exhibits
     if (exhibit := exhibits.get((kind, name))) is None:
         known = [" ".join(key) for key in exhibits]
-        raise InputError(f"This experiment has no {kind} {name}. {suggestion(f'{kind} {name}', known)}")
+        raise InputError(
+            f"This experiment has no {kind} {name}. {suggestion(f'{kind} {name}', known)}"
+        )
     subject = stored_comparison(results) if exhibit.reads is Reads.RANKS else results
     html = write_exhibit(exhibit, subject, layout.root, results.design, results.experiment.missing)
     return [*exhibit_files(layout.root, kind, name), write_text(layout.fragment(kind, name), html)]

@@ -17,12 +17,17 @@ from cdlearn.workflow.targets import Targets
 
 
 def run(settings: Path) -> list[Path]:
-    """Put the tables and figures on one page, report.html, and draft the experiments section if wins are counted."""
+    """Put the tables and figures on one page, report.html, and draft the experiments section if
+    wins are counted.
+    """
     results = Results.described_by(settings)
     experiment = results.experiment
     layout = results.layout
     targets = Targets(results.experiment)
-    fragments = {item: layout.fragment(*key).read_text(encoding="utf-8") for key, item in targets.exhibits.items()}
+    fragments = {
+        item: layout.fragment(*key).read_text(encoding="utf-8")
+        for key, item in targets.exhibits.items()
+    }
     facts = Facts.stored(layout)
     warning = incomplete(experiment.missing)
     texts = {
@@ -41,14 +46,19 @@ def run(settings: Path) -> list[Path]:
         ]
     warning = " ".join(filter(None, [warning, *facts.projections]))
     written = write_page(layout.root, targets.sections, fragments, found, warning=warning, **texts)
-    written += [write_text(path, experiments_section(experiment, comparison)) for path in targets.section]
+    written += [
+        write_text(path, experiments_section(experiment, comparison)) for path in targets.section
+    ]
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
     _remove_outdated(targets)
     return [*written, write_text(layout.headline, f"{headline(comparison).text()}{notes}\n")]
 
 
 def _remove_outdated(targets: Targets) -> None:
-    """Tables and figures of earlier settings would pass for current. Any that we did not write, as they are, stay."""
+    """Tables and figures of earlier settings would pass for current.
+
+    Any that we did not write, as they are, stay.
+    """
     current = set(targets.outputs)
     for pattern in ("tables/*", "figures/*", "fragments/*/*", targets.layout.section.name):
         for path in targets.layout.root.glob(pattern):

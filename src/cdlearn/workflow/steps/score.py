@@ -11,10 +11,15 @@ from cdlearn.experiment.results import Results, read_json
 
 
 def run(settings: Path) -> list[Path]:
-    """Score the stored predictions into scores.csv, and describe the experiment in experiment.json."""
+    """Score the stored predictions into scores.csv, and describe the experiment in
+    experiment.json.
+    """
     results = Results.described_by(settings)
     scores = results.score(results.design.datasets, results.design.methods)
-    described = read_json(settings) | {"provenance": provenance(), "facts": asdict(Facts.of(results))}
+    described = read_json(settings) | {
+        "provenance": provenance(),
+        "facts": asdict(Facts.of(results)),
+    }
     return [
         write_text(results.layout.scores, scores.to_csv(index=False)),
         write_text(results.layout.experiment, json.dumps(described, indent=1) + "\n"),

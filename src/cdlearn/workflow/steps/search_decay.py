@@ -18,7 +18,9 @@ def run(
     method: Annotated[str, Option(help="CDL-LD's settings, as JSON.")],
     out: Annotated[Path, Option()],
 ) -> list[Path]:
-    """Train CDL-LD over a grid of weight decays: to match the printed row, and to tune it on training rows."""
+    """Train CDL-LD over a grid of weight decays: to match the printed row, and to tune it on
+    training rows.
+    """
     data = read_dataset(dataset)
     splits = read_splits(splits_file)
     search(data, splits, json.loads(method), printed_row(dataset.stem, "cdl_ld")).write(out)

@@ -26,8 +26,12 @@ def run(
     splits = resolve_name(splitter)(data, seeds, test_fraction, by, folds)
     for seed, split in enumerate(splits):
         if data.background is not None and np.isnan(data.background[split.test]).all():
-            raise InputError(f"No test row of split {seed} has a known background, so nothing could be scored.")
+            raise InputError(
+                f"No test row of split {seed} has a known background, so nothing could be scored."
+            )
         if data.background is None and data.blank is not None and data.blank[split.test].all():
-            raise InputError(f"Every test row of split {seed} is all zero, so nothing could be scored.")
+            raise InputError(
+                f"Every test row of split {seed} is all zero, so nothing could be scored."
+            )
     write_splits(splits, len(data.X), out)
     return [out]

@@ -18,9 +18,14 @@ from cdlearn.workflow.jobs.variables import STARTED
 def run(
     dataset: str,
     settings: Path,
-    code: Annotated[str, Option(help="A digest of the code. Without it, no run is taken to be up to date.")] = "",
+    code: Annotated[
+        str, Option(help="A digest of the code. Without it, no run is taken to be up to date.")
+    ] = "",
 ) -> list[Path]:
-    """Log the MLflow runs of one data set. It scores the fits itself, so as not to wait for the other sets."""
+    """Log the MLflow runs of one data set.
+
+    It scores the fits itself, so as not to wait for the other sets.
+    """
     results = Results.described_by(settings)
     if not (problem := _problem_so_far(results.layout)):
         try:
@@ -33,6 +38,10 @@ def run(
 def _problem_so_far(layout: Layout) -> str:
     """Return how the store has failed in this run, if it has, so that no job waits for it again."""
     since = float(os.environ.get(STARTED, "inf"))
-    notes = [path for path in layout.tracked("any").parent.glob("*.logged") if path.stat().st_mtime > since]
+    notes = [
+        path
+        for path in layout.tracked("any").parent.glob("*.logged")
+        if path.stat().st_mtime > since
+    ]
     messages = (path.read_text(encoding="utf-8") for path in notes)
     return next(filter(None, messages), "")
