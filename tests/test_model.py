@@ -75,7 +75,7 @@ def test_every_door_gives_the_same_answers_whichever_fitted(cli, teas, tmp_path)
     assert np.abs(expected[["sweet", "sour"]] - teas[["sweet", "sour"]]).to_numpy().mean() < 0.2
     for path in ("command.cdl", "python.cdl", "estimator.cdl"):
         pd.testing.assert_frame_equal(through_each_door(cli, path, teas), expected, atol=2e-4)
-    with pytest.raises(InputError, match="Row 1 has no usable text"):
+    with pytest.raises(InputError, match="row 1, column 'note': the cell is empty"):
         mlflow.pyfunc.load_model("python-mlflow").predict(teas[:2].assign(note=["good", ""]))
 
 

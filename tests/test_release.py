@@ -330,7 +330,7 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     assert len(names) == len(set(names)) == 13
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
     del tables["running_time.csv"]
-    # A note's advice names the key of the data set's YAML, where the releases named a flag that experiments do not have.
+    # A note's advice names the key of the data set's YAML. The releases named a flag, which experiments do not have.
     tables["datasets.csv"]["notes"] = tables["datasets.csv"]["notes"].str.replace("--scale", "`scale`")
     for name, table in tables.items():
         pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name)[table.columns], table, obj=name)

@@ -80,7 +80,7 @@ def test_the_imputers_evidence_is_the_gaussian_one():
     A, Y, variances = rng.normal(size=(9, 3)), rng.normal(size=(9, 2)), np.array([1, 0.1, 0.5])
     contrasts = np.linalg.svd(np.ones((9, 1)))[0][:, 1:].T
     B, Z = contrasts @ A, contrasts @ Y
-    covariances = [(B * variances) @ B.T + noise * np.eye(8) for noise in _imputation._NOISES[:, 0]]
+    covariances = [(B * variances) @ B.T + noise * np.eye(8) for noise in _imputation._NOISE_VARIANCES[:, 0]]
     sizes = np.geomspace(1e-3, 1e4, 120)
     evidence = np.array(
         [logsumexp([multivariate_normal(cov=s * K).logpdf(Z.T) for s in sizes], 0) for K in covariances]
@@ -89,7 +89,7 @@ def test_the_imputers_evidence_is_the_gaussian_one():
 
     both = np.hstack([A, Y])
     small = np.linalg.qr(both - both.mean(axis=0), mode="r")
-    weights, found = _imputation._averaged_ridge(small[:, :3], small[:, 3:], variances, 9)
+    weights, found = _imputation._bayesian_ridge(small[:, :3], small[:, 3:], variances, 9)
     np.testing.assert_allclose(weights, np.einsum("ny,ncy->cy", softmax(evidence, axis=0), each), atol=1e-5)
     np.testing.assert_allclose(np.diff(found), np.diff(logsumexp(evidence, axis=0)), atol=1e-5)
 

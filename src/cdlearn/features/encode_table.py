@@ -84,7 +84,7 @@ def encode_rows(X: Any, schema: FeatureSchema, embeds: bool = True) -> Array:
     """
     options = inherited_options(schema, ReadOptions())
     table = read_table(as_frame(X, schema), Hints(options))
-    encoded = encode_table(table, schema, options, embeds, may_drop_rows=False)
+    encoded = encode_table(table, schema, options, embeds)
     for doubt in encoded.doubts:
         warnings.warn(doubt, stacklevel=5)
     return encoded.X
@@ -132,11 +132,7 @@ def fitted_to(
 
 
 def encode_table(
-    table: FileTable,
-    schema: FeatureSchema,
-    options: ReadOptions,
-    embeds: bool = True,
-    may_drop_rows: bool = True,
+    table: FileTable, schema: FeatureSchema, options: ReadOptions, embeds: bool = True
 ) -> EncodedTable:
     """Find the schema's columns by name, and make the features from them.
 
@@ -146,10 +142,7 @@ def encode_table(
     schema = fitted_to(table, schema, options, embeds)
     levels = {table.column(name): levels for name, levels in schema.categories.items()}
     features = FeatureColumns(table, list(map(table.column, schema.numeric_names)), levels)
-    cells = [
-        RawCells.read(table, column, options.missing if may_drop_rows else None)
-        for column in schema.raw_columns
-    ]
+    cells = [RawCells.read(table, column, options.missing) for column in schema.raw_columns]
     # The matrix has the numeric columns first, and the estimator may have had its features in
     # another order.
     places = pd.Index(schema.names).get_indexer([*schema.numeric_names, *schema.indicator_names])

@@ -15,7 +15,6 @@ import pandas as pd
 import yaml
 
 import cdlearn
-from cdlearn.errors import InputError
 from cdlearn.experiment.provenance import LIBRARIES
 from cdlearn.methods.base import label_schema_of
 from cdlearn.model.card import ModelCard
@@ -162,11 +161,6 @@ class _Predictor:
         """
         asked = {name: value for name, value in (params or {}).items() if value}
         table = self.model.predict([X] if isinstance(X, str) else X, **asked)
-        if isinstance(X, pd.DataFrame) and len(table) < len(X):
-            # A server's answer has no index, so nothing would show which rows are missing.
-            raise InputError(
-                f"Row {X.index.difference(table.index)[0]} has no usable text or picture."
-            )
         label_names = self.model.describe()["label_names"]
         answers = table.loc[:, label_names[0] :]
         estimator = self.model.estimator
