@@ -237,8 +237,8 @@ class ComparisonReport:
             kept = deliver(draft, Path(folder), self._files, force)
         if kept:
             warnings.warn(
-                "These were changed since they were written, so they were kept, and are not of "
-                f"this comparison: {listing(kept)}. Give {option('force', True)} to replace them.",
+                "These may hold edits, so they were kept, and are not of this comparison: "
+                f"{listing(kept)}. Give {option('force', True)} to replace them.",
                 stacklevel=2,
             )
 
