@@ -149,7 +149,7 @@ def with_dependencies(names):
 @pytest.mark.slow
 def test_the_documented_light_install_is_enough_to_predict(saved, tmp_path):
     page = (workflow_home() / "README.md").read_text(encoding="utf-8")
-    installed = with_dependencies(re.search(r"pip install --no-deps \..*\npip install (.*)", page)[1].split())
+    installed = with_dependencies(re.search(r"pip install (.*)\npip install --no-deps \.", page)[1].split())
     absent = [
         module
         for module, distributions in packages_distributions().items()

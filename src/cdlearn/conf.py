@@ -85,11 +85,9 @@ class Catalogue(Mapping[str, Entry]):
 
 def resolved(value: Any) -> Any:
     """A part of a configuration as plain values, with its interpolations filled in."""
-    return (
-        OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
-        if OmegaConf.is_config(value)
-        else value
-    )
+    if OmegaConf.is_config(value):
+        return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+    return value
 
 
 def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
@@ -142,11 +140,10 @@ def validate(config: Entry) -> None:
         where = ".".join(map(str, error.absolute_path)) or "the top level"
         schema: Any = error.schema
         is_obscure = error.validator in ("pattern", "anyOf", "not")
-        cause = (
-            f"it is {error.instance!r}, but {schema['description']}"
-            if is_obscure
-            else error.message
-        )
+        if is_obscure:
+            cause = f"it is {error.instance!r}, but {schema['description']}"
+        else:
+            cause = error.message
         raise InputError(f"The configuration is wrong at {where}: {cause}.")
 
 

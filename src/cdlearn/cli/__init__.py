@@ -49,8 +49,8 @@ def main() -> None:
         if (error.name or "").startswith("cdlearn"):
             raise
         sys.exit(
-            f"Error: this needs the library {error.name}, which is not installed. `pip install` "
-            "cdlearn whole."
+            f"Error: this needs the library {error.name}, which is not installed. Install cdlearn "
+            "with all its dependencies."
         )
     except MemoryError:
         sys.exit("Error: the memory ran out. Free some, or use fewer rows or columns.")

@@ -70,7 +70,8 @@ class Command(TyperCommand):
                 words.append(word)
                 continue
             count = flags[flag].nargs
-            remaining = [attached, *remaining] if has_equals else remaining
+            if has_equals:
+                remaining = [attached, *remaining]
             values = remaining[:count]
             remaining = remaining[count:]
             if flag not in start_of or len(values) < count:

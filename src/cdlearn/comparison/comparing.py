@@ -270,11 +270,10 @@ class ComparisonReport:
         return [f"Warning: {warning}" for warning in self.warnings]
 
     def __repr__(self) -> str:
-        headline = (
-            score_tables.average_ranks
-            if self._comparison.can_test
-            else significance.paired_differences
-        )
+        if self._comparison.can_test:
+            headline = score_tables.average_ranks
+        else:
+            headline = significance.paired_differences
         with np.errstate(invalid="ignore"):
             return "\n".join(
                 [
@@ -391,14 +390,13 @@ def _complete(
     ]
     kept = scores[~scores["dataset"].isin(gaps["dataset"])]
     if places and (not drop or kept.empty):
-        advice = (
-            ""
-            if kept.empty
-            else (
+        if kept.empty:
+            advice = ""
+        else:
+            advice = (
                 f" Fill them in, or give {option('drop_incomplete', True)} to leave those data "
                 "sets out."
             )
-        )
         raise InputError(
             (
                 f"{source}: {len(places)} scores are missing: {listing(places)}.{advice} "

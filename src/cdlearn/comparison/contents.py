@@ -48,11 +48,9 @@ class Exhibit:
     def make(self, subject: object) -> Any:
         """Return the `Table` or `Figure`, from the comparison or the results that it reads."""
         function = resolve_name(f"cdlearn.{self.function}")
-        return (
-            function(*self.arguments)
-            if self.reads is Reads.NOTHING
-            else function(subject, *self.arguments)
-        )
+        if self.reads is Reads.NOTHING:
+            return function(*self.arguments)
+        return function(subject, *self.arguments)
 
 
 table = partial(Exhibit, "table")

@@ -121,17 +121,17 @@ class Design:
     @property
     def rivals(self) -> list[str]:
         """The methods that the control is tested against, on each data set."""
-        return [method for method in self.methods if method != self.control] if self.ranked else []
+        if self.ranked:
+            return [method for method in self.methods if method != self.control]
+        return []
 
     def describe_splits(self, count: int) -> str:
         """Say in words what this many splits are, such as "2 × 10 folds"."""
         if not self.folds:
             return f"{count} seeds"
-        return (
-            f"{self.folds} folds"
-            if count == self.folds
-            else f"{count // self.folds} × {self.folds} folds"
-        )
+        if count == self.folds:
+            return f"{self.folds} folds"
+        return f"{count // self.folds} × {self.folds} folds"
 
     @property
     def can_test(self) -> bool:

@@ -208,11 +208,10 @@ def rank_test(
         )
     frame = _pair_frame(pairs, average_ranks)
     z = frame["rank_difference"].abs().to_numpy() / _standard_error(k, n_datasets)
-    p = (
-        stats.studentized_range.sf(z * np.sqrt(2), k, np.inf)
-        if test == "nemenyi"
-        else 2 * (k - 1) * stats.norm.sf(z)
-    )
+    if test == "nemenyi":
+        p = stats.studentized_range.sf(z * np.sqrt(2), k, np.inf)
+    else:
+        p = 2 * (k - 1) * stats.norm.sf(z)
     frame["adjusted_p"] = np.minimum(p, 1)
     frame["differs"] = frame["adjusted_p"] < alpha
     width = critical_difference(test, k, n_datasets, alpha)

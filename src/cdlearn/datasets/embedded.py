@@ -63,6 +63,6 @@ def _on_faint_features(data: Dataset) -> list[str]:
     advice = (
         "Beside an encoder's features they may be overlooked: use a unit that gives larger numbers."
     )
-    return (
-        [f"The values of {listing(faint)} span less than {_LEAST_RANGE}. {advice}"] if faint else []
-    )
+    if faint:
+        return [f"The values of {listing(faint)} span less than {_LEAST_RANGE}. {advice}"]
+    return []

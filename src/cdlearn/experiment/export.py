@@ -19,15 +19,15 @@ def export_splits(name: str, out: Path) -> int:
     count = 0
     protocol = results.experiment.protocol
     for dataset in results.experiment.datasets:
-        data = (
-            results.data(dataset)
-            if results.layout.dataset(dataset).exists()
-            else _rebuilt(results, dataset)
-        )
+        if results.layout.dataset(dataset).exists():
+            data = results.data(dataset)
+        else:
+            data = _rebuilt(results, dataset)
         for seed, split in enumerate(results.splits(dataset)):
             view = protocol.training_view(data, split, seed, protocol.anchors)
             arrays = {"X_train": view.X, "D_train": view.D}
-            arrays |= {"background_train": view.background} if view.has_background else {}
+            if view.has_background:
+                arrays |= {"background_train": view.background}
             arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
             with atomic(out / dataset / f"seed{seed}.mat") as scratch:
                 savemat(
@@ -46,11 +46,10 @@ def _rebuilt(results: Results, dataset: str) -> Dataset:
     """
     source = results.experiment.datasets[dataset]
     problem = f"{results.layout.dataset(dataset)} is missing"
-    build = (
-        partial(datasets.load, source.known)
-        if source.known
-        else partial(datasets.read, **source.reading)
-    )
+    if source.known:
+        build = partial(datasets.load, source.known)
+    else:
+        build = partial(datasets.read, **source.reading)
     try:
         built = build(encoder=source.encoder)
     except (InputError, OSError) as error:

@@ -84,11 +84,9 @@ def _clock(results: Results, method: str) -> str:
     records = [
         record for dataset in results.design.datasets for record in results.fits(dataset, method)
     ]
-    return (
-        "wall"
-        if any(record.clock == "wall" and record.seconds is not None for record in records)
-        else "cpu"
-    )
+    if any(record.clock == "wall" and record.seconds is not None for record in records):
+        return "wall"
+    return "cpu"
 
 
 def _projection(results: Results, method: str) -> str:
@@ -98,11 +96,9 @@ def _projection(results: Results, method: str) -> str:
         for record in results.fits(dataset, method)
         if record.projection
     }
-    return (
-        f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}"
-        if remarks
-        else ""
-    )
+    if remarks:
+        return f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}"
+    return ""
 
 
 def _caveat(results: Results, name: str) -> str:

@@ -114,11 +114,9 @@ class DatasetSource:
     @property
     def needs_encoding(self) -> bool:
         """Whether it has texts or pictures."""
-        return (
-            KNOWN_DATASETS[self.known].needs_encoding
-            if self.known
-            else bool({"text", "image"} & set(self.reading))
-        )
+        if self.known:
+            return KNOWN_DATASETS[self.known].needs_encoding
+        return bool({"text", "image"} & set(self.reading))
 
     @property
     def builder(self) -> str:
@@ -130,7 +128,9 @@ class DatasetSource:
     @property
     def public_files(self) -> list[Path]:
         """The pinned files that it is built from."""
-        return [RAW / file for file in KNOWN_DATASETS[self.known].files] if self.known else []
+        if self.known:
+            return [RAW / file for file in KNOWN_DATASETS[self.known].files]
+        return []
 
     @property
     def user_files(self) -> list[Path]:

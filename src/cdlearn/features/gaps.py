@@ -60,11 +60,10 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
             f"columns with {option('ignore')}{or_impute}."
         )
     if lost.any():
-        why = (
-            "gaps"
-            if missing == "drop"
-            else "gaps in labels, texts or pictures, which are never filled"
-        )
+        if missing == "drop":
+            why = "gaps"
+        else:
+            why = "gaps in labels, texts or pictures, which are never filled"
         table.notes.append(
             f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}."
         )

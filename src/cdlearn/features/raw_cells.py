@@ -69,11 +69,9 @@ def _advice(column: RawColumn, is_all: bool) -> str:
             f"Give {option('missing', 'drop')} to leave out rows with no usable "
             f"{NOUNS[column.kind]}."
         )
-    return (
-        "Paths start from the table's own folder."
-        if column.kind == "image"
-        else "Is this the right column?"
-    )
+    if column.kind == "image":
+        return "Paths start from the table's own folder."
+    return "Is this the right column?"
 
 
 def how_to_encode(table: FileTable, columns: list[int]) -> str:

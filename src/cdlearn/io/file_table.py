@@ -154,7 +154,9 @@ class FileTable:
     def gaps(self, column: int) -> Array:
         """Mark the cells of a column that hold no value."""
         cells = self.columns[column]
-        return _each(cells, numbers.is_missing, bool) if cells.dtype == object else np.isnan(cells)
+        if cells.dtype == object:
+            return _each(cells, numbers.is_missing, bool)
+        return np.isnan(cells)
 
     def is_text(self, column: int) -> bool:
         """Whether most cells hold words. A column of words may have a TRUE or a 1984 among them."""
@@ -180,11 +182,9 @@ class FileTable:
         """Return a column as numbers, with NaN for whatever is none."""
         cells = self.columns[column]
         mark = self.mark or "."
-        return (
-            _each(cells, lambda cell: numbers.parse(cell, mark), float)
-            if cells.dtype == object
-            else cells
-        )
+        if cells.dtype == object:
+            return _each(cells, lambda cell: numbers.parse(cell, mark), float)
+        return cells
 
     @cached_property
     def mark(self) -> str | None:
@@ -248,7 +248,9 @@ def _each(cells: Array, function: Callable[[Any], Any], dtype: type) -> Array:
 def cell_text(cell: Any) -> str:
     """Return a cell as people would write it: 3 for 3.0, and nothing for a gap."""
     if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else str(int(cell) if float(cell).is_integer() else cell)
+        if np.isnan(cell):
+            return ""
+        return str(int(cell) if float(cell).is_integer() else cell)
     return "" if cell is None else str(cell).strip()
 
 

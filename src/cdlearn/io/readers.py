@@ -73,4 +73,6 @@ def _read_file(path: Path, hints: Hints) -> FileTable:
             f"{path}: cannot be read as a {suffix} file; it may be damaged ({error})."
         ) from error
     is_typed_by_people = _READERS[suffix] in (delimited.read, excel.read)
-    return without_totals(table) if is_typed_by_people and not hints.keeps_totals else table
+    if is_typed_by_people and not hints.keeps_totals:
+        return without_totals(table)
+    return table

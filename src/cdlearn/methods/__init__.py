@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from cdlearn._utils.exports import exports, load_export
+from cdlearn._utils.importing import exports, load_export
 
 __all__ = sorted(exports(__name__))
 __getattr__ = partial(load_export, __name__)

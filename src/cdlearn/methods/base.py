@@ -201,7 +201,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     def _seed(self) -> int | None:
         """Return `random_state` as a number. A RandomState is drawn from, as in scikit-learn."""
         state = getattr(self, "random_state", None)
-        return int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31))
+        return state
 
     def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
         """Check the settings and the data, learn the scaling, and return the scaled features with
@@ -256,7 +258,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def _without_dead_features(self, features: Array) -> Array:
         dead = getattr(self, "dead_features_", ())  # models of format 1 do not have it
-        return np.ascontiguousarray(np.delete(features, dead, axis=1)) if len(dead) else features
+        if len(dead):
+            return np.ascontiguousarray(np.delete(features, dead, axis=1))
+        return features
 
     def _rescale(self, features: Array) -> Array:
         if not self.offset_.any() and (self.divisor_ == 1).all():
@@ -267,7 +271,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
 
     def _output(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
         """Return predictions in the form that `set_output` asked for."""
-        return self._frame(values, X, columns) if output_format(self) == "pandas" else values
+        if output_format(self) == "pandas":
+            return self._frame(values, X, columns)
+        return values
 
     def _frame(self, values: Array, X: Any, columns: Sequence[str] | None = None) -> Any:
         import pandas as pd

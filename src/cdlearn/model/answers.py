@@ -77,9 +77,9 @@ def answer_table(estimator: Any, X: Array, as_ratings: bool, level: float | None
 def _named(estimator: Any, X: Array) -> Array | pd.DataFrame:
     """Return X with the features' names, or scikit-learn would warn that they are missing."""
     names = feature_schema_of(estimator).names
-    return (
-        pd.DataFrame(X, columns=names) if names and not estimator.abilities.takes_raw_inputs else X
-    )
+    if names and not estimator.abilities.takes_raw_inputs:
+        return pd.DataFrame(X, columns=names)
+    return X
 
 
 def _decimals(labels: LabelSchema) -> int:

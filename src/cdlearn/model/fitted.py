@@ -208,11 +208,9 @@ class Model:
 
         That is nothing once somebody has fitted its estimator again.
         """
-        return (
-            self._first_origin
-            if feature_schema_of(self._estimator) == self._first_schema
-            else Origin()
-        )
+        if feature_schema_of(self._estimator) == self._first_schema:
+            return self._first_origin
+        return Origin()
 
     @property
     def _card(self) -> ModelCard:

@@ -139,7 +139,9 @@ def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -
         spec.refuse_clashes(method if isinstance(method, str) else "method")
     else:
         spec = MethodSpec.from_estimator(method)
-    return spec if prior is None else replace(spec, settings={**spec.settings, "prior": prior})
+    if prior is None:
+        return spec
+    return replace(spec, settings={**spec.settings, "prior": prior})
 
 
 class _Fitted(NamedTuple):

@@ -137,12 +137,10 @@ def _scatter(validation: Validation) -> Figure:
     canvas.supylabel("Predicted", fontsize=9)
     caption = "Each point is a held-out item, which a perfect model would put on the line."
     caption += f" Labels are in {validation.unit}."
-    caption += (
-        " The background runs from 0 to 1, and is what the labels leave unused."
-        if validation.background
-        else ""
-    )
-    caption += f" The first {_MOST_PANELS} labels are shown." if len(names) > _MOST_PANELS else ""
+    if validation.background:
+        caption += " The background runs from 0 to 1, and is what the labels leave unused."
+    if len(names) > _MOST_PANELS:
+        caption += f" The first {_MOST_PANELS} labels are shown."
     return Figure("Predicted against true", caption, canvas)
 
 

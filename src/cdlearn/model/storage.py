@@ -14,9 +14,8 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
-from cdlearn._utils.exports import exports
 from cdlearn._utils.files import atomic
-from cdlearn._utils.importing import locate
+from cdlearn._utils.importing import exports, locate
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError
 from cdlearn.features.schema import FeatureSchema, LabelSchema
@@ -166,7 +165,9 @@ def _storable_class(name: str) -> Any:
     if name in references.__all__:
         return getattr(references, name)
     found = getattr(cdlearn, name) if name in exports("cdlearn") else None
-    return found if isinstance(found, type) and issubclass(found, DistributionEstimator) else None
+    if isinstance(found, type) and issubclass(found, DistributionEstimator):
+        return found
+    return None
 
 
 @contextmanager

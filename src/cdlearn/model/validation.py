@@ -123,7 +123,9 @@ class Validation:
         Unless all are, all-zero rows would be too many among them.
         """
         background = self.truth[self.split.test, -1]
-        return self.split.test[background < 1] if np.isnan(background).any() else self.split.test
+        if np.isnan(background).any():
+            return self.split.test[background < 1]
+        return self.split.test
 
     @property
     def knows_every_background(self) -> bool:

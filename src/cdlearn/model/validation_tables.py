@@ -107,11 +107,9 @@ def _item_name(data: Dataset, row: int) -> str:
     if data.raw is None:
         return f"number {row + 1}"
     item = data.raw[row, 0]
-    return (
-        item
-        if len(item) <= _LONGEST_NAME or data.raw_columns[0].kind == "image"
-        else f"{item[:_LONGEST_NAME]}…"
-    )
+    if len(item) <= _LONGEST_NAME or data.raw_columns[0].kind == "image":
+        return item
+    return f"{item[:_LONGEST_NAME]}…"
 
 
 def background_level(estimator: Any, data: Dataset, n_anchors: int) -> str:

@@ -197,7 +197,9 @@ class _Setter:
         is_needed = place not in self.keys and any(
             other[place].endswith(marks) for other in self.table.rows
         )
-        return r"\phantom{$\circ$}" if is_needed and not row[place].endswith(marks) else ""
+        if is_needed and not row[place].endswith(marks):
+            return r"\phantom{$\circ$}"
+        return ""
 
     def _kind(self, place: int, style: _Type) -> str:
         if place in self.wrapped:
@@ -230,8 +232,6 @@ class _Setter:
         title = cell.rstrip(" ↑↓")
         if title in self.marked:
             return " ".join([self.marked[title], escaping.latex(cell.removeprefix(title))]).strip()
-        return (
-            rf"\textbf{{{escaping.latex(cell)}}}"
-            if isinstance(cell, Best)
-            else escaping.latex(cell)
-        )
+        if isinstance(cell, Best):
+            return rf"\textbf{{{escaping.latex(cell)}}}"
+        return escaping.latex(cell)

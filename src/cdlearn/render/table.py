@@ -67,7 +67,9 @@ class Table:
                 blocks[-1].append(["", *row[1:]])
             else:
                 blocks.append([list(row)])
-        return blocks if len(blocks) < len(self.rows) else [[list(row) for row in self.rows]]
+        if len(blocks) < len(self.rows):
+            return blocks
+        return [[list(row) for row in self.rows]]
 
     def csv(self) -> str:
         """Return the tidy data as CSV."""
@@ -111,7 +113,9 @@ def number(value: float, digits: int = 4) -> str:
     """
     if pd.isna(value):
         return "–"
-    return f"{value:.1e}" if 1e-12 < abs(value) < 0.5 * 10**-digits else f"{value:z.{digits}f}"
+    if 1e-12 < abs(value) < 0.5 * 10**-digits:
+        return f"{value:.1e}"
+    return f"{value:z.{digits}f}"
 
 
 def p_value(value: float) -> str:

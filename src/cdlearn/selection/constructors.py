@@ -29,11 +29,10 @@ def asks_for(create: Any, name: str) -> bool:
     """
     if name in named_settings(create) or not takes_any(create):
         return name in named_settings(create)
-    own = (
-        [vars(base).get("__init__") for base in create.__mro__]
-        if isinstance(create, type)
-        else [create]
-    )
+    if isinstance(create, type):
+        own = [vars(base).get("__init__") for base in create.__mro__]
+    else:
+        own = [create]
     for function in (inspect.unwrap(function) for function in own if inspect.isfunction(function)):
         if name in named_settings(function):
             return True

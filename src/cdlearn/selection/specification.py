@@ -171,7 +171,9 @@ class MethodSpec:
                 f"{target} needs the methods fit(X, D) and predict(X), or must be a "
                 "LightningModule."
             )
-        return ready_to_fit(estimator, seed) if is_from_scikit_learn(estimator) else estimator
+        if is_from_scikit_learn(estimator):
+            return ready_to_fit(estimator, seed)
+        return estimator
 
     def check(self) -> None:
         """Build it with every value of the grid, so that a bad setting stops the run before any
@@ -248,11 +250,9 @@ def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:
     Any other value of that name is an argument of the class.
     """
     resources = entry.get("resources")
-    return (
-        resources
-        if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES)
-        else {}
-    )
+    if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES):
+        return resources
+    return {}
 
 
 def find_marked(value: Any, marker: str, path: str = "") -> dict[str, Settings]:

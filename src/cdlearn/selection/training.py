@@ -44,7 +44,8 @@ def fit_all(
 
     Each fit's trace is put in `traces` as it starts, for whoever follows the training.
     """
-    traces = {} if traces is None else traces
+    if traces is None:
+        traces = {}
     if spec.grid or not spec.abilities.stacks:
         for seed in seeds:
             yield fit_one(spec, views(seed), seed, traces.setdefault(seed, Trace()))

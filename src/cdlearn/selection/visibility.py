@@ -94,7 +94,9 @@ def truth(data: Dataset) -> Array:
     """
     if data.background is not None:
         return with_background(data.D, data.background)
-    return data.D if data.blank is None else np.where(data.blank[:, None], np.nan, data.D)
+    if data.blank is None:
+        return data.D
+    return np.where(data.blank[:, None], np.nan, data.D)
 
 
 def training_view(
@@ -118,7 +120,9 @@ def training_view(
     X = filled_from(data, split.train).X
 
     def groups_of(some_rows: Array) -> Array | None:
-        return data.groups[some_rows] if by_groups and data.groups is not None else None
+        if by_groups and data.groups is not None:
+            return data.groups[some_rows]
+        return None
 
     view = TrainingView(X[rows], data.D[rows], background, groups_of(rows), data.scale)
     if data.background is None:

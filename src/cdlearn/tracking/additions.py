@@ -42,7 +42,9 @@ def our_name(stored: Any) -> str:
         stored.data.tags[key] for key in ("dataset", "method", "seed") if key in stored.data.tags
     ]
     kind = stored.data.tags.get(tags.KIND)
-    return "summary" if kind == "summary" else "/".join(parts[: 2 if kind == "method" else 3])
+    if kind == "summary":
+        return "summary"
+    return "/".join(parts[: 2 if kind == "method" else 3])
 
 
 def added_tags(stored: Mapping[str, str]) -> dict[str, str]:

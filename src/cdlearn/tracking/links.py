@@ -21,11 +21,9 @@ def runs_page(experiment_id: str, view: str) -> str:
 
 def server() -> str | None:
     """Return the tracking server's address, if the runs go to one that has pages of its own."""
-    return (
-        without_password(tracking_uri()).rstrip("/")
-        if tracking_uri().startswith(("http://", "https://"))
-        else None
-    )
+    if tracking_uri().startswith(("http://", "https://")):
+        return without_password(tracking_uri()).rstrip("/")
+    return None
 
 
 def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
@@ -36,9 +34,8 @@ def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
 
 def where_to_look(layout: Layout) -> str:
     """Say how to see an experiment's runs."""
-    how = (
-        "The runs are at"
-        if server()
-        else "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
-    )
+    if server():
+        how = "The runs are at"
+    else:
+        how = "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
     return f"{how}\n  {link(layout)}"

@@ -68,11 +68,10 @@ class LoggedModels:
         )
         with models.packaged(model, run_id, stored.model_id) as folder:
             self._client.log_model_artifacts(stored.model_id, folder)
-            rows = (
-                "model.input_example"
-                if Path(folder, models.EXAMPLE).exists()
-                else "your_data_frame"
-            )
+            if Path(folder, models.EXAMPLE).exists():
+                rows = "model.input_example"
+            else:
+                rows = "your_data_frame"
         described = {tags.NOTE: _SNIPPET.format(model_id=stored.model_id, rows=rows)}
         for old in self._outdated:
             if old.name == name:

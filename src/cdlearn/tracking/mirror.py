@@ -117,7 +117,8 @@ class Mirror:
         name = run.name
         for found in predecessors:
             added |= additions.added_tags(found.data.tags)
-            name = found.info.run_name if name == run.name else name
+            if name == run.name:
+                name = found.info.run_name
         tags = {"mlflow.user": user()} | added | marks | run.tags | {DIGEST: run.digest}
         tags |= additions.colour_tag(run.tags, added) | _model_tag(run)
         stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, name)
@@ -223,7 +224,9 @@ def _model_tag(run: Run) -> dict[str, str]:
 
 
 def _model_ids(stored: Any) -> list[str]:
-    return [output.model_id for output in stored.outputs.model_outputs] if stored.outputs else []
+    if stored.outputs:
+        return [output.model_id for output in stored.outputs.model_outputs]
+    return []
 
 
 def _milliseconds(seconds: float) -> int:

@@ -48,11 +48,10 @@ def packaged(model: KeptModel, run_id: str, model_id: str | None = None) -> Iter
     )
     files = _environment(model.versions, needs_encoders=bool(stored.card.features.raw_columns))
     if example is not None:
-        kind = (
-            {"type": "dataframe", "pandas_orient": "split"}
-            if isinstance(example, dict)
-            else {"type": "ndarray"}
-        )
+        if isinstance(example, dict):
+            kind = {"type": "dataframe", "pandas_orient": "split"}
+        else:
+            kind = {"type": "ndarray"}
         described.saved_input_example_info = {"artifact_path": EXAMPLE, **kind}
         files[EXAMPLE] = json.dumps(example)
     with TemporaryDirectory() as folder:
@@ -140,11 +139,9 @@ def _where_cdlearn_is() -> str:
             origin = json.loads(text)
             url = without_password(origin["url"])
             repository = origin.get("vcs_info")
-            return (
-                f" @ {repository['vcs']}+{url}@{repository['commit_id']}"
-                if repository
-                else f" @ {url}"
-            )
+            if repository:
+                return f" @ {repository['vcs']}+{url}@{repository['commit_id']}"
+            return f" @ {url}"
     return f"=={cdlearn.__version__}"
 
 

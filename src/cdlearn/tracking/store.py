@@ -83,11 +83,10 @@ def _cause(error: Exception, is_local: bool) -> str:
     if re.search(r"Max retries exceeded|timed out", text):
         return "the server cannot be reached"
     if re.search(r"out-of-date database schema|Can't locate revision", text):
-        store, elsewhere = (
-            (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away")
-            if is_local
-            else ("URI", "name another store")
-        )
+        if is_local:
+            (store, elsewhere) = (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away")
+        else:
+            (store, elsewhere) = ("URI", "name another store")
         return (
             "another version of MLflow made that store. If it was an older one, run `mlflow db "
             f"upgrade {store}`. If it was a newer one, upgrade MLflow, or {elsewhere} and run "

@@ -313,5 +313,5 @@ def _plain_exit() -> Iterator[None]:
         yield
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        # On 3, `make` installs it.
+        # On status 3, `make` installs the missing extra.
         raise SystemExit(3 if isinstance(error, MissingExtra) else 2) from None

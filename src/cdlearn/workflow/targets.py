@@ -56,7 +56,8 @@ class Targets:
         ]
         asked = [experiment.sweep] if experiment.sweep else []
         audits = audit_sweeps(experiment)
-        self.sweep, self.audit_sweeps = self._predictions(asked), self._predictions(audits)
+        self.sweep = self._predictions(asked)
+        self.audit_sweeps = self._predictions(audits)
         self.methods = dict(experiment.methods) | {
             name: experiment.methods[sweep.method].at(point)
             for sweep in (*asked, *audits)
@@ -64,7 +65,7 @@ class Targets:
         }
         kept = {"none": 0, "first": 1, "all": experiment.n_splits}[experiment.keep_models]
         self.models_kept = dict.fromkeys(self.methods, kept)
-        # For the bound.
+        # The audit measures the generalisation gap on every seed's model.
         self.models_kept |= {name: experiment.n_splits for sweep in audits for name in sweep.by_id}
         self.decay_searches = [layout.decay_search(name) for name in inferred_datasets(experiment)]
         self.inferred = []

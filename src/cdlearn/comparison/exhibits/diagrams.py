@@ -79,12 +79,13 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
             axes.text(1 + width, -1.55, "  CD", va="center", fontsize=8)
     axes.text((1 + k) / 2, -3.1, title, ha="center", va="bottom", weight="bold")
     axes.text((1 + k) / 2, -2.25, details, ha="center", va="bottom", fontsize=8)
-    reading = (
-        f"The bar reaches one critical difference either side of {titles.method(result.control)}. "
-        "Methods in orange differ from it."
-        if result.control
-        else "A bar joins methods among which no two differ significantly."
-    )
+    if result.control:
+        reading = (
+            "The bar reaches one critical difference either side of "
+            f"{titles.method(result.control)}. Methods in orange differ from it."
+        )
+    else:
+        reading = "A bar joins methods among which no two differ significantly."
     if unjoined := listing(
         (" and ".join(map(titles.method, pair)) for pair in result.unjoined()), 6
     ):

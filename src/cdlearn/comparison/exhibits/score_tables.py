@@ -111,11 +111,10 @@ def scores(
         direction = comparison.higher_is_better.get(metric, False) if arrows else None
         row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
-            spread = (
-                f"±{cell.std:.{digits}f}".replace("±0.", "±.")
-                if spreads and pd.notna(cell.std)
-                else ""
-            )
+            if spreads and pd.notna(cell.std):
+                spread = f"±{cell.std:.{digits}f}".replace("±0.", "±.")
+            else:
+                spread = ""
             text = number(cell.mean, digits) + spread
             mark = MARKS.get(getattr(cell, "control_has", ""), "")
             row.append(ranked_cell(text, cell.rank, best[dataset, metric], mark, shows_ranks))

@@ -85,4 +85,6 @@ def _leading_numbers(cells: Array) -> Array:
         text = _MARKUP.sub("", cell).strip()
         return found[1].strip() if (found := _ANNOTATED.fullmatch(text)) else text
 
-    return np.array(list(map(bare, cells)), dtype=object) if cells.dtype == object else cells
+    if cells.dtype == object:
+        return np.array(list(map(bare, cells)), dtype=object)
+    return cells

@@ -218,7 +218,8 @@ class ScoreReader:
                 pd.Series(map(cell_text, table.columns[column])).replace("", None)
                 for column in columns
             ]
-            parts = [part.ffill() for part in parts] if len(roles) > 1 else parts
+            if len(roles) > 1:
+                parts = [part.ffill() for part in parts]
             for column, part in zip(columns, parts, strict=True):
                 if part.isna().any():
                     raise InputError(
@@ -304,10 +305,12 @@ class ScoreReader:
                     f"{remark} They were compared as methods. If not, name a file for each method."
                 )
         if "method" not in keys:
-            return "metric" if is_one_of_many and are_metrics and "metric" not in keys else "method"
-        return (
-            "metric" if "metric" not in keys and ("dataset" in keys or are_metrics) else "dataset"
-        )
+            if is_one_of_many and are_metrics and "metric" not in keys:
+                return "metric"
+            return "method"
+        if "metric" not in keys and ("dataset" in keys or are_metrics):
+            return "metric"
+        return "dataset"
 
     def _left_out(self, names: Sequence[str], reason: str) -> None:
         if names:

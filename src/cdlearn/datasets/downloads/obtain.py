@@ -53,7 +53,7 @@ def unavailable(targets: Iterable[Path]) -> dict[str, str]:
     for target in targets:
         try:
             absent = [file for file in pinned_files(target) if not _local_copy(file)]
-            # One speaks for its folder.
+            # Asking for one file of a folder is enough.
             if absent and (cause := _ask(pin_of(absent[0]).url, failing_hosts)):
                 reasons[target.name] = _absent(absent[0], cause)
         except InputError as error:

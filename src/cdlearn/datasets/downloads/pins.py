@@ -31,11 +31,9 @@ def pinned_folders() -> set[str]:
 
 def pinned_files(path: Path) -> list[Path]:
     """The file itself, or those of a folder."""
-    return (
-        [path]
-        if path.name in pins()
-        else [path.parent / name for name in pins() if name.startswith(f"{path.name}/")]
-    )
+    if path.name in pins():
+        return [path]
+    return [path.parent / name for name in pins() if name.startswith(f"{path.name}/")]
 
 
 def pinned_name(file: Path) -> str:

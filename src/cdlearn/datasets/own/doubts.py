@@ -37,11 +37,10 @@ def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator
     whole = {name: column for name, column in first.items() if not (column % 1).any()}
     for name, column in whole.items():
         if len(X) > 3 and (np.diff(column) == 1).all():
-            advice = (
-                f"Leave it out with {option('ignore')}"
-                if has_ids
-                else f"Name it with {option('id')}"
-            )
+            if has_ids:
+                advice = f"Leave it out with {option('ignore')}"
+            else:
+                advice = f"Name it with {option('id')}"
             yield f"'{name}' counts the rows, yet was taken as a feature. {advice}."
     if not has_ids and (
         suspects := [name for name in names if _RATER.fullmatch(name)] or _crossed(whole)

@@ -160,11 +160,8 @@ class LabelSpec:
             )
         kind = "parts of a whole" if self.whole else self.kind or self._guess_kind(labels)
         if self.scale and kind in ("ratings", "mixed"):
-            cells = (
-                cells
-                if kind == "ratings"
-                else labels.take(np.flatnonzero(~_rows_of_shares(labels)))
-            )
+            if kind == "mixed":
+                cells = labels.take(np.flatnonzero(~_rows_of_shares(labels)))
             cells.refuse_cells(
                 off_scale(cells.values, self.scale),
                 "is off the scale {:g} to {:g}".format(*self.scale),
@@ -269,11 +266,10 @@ def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> Non
 
 def _check_totals(labels: Labels, kind: str, background: Array | None) -> None:
     shares = labels.values.sum(axis=1) / _TOTALS[kind]
-    gap = (
-        np.abs(shares - 1)
-        if background is None
-        else np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
-    )
+    if background is None:
+        gap = np.abs(shares - 1)
+    else:
+        gap = np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
     labels.refuse_rows(
         gap > _ROUNDING,
         f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give "

@@ -27,6 +27,14 @@ class AveragedItems(NamedTuple):
     agreement: Array | None  # the reliability of each label's means
 
 
+class _Answers(NamedTuple):
+    """The raters' answers, before they are averaged over the raters."""
+
+    single: Labels  # each answer as the table has it
+    by_rater: pd.DataFrame  # a row for each item and rater, and a column for each label
+    n_repeated: int  # the rows in which a rater answers for the same item again
+
+
 def average_by_item(
     roles: Roles, options: ReadOptions, needed: Sequence[str], percent: float
 ) -> AveragedItems:
@@ -77,16 +85,16 @@ def average_by_item(
         table.mark,
     )
     if n_repeated:
-        advice = (
-            f"If these are different items, name more columns with {option('id', like='A,B')}."
-            if rater
-            else f"See {option('rater')}."
-        )
-        who = (
-            "a rater's earlier one for the same item"
-            if rater
-            else "an earlier one for the same item and label"
-        )
+        if rater:
+            advice = (
+                f"If these are different items, name more columns with {option('id', like='A,B')}."
+            )
+        else:
+            advice = f"See {option('rater')}."
+        if rater:
+            who = "a rater's earlier one for the same item"
+        else:
+            who = "an earlier one for the same item and label"
         table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
     _note_near_twins(averaged, len(keys))
     return AveragedItems(
@@ -127,10 +135,8 @@ def _spread_out(
     items: Array,
     raters: Array,
     percent: float,
-) -> tuple[Labels, pd.DataFrame, int]:
-    """The answers; the same with a column a label and a row for each item and rater; and how many
-    were repeats.
-    """
+) -> _Answers:
+    """Turn a table with a row for each single answer into one with a column for each label."""
     table = roles.table
     if len(long) != 2:
         raise InputError(
@@ -147,11 +153,8 @@ def _spread_out(
     grouped = pd.Series(answers.values[:, 0]).groupby([items[used], raters[used], codes[used]])
     means = grouped.mean()
     check_cells(table.path, means.index.droplevel(2).nunique() * len(chosen), len(chosen))
-    return (
-        answers,
-        means.unstack()[chosen].set_axis([names[code] for code in chosen], axis=1),
-        len(used) - len(means),
-    )
+    by_rater = means.unstack()[chosen].set_axis([names[code] for code in chosen], axis=1)
+    return _Answers(answers, by_rater, n_repeated=len(used) - len(means))
 
 
 def _chosen_labels(table: FileTable, names: list[str], wanted: Sequence[str]) -> list[int]:
@@ -182,11 +185,10 @@ def _constant_columns(
     for column in roles.free:
         cells = table.columns[column]
         is_text = column in required or table.is_text(column)
-        values = (
-            np.array([value_key(cell_text(cell)) for cell in cells])
-            if is_text
-            else table.numbers([column])[:, 0]
-        )
+        if is_text:
+            values = np.array([value_key(cell_text(cell)) for cell in cells])
+        else:
+            values = table.numbers([column])[:, 0]
         filled = np.flatnonzero(values != "" if is_text else ~np.isnan(values))
         sources = first_rows.copy()
         sources[items[filled[::-1]]] = filled[::-1]

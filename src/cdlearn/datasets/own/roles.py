@@ -141,11 +141,9 @@ class Roles:
             for column in self.free
             if not (self.table.is_text(column) or self._is_empty(column))
         ]
-        count = (
-            len(numeric)
-            if all_of_them
-            else numeric and trailing_distribution(self.table.numbers(numeric))
-        )
+        count: int | None = len(numeric)
+        if numeric and not all_of_them:
+            count = trailing_distribution(self.table.numbers(numeric))
         names = [self.table.names[column] for column in numeric]
         if not count:
             raise InputError(
@@ -214,11 +212,12 @@ class Roles:
             for c in words
             if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)
         ]
-        advice = (
-            f"To use the categories in {listing(few)}, name them with {option('categorical')}."
-            if few
-            else ""
-        )
+        if few:
+            advice = (
+                f"To use the categories in {listing(few)}, name them with {option('categorical')}."
+            )
+        else:
+            advice = ""
         table.notes += filter(None, [advice])
         numeric = sorted(set(self.free).difference(words, empty))
         if not (numeric or levels or has_others):
@@ -266,7 +265,9 @@ class Roles:
         table = self.table
         if name is not None:
             is_absent = all(table.find(part) is None for part in [name, *id_names(name)])
-            return [unnamed] if is_absent and unnamed is not None else id_columns(table, name)
+            if is_absent and unnamed is not None:
+                return [unnamed]
+            return id_columns(table, name)
         available = set(self.free).difference(map(table.find, others))
         if unnamed is not None and _repeats_row_numbers(table, unnamed):
             available.discard(unnamed)
@@ -274,11 +275,9 @@ class Roles:
             if columns := [column for column in guess if column in available]:
                 return columns
         first = table.columns[0]
-        return (
-            [0]
-            if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first)
-            else []
-        )
+        if 0 in available and table.is_text(0) and len(set(first) - {""}) == len(first):
+            return [0]
+        return []
 
 
 def _repeats_row_numbers(table: FileTable, index: int) -> bool:

@@ -33,11 +33,10 @@ def curve_figure(results: Results) -> Figure:
     counts = _anchor_counts(results)
     titles = results.titles
     summary = _summary(results, list(counts))
-    constant = (
-        _summary(results, ["train_mean"])["mean"]
-        if "train_mean" in results.design.methods
-        else None
-    )
+    if "train_mean" in results.design.methods:
+        constant = _summary(results, ["train_mean"])["mean"]
+    else:
+        constant = None
     canvas, grid = panels(len(_METRICS), len(datasets), 2.3 + 0.8 / len(datasets), 1.7, sharex=True)
     for dataset, column in zip(datasets, grid.T, strict=True):
         title_panel(column[0], titles.dataset(dataset))

@@ -28,11 +28,10 @@ def example(results: Results) -> Figure:
         for outcome, colour in zip(outcomes, COLOURS, strict=False)
     ]
     n_labels = outcomes[0].truth.shape[1] - 1
-    canvas, grid = (
-        panels(1, 2, 4.2, 2.7, width_ratios=[1, 2.6])
-        if showcase.picture
-        else panels(1, 1, 6.6, 2.7)
-    )
+    if showcase.picture:
+        (canvas, grid) = panels(1, 2, 4.2, 2.7, width_ratios=[1, 2.6])
+    else:
+        (canvas, grid) = panels(1, 1, 6.6, 2.7)
     if showcase.picture:
         grid[0, 0].imshow(imread(showcase.picture), cmap="gray")
         grid[0, 0].set_axis_off()

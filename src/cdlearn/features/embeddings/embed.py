@@ -42,7 +42,7 @@ def files_of(column: RawColumn) -> EncoderFiles:
             f"{option('encoder')}."
         )
     files = find_files(column.encoder, column.revision)
-    # Whatever files it has cached.
+    # The same commit is the same encoder, whichever of its files this computer has cached.
     is_same_commit = column.revision is not None and column.revision == files.revision
     if not is_same_commit and column.digest not in (None, files.digest):
         raise InputError(

@@ -46,8 +46,9 @@ class Pretrained(nn.Module):
                 raise ValueError(
                     f"its file lacks {len(lacking)} of its weights, which would be random"
                 )
-            model = model.get_encoder() if model.config.is_encoder_decoder else model
-            # As in CLIP.
+            if model.config.is_encoder_decoder:
+                model = model.get_encoder()
+            # A model such as CLIP has one network for texts and another for pictures.
             self.network = getattr(model, "text_model" if kind == "text" else "vision_model", model)
             if (self.network.main_input_name == "input_ids") != (kind == "text"):
                 raise ValueError("it takes another kind of input")
@@ -141,11 +142,8 @@ def _loading(name: str, kind: str) -> Iterator[None]:
         yield
     except Exception as error:  # each architecture fails in its own way
         cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")
-        cause = (
-            "it needs code of its own, which cdlearn never runs"
-            if "trust_remote_code" in str(error)
-            else cause
-        )
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which cdlearn never runs"
         raise InputError(f"{name} cannot encode {NOUNS[kind]}s: {cause}.") from error
     finally:
         logging.set_verbosity(level)

@@ -75,4 +75,6 @@ def _row(where: str, line: str, defaults: list[str]) -> list[str]:
 
 def _unquoted(cell: str) -> str:
     cell = cell.strip()
-    return re.sub(r"\\(.)", r"\1", cell[1:-1]).strip() if re.fullmatch(_QUOTED, cell) else cell
+    if re.fullmatch(_QUOTED, cell):
+        return re.sub(r"\\(.)", r"\1", cell[1:-1]).strip()
+    return cell

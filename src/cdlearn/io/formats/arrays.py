@@ -57,11 +57,10 @@ def read_npy(path: Path, hints: Hints) -> FileTable:
 
 def _shape(path: Path, name: str, stream: IO[bytes]) -> tuple[int, ...]:
     is_first_version = np.lib.format.read_magic(stream) == (1, 0)
-    read_header = (
-        np.lib.format.read_array_header_1_0
-        if is_first_version
-        else np.lib.format.read_array_header_2_0
-    )
+    if is_first_version:
+        read_header = np.lib.format.read_array_header_1_0
+    else:
+        read_header = np.lib.format.read_array_header_2_0
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
@@ -80,47 +79,22 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     """Find the features and the labels among named arrays, and set them side by side as columns."""
     spelling = {variable_key(name): name for name in arrays}
     ignored = set(map(variable_key, hints.options.ignore))
-    variables, test_rows = _join_parts(
-        path, {name: a for name, a in arrays.items() if variable_key(name) not in ignored}
-    )
-    named = [
-        key
-        for key in map(variable_key, hints.names)
-        if key in variables and min(np.shape(variables[key]), default=0) > 1
-    ]
-    usual_labels = [
-        key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"
-    ]
-    labels = _only(path, named or usual_labels, "labels", f"{option('labels')}")
-    numeric = {key: array for key, array in variables.items() if array.dtype.kind in "biufc"}
-    matrices = [
-        key
-        for key, array in numeric.items()
-        if key != labels and array.ndim == 2 and min(array.shape) > 1
-    ]
-    usual = [key for key in variables if key in _FEATURE_KEYS and key != labels]
-    features = _only(
-        path,
-        usual or (matrices if labels else []),
-        "features",
-        f"{option('ignore')}, naming the other",
-    )
+    wanted = {name: array for name, array in arrays.items() if variable_key(name) not in ignored}
+    variables, test_rows = _join_parts(path, wanted)
+    labels = _find_labels(path, variables, hints)
+    features = _find_features(path, variables, labels)
     if features is None and labels is None:
         raise InputError(
             f"{path}: found no variable such as 'features' or 'labels' among "
             f"{listing(arrays) or 'none'}. Name the one that holds the labels with "
             f"{option('labels')}."
         )
-    blocks = {
-        prefix: _matrix(path, key, variables[key])
-        for prefix, key in (("x", features), ("label", labels))
-        if key
-    }
-    notes = [
-        f"{role} were read from '{spelling.get(key, key)}'."
-        for role, key in (("Features", features), ("Labels", labels))
-        if key
-    ]
+    blocks = {}  # by the prefix of their columns' names
+    notes = []
+    for role, prefix, key in (("Features", "x", features), ("Labels", "label", labels)):
+        if key:
+            blocks[prefix] = _matrix(path, key, variables[key])
+            notes.append(f"{role} were read from '{spelling.get(key, key)}'.")
     n_rows = len(next(iter(blocks.values())))
     if len(blocks) == 2 and len(blocks["label"]) != n_rows:
         if blocks["label"].shape[1] != n_rows:
@@ -136,33 +110,62 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
         for place, column in enumerate(block.T, start=1)
     }
     label_columns = [place for place, name in enumerate(columns) if name.startswith("label")]
+    others = {key: array for key, array in variables.items() if key not in (features, labels)}
+    columns |= _further_columns(path, others, hints, n_rows)
+    return FileTable(
+        path,
+        names=list(columns),
+        columns=list(columns.values()),
+        row_numbers=np.arange(1, n_rows + 1),
+        notes=notes,
+        decimal=".",
+        label_columns=label_columns or None,
+        label_variable=labels,
+        test_rows=test_rows,
+    )
+
+
+def _find_labels(path: Path, variables: dict[str, Array], hints: Hints) -> str | None:
+    """Return the matrix that the user named, or else the variable with a usual name for labels."""
+    named = [
+        key
+        for key in map(variable_key, hints.names)
+        if key in variables and min(np.shape(variables[key]), default=0) > 1
+    ]
+    usual = [key for key in variables if key in _LABEL_KEYS and variables[key].dtype.kind != "U"]
+    return _only(path, named or usual, "labels", option("labels"))
+
+
+def _find_features(path: Path, variables: dict[str, Array], labels: str | None) -> str | None:
+    """Return the variable with a usual name for features, or else the matrix beside the labels."""
+    others = {key: array for key, array in variables.items() if key != labels}
+    candidates = [key for key in others if key in _FEATURE_KEYS]
+    if not candidates and labels:
+        candidates = [
+            key
+            for key, array in others.items()
+            if array.dtype.kind in "biufc" and array.ndim == 2 and min(array.shape) > 1
+        ]
+    return _only(path, candidates, "features", f"{option('ignore')}, naming the other")
+
+
+def _further_columns(
+    path: Path, variables: dict[str, Array], hints: Hints, n_rows: int
+) -> dict[str, Array]:
+    """Return the vectors that hold ids, groups or backgrounds, or that the user named."""
     wanted = {"id", "ids", "group", "groups", "background", *map(variable_key, hints.names)}
-    for key in sorted(wanted & set(variables) - {features, labels}):
+    columns = {}
+    for key in sorted(wanted & set(variables)):
         vector = variables[key].ravel()
         if len(vector) != n_rows:
             raise InputError(
                 f"{path}: '{key}' has {len(vector)} values, but there are {n_rows} rows."
             )
-        name = next(
-            (name for name in hints.names if variable_key(name) == key), key.removesuffix("s")
-        )
-        columns[name] = (
-            vector
-            if vector.dtype.kind in "biuf"
-            else np.char.strip(vector.astype(str)).astype(object)
-        )
-    rows = np.arange(1, n_rows + 1)
-    return FileTable(
-        path,
-        list(columns),
-        list(columns.values()),
-        rows,
-        notes,
-        ".",
-        label_columns or None,
-        labels,
-        test_rows,
-    )
+        if vector.dtype.kind not in "biuf":
+            vector = np.char.strip(vector.astype(str)).astype(object)
+        spellings = (name for name in hints.names if variable_key(name) == key)
+        columns[next(spellings, key.removesuffix("s"))] = vector
+    return columns
 
 
 def _join_parts(path: Path, arrays: dict[str, Array]) -> tuple[dict[str, Array], Array | None]:
@@ -204,10 +207,10 @@ def _find_part(variables: dict[str, Array], stem: str, words: str) -> str | None
     )
 
 
-def _only(path: Path, keys: list[str], role: str, option: str) -> str | None:
+def _only(path: Path, keys: list[str], role: str, advice: str) -> str | None:
     if len(keys) > 1:
         raise InputError(
-            f"{path}: the {role} could be '{keys[0]}' or '{keys[1]}'. Choose with {option}."
+            f"{path}: the {role} could be '{keys[0]}' or '{keys[1]}'. Choose with {advice}."
         )
     return keys[0] if keys else None
 

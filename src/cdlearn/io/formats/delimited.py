@@ -23,11 +23,10 @@ _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, mo
 _TOP_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
-_EXACT = (
-    {}
-    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-    else {"float_precision": "round_trip"}
-)
+if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1):
+    _EXACT = {}
+else:
+    _EXACT = {"float_precision": "round_trip"}
 
 
 class _Dialect(NamedTuple):
@@ -102,7 +101,8 @@ def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
     declared = re.match(r'"?sep=(.)', top)
     # A comma loses ties: it may be a decimal mark.
     best = declared[1] if declared else max("\t;|,", key=agreement)
-    best = " " if agreement(" ") > 2 * agreement(best) else best
+    if agreement(" ") > 2 * agreement(best):
+        best = " "
     return _Dialect(encoding, best, max(widths(best), default=1), has_lone_returns="\r" in unquoted)
 
 

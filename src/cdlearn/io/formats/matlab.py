@@ -59,11 +59,9 @@ def _read_v5(path: Path) -> Variables:
 
 
 def _true_name(key: str, value: Any) -> str:
-    return (
-        value.flat[0][0].decode()
-        if key == "None" and isinstance(value, io.matlab.MatlabOpaque)
-        else key
-    )
+    if key == "None" and isinstance(value, io.matlab.MatlabOpaque):
+        return value.flat[0][0].decode()
+    return key
 
 
 def _plain(value: Any) -> Array | None:

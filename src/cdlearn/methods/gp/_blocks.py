@@ -113,11 +113,10 @@ class Process(NamedTuple):
             for noise in noises:
                 precision = precision_for(points, self.shape, noise)
                 if K.dtype != precision:  # the noises rise, so the precision can only fall
-                    K = (
-                        K.astype(precision)
-                        if K.size
-                        else covariance(points, points, self.shape, precision)
-                    )
+                    if K.size:
+                        K = K.astype(precision)
+                    else:
+                        K = covariance(points, points, self.shape, precision)
                 dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
                 if (found := error(residuals)) >= least_error:
                     break
@@ -160,11 +159,11 @@ class Process(NamedTuple):
         regions = self.regions.locate(points)
         for region in np.unique(regions):
             rows = np.flatnonzero(regions == region)
-            members = (
-                np.flatnonzero(self.regions.of_points == region)
-                if len(self.regions.axes)
-                else slice(None)
-            )
+            members: Array | slice = slice(
+                None
+            )  # with one region, a slice spares copying the points
+            if len(self.regions.axes):
+                members = np.flatnonzero(self.regions.of_points == region)
             known = self.points[members]
             yield from (
                 (part, members, known)

@@ -39,7 +39,8 @@ def descend(
     """
     value, gradient = objective(W)
     yield value
-    history = [] if history is None else history
+    if history is None:
+        history = []
     while True:
         direction = -_inverse_hessian_times(gradient, history, precondition)
         slope = float(np.vdot(gradient, direction))

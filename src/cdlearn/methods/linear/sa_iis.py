@@ -138,11 +138,9 @@ class ScalingEquations:
         """step X'. A step is small beside the weights, so 32 bits lose little."""
         small = (step * self.unit).astype(np.float32)
         # BLAS is half as fast again with the long side of a dense product first.
-        return (
-            (self.signed @ small.T).T
-            if isinstance(self.signed, np.ndarray)
-            else small @ self.signed.T
-        )
+        if isinstance(self.signed, np.ndarray):
+            return (self.signed @ small.T).T
+        return small @ self.signed.T
 
     def _series_roots(self, P: Array, n_terms: int, reach: float) -> Array:
         coefficients = np.empty((n_terms, *self.target.shape))

@@ -156,8 +156,6 @@ def stacked_inputs(
 ) -> DenseInputs | SparseInputs:
     """The matrices are all of one kind."""
     dense = [matrix for matrix in features if isinstance(matrix, np.ndarray)]
-    return (
-        DenseInputs(dense, seeds)
-        if dense
-        else SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])
-    )
+    if dense:
+        return DenseInputs(dense, seeds)
+    return SparseInputs([m for m in features if isinstance(m, ShiftedSparse)])

@@ -151,7 +151,7 @@ def _dtype(module: Any) -> torch.dtype:
 
 
 def _as_array(tensor: Tensor) -> Array:
-    # NumPy has no such type.
+    # NumPy has no bfloat16.
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
 
 
@@ -162,7 +162,7 @@ def _loader(
     network's step.
     """
     data = TensorDataset(*(torch.tensor(column, dtype=dtype) for column in columns))
-    # Batch norm refuses it.
+    # Batch normalisation refuses a batch of one row.
     lone_row = shuffle and len(data) > batch_size and len(data) % batch_size == 1
     rows = RandomSampler(data) if shuffle else SequentialSampler(data)
     return DataLoader(

@@ -148,7 +148,8 @@ def scatter(comparison: Comparison) -> Figure:
     for axes, metric in zip(grid[0], PAPER_METRICS, strict=True):
         group = cells[cells["metric"] == metric]
         points = group[["printed", "measured"]].to_numpy()
-        points = 1 - points if metric == "cosine" else points
+        if metric == "cosine":
+            points = 1 - points
         limits = points.min() / 1.4, points.max() * 1.4
         is_cdl_ld = (group["method"] == "cdl_ld").to_numpy()
         axes.plot(limits, limits, color=GREY, linewidth=0.8)

@@ -73,7 +73,7 @@ def search(
     models: dict[tuple[float, int], Any] = {}
 
     def fit(wanted: list[tuple[float, int]]) -> None:
-        # These share their rows.
+        # Neighbours with one seed share their rows, and so their products.
         by_seed = sorted((key for key in wanted if key not in models), key=lambda key: key[1])
         new = {
             key: MethodSpec({**settings, "weight_decay": key[0]}).build(key[1]) for key in by_seed

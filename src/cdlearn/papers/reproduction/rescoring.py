@@ -122,11 +122,9 @@ def _rescore_row(results: Results, dataset: str, method: str, search: DecaySearc
 
     def with_second_kl(number: float) -> Scores:
         scores = ordinary(number)
-        return (
-            scores.assign(kl=scores["second_kl"])
-            if method in inferred.POSITIVE_TERMS_METHODS
-            else scores
-        )
+        if method in inferred.POSITIVE_TERMS_METHODS:
+            return scores.assign(kl=scores["second_kl"])
+        return scores
 
     unfitted = stated if method == "cdl_ld" else ordinary(1)
     if (printed := printed_row(dataset, method)) is None:

@@ -13,7 +13,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cdlearn._utils.exports import exports
+from cdlearn._utils.importing import exports
 
 _PACKAGE = Path(__file__).parents[2]
 # Such a file beside one of our modules, with its name, belongs to it.
@@ -128,7 +128,9 @@ def _home(module: str, name: str) -> str:
     """The module that `from module import name` really loads."""
     if source_file(f"{module}.{name}"):
         return f"{module}.{name}"
-    return exports(module).get(name, module) if module.partition(".")[0] == "cdlearn" else module
+    if module.partition(".")[0] == "cdlearn":
+        return exports(module).get(name, module)
+    return module
 
 
 class _Source(NamedTuple):
