@@ -156,6 +156,8 @@ def test_a_data_frame_keeps_its_index_and_doubts_are_warnings(teas):
     some = teas.iloc[[9, 2, 2]]
     assert list(model.predict(some).index) == [9, 2, 2]
     assert list(model.predict(some.set_index("tea"))) == ANSWERS
+    for plain in (some.to_dict("list"), some.to_dict("records")):
+        pd.testing.assert_frame_equal(model.predict(plain), model.predict(some).reset_index(drop=True))
     with pytest.warns(UserWarning, match="never saw white"):
         model.predict(some.assign(leaf="white"))
     with pytest.warns(UserWarning, match="Left out 1 row"):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -52,6 +52,9 @@ def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
     """
     if isinstance(X, pd.DataFrame):
         return X
+    is_records = isinstance(X, list) and bool(X) and isinstance(X[0], Mapping)
+    if is_records or isinstance(X, Mapping):
+        return pd.DataFrame(X)
     index = X.index if isinstance(X, pd.Series) else None
     if sparse.issparse(X):
         X = X.toarray()
