@@ -65,8 +65,7 @@ def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
         cells = cells[:, None]
     if cells.ndim != 2:
         raise InputError(
-            f"The model takes a table with a row for each item; got {type(X).__name__} "
-            f"{cells.shape}."
+            f"The model takes a table with a row for each item; got a {type(X).__name__}."
         )
     if not schema.names:
         return pd.DataFrame(cells, index).infer_objects()
