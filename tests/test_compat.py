@@ -82,6 +82,7 @@ def test_mlflow_reads_its_number_of_tries_where_we_set_it():
     assert "MAX_RETRY_COUNT" in database_utils.create_sqlalchemy_engine_with_retry.__code__.co_names
 
 
+@pytest.mark.slow
 def test_mlflow_finds_moved_artifacts(empty_store, tmp_path):
     path = Path(shutil.copy(empty_store, tmp_path))
     client = MlflowClient(f"sqlite:///{path}")
@@ -106,6 +107,7 @@ def test_mlflows_pages_know_our_tags():
         assert tag.encode() in code
 
 
+@pytest.mark.slow
 def test_only_our_own_store_keeps_its_journal(empty_store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(empty_store, tmp_path)

@@ -81,6 +81,7 @@ def test_scikit_learns_checks(estimator, any_targets):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
+@pytest.mark.slow
 def test_sparse_features_give_what_dense_ones_do(estimator, toy):
     """This stands in for the two checks on sparse input."""
     X, D = np.maximum(toy[0], 0), toy[1]
@@ -100,6 +101,7 @@ def test_our_estimators_declare_their_abilities(estimator):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
+@pytest.mark.slow
 def test_y_and_a_random_state(estimator, toy, tmp_path):
     def fitted():
         copy = clone(estimator)
@@ -123,6 +125,7 @@ def test_stopping_short_warns_and_the_defaults_do_not(name, toy):
 
 
 @pytest.mark.parametrize("inner", [cdlearn.SABFGS(), make_pipeline(StandardScaler(), cdlearn.SABFGS())])
+@pytest.mark.slow
 def test_a_search_as_the_regressor(toy, inner):
     key = next(name for name in inner.get_params() if name.endswith("ridge"))
     search = GridSearchCV(inner, {key: [1e4, 0.1]}, cv=2)

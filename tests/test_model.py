@@ -103,6 +103,7 @@ def test_a_model_that_an_experiment_kept_takes_the_users_table(cli, teas, tmp_pa
     assert list(served.predict(served.input_example)) == ANSWERS
 
 
+@pytest.mark.slow
 def test_mlflow_takes_any_saved_model_and_ready_made_indicators(teas):
     data = datasets.read(teas, **OPTIONS)
     model = cdlearn.fit(data, "ridge")
@@ -116,6 +117,7 @@ def test_mlflow_takes_any_saved_model_and_ready_made_indicators(teas):
         np.testing.assert_allclose(model.predict(features)[ANSWERS], expected)
 
 
+@pytest.mark.slow
 def test_a_refitted_model_forgets_its_old_table(cli, teas):
     cli("fit", "teas.csv", *FLAGS, "--out", "m.cdl")
     rng = np.random.default_rng(0)
@@ -132,6 +134,7 @@ def test_a_refitted_model_forgets_its_old_table(cli, teas):
     assert "seed" not in str(model)
 
 
+@pytest.mark.slow
 def test_parts_of_a_whole_in_python(cli, teas):
     cli("fit", "teas.csv", "--labels", "sweet,sour", "--whole", 20, "--missing", "impute", "--out", "m.cdl")
     parts = Model.load("m.cdl").predict(teas, units="ratings", interval=0.9)
@@ -226,6 +229,7 @@ def test_inspecting_a_model(cli, teas):
         model.report("m.html")
 
 
+@pytest.mark.slow
 def test_two_columns_of_one_name_are_refused(teas):
     data = datasets.read(teas.rename(columns={"sour": "sweet_low"}), **OPTIONS | {"labels": "sweet,sweet_low"})
     model = cdlearn.fit(data, cdlearn.AnchoredCDL(n_steps=1))

@@ -160,6 +160,7 @@ def test_the_documented_light_install_is_enough_to_predict(saved, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), saved)
 
 
+@pytest.mark.slow
 def test_documented_modules_are_attributes(tmp_path):
     program = "import cdlearn; print(cdlearn.methods.references.Ridge.__name__, cdlearn.methods.pyldl.PyLDL.__name__)"
     assert run_python(program, tmp_path).split() == ["Ridge", "PyLDL"]
