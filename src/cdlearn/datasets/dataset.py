@@ -192,6 +192,11 @@ def label_names(data: Dataset) -> list[str]:
     return output_names(data.label_names, data.D.shape[1])[:-1]
 
 
+def blank_marks(data: Dataset) -> Array:
+    """Return a mark for each row, which is true if its ratings are all zero."""
+    return np.zeros(len(data.X), dtype=bool) if data.blank is None else data.blank
+
+
 def known_backgrounds(data: Dataset) -> Array:
     """Return each row's background: NaN where it is unknown, and 1 for all-zero rows."""
     background = np.full(len(data.X), np.nan) if data.background is None else data.background

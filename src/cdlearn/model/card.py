@@ -8,6 +8,8 @@ from cdlearn._utils.simplex import output_names
 from cdlearn.errors import counted, listing
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 
+WARNING = "Warning: "  # how a finding that warns begins
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -17,7 +19,7 @@ class Origin:
     seed: int | None = None
     n_rows: int | None = None
     n_anchors: int | None = None  # None if the method takes none
-    # What `fit` said of it, as sentences. Those that warn start with "Warning: ".
+    # What `fit` said of it, as sentences. Those that warn start with `WARNING`.
     findings: Sequence[str] = ()
 
 

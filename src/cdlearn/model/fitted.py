@@ -100,7 +100,7 @@ class Model:
     @property
     def options(self) -> dict[str, Any]:
         """The options that its training table was read with, as keywords of `datasets.read`."""
-        return dict(self._card.features.reading)
+        return dict(feature_schema_of(self._estimator).reading)
 
     @takes_reading_options(Scope.ITEMS, Scope.FILE)
     def predict(

@@ -11,13 +11,14 @@ import numpy as np
 
 from cdlearn import conf
 from cdlearn._utils.spelling import option
-from cdlearn.datasets.dataset import Dataset, filled_from, known_backgrounds
+from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, known_backgrounds
 from cdlearn.datasets.description import introduction
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods.base import label_schema_of, remember_table
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
+from cdlearn.model.card import WARNING
 from cdlearn.model.fitted import Model
 from cdlearn.model.linking import link_to_table, origin_of
 from cdlearn.model.validation import Validation
@@ -25,12 +26,11 @@ from cdlearn.model.waiting import waiting
 from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
 from cdlearn.selection.observing import collected
 from cdlearn.selection.specification import MethodSpec
-from cdlearn.selection.splits import Split, holdout
+from cdlearn.selection.splits import Split, validation_split
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView, training_view
 
 _LEAST_ROWS_TO_HOLD_OUT = 10
-_WARNING = "Warning: "
 
 
 def fit(
@@ -88,7 +88,7 @@ def fit(
         raise InputError(
             f"{option('seed')} must be a whole number from 0 to {2**32 - 1}; got {seed!r}."
         )
-    if data.blank is not None and data.blank.all():
+    if blank_marks(data).all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
     spec = specify(method, prior, accelerator).with_data(data.scale, data.raw_columns)
     spec.check()
@@ -109,7 +109,7 @@ def fit(
 
     every_row = Split(train=np.arange(len(data.X)), test=np.empty(0, dtype=int))
     final = fitter.fit(every_row, "Fitting on all rows")
-    closing = [_WARNING + remark for remark in final.remarks]
+    closing = [WARNING + remark for remark in final.remarks]
     closing.append(
         validation_tables.background_level(
             final.estimator, data, int((final.view.background < 1).sum())
@@ -119,8 +119,8 @@ def fit(
     findings += closing
     if not verbose:
         for finding in findings:
-            if finding.startswith(_WARNING):
-                warnings.warn(finding.removeprefix(_WARNING), stacklevel=2)
+            if finding.startswith(WARNING):
+                warnings.warn(finding.removeprefix(WARNING), stacklevel=2)
     origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
     return Model(final.estimator, replace(origin, findings=findings), validation)
 
@@ -196,13 +196,12 @@ def _held_out_split(data: Dataset, seed: int) -> Split | None:
     if data.test_rows is not None:
         split = Split.from_mask(data.test_rows)
     else:
-        has_groups = data.groups is not None and len(np.unique(data.groups)) > 1
-        split = holdout(len(data.X), seed, groups=data.groups if has_groups else None)
-    is_blank = np.zeros(len(data.X), dtype=bool) if data.blank is None else data.blank
+        split = validation_split(len(data.X), seed, data.groups)
+    is_blank = blank_marks(data)
     return None if any(is_blank[rows].all() for rows in split) else split
 
 
 def _interval_warnings(validation: Validation) -> list[str]:
     with collected(BackgroundWarning) as warned:
         validation.coverage()
-    return [_WARNING + message for message in warned]
+    return [WARNING + message for message in warned]

@@ -13,7 +13,7 @@ from cdlearn.datasets.description import size_in_words
 from cdlearn.errors import InputError
 from cdlearn.io.overwriting import output_file, refuse_to_replace
 from cdlearn.model import validation_tables
-from cdlearn.model.card import ModelCard
+from cdlearn.model.card import WARNING, ModelCard
 from cdlearn.model.validation import LEVEL, MOST_SHUFFLED, Validation, correlation_of
 from cdlearn.render.colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn.render.figure import Figure, panels, styled, title_panel
@@ -67,10 +67,10 @@ def write_report(path: Path, validation: Validation, card: ModelCard) -> None:
         main_figure = html("predicted_against_true", _scatter(validation))
     page = render_page(
         title=TITLE,
-        warning=" ".join(line for line in findings if line.startswith("Warning: ")),
+        warning=" ".join(line for line in findings if line.startswith(WARNING)),
         findings=[
             _overall(validation, method),
-            *(line for line in findings if not line.startswith("Warning: ")),
+            *(line for line in findings if not line.startswith(WARNING)),
             _coverage(validation),
         ],
         main_figure=main_figure,

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdlearn.datasets.dataset import Dataset, label_names
+from cdlearn.datasets.dataset import Dataset, blank_marks, label_names
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.metrics import METRICS, kl
+from cdlearn.model.card import WARNING
 from cdlearn.model.validation import LEVEL, Validation
 from cdlearn.render.table import Table, number
 
@@ -49,7 +50,7 @@ def verdict(validation: Validation) -> str:
     if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-12:
         return f"Its KL is {gains.mean() / baseline.mean():.1%} below the training mean's."
     return (
-        "Warning: within chance, it does no better than the training mean. It may have learned "
+        f"{WARNING}within chance, it does no better than the training mean. It may have learned "
         "nothing."
     )
 
@@ -131,7 +132,7 @@ def background_level(estimator: Any, data: Dataset, n_anchors: int) -> str:
         )
     if n_anchors:
         opening = "The background's level was learned from"
-        n_with_distribution = len(data.X) if data.blank is None else (~data.blank).sum()
+        n_with_distribution = (~blank_marks(data)).sum()
         if n_anchors == n_with_distribution:
             return f"{opening} all {len(data.X)} rows, since each has a known background."
         doubt = " With so few, it is rough." if n_anchors < _FEW_ANCHORS else ""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdlearn.datasets.dataset import Dataset, feature_schema, filled_from
+from cdlearn.datasets.dataset import Dataset, blank_marks, feature_schema, filled_from
 from cdlearn.errors import InputError
 from cdlearn.methods.anchored.suggestion import choose_anchors
 from cdlearn.selection.specification import Anchors, MethodSpec
@@ -28,7 +28,7 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
         return data
     rows = split.train
     background = data.background.copy()
-    is_blank = np.zeros(len(rows), dtype=bool) if data.blank is None else data.blank[rows]
+    is_blank = blank_marks(data)[rows]
     available = ~np.isnan(background[rows]) & ~is_blank
     X = filled_from(data, rows).X[rows]
     known = np.where(is_blank, 1, np.nan)

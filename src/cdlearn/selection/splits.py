@@ -38,6 +38,12 @@ def holdout(
     return Split(np.sort(train), np.sort(test))
 
 
+def validation_split(n_rows: int, seed: int, groups: Array | None) -> Split:
+    """Hold out a fifth of the groups or, if there are fewer than two, of the rows."""
+    has_groups = groups is not None and len(np.unique(groups)) > 1
+    return holdout(n_rows, seed, groups=groups if has_groups else None)
+
+
 def k_fold(n_rows: int, seed: int, folds: int, groups: Array | None = None) -> list[Split]:
     """Deal the rows or, with `groups`, the groups into folds, and hold out each fold once."""
     from sklearn.model_selection import GroupKFold, KFold

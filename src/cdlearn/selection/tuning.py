@@ -16,7 +16,7 @@ from cdlearn.methods.iterative import PausedFit
 from cdlearn.methods.linear.remembering import one_search
 from cdlearn.selection.calls import fit_on, predict_outputs
 from cdlearn.selection.specification import MethodSpec
-from cdlearn.selection.splits import holdout
+from cdlearn.selection.splits import validation_split
 from cdlearn.selection.visibility import TrainingView
 
 _FEWEST_ROWS = 10
@@ -69,10 +69,7 @@ class _Search:
 
     @classmethod
     def on(cls, spec: MethodSpec, view: TrainingView, seed: int) -> "_Search":
-        has_groups = view.groups is not None and len(np.unique(view.groups)) > 1
-        rows, validation_rows = holdout(
-            len(view.X), seed, groups=view.groups if has_groups else None
-        )
+        rows, validation_rows = validation_split(len(view.X), seed, view.groups)
         inner = TrainingView(
             view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from cdlearn._utils.simplex import mean_background, with_background
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset, filled_from
+from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from
 from cdlearn.datasets.ratings import normalise
 from cdlearn.errors import InputError
 from cdlearn.selection.specification import Anchors
@@ -107,9 +107,7 @@ def training_view(
     For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of
     them.
     """
-    is_blank = (
-        np.zeros(len(split.train), dtype=bool) if data.blank is None else data.blank[split.train]
-    )
+    is_blank = blank_marks(data)[split.train]
     rows = split.train[~is_blank]
     blank_rows = split.train[is_blank]
     background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]

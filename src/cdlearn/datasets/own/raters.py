@@ -71,19 +71,11 @@ def average_by_item(
 
     first_rows = np.unique(items, return_index=True)[1]
     means = by_rater.groupby(level=0).mean().reindex(range(len(first_rows)))
-    columns = {table.names[column]: table.columns[column][first_rows] for column in keys}
-    columns |= _constant_columns(roles, items, first_rows, needed)
+    columns = _item_columns(roles, keys, items, first_rows, needed)
     if twice := [name for name in means if name in columns]:
         raise InputError(f"{table.path}: '{twice[0]}' names both a label and a column. Rename one.")
     columns |= {name: values.to_numpy() for name, values in means.items()}
-    averaged = FileTable(
-        table.path,
-        list(columns),
-        list(columns.values()),
-        table.row_numbers[first_rows],
-        table.notes,
-        table.mark,
-    )
+    averaged = _item_table(table, columns, first_rows)
     if n_repeated:
         if rater:
             advice = (
@@ -109,8 +101,21 @@ def one_row_for_each_item(table: FileTable, id: str, needed: Sequence[str]) -> F
     first_rows = np.unique(items, return_index=True)[1]
     roles = Roles(table)
     roles.free = [column for column in map(table.column, needed) if column not in keys]
-    columns = {table.names[column]: table.columns[column][first_rows] for column in keys}
-    columns |= _constant_columns(roles, items, first_rows, needed)
+    columns = _item_columns(roles, keys, items, first_rows, needed)
+    return _item_table(table, columns, first_rows)
+
+
+def _item_columns(
+    roles: Roles, keys: list[int], items: Array, first_rows: Array, needed: Sequence[str]
+) -> dict[str, Array]:
+    """Return the columns that describe the items: their ids, and what is constant within each."""
+    table = roles.table
+    ids = {table.names[column]: table.columns[column][first_rows] for column in keys}
+    return ids | _constant_columns(roles, items, first_rows, needed)
+
+
+def _item_table(table: FileTable, columns: dict[str, Array], first_rows: Array) -> FileTable:
+    """Return a table of these columns, in which each item has the number of its first row."""
     row_numbers = table.row_numbers[first_rows]
     return FileTable(
         table.path, list(columns), list(columns.values()), row_numbers, table.notes, table.mark
