@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import pearsonr
 
 from cdlearn import AnchoredCDL, FineTuned, datasets
 from cdlearn._utils.files import write_text
-from cdlearn.model.validation import correlations
 
 
 def main():
@@ -25,7 +25,7 @@ def main():
 
     def score(name, ratings):
         whole, unrounded = (
-            correlations(values, true).diagonal() for values in (np.round(ratings), ratings)
+            pearsonr(values, true, axis=0).statistic for values in (np.round(ratings), ratings)
         )
         minutes = (time.perf_counter() - start) / 60
         by_label = dict(zip(data.label_names, whole, strict=True))

@@ -117,7 +117,8 @@ def test_beyond_eight_blocks_a_prediction_costs_no_more(monkeypatch):
     monkeypatch.setattr(_blocks, "_BLOCK_ROWS", 100)
     train, test = rated(5000), rated(300, seed=1)
     model, sizes = AnchoredCDL(n_steps=5, random_state=0).fit(train.X, train.D, train.background), []
-    monkeypatch.setattr(_blocks, "covariance", lambda A, B, *more: sizes.append(len(B)) or covariance(A, B, *more))
+    means = _blocks.posterior_means
+    monkeypatch.setattr(_blocks, "posterior_means", lambda A, B, *more: sizes.append(len(B)) or means(A, B, *more))
     assert np.abs(model.predict_concentration(test.X)[:, -1] - test.background).mean() < 0.025
     assert max(sizes) == 5000 / 8
     process = model.regressor_._process

@@ -65,7 +65,7 @@ def test_parts_of_a_whole_come_back_as_such(cli, teas):
 def test_the_report(cli, teas):
     teas.replace({"tea": {name: f"<b>{name}" for name in teas["tea"]}}).to_csv("teas.csv", index=False)
     said = cli(*FIT, *SCALE, "--categorical", "leaf", "--report", "report.html")
-    error, constant, correlation = next(line for line in said.splitlines() if line.startswith("sour")).split()[1:4]
+    error, _, constant, correlation = [line for line in said.splitlines() if line.startswith("sour")][1].split()[4:8]
     assert float(error) == pytest.approx(0.2 * 0.8, abs=0.08)  # the mean absolute value of the noise
     assert (float(constant), float(correlation)) == pytest.approx((1.5, 0.99), abs=0.15)
     page = Path("report.html").read_text(encoding="utf-8")

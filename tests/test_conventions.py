@@ -56,7 +56,7 @@ def any_targets(monkeypatch):
     """The checks pass arbitrary numbers as targets, which are refused. Make distributions of those that are finite."""
     check_distributions = base.check_distributions
 
-    def as_distributions(y, n_rows):
+    def as_distributions(y, n_rows, *fewest_labels):
         if y is None or np.iscomplexobj(np.asarray(y)) or not np.isfinite(np.asarray(y, dtype=float)).all():
             return check_distributions(y, n_rows)
         values = np.asarray(y, dtype=float).reshape(len(np.asarray(y)), -1)

@@ -23,7 +23,7 @@ def test_construction_keeps_the_ratings(low, span, n_labels, seed):
 
 
 @pytest.mark.parametrize(
-    ("ratings", "scale"), [([[1, 6]], (1, 5)), ([[1, np.nan]], (1, 5)), ([[1, 2]], (5, 1)), ([[1, 2]], (-3, 3))]
+    ("ratings", "scale"), [([[1, 6]], (1, 5)), ([[1, np.nan]], (1, 5)), ([[1, 2]], (5, 1)), ([[1, -4]], (-3, 3))]
 )
 def test_bad_ratings(ratings, scale):
     with pytest.raises(InputError, match="scale"):

@@ -213,8 +213,8 @@ def test_the_validation_is_what_the_command_prints(cli, teas):
     assert list(held_out) == ["fold", "sweet", "sweet_true", "sour", "sour_true"]
     np.testing.assert_allclose(held_out["sour_true"], teas.set_index("tea").loc[held_out.index, "sour"])
     error = (held_out["sour"] - held_out["sour_true"]).abs().mean()
-    assert validation.scores.set_index("label").at["sour", "error"] == pytest.approx(error)
-    assert re.search(rf"^sour +{error:.3f} ", said, re.MULTILINE)
+    assert validation.scores.set_index("label").at["sour", "mae"] == pytest.approx(error)
+    assert re.search(rf"^sour +60 .*\] +{error:.2f} \[", said, re.MULTILINE)
 
 
 def test_inspecting_a_model(cli, teas):

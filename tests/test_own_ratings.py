@@ -126,7 +126,7 @@ GAPS = pd.DataFrame(
     {
         "x": [1, np.nan, 3, 8, 100],
         "colour": ["Red", "blue", "red ", None, "none"],
-        "p": [1, 2, 3, 4, 5],
+        "p": [1, 2, np.nan, 4, 5],
         "q": [2, 2, np.nan, 2, 2],
     }
 )
@@ -134,7 +134,7 @@ GAPPY = {"labels": "p,q", "scale": (1, 5), "categorical": "colour"}
 
 
 def test_gaps():
-    with pytest.raises(InputError, match=r"row 1, column 'x'.*3 of 5 rows.*3 gaps.*missing=.drop.*missing=.impute"):
+    with pytest.raises(InputError, match=r"row 1, column 'x'.*3 of 5 rows.*4 gaps.*missing=.drop.*missing=.impute"):
         read(GAPS, **GAPPY)
     assert read(GAPS, **GAPPY, missing="drop").X.tolist() == [[1, 0, 0, 1], [100, 0, 1, 0]]
     data = read(GAPS, **GAPPY, missing="impute")

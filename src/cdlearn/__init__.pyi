@@ -26,6 +26,7 @@ from cdlearn.methods.trees.extra_trees import ExtraTreesLDL as ExtraTreesLDL
 from cdlearn.methods.trees.ldlf import LDLF as LDLF
 from cdlearn.model.fitted import Model as Model
 from cdlearn.model.fitting import fit as fit
+from cdlearn.model.rating_regressor import RatingRegressor as RatingRegressor
 from cdlearn.model.storage import load_model as load_model
 from cdlearn.model.storage import save_model as save_model
 from cdlearn.selection.items_to_rate import suggest as suggest

@@ -57,6 +57,15 @@ def _unless_hidden(question: Callable[[], int], answer: int) -> Callable[[], int
     return lambda: answer if _cuda_is_hidden.get() else question()
 
 
+def processor_has_bfloat16() -> bool:
+    """Tell whether the processor has instructions for bfloat16, without which it is slower.
+
+    PyTorch has a public way to ask only in its latest versions.
+    """
+    cpu = import_module("torch.cpu")
+    return bool(cpu._is_avx512_bf16_supported() or cpu._is_amx_tile_supported())
+
+
 # Lightning
 
 

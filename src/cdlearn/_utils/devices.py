@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
-from cdlearn._utils.compat import cuda_hidden
+from cdlearn._utils.compat import cuda_hidden, processor_has_bfloat16
 from cdlearn.errors import InputError
 
 
@@ -33,6 +33,13 @@ def _start_cuda() -> str | None:
     except RuntimeError as error:
         return f"CUDA does not start: {str(error).rstrip('.')}"
     return None
+
+
+def has_bfloat16(device: str) -> bool:
+    """Tell whether the device computes in bfloat16 itself, and so faster than in float32."""
+    if device == "cpu":
+        return processor_has_bfloat16()
+    return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def confined_to(device: str) -> AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cdlearn._utils.types import Array, Scale
 
@@ -27,6 +28,14 @@ def as_ratings(labels: Array, scale: Scale) -> Array:
     on the scale.
     """
     return (labels * labels.shape[-1] * scale[1]).clip(*scale)
+
+
+def rescaled(ratings: Array, source: ArrayLike, target: ArrayLike) -> Array:
+    """Move ratings from one scale to another. Each is a pair (low, high), or one for each label."""
+    source_low, source_high = np.transpose(source)
+    low, high = np.transpose(target)
+    position = (ratings - source_low) / (source_high - source_low)
+    return np.clip(low + position * (high - low), low, high)
 
 
 def mean_background(background: Array, n_labels: int) -> float:

@@ -69,12 +69,15 @@ class Command(TyperCommand):
             if flag not in flags:
                 words.append(word)
                 continue
-            count = flags[flag].nargs
+            is_repeatable = flags[flag].multiple
+            count = len(str(flags[flag].metavar).split()) if is_repeatable else flags[flag].nargs
             if has_equals:
                 remaining = [attached, *remaining]
             values = remaining[:count]
             remaining = remaining[count:]
-            if flag not in start_of or len(values) < count:
+            if is_repeatable:  # Typer has no list of tuples, so it gets the values one by one
+                words += [f"{flag}={value}" for value in values or [""]]
+            elif flag not in start_of or len(values) < count:
                 start_of[flag] = len(words) + 1
                 words += [flag, *values]
             elif flags[flag].metavar == LIST:

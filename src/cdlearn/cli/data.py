@@ -12,7 +12,7 @@ from typer import Argument, Option
 import cdlearn
 from cdlearn._utils.files import is_model_file
 from cdlearn.cli.arguments import File, Force, reading_flags
-from cdlearn.errors import InputError, counted
+from cdlearn.errors import InputError, as_printed, counted
 from cdlearn.io.options import ReadOptions, Scope
 
 TableOut = Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")]
@@ -54,10 +54,17 @@ def fit(
     report: Annotated[
         Path | None, Option(metavar="OUT.html", help="Write a page on how good the model is.")
     ] = None,
+    folds: Annotated[
+        int | None,
+        Option(metavar="K", help="5 unless that is slow. 1 is a single hold-out, and 0 no check."),
+    ] = None,
+    out_of_fold: Annotated[
+        Path | None, Option(metavar="OUT.csv", help="Write each item's held-out prediction.")
+    ] = None,
     force: Force = False,
     **reading: Any,
 ) -> None:
-    """Report scores on held-out rows, then fit on all rows and save the model."""
+    """Report cross-validated scores, then fit on all rows and save the model."""
     from cdlearn.model.fitted import model_file
     from cdlearn.model.fitting import specify
     from cdlearn.model.storage import check_storable
@@ -70,11 +77,20 @@ def fit(
         from cdlearn.model.report_page import report_file
 
         report_file(report, [*inputs, out], force)
+    if out_of_fold:
+        from cdlearn.model.out_of_fold import OutOfFoldFile
+
+        held_out = OutOfFoldFile(out_of_fold, [*inputs, out, report], force)
+    if folds == 0 and (report or out_of_fold):
+        raise InputError("With --folds 0 nothing is held out, so there is nothing to write about.")
     spec = specify(method, prior, reading["accelerator"] or "cpu")
     check_storable(spec.with_data().build(seed=0))
 
     warnings.filterwarnings("ignore", "Cut to the encoder")  # a note says it once, for all rows
-    model = cdlearn.fit(cdlearn.datasets.read(file, **reading), spec, seed, verbose=True)
+    data = cdlearn.datasets.read(file, **reading)
+    if out_of_fold:
+        folds = held_out.folds_for(data, folds)
+    model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
     model.save(out, force)
     facts = model.describe()
     anchors = "" if facts["n_anchors"] is None else f" {facts['n_anchors']} of them anchors,"
@@ -82,6 +98,9 @@ def fit(
         f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.",
         flush=True,
     )
+    if out_of_fold:
+        held_out.write(model.validation)
+        print(f"Wrote the held-out predictions to {out_of_fold}.")
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
@@ -102,6 +121,15 @@ def predict(
             metavar="LEVEL", help="Such as 0.9: add limits for the background, and for ratings."
         ),
     ] = None,
+    joint: Annotated[
+        bool, Option("--joint", help="Widen the intervals to hold all of an item's labels at once.")
+    ] = False,
+    diagnostics: Annotated[
+        bool,
+        Option(
+            "--diagnostics", help="Add whether each item is unusual, and the nearest known one."
+        ),
+    ] = False,
     allow: Annotated[
         str | None,
         Option(metavar="CLASS", help="For a network of your own: let its class be imported."),
@@ -114,14 +142,14 @@ def predict(
 
     output = TableFile(out, [file, model], "predictions", force)
     predictions = cdlearn.Model.load(model, allow).predict_with_notes(
-        file, units, interval, **reading
+        file, units, interval, joint, diagnostics, **reading
     )
     output.write(predictions.table)
     for note in predictions.notes:
         print(f"Note: {note}")
     for warning in predictions.warnings:
         print(f"Warning: {warning}")
-    print(f"Wrote {len(predictions.table)} predictions to {out}.")
+    print(f"Wrote {counted(len(predictions.table), 'prediction')} to {out}.")
 
 
 @reading_flags(*Scope)
@@ -143,7 +171,7 @@ def suggest(
     data = cdlearn.datasets.read(file, **reading)
     output.write(cdlearn.suggest(data, count))
     for note in data.notes:
-        print(f"Note: {note}")
+        print(as_printed(note))
     n_rated = int((known_backgrounds(data) < 1).sum())
     if n_rated + count < anchors_needed(0.9):
         print(

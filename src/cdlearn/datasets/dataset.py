@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdlearn._utils.files import atomic
-from cdlearn._utils.simplex import output_names
+from cdlearn._utils.simplex import output_names, with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import counted, listing
+from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.raw_columns import RawColumn, stored_columns
 from cdlearn.features.schema import FRAME_ATTRIBUTE, FeatureSchema, LabelSchema
+from cdlearn.features.twins import twin_groups
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_LONGEST_NAME = 80
 _OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `label_hidden` say it
 
 
@@ -73,6 +76,12 @@ class Dataset:
         Where each item is in its file.
     reading : mapping or None
         The options that `read` was given, which a model remembers.
+    label_scales : tuple of (float, float)
+        Each label's own scale, if the ratings were moved from there to `scale`.
+    label_gaps : ndarray of shape (rows, labels) or None
+        Marks the ratings that were missing. D and the background hold estimates for them.
+    source : str or None
+        The name of its file, or of the public set.
     """
 
     X: Array
@@ -97,6 +106,9 @@ class Dataset:
     raw_columns: tuple[RawColumn, ...] = ()
     row_numbers: Array | None = None
     reading: Mapping[str, Any] | None = None
+    label_scales: tuple[Scale, ...] = ()
+    label_gaps: Array | None = None
+    source: str | None = None
 
     def __repr__(self) -> str:
         facts = [
@@ -107,7 +119,7 @@ class Dataset:
         if self.label_names:
             facts[-1] += f" ({listing(self.label_names, 6)})"
         if self.scale:
-            facts.append("scale {:g} to {:g}".format(*self.scale))
+            facts.append(f"scale {label_schema(self).scale_in_words()}")
         facts.append(
             counted(0 if self.background is None else np.isfinite(self.background).sum(), "anchor")
         )
@@ -171,6 +183,7 @@ def read_dataset(path: Path) -> Dataset:
             "raw": np.array(values["raw"], dtype=object),
             "raw_columns": stored_columns(values["raw_columns"]),
         }
+    values["label_scales"] = tuple(map(tuple, values.get("label_scales", ())))
     return Dataset(**values)
 
 
@@ -190,6 +203,31 @@ def label_names(data: Dataset) -> list[str]:
     none.
     """
     return output_names(data.label_names, data.D.shape[1])[:-1]
+
+
+def item_numbers(data: Dataset) -> Array:
+    """Return the number by which messages call each item: its row in its file, or its place."""
+    return np.arange(len(data.X)) if data.row_numbers is None else data.row_numbers
+
+
+def naming_column(data: Dataset) -> tuple[str, Array]:
+    """Return the heading and the cells of the column that names the items in an output."""
+    if data.ids is not None:
+        return data.id_column or "id", data.ids
+    return "row", item_numbers(data)
+
+
+def item_names(data: Dataset) -> list[str]:
+    """Return each item's id, or else its text or the path of its picture, or else its row."""
+    if data.ids is not None:
+        return list(map(str, data.ids))
+    if data.raw is None:
+        return [f"row {number}" for number in item_numbers(data)]
+    is_text = data.raw_columns[0].kind == "text"
+    return [
+        f"{item[:_LONGEST_NAME]}…" if is_text and len(item) > _LONGEST_NAME else item
+        for item in data.raw[:, 0]
+    ]
 
 
 def blank_marks(data: Dataset) -> Array:
@@ -218,10 +256,30 @@ def training_means(data: Dataset, rows: Array) -> Array:
 
 
 def filled_from(data: Dataset, rows: Array) -> Dataset:
-    """Fill the gaps again, from these rows alone."""
+    """Fill the gaps in the features again, from these rows alone."""
     if data.gaps is None:
         return data
     return replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
+
+
+def labels_filled_from(data: Dataset, rows: Array) -> Dataset:
+    """Estimate the missing ratings of these rows, from these rows alone."""
+    if data.label_gaps is None or data.background is None:
+        return data
+    concentrations = with_background(data.D, data.background)
+    concentrations[rows] = with_gaps_filled(concentrations[rows], data.label_gaps[rows], data.scale)
+    labels = concentrations[:, :-1]
+    has_gaps = data.label_gaps.sum(axis=1) > 0
+    D = data.D.copy()
+    filled = rows[has_gaps[rows]]
+    D[filled] = labels[filled] / labels[filled].sum(axis=1, keepdims=True)
+    blank = blank_marks(data) & ~has_gaps
+    return replace(data, D=D, background=concentrations[:, -1], blank=blank)
+
+
+def twins_among(data: Dataset) -> Array | None:
+    """Return a group for each row, shared by those with the same features, text or picture."""
+    return twin_groups(data.X, [column.width for column in data.raw_columns])
 
 
 def feature_schema(data: Dataset, training_rows: Array | None = None) -> FeatureSchema:
@@ -242,5 +300,10 @@ def label_schema(
 ) -> LabelSchema:
     """Return what a model needs to answer in this data set's units."""
     return LabelSchema(
-        list(data.label_names or ()), data.scale, data.whole, mean_background, has_background
+        list(data.label_names or ()),
+        data.scale,
+        data.whole,
+        mean_background,
+        has_background,
+        data.label_scales,
     )

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn.datasets.dataset import Dataset, label_names
-from cdlearn.errors import listing
+from cdlearn.datasets.dataset import Dataset, feature_schema, label_names
+from cdlearn.errors import as_printed, counted, listing
 from cdlearn.features.raw_columns import stored_columns
+from cdlearn.features.schema import FeatureSchema, LabelSchema
 
 
 def describe(data: Dataset) -> dict[str, Any]:
@@ -36,11 +37,13 @@ def describe(data: Dataset) -> dict[str, Any]:
         "feature_names": data.feature_names,
         "encoded": [column._asdict() for column in data.raw_columns],
         "scale": data.scale,
+        "label_scales": data.label_scales,
         "anchors": len(known),
         "mean_background": float(known.mean()) if len(known) else None,
         "groups": None if data.groups is None else len(np.unique(data.groups)),
         "test_rows": None if data.test_rows is None else int(data.test_rows.sum()),
         "gaps_filled": 0 if data.gaps is None else int(data.gaps.sum()),
+        "ratings_estimated": 0 if data.label_gaps is None else int(data.label_gaps.sum()),
         "categories": data.categories,
         "whole": data.whole,
         "agreement": None
@@ -52,7 +55,20 @@ def describe(data: Dataset) -> dict[str, Any]:
 
 def size_in_words(n_rows: int, n_features: int, n_labels: int) -> str:
     """Return the numbers of rows, features and labels as part of a sentence."""
-    return f"{n_rows} rows, {n_features} features and {n_labels} labels"
+    rows_and_features = f"{counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
+    return f"{rows_and_features} and {counted(n_labels, 'label')}"
+
+
+def features_in_words(schema: FeatureSchema) -> list[str]:
+    """Name the columns that became features, with a phrase for each kind."""
+    parts = []
+    if numeric := schema.numeric_names:
+        parts.append(f"{len(numeric)} from the numbers in {listing(numeric, 20)}")
+    if schema.categories:
+        parts.append(
+            f"{len(schema.indicator_names)} from the categories in {listing(schema.categories)}"
+        )
+    return [*parts, *(column.in_words() for column in schema.raw_columns)]
 
 
 def introduction(data: Dataset) -> list[str]:
@@ -62,8 +78,8 @@ def introduction(data: Dataset) -> list[str]:
             f"{size_in_words(len(data.X), data.X.shape[1], data.D.shape[1])} "
             f"({listing(label_names(data))})."
         ),
-        *(f"Features: {column.in_words()}." for column in data.raw_columns),
-        *(f"Note: {note}" for note in data.notes),
+        *(f"Features: {part}." for part in features_in_words(feature_schema(data))),
+        *(as_printed(note) for note in data.notes),
         *agreement_in_words(data.label_names, data.agreement),
     ]
 
@@ -97,11 +113,12 @@ def in_words(facts: dict[str, Any]) -> str:
     columns = stored_columns(facts["encoded"])
     others = facts["feature_names"][: facts["features"] - sum(column.width for column in columns)]
     features = [f"{len(others)}: {listing(others)}"] if others else []
+    units = LabelSchema(facts["label_names"], facts["scale"], label_scales=facts["label_scales"])
     lines = {
         "Rows": facts["rows"],
         "Features": "; ".join([*features, *(column.in_words() for column in columns)]),
         "Labels": f"{facts['labels']}, with mean shares {listing(shares, 20)}",
-        "Scale": facts["scale"] and "{:g} to {:g}".format(*facts["scale"]),
+        "Scale": facts["scale"] and units.scale_in_words(),
         "Whole": facts["whole"] and f"{facts['whole']:g}",
         "Background": f"known for {facts['anchors']} rows, mean {facts['mean_background']:.3f}"
         if facts["anchors"]
@@ -113,6 +130,6 @@ def in_words(facts: dict[str, Any]) -> str:
         [
             *(f"{name:<11} {value}" for name, value in lines.items() if value),
             *agreement_in_words(facts["label_names"], facts["agreement"]),
-            *(f"Note: {note}" for note in facts["notes"]),
+            *(as_printed(note) for note in facts["notes"]),
         ]
     )

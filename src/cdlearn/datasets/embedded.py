@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.dataset import Dataset, item_numbers
 from cdlearn.errors import listing
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.raw_columns import split_encoders
@@ -30,6 +30,7 @@ def with_embeddings(
         embed(column, items, accelerator or "cpu")
         for column, items in zip(columns, data.raw.T, strict=True)
     ]
+    row_numbers = item_numbers(data)
     X = np.hstack([data.X, *(part.X for part in parts)])
     return replace(
         data,
@@ -45,7 +46,7 @@ def with_embeddings(
         notes=(
             *data.notes,
             *_on_faint_features(data),
-            *(note for part in parts for note in part.notes),
+            *(note for part in parts for note in part.notes(row_numbers)),
         ),
     )
 

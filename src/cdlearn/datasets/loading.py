@@ -1,5 +1,6 @@
 """Load a public or built-in data set by its id."""
 
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -46,6 +47,5 @@ def load(
         raise InputError(f"Unknown data set '{name}'. {suggestion(name, KNOWN_DATASETS)}")
     entry = KNOWN_DATASETS[name]
     build = resolve_name(f"cdlearn.datasets.{entry.builder}")
-    return with_embeddings(
-        build(*(obtain(Path(folder, file)) for file in entry.files)), accelerator, encoder
-    )
+    data = build(*(obtain(Path(folder, file)) for file in entry.files))
+    return with_embeddings(replace(data, source=entry.title), accelerator, encoder)

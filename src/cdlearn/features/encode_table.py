@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import InputError, counted, listing
+from cdlearn.errors import WARNING, InputError, counted, listing
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns, indicators
@@ -35,6 +35,7 @@ class EncodedTable(NamedTuple):
     rows: Array  # the table's rows that were kept
     n_filled: int  # how many of them had a value filled in
     doubts: list[str]  # those of the table's notes that bear on how far a prediction can be trusted
+    is_strange: Array  # marks the kept rows with a new level, or with a text that cannot be read
 
 
 def inherited_options(schema: FeatureSchema, given: ReadOptions) -> ReadOptions:
@@ -106,7 +107,11 @@ def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawC
         raise InputError("The model was fitted without an encoder.")
     encoders = split_encoders(options.encoder, len(schema.raw_columns))
     return [
-        column._replace(name=names[column.kind] or column.name, encoder=encoder or column.encoder)
+        column._replace(
+            name=names[column.kind] or column.name,
+            encoder=encoder or column.encoder,
+            precision=options.precision or column.precision,
+        )
         for column, encoder in zip(schema.raw_columns, encoders, strict=True)
     ]
 
@@ -148,17 +153,19 @@ def encode_table(
     # The matrix has the numeric columns first, and the estimator may have had its features in
     # another order.
     places = pd.Index(schema.names).get_indexer([*schema.numeric_names, *schema.indicator_names])
-    X, rows, n_filled, doubts = encode_columns(features, cells, schema, options, places)
+    X, rows, n_filled, doubts, is_strange = encode_columns(features, cells, schema, options, places)
     X = X[:, np.argsort(places)]
     for column in cells:
         if not embeds:
             X = np.column_stack([X.astype(object), column.items[rows]])
             continue
         embedded = embed(column.column, list(column.items[rows]), options.accelerator or "cpu")
-        table.notes += embedded.notes
-        doubts += embedded.notes
+        notes = [note.removeprefix(WARNING) for note in embedded.notes(table.row_numbers[rows])]
+        table.notes += notes
+        doubts += notes
+        is_strange |= np.array([remarks.is_unreadable for remarks in embedded.remarks])
         X = np.hstack([X, embedded.X])
-    return EncodedTable(X, rows, n_filled, doubts)
+    return EncodedTable(X, rows, n_filled, doubts, is_strange)
 
 
 def encode_columns(
@@ -176,9 +183,11 @@ def encode_columns(
     X = features.values()
     gaps = np.isnan(X)
     doubts = []
+    has_new_level = np.zeros(len(X), dtype=bool)
     for column, levels in features.levels.items():
         if (is_new := indicators(table, column, levels).is_new_level).any():
             gaps[np.ix_(is_new, np.equal(features.columns, column))] = False
+            has_new_level |= is_new
             doubts.append(
                 f"Training never saw {listing(dict.fromkeys(table.columns[column][is_new]))} in "
                 f"'{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level counts as "
@@ -203,4 +212,4 @@ def encode_columns(
                 f"{option('missing', 'drop')}."
             )
         X = np.where(np.isnan(X), np.asarray(schema.means)[places], X)
-    return EncodedTable(X, np.flatnonzero(is_kept), n_filled, doubts)
+    return EncodedTable(X, np.flatnonzero(is_kept), n_filled, doubts, has_new_level[is_kept])

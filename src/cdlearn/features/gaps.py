@@ -19,6 +19,7 @@ class Gaps(NamedTuple):
     columns: Sequence[int]
     rows: Array | None = None  # the table's row for each item, if they differ
     can_be_filled: bool = False
+    are_labels: bool = False  # these are estimated from the row's others, so it needs one
 
     def where(self, item: int) -> str:
         """Name the file, row and column of an item's first gap."""
@@ -48,11 +49,13 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
             f"{len(any_gap):,} rows are incomplete, with "
             f"{counted(sum(part.n_cells() for part in parts), 'gap')}. Give "
             f"{option('missing', 'drop')} to leave those rows out, or "
-            f"{option('missing', 'impute')} to fill the gaps in features."
+            f"{option('missing', 'impute')} to fill the gaps."
         )
     lost = np.zeros_like(any_gap)
     for part, rows in zip(parts, incomplete, strict=True):
         lost |= rows & (missing == "drop" or not part.can_be_filled)
+        if part.are_labels:
+            lost |= part.marks.all(axis=1)
     if lost.all():
         or_impute = f", or give {option('missing', 'impute')}" if missing == "drop" else ""
         raise InputError(
@@ -63,11 +66,17 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
         if missing == "drop":
             why = "gaps"
         else:
-            why = "gaps in labels, texts or pictures, which are never filled"
+            why = "no rating, or with gaps in shares, texts or pictures, which are never filled"
         table.notes.append(
             f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}."
         )
-    if n_filled := sum(part._replace(marks=part.marks[~lost]).n_cells() for part in parts):
+    kept = [part._replace(marks=part.marks[~lost]) for part in parts]
+    if n_estimated := sum(part.n_cells() for part in kept if part.are_labels):
+        table.notes.append(
+            f"Estimated {counted(n_estimated, 'missing rating')} from the items' other ratings. "
+            "They help to train, but scores and intervals use observed ratings only."
+        )
+    if n_filled := sum(part.n_cells() for part in kept if not part.are_labels):
         table.notes.append(
             f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means."
         )

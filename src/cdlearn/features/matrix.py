@@ -32,9 +32,14 @@ class FeatureColumns:
             for column, levels in self.levels.items()
         )
         return [
-            *(self.table.names[column] for column in self.numeric),
+            *self.numeric_names,
             *(name for names in coded for name in names),
         ]
+
+    @property
+    def numeric_names(self) -> list[str]:
+        """The names of the features that are columns of the table as they stand."""
+        return [self.table.names[column] for column in self.numeric]
 
     @property
     def categories(self) -> dict[str, list[str]]:

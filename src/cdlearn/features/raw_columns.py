@@ -19,9 +19,10 @@ NOUNS = {"text": "text", "image": "picture"}
 
 
 class RawColumn(NamedTuple):
-    """The last three fields are filled in by encoding.
+    """A column of texts or pictures, and how its features are made.
 
-    All are part of the formats of data sets and models.
+    Every field is part of the formats of data sets and models. The defaults of `layers` and
+    `precision` are what files of format 2 stand for, so a new column comes from `new_column`.
     """
 
     name: str
@@ -29,12 +30,17 @@ class RawColumn(NamedTuple):
     encoder: str  # a name on the Hugging Face Hub, which may end in @REVISION, or a folder
     revision: str | None = None  # the Hub's commit; a folder has none
     digest: str | None = None  # of the encoder's files, wherever they come from
-    width: int = 0
+    width: int = 0  # the number of all its features
+    layers: str = "last"  # with "inner", more features stand before those of the last layer
+    precision: str = "float32"  # or bfloat16, or auto
+    n_added: int = 0  # the number of those further features
+    pooling: str = ""  # in words, if they are the vector that the encoder's authors define
 
     @property
     def feature_names(self) -> list[str]:
         """The names of the features that its encoder makes."""
-        return [f"{self.name}[{place}]" for place in range(self.width)]
+        added = [f"{self.name}[+{place}]" for place in range(self.n_added)]
+        return [*added, *(f"{self.name}[{place}]" for place in range(self.width - self.n_added))]
 
     @property
     def pinned_encoder(self) -> str:
@@ -50,24 +56,26 @@ class RawColumn(NamedTuple):
         )
 
 
+def new_column(
+    name: str,
+    kind: str,
+    encoder: str | None = None,
+    layers: str | None = None,
+    precision: str | None = None,
+) -> RawColumn:
+    """Return a column that is yet to be encoded. Pictures gain nothing from inner layers."""
+    return RawColumn(
+        name,
+        kind,
+        encoder or DEFAULT_ENCODERS[kind],
+        layers=(layers or "inner") if kind == "text" else "last",
+        precision=precision or "auto",
+    )
+
+
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
     """Return the raw columns from the mappings that files hold."""
     return tuple(RawColumn(**column) for column in stored or ())
-
-
-def asked_columns(text: str | None, image: str | None, encoder: str | None) -> list[RawColumn]:
-    """Return the raw columns that the options `text`, `image` and `encoder` ask for."""
-    named = {kind: name for kind, name in (("text", text), ("image", image)) if name is not None}
-    if encoder is not None and not named:
-        raise InputError(
-            f"{option('encoder')} needs something to encode: name a column with {option('text')} "
-            f"or {option('image')}."
-        )
-    encoders = split_encoders(encoder, len(named))
-    return [
-        RawColumn(name, kind, given or DEFAULT_ENCODERS[kind])
-        for (kind, name), given in zip(named.items(), encoders, strict=True)
-    ]
 
 
 def split_encoders(encoder: object, n_columns: int) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from cdlearn._utils.simplex import as_ratings
+from cdlearn._utils.simplex import as_ratings, output_names, rescaled
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import InputError
@@ -135,16 +135,31 @@ class LabelSchema:
     mean_background: float | None = None
     # False under the standard protocol, where only the distribution is predicted.
     has_background: bool = True
+    # The user's scale for each label, if the ratings had to be moved to `scale`.
+    label_scales: Sequence[Scale] = ()
 
     @property
     def has_units(self) -> bool:
         """Whether there is a rating scale or a whole."""
         return bool(self.scale or self.whole)
 
+    def scale_in_words(self) -> str:
+        """Say what the ratings run from and to, as in "1 to 9 (size 0 to 5)"."""
+        scales = list(self.label_scales) or [self.scale or (0, self.whole or 1)]
+        usual = max(scales, key=scales.count)
+        others = [
+            f"{name} {scale[0]:g} to {scale[1]:g}"
+            for name, scale in zip(output_names(self.names, len(scales)), scales, strict=False)
+            if scale != usual
+        ]
+        return f"{usual[0]:g} to {usual[1]:g}" + (f" ({', '.join(others)})" if others else "")
+
     def in_units(self, labels: Array) -> Array:
         """Turn the labels' part of concentration distributions into ratings, or into parts of the
         whole.
         """
+        if self.scale and self.label_scales:
+            return rescaled(as_ratings(labels, self.scale), self.scale, self.label_scales)
         if self.scale:
             return as_ratings(labels, self.scale)
         if self.whole:
@@ -162,7 +177,8 @@ class LabelSchema:
     def from_mapping(cls, stored: Mapping[str, Any]) -> Self:
         """Undo `to_mapping`."""
         scale = stored["scale"] and tuple(stored["scale"])
-        return cls(**{**stored, "scale": scale})
+        label_scales = tuple(map(tuple, stored.get("label_scales", ())))
+        return cls(**{**stored, "scale": scale, "label_scales": label_scales})
 
     @classmethod
     def of_frame(cls, D: Any) -> Self | None:

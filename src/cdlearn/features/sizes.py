@@ -41,6 +41,23 @@ def dead_features(extremes: Array) -> Array:
     return (sizes > 0) & (sizes < min(_NEGLIGIBLE, 1e-12 * sizes.max(initial=0)))
 
 
+def standardisation(X: Array) -> tuple[Array, Array]:
+    """Return each column's mean and a factor that gives it unit variance.
+
+    The factor is 0 for a constant column, and for one of rounding dust.
+    """
+    extremes = np.array([X.min(axis=0), X.max(axis=0)])
+    spread = X.std(axis=0)
+    varies = (spread > 1e-12 * np.abs(extremes).max(axis=0)) & ~dead_features(extremes)
+    return X.mean(axis=0), 1 / np.where(varies, spread, np.inf)
+
+
+def standardised(X: Array) -> Array:
+    """Return the columns with mean 0 and variance 1, or as zeros if they do not vary."""
+    centre, factors = standardisation(X)
+    return (X - centre) * factors
+
+
 def far_cells(X: Array, extremes: Array) -> Array:
     """Mark the values that lie far outside their column's training range."""
     low, high = extremes

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cdlearn._utils.types import Array
 from cdlearn.errors import listing
-from cdlearn.io.file_table import FileTable, cell_text
+from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key
 from cdlearn.io.header import Header, too_many_values
 
 _FOOTNOTE = re.compile(r"(```$|[#*]|(notes?|sources?)[.:] |\S+( \S+){4})", re.IGNORECASE)
@@ -41,7 +41,12 @@ def from_frame(path: Path, frame: pd.DataFrame, decimal: str | None, first_row: 
 
 
 def to_table(
-    path: Path, body: pd.DataFrame, header: Header, notes: list[str], decimal: str | None
+    path: Path,
+    body: pd.DataFrame,
+    header: Header,
+    notes: list[str],
+    decimal: str | None,
+    hints: Hints,
 ) -> FileTable:
     """Name the cells under a header, which are indexed by row number.
 
@@ -70,7 +75,8 @@ def to_table(
             f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}."
         )
     rows = np.flatnonzero(n_filled).tolist()
-    while len(rows) > 1 and len(names) > 2 and n_filled[rows[-1]] == 1:
+    may_have_footnotes = len(names) > 2 and name_key(names[0]) not in map(name_key, hints.raw_names)
+    while may_have_footnotes and len(rows) > 1 and n_filled[rows[-1]] == 1:
         if not _FOOTNOTE.match(text := cell_text(kept[0][rows[-1]])):
             break
         table.notes.append(f"Row {body.index[rows.pop()]} was left out as a footnote: {text[:60]}")

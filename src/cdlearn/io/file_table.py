@@ -33,6 +33,8 @@ class Hints:
     texts: Sequence[str] = ()  # columns whose cells are names, even where they look like numbers
     features_only: bool = False
     keeps_totals: bool = False
+    # Columns of texts or pictures. A row that has nothing else is an item, and no footnote.
+    raw_names: Sequence[str] = ()
 
     def is_text(self, name: str) -> bool:
         """Tell whether a column of this name must be kept as it is written."""
@@ -96,6 +98,21 @@ class FileTable:
             row_numbers=self.row_numbers[chosen],
             test_rows=None if self.test_rows is None else self.test_rows[chosen],
         )
+
+    def with_codes_as_gaps(self, codes: Sequence[str], is_name: Callable[[str], bool]) -> Self:
+        """Return the table with a gap in place of each code, except in its columns of names."""
+        words = set(map(name_key, codes))
+        values = [value for code in codes if (value := numbers.parse(code, ".")) is not None]
+        columns = list(self.columns)
+        for place, cells in enumerate(self.columns):
+            if not self.names[place] or is_name(self.names[place]):
+                continue
+            is_code = np.isin(self.floats(place), values)
+            if cells.dtype == object:
+                is_code |= _each(cells, lambda cell: name_key(cell_text(cell)) in words, bool)
+            if is_code.any():
+                columns[place] = np.where(is_code, "" if cells.dtype == object else np.nan, cells)
+        return replace(self, columns=columns)
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:

@@ -12,6 +12,7 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
+from numbers import Real
 from typing import Any, NamedTuple, Self, TypeVar
 
 from cdlearn._utils.spelling import option
@@ -43,6 +44,11 @@ TWO_NAMES = ValueType(
 )
 TWO_NUMBERS = ValueType(
     "pair of float", tuple[float, float], {**TWO_NAMES.in_yaml, "items": {"type": "number"}}
+)
+SCALES = ValueType(
+    "mapping of str to pair of float",
+    list[str],
+    {"type": "object", "additionalProperties": TWO_NUMBERS.in_yaml},
 )
 NUMBER_OR_NAME = ValueType("float or str", str, {"type": ["number", "string"]})
 ROW_NUMBER = ValueType("int", int, {"type": "integer", "minimum": 0})
@@ -131,7 +137,7 @@ class ReadOptions:
         Scope.ITEMS,
         TEXT,
         "drop|impute",
-        "Leave out rows with gaps (drop), or fill gaps in features (impute).",
+        "Leave out rows with gaps (drop), or fill gaps in features and ratings (impute).",
         choices=("drop", "impute"),
     )
     categorical: Sequence[str] = _option(
@@ -165,6 +171,27 @@ class ReadOptions:
         "cpu|gpu|auto",
         "Where encoders and networks run: cpu, gpu or auto.",
         choices=("cpu", "gpu", "cuda", "auto"),
+        is_remembered=False,
+    )
+    scale_of: Mapping[str, tuple[float, float]] | None = _option(
+        Scope.TRAINING, SCALES, "LABEL LOW HIGH", "Another scale for one label. Give it for each."
+    )
+    na: Sequence[str] = _option(
+        Scope.ITEMS, NAMES, "A,B", "Codes that stand for a missing value, such as -99."
+    )
+    layers: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "inner|last",
+        "Whether texts get features from the encoder's inner layers too, or from its last alone.",
+        choices=("inner", "last"),
+    )
+    precision: str | None = _option(
+        Scope.ITEMS,
+        TEXT,
+        "auto|float32|bfloat16",
+        "The encoder's arithmetic. auto is bfloat16 where the device has it.",
+        choices=("auto", "float32", "bfloat16"),
         is_remembered=False,
     )
 
@@ -223,13 +250,15 @@ def definitions(*scopes: Scope) -> dict[str, Definition]:
     }
 
 
-def as_names(names: str | Sequence[object] | None) -> list[str]:
+def as_names(names: str | Real | Sequence[object] | None) -> list[str]:
     """Return a list of names. One string is split at its commas, except within double quotes.
 
     YAML turns a name such as 25400 into a number, so anything else is made text.
     """
     if isinstance(names, str):
         names = next(csv.reader([names], skipinitialspace=True), [])
+    elif isinstance(names, Real):
+        names = [names]
     stripped = (str(name).strip() for name in ([] if names is None else names))
     return [name for name in stripped if name]
 
@@ -245,10 +274,11 @@ def yaml_schema() -> dict[str, Any]:
     return schemas
 
 
-def takes_reading_options(*scopes: Scope, before: str = "") -> Callable[[Function], Function]:
+def takes_reading_options(*scopes: Scope, own_after: str = "") -> Callable[[Function], Function]:
     """Show a function's `**options` as the real keywords, in its signature and in its docstring.
 
-    They come last, or `before` one of the function's own keywords.
+    They come last. With `own_after`, the function's last keyword follows that option instead, so
+    that its place stays the same as options are added.
     """
 
     def decorate(function: Function) -> Function:
@@ -269,10 +299,9 @@ def takes_reading_options(*scopes: Scope, before: str = "") -> Callable[[Functio
             )
             for name in added
         ]
-        place = list(signature.parameters).index(before) if before else len(own)
-        vars(function)["__signature__"] = signature.replace(
-            parameters=[*own[:place], *keywords, *own[place:]]
-        )
+        if own_after:
+            keywords.insert(list(added).index(own_after) + 1, own.pop())
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
         entries = [_docstring_entry(name, definition) for name, definition in added.items()]
         function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(entries))
         return function
@@ -293,7 +322,26 @@ def _checked(name: str, value: Any, definition: Definition) -> Any:
         )
     if definition.type is ROW_NUMBER and value < 0:
         raise InputError(f"{option(name)} must be 0 or more; got {value}.")
+    if definition.type is SCALES:
+        return _as_scales(name, value)
     return as_names(value) if definition.type in (NAMES, TWO_NAMES) else value
+
+
+def _as_scales(name: str, value: Any) -> dict[str, tuple[float, float]] | None:
+    """The command line gives one list, in which each label is followed by the ends of its scale."""
+    try:
+        if isinstance(value, Mapping):
+            triples = [(label, *ends) for label, ends in value.items()]
+        else:
+            triples = [tuple(value[start : start + 3]) for start in range(0, len(value), 3)]
+        scales = {str(label): (float(low), float(high)) for label, low, high in triples}
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{option(name)} takes a label with its lowest and highest rating; got {value!r}."
+        ) from None
+    if len(scales) < len(triples):
+        raise InputError(f"{option(name)} names a label twice.")
+    return scales or None
 
 
 def _is_unset(value: Any) -> bool:
@@ -304,6 +352,8 @@ def _plain(value: Any) -> Any:
     """Return the value without NumPy's types and paths."""
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value

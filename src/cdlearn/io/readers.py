@@ -36,6 +36,8 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
         table = _read_file(Path(source), hints)
     if len(table) == 0:
         raise InputError(f"{table.path}: there are no data rows.")
+    if hints.options.na:
+        table = table.with_codes_as_gaps(hints.options.na, hints.is_text)
     if table.mark == ",":
         table.notes.append("Numbers were read with a decimal comma.")
     return table

@@ -62,7 +62,7 @@ SEED = Rule(
 )
 
 
-def check_distributions(D: ArrayLike, n_rows: int) -> Array:
+def check_distributions(D: ArrayLike, n_rows: int, fewest_labels: int = 2) -> Array:
     """Return D as rows that sum to exactly 1, or say what is wrong with it."""
     if D is None:
         raise InputError(
@@ -73,9 +73,10 @@ def check_distributions(D: ArrayLike, n_rows: int) -> Array:
         degrees = np.array(D, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"D must hold numbers: {error}") from None
-    if degrees.ndim != 2 or degrees.shape[1] < 2:
+    if degrees.ndim != 2 or degrees.shape[1] < fewest_labels:
         raise InputError(
-            f"D must have shape (rows, labels), with two labels or more; got {degrees.shape}."
+            f"D must have shape (rows, labels), with two labels or more; got {degrees.shape}. "
+            "One label alone needs AnchoredCDL with its backgrounds, or RatingRegressor."
         )
     if len(degrees) != n_rows:
         raise InputError(f"X has {n_rows} rows but D has {len(degrees)}.")
@@ -111,6 +112,14 @@ def check_background(background: ArrayLike | None, n_rows: int) -> Array:
             f"background must lie in [0, 1], but row {outside[0]} is {values[outside[0]]:g}."
         )
     return values
+
+
+def check_gaps(gaps: ArrayLike | None, shape: tuple[int, ...]) -> Array:
+    """Return a mark for each cell of D."""
+    marks = np.zeros(shape, dtype=bool) if gaps is None else np.asarray(gaps, dtype=bool)
+    if marks.shape != shape:
+        raise InputError(f"gaps must have the shape of D, {shape}; got {marks.shape}.")
+    return marks
 
 
 def check_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:

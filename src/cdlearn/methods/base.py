@@ -17,6 +17,7 @@ from cdlearn._utils.distances import kl
 from cdlearn._utils.simplex import output_names
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
+from cdlearn.features.embeddings.added import without_added_features
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 from cdlearn.features.sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn.methods._checks import Rule, check_distributions
@@ -98,6 +99,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {}
+    _fewest_labels: ClassVar[int] = 2  # one is enough for a method that learns its background
 
     # What it knows of the user's table. Each fit sets these anew, so nothing outlives the data that
     # it was true of.
@@ -220,7 +222,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._rescale(features), degrees
 
     def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
-        degrees = check_distributions(D, n_rows)
+        degrees = check_distributions(D, n_rows, self._fewest_labels)
         self.n_labels_ = degrees.shape[1]
         self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
         self._label_schema = LabelSchema.of_frame(D)
@@ -236,6 +238,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         table.
         """
         schema = self._feature_schema
+        X = without_added_features(X, self.n_features_in_)
         if schema is None or not _needs_encoding(X, schema):
             return self._checked_features(X, reset=False)
         from cdlearn.features.encode_table import encode_rows

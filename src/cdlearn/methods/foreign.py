@@ -49,6 +49,7 @@ class ForeignEstimator(DistributionEstimator):
             takes_backgrounds="background" in arguments
             and getattr(self.wrapped, "with_background", True),
             takes_groups="groups" in arguments,
+            takes_gaps="gaps" in arguments,
             takes_raw_inputs=inherited.takes_raw_inputs,
             gives_background=hasattr(self.wrapped, "predict_concentration"),
             gives_intervals=inherited.gives_intervals,
@@ -75,9 +76,12 @@ class ForeignEstimator(DistributionEstimator):
         outputs = self.wrapped.predict_concentration(rows)
         return checked_distributions(self.wrapped, outputs, (len(rows), self.n_labels_ + 1))
 
-    def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
+    def concentration_limits(self, X: ArrayLike, *arguments: Any) -> Array:
         """Return the limits that a subclass of `AnchoredCDL` gives."""
-        return self.wrapped.concentration_limits(np.asarray(X), level, of_labels)
+        return self.wrapped.concentration_limits(np.asarray(X), *arguments)
+
+    def _concentration_with_limits(self, X: ArrayLike, *arguments: Any) -> Array:
+        return np.array([self.predict_concentration(X), *self.concentration_limits(X, *arguments)])
 
 
 def adapted(estimator: Any) -> Any:
@@ -149,10 +153,11 @@ def ready_to_fit(estimator: Any, seed: int | None) -> Any:
 
 
 def fit_offering(estimator: Any, X: Array, D: Array, **offered: Array | None) -> None:
-    """Fit an adapted estimator, with those of `background` and `groups` that it takes."""
+    """Fit an adapted estimator, with those of `background`, `groups` and `gaps` that it takes."""
     is_taken = {
         "background": estimator.abilities.takes_backgrounds,
         "groups": estimator.abilities.takes_groups,
+        "gaps": estimator.abilities.takes_gaps,
     }
     estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
 

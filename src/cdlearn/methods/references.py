@@ -71,6 +71,7 @@ class TrainMean(_Constant):
     """
 
     abilities = Abilities(takes_backgrounds=True, gives_background=True)
+    _fewest_labels = 1
 
     @accepts_y
     def fit(self, X: ArrayLike, D: ArrayLike, background: ArrayLike | None = None) -> Self:

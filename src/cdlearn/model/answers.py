@@ -34,16 +34,20 @@ def concentrations(estimator: Any, X: Array) -> Array:
     return with_background(label_distributions(estimator, X), background)
 
 
-def limits(estimator: Any, X: Array, level: float, of_labels: bool = False) -> Array:
-    """Return the lower and the upper limits of [b, mu], of shape (2, rows, labels + 1)."""
+def with_limits(
+    estimator: Any, X: Array, level: float, of_labels: bool = False, joint: bool = False
+) -> Array:
+    """Return [b, mu] and then its lower and its upper limits, of shape (3, rows, labels + 1)."""
     if not estimator.abilities.gives_intervals:
         raise InputError(
             f"{type(unwrapped(estimator)).__name__} gives no intervals. AnchoredCDL does."
         )
-    return estimator.concentration_limits(_named(estimator, X), level, of_labels)
+    return estimator._concentration_with_limits(_named(estimator, X), level, of_labels, joint)
 
 
-def answer_table(estimator: Any, X: Array, as_ratings: bool, level: float | None) -> pd.DataFrame:
+def answer_table(
+    estimator: Any, X: Array, as_ratings: bool, level: float | None, joint: bool = False
+) -> pd.DataFrame:
     """Return a column for each label, the background, and with a `level` the limits of the
     intervals.
     """
@@ -59,9 +63,13 @@ def answer_table(estimator: Any, X: Array, as_ratings: bool, level: float | None
         return np.concatenate([labels.in_units(values[..., :-1]), values[..., -1:]], axis=-1)
 
     names = output_names(labels.names, estimator.n_labels_)
-    columns = list(zip(names, in_asked_units(concentrations(estimator, X)).T, strict=True))
-    if level is not None:
-        lower, upper = in_asked_units(limits(estimator, X, level, of_labels=as_ratings))
+    if level is None:
+        columns = list(zip(names, in_asked_units(concentrations(estimator, X)).T, strict=True))
+    else:
+        predicted, lower, upper = in_asked_units(
+            with_limits(estimator, X, level, as_ratings, joint)
+        )
+        columns = list(zip(names, predicted.T, strict=True))
         background = len(names) - 1
         for place in [background, *range(background)] if as_ratings else [background]:
             columns += [
@@ -86,5 +94,5 @@ def _decimals(labels: LabelSchema) -> int:
     """Return four, or as many as the ends of the scale have, so that rounding takes no rating off
     it.
     """
-    ends = labels.scale or (labels.whole or 1,)
+    ends = np.ravel(labels.label_scales or labels.scale or (labels.whole or 1,))
     return max(4, *(len(np.format_float_positional(end).partition(".")[2]) for end in ends))

@@ -8,8 +8,6 @@ from cdlearn._utils.simplex import output_names
 from cdlearn.errors import counted, listing
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 
-WARNING = "Warning: "  # how a finding that warns begins
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -21,6 +19,9 @@ class Origin:
     n_anchors: int | None = None  # None if the method takes none
     # What `fit` said of it, as sentences. Those that warn start with `WARNING`.
     findings: Sequence[str] = ()
+    version: str | None = None  # of cdlearn
+    methods_paragraph: str = ""  # for a paper: its data, features, method and validation
+    references: Sequence[str] = ()  # those that the paragraph cites
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class ModelCard:
     def units(self) -> str:
         """What the labels are measured in, in words."""
         if self.labels.scale:
-            return "ratings from {:g} to {:g}".format(*self.labels.scale)
+            return f"ratings from {self.labels.scale_in_words()}"
         return f"parts of {self.labels.whole:g}" if self.labels.whole else "shares"
 
     def facts(self) -> dict[str, Any]:
@@ -61,6 +62,7 @@ class ModelCard:
             "columns": self.features.input_names,
             "label_names": self.output_names[:-1],
             "scale": self.labels.scale,
+            "label_scales": self.labels.label_scales,
             "whole": self.labels.whole,
             "id_column": self.features.id_column,
             "categories": self.features.categories,
@@ -83,6 +85,7 @@ class ModelCard:
             if self.method == self.estimator
             else f"{self.method} ({self.estimator})",
             "Fitted on": ", ".join(fitted_on),
+            "Version": origin.version and f"cdlearn {origin.version}",
             "Labels": f"{listing(self.output_names[:-1], 20)}, as {self.units}",
             "Id": features.id_column,
             "Numbers": listing(features.numeric_names)
@@ -94,6 +97,6 @@ class ModelCard:
             "Embeddings": "; ".join(column.in_words() for column in features.raw_columns),
             "Gaps": "filled with the training rows' means" if features.fills_gaps else "",
         }
-        return "\n".join(
-            [*(f"{name:<11} {value}" for name, value in lines.items() if value), *origin.findings]
-        )
+        facts = [f"{name:<11} {value}" for name, value in lines.items() if value]
+        parts = [facts, origin.findings, [origin.methods_paragraph], origin.references]
+        return "\n\n".join(filter(None, map("\n".join, parts)))

@@ -15,7 +15,9 @@ from cdlearn.io.writing import TABLE_SUFFIXES
 from cdlearn.methods.base import feature_schema_of, label_schema_of
 from cdlearn.methods.foreign import adapted, unwrapped
 from cdlearn.model.card import ModelCard, Origin
-from cdlearn.model.prediction import Predictions, predict_table
+from cdlearn.model.familiarity import Familiarity
+from cdlearn.model.new_items import NewItems, new_items
+from cdlearn.model.prediction import Predictions, Question, predict_table
 from cdlearn.model.storage import build_estimator, read_model, write_model
 
 if TYPE_CHECKING:
@@ -38,13 +40,15 @@ class Model:
         How it was fitted, for `describe`. `cdlearn.fit` sets it.
     validation : Validation or None, default=None
         How it did on held-out rows. `cdlearn.fit` sets it.
+    familiarity : Familiarity or None, default=None
+        A summary of its training items, by which unusual ones are known. `cdlearn.fit` sets it.
 
     Attributes
     ----------
     validation : Validation or None
         Its `scores` has a row for each label, its `predictions` one for each held-out item, and its
         `metrics` the field's usual divergences; all are DataFrames. It is None for a loaded model,
-        and with under ten rows.
+        with under ten rows, and with `folds=0`.
 
     Examples
     --------
@@ -61,7 +65,11 @@ class Model:
     """
 
     def __init__(
-        self, estimator: Any, origin: Origin | None = None, validation: "Validation | None" = None
+        self,
+        estimator: Any,
+        origin: Origin | None = None,
+        validation: "Validation | None" = None,
+        familiarity: Familiarity | None = None,
     ) -> None:
         self._estimator = adapted(estimator)
         if not hasattr(self._estimator, "n_labels_"):
@@ -70,6 +78,7 @@ class Model:
             )
         self._first_origin = origin or Origin()
         self._first_schema = feature_schema_of(self._estimator)
+        self._first_familiarity = familiarity
         self.validation = validation
 
     @classmethod
@@ -90,7 +99,9 @@ class Model:
             The model, without its `validation`.
         """
         stored = read_model(path)
-        return cls(build_estimator(stored, allow, path), stored.card.origin)
+        return cls(
+            build_estimator(stored, allow, path), stored.card.origin, familiarity=stored.familiarity
+        )
 
     @property
     def estimator(self) -> Any:
@@ -104,13 +115,20 @@ class Model:
 
     @takes_reading_options(Scope.ITEMS, Scope.FILE)
     def predict(
-        self, table: Any, units: str = "shares", interval: float | None = None, **options: Any
+        self,
+        table: Any,
+        units: str = "shares",
+        interval: float | None = None,
+        joint: bool = False,
+        diagnostics: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
         """Predict each label and the background for new items.
 
-        It warns of rows whose answers are guesses, such as those with a new level or with values
-        far outside the training range. `text` and `image` say what the model's column is called in
-        this table, and `encoder` where its encoder is now.
+        It warns of rows whose answers are guesses, such as those with a new level, with values
+        far outside the training range, or with a text or picture unlike those in training. `text`
+        and `image` say what the model's column is called in this table, and `encoder` where its
+        encoder is now.
 
         Parameters
         ----------
@@ -124,6 +142,11 @@ class Model:
         interval : float or None, default=None
             A level such as 0.9. It adds `background_low` and `background_high` and, for ratings,
             `LABEL_low` and `LABEL_high`.
+        joint : bool, default=False
+            Whether the ratings' intervals are to hold all of an item's labels at once.
+        diagnostics : bool, default=False
+            Whether to add `unusual`, which marks the items unlike those in training, and `nearest`,
+            which names the training item most like each.
         **options
 
         Returns
@@ -132,19 +155,25 @@ class Model:
             What `cdlearn predict` writes: the id, each label, `background`, and any limits. Given a
             DataFrame, it has that one's index.
         """
-        predictions = self.predict_with_notes(table, units, interval, **options)
+        predictions = self.predict_with_notes(table, units, interval, joint, diagnostics, **options)
         for warning in predictions.warnings:
             warnings.warn(warning, stacklevel=2)
         return predictions.table
 
     def predict_with_notes(
-        self, table: Any, units: str = "shares", interval: float | None = None, **options: Any
+        self,
+        table: Any,
+        units: str = "shares",
+        interval: float | None = None,
+        joint: bool = False,
+        diagnostics: bool = False,
+        **options: Any,
     ) -> Predictions:
         """Do as `predict` does, and also return all that `cdlearn predict` prints.
 
         Parameters
         ----------
-        table, units, interval, **options
+        table, units, interval, joint, diagnostics, **options
             As in `predict`.
 
         Returns
@@ -157,7 +186,8 @@ class Model:
             What `predict` would warn of.
         """
         given = ReadOptions.from_keywords(options, Scope.ITEMS, Scope.FILE)
-        return predict_table(self._estimator, table, units, interval, given)
+        question = Question(units, interval, joint, diagnostics)
+        return predict_table(self._estimator, self._familiarity, table, question, given)
 
     def describe(self) -> dict[str, Any]:
         """Return what `cdlearn inspect MODEL --json` prints. Printing the model gives the same in
@@ -181,7 +211,8 @@ class Model:
         force : bool, default=False
             Whether to replace any other file too.
         """
-        write_model(self._estimator, self._origin, model_file(Path(path), force=force))
+        target = model_file(Path(path), force=force)
+        write_model(self._estimator, self._origin, target, self._familiarity)
 
     def report(self, path: str | Path, force: bool = False) -> None:
         """Write one self-contained page on how good the model is, from its `validation`.
@@ -198,19 +229,26 @@ class Model:
         if self.validation is None:
             raise InputError(
                 "A report needs held-out rows. A loaded model has none, and nor has one fitted "
-                "on under 10 rows."
+                "on under 10 rows or with no folds."
             )
         write_report(report_file(Path(path), force=force), self.validation, self._card)
 
+    def _new_items(self, table: Any, accelerator: str) -> NewItems:
+        options = ReadOptions(accelerator=accelerator)
+        return new_items(self._estimator, self._familiarity, table, options)
+
+    @property
+    def _was_refitted(self) -> bool:
+        """Whether somebody has fitted its estimator again, so that nothing is known of that fit."""
+        return feature_schema_of(self._estimator) != self._first_schema
+
     @property
     def _origin(self) -> Origin:
-        """What is known of how it was fitted.
+        return Origin() if self._was_refitted else self._first_origin
 
-        That is nothing once somebody has fitted its estimator again.
-        """
-        if feature_schema_of(self._estimator) == self._first_schema:
-            return self._first_origin
-        return Origin()
+    @property
+    def _familiarity(self) -> Familiarity | None:
+        return None if self._was_refitted else self._first_familiarity
 
     @property
     def _card(self) -> ModelCard:

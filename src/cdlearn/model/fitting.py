@@ -13,24 +13,27 @@ from cdlearn import conf
 from cdlearn._utils.spelling import option
 from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, known_backgrounds
 from cdlearn.datasets.description import introduction
-from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.errors import WARNING, BackgroundWarning, InputError, as_printed
 from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods.base import label_schema_of, remember_table
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
-from cdlearn.model.card import WARNING
+from cdlearn.model.familiarity import Familiarity
+from cdlearn.model.findings import background_level, findings_on, on_divergences
 from cdlearn.model.fitted import Model
+from cdlearn.model.importance import SHUFFLED_ROWS
 from cdlearn.model.linking import link_to_table, origin_of
-from cdlearn.model.validation import Validation
+from cdlearn.model.methods_paragraph import methods_paragraph
+from cdlearn.model.validation import Fold, Validation
 from cdlearn.model.waiting import waiting
+from cdlearn.selection.folds import FoldPlan, Grouping, check_folds, is_slow, plan_folds
 from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
+from cdlearn.selection.leaks import leak_warnings
 from cdlearn.selection.observing import collected
 from cdlearn.selection.specification import MethodSpec
-from cdlearn.selection.splits import Split, validation_split
+from cdlearn.selection.splits import Split
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView, training_view
-
-_LEAST_ROWS_TO_HOLD_OUT = 10
 
 
 def fit(
@@ -38,14 +41,15 @@ def fit(
     method: str | Mapping[str, Any] | Any = "anchored_all",
     seed: int = 0,
     *,
+    folds: int | None = None,
     prior: float | None = None,
     accelerator: str = "cpu",
     verbose: bool = False,
 ) -> Model:
-    """Check a method on held-out rows, and then fit it on all rows, as `cdlearn fit` does.
+    """Cross-validate a method, and then fit it on all rows, as `cdlearn fit` does.
 
-    A fifth of the rows, or of the groups, is held out, unless the file came with a split of its
-    own. Any search for settings sees the training rows only.
+    Groups are held out whole. Without any, so are twins: rows with the same features, text or
+    picture. Any search for settings sees the training rows only.
 
     Parameters
     ----------
@@ -57,6 +61,9 @@ def fit(
         has none of its own.
     seed : int, default=0
         It decides the held-out rows and all that the method draws. It lies between 0 and 2**32 - 1.
+    folds : int or None, default=None
+        The number of folds; 1 for a single hold-out of a fifth, and 0 for no check. None stands for
+        five, or for one hold-out if the file came split or folds would take minutes.
     prior : float or None, default=None
         The mean background, for data with no anchors.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
@@ -75,7 +82,7 @@ def fit(
     >>> data = cdlearn.datasets.load("synthetic_faces")
     >>> model = cdlearn.fit(data, method=cdlearn.SABFGS(ridge=1.0))
     >>> scores = model.validation.scores.set_index("label")
-    >>> bool(scores.at["label1", "error"] < scores.at["label1", "training_mean_error"])
+    >>> bool(scores.at["label1", "rmse"] < scores.at["label1", "training_mean_rmse"])
     True
     >>> model.predict(data.X[:3], units="ratings").shape
     (3, 6)
@@ -88,41 +95,53 @@ def fit(
         raise InputError(
             f"{option('seed')} must be a whole number from 0 to {2**32 - 1}; got {seed!r}."
         )
+    check_folds(folds)
     if blank_marks(data).all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
     spec = specify(method, prior, accelerator).with_data(data.scale, data.raw_columns)
     spec.check()
-    data = replace(data, background=known_backgrounds(data))
+    grouping = Grouping.of(data)
+    data = replace(data, background=known_backgrounds(data), groups=grouping.groups)
+    plan = plan_folds(data, grouping, int(seed), folds, is_slow(spec, data))
     fitter = _Fitter(spec, data, int(seed), verbose)
     fitter.say(*introduction(data))
+    doubts = [note for note in data.notes if note.startswith(WARNING)]
+    findings = [*grouping.notes(), *leak_warnings(data, grouping), *plan.notes]
+    fitter.say(*map(as_printed, findings))
 
-    split = _held_out_split(data, fitter.seed)
-    if split is None:
-        validation = None
-        findings = ["There are too few rows to hold any out and check the model."]
-    else:
-        validation = fitter.validate(split)
-        findings = [*_interval_warnings(validation), validation_tables.verdict(validation)]
-        fitter.say("", validation_tables.metrics_table(validation, spec.title).text())
-        fitter.say(validation_tables.label_table(validation).text())
-    fitter.say(*findings)
+    validation = None
+    if plan.splits:
+        validation, remarks = fitter.validate(plan, grouping)
+        verdicts = [*remarks, *findings_on(validation)]
+        fitter.say("", *validation_tables.for_terminal(validation), *verdicts)
+        findings += verdicts
 
     every_row = Split(train=np.arange(len(data.X)), test=np.empty(0, dtype=int))
     final = fitter.fit(every_row, "Fitting on all rows")
+    n_anchors = int((final.view.background < 1).sum())
     closing = [WARNING + remark for remark in final.remarks]
-    closing.append(
-        validation_tables.background_level(
-            final.estimator, data, int((final.view.background < 1).sum())
-        )
-    )
+    closing.append(background_level(final.estimator, data, n_anchors))
     fitter.say(*closing)
-    findings += closing
+    if validation:
+        divergences = on_divergences(validation)
+        fitter.say("", validation_tables.metrics_table(validation, spec.title).text(), *divergences)
+        closing += divergences
+    findings = [*doubts, *findings, *closing]
     if not verbose:
         for finding in findings:
             if finding.startswith(WARNING):
-                warnings.warn(finding.removeprefix(WARNING), stacklevel=2)
+                category = (
+                    BackgroundWarning if finding[len(WARNING) :] in final.remarks else UserWarning
+                )
+                warnings.warn(finding.removeprefix(WARNING), category, stacklevel=2)
+
     origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
-    return Model(final.estimator, replace(origin, findings=findings), validation)
+    paragraph, references = methods_paragraph(data, final.estimator, origin, validation)
+    origin = replace(origin, findings=findings, methods_paragraph=paragraph, references=references)
+    familiarity = None
+    if not spec.abilities.takes_raw_inputs:  # its encoder is no longer the one that made X
+        familiarity = Familiarity.of(data, grouping.units(len(data.X)))
+    return Model(final.estimator, origin, validation, familiarity)
 
 
 def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -> MethodSpec:
@@ -163,7 +182,8 @@ class _Fitter:
 
     def say(self, *lines: str) -> None:
         if self.verbose:
-            print(*lines, sep="\n", flush=True)
+            for line in lines:
+                print(line, flush=True)
 
     def fit(self, split: Split, doing: str) -> _Fitted:
         taken = as_taken_by(self.spec, self.data, split)
@@ -173,12 +193,27 @@ class _Fitter:
         link_to_table(fit.estimator, self.data, split.train, view)
         return _Fitted(fit.estimator, view, fit.remarks)
 
-    def validate(self, split: Split) -> Validation:
-        fitted = self.fit(split, "Fit 1 of 2, to check the model")
-        shown = filled_from(self.data, split.train)
-        if self.spec.abilities.takes_raw_inputs:
-            shown = use_raw_inputs(shown, split)
-        return Validation(shown, split, fitted.estimator, _training_mean(fitted))
+    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation, list[str]]:
+        """Predict each fold from the others. Return that with any warning about the intervals."""
+        folds: list[Fold] = []
+        remarks: list[str] = []
+        for number, split in enumerate(plan.splits, start=1):
+            fitted = self.fit(split, f"Fit {number} of {len(plan.splits) + 1}, to check the model")
+            shown = filled_from(self.data, split.train)
+            if self.spec.abilities.takes_raw_inputs:
+                shown = use_raw_inputs(shown, split)
+            with collected(BackgroundWarning) as warned:
+                fold = Fold.predicted(
+                    split, shown.X[split.test], fitted.estimator, _training_mean(fitted)
+                )
+            remarks = remarks or [WARNING + message for message in warned]
+            # An estimator can be as large as the data, and only a few rows are shuffled for the
+            # report.
+            if sum(len(earlier.split.test) for earlier in folds) >= SHUFFLED_ROWS:
+                fold = fold._replace(estimator=None)
+            folds.append(fold)
+        units = label_schema_of(folds[0].estimator)
+        return Validation(self.data, grouping, plan.scheme, folds, units), remarks
 
 
 def _training_mean(fitted: _Fitted) -> TrainMean:
@@ -187,21 +222,3 @@ def _training_mean(fitted: _Fitted) -> TrainMean:
     baseline = TrainMean().fit(np.zeros((len(view.D), 1)), view.D, view.background)
     remember_table(baseline, FeatureSchema(), label_schema_of(fitted.estimator))
     return baseline
-
-
-def _held_out_split(data: Dataset, seed: int) -> Split | None:
-    """Return None if there are too few rows, or if one side would have only all-zero rows."""
-    if len(data.X) < _LEAST_ROWS_TO_HOLD_OUT:
-        return None
-    if data.test_rows is not None:
-        split = Split.from_mask(data.test_rows)
-    else:
-        split = validation_split(len(data.X), seed, data.groups)
-    is_blank = blank_marks(data)
-    return None if any(is_blank[rows].all() for rows in split) else split
-
-
-def _interval_warnings(validation: Validation) -> list[str]:
-    with collected(BackgroundWarning) as warned:
-        validation.coverage()
-    return [WARNING + message for message in warned]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import cdlearn
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, feature_schema, label_schema
 from cdlearn.methods.base import feature_schema_of, remember_table
@@ -28,6 +29,7 @@ def link_to_table(estimator: Any, data: Dataset, training_rows: Array, view: Tra
 def origin_of(estimator: Any, view: TrainingView, seed: int, method: str | None = None) -> Origin:
     """Return how many rows and anchors the estimator saw."""
     if not estimator.abilities.takes_backgrounds:
-        return Origin(method, seed, len(view.X))
+        return Origin(method, seed, len(view.X), version=cdlearn.__version__)
     seen = view.with_blank_rows()
-    return Origin(method, seed, len(seen.X), int(np.isfinite(seen.background).sum()))
+    n_anchors = int(np.isfinite(seen.background).sum())
+    return Origin(method, seed, len(seen.X), n_anchors, version=cdlearn.__version__)

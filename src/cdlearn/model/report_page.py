@@ -4,27 +4,32 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from cdlearn._utils.files import write_text
-from cdlearn.datasets.dataset import label_names
 from cdlearn.datasets.description import size_in_words
-from cdlearn.errors import InputError
+from cdlearn.errors import WARNING, InputError, counted
 from cdlearn.io.overwriting import output_file, refuse_to_replace
+from cdlearn.methods.anchored.calibration import anchors_needed
+from cdlearn.methods.foreign import adapted, unwrapped
 from cdlearn.model import validation_tables
-from cdlearn.model.card import WARNING, ModelCard
-from cdlearn.model.validation import LEVEL, MOST_SHUFFLED, Validation, correlation_of
+from cdlearn.model.card import ModelCard
+from cdlearn.model.findings import on_coverage, scores_of_labels
+from cdlearn.model.importance import MOST_SHUFFLED, importance
+from cdlearn.model.validation import LEVEL, Validation
 from cdlearn.render.colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn.render.figure import Figure, panels, styled, title_panel
 from cdlearn.render.fragment import write_item
-from cdlearn.render.page import render_page, unfolded
+from cdlearn.render.page import render_page, render_paragraphs, unfolded
 from cdlearn.render.table import Table, number
 
 TITLE = "How good is the model?"
 _MOST_PANELS = 40
 _MOST_FEATURES = 15
-_MOST_INTERVALS = 80
+_MOST_INTERVALS = 50
+_PAGE_WIDTH = 10.6  # inches
 
 
 def report_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool = False) -> Path:
@@ -42,137 +47,150 @@ def report_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool
 
 def write_report(path: Path, validation: Validation, card: ModelCard) -> None:
     """Write the page. The findings that warn are set apart at its top."""
-    method = card.method
     findings = card.origin.findings
-    by_groups = "" if validation.data.groups is None else ", with whole groups held out"
+    size = size_in_words(len(validation.data.X), card.n_features, card.n_labels)
     about = (
-        f"The data has {size_in_words(len(validation.data.X), card.n_features, card.n_labels)}. "
-        f"All figures come from a model that was trained on {len(validation.split.train)} of the "
-        f"rows{by_groups}. The saved one is trained on all."
+        f"The data has {size}. All figures come from {validation.scheme}, so no item was predicted "
+        "by a model that had seen it. The saved model is trained on all items."
     )
     with styled(), TemporaryDirectory() as folder:
 
-        def html(name: str, item: Table | Figure) -> str:
-            return unfolded(write_item(item, name, Path(folder)))
+        def html(name: str, item: Table | Figure | None) -> str:
+            return "" if item is None else unfolded(write_item(item, name, Path(folder)))
 
         sections = {
-            "Each label": html("labels", validation_tables.label_table(validation)),
-            "Coverage of the intervals": html("intervals", _intervals(validation))
-            if validation.limits is not None
-            else "",
+            "Each label": html("labels", validation_tables.label_table(validation))
+            + html("yardsticks", validation_tables.yardstick_table(validation)),
+            "Methods, for your paper": render_paragraphs(
+                [card.origin.methods_paragraph, *card.origin.references]
+            ),
+            "Intervals": html("intervals", _intervals(validation))
+            or render_paragraphs([_why_no_intervals(validation)]),
             "Items": html("worst_items", validation_tables.worst_items(validation)),
             "Features": html("features", _importance(validation)),
-            "Metrics": html("metrics", validation_tables.metrics_table(validation, method)),
+            "Divergences": html(
+                "metrics", validation_tables.metrics_table(validation, card.method)
+            ),
         }
         main_figure = html("predicted_against_true", _scatter(validation))
     page = render_page(
         title=TITLE,
         warning=" ".join(line for line in findings if line.startswith(WARNING)),
         findings=[
-            _overall(validation, method),
+            _overall(validation),
             *(line for line in findings if not line.startswith(WARNING)),
-            _coverage(validation),
         ],
         main_figure=main_figure,
         about=about,
         sections={title: body for title, body in sections.items() if body},
-        footer=" ".join(validation.data.notes),
+        footer=" ".join(note for note in validation.data.notes if not note.startswith(WARNING)),
     )
     write_text(path, page)
 
 
-def _overall(validation: Validation, method: str) -> str:
-    values = validation.labels
-    ours, constant = (
-        number(np.abs(found - values.true).mean(), 3)
-        for found in (values.predicted, values.training_mean)
-    )
+def _overall(validation: Validation) -> str:
+    means = scores_of_labels(validation).mean(numeric_only=True)
     return (
-        f"On {len(values.rows)} items that it had not seen, {method} misses a label by {ours} on "
-        f"average, in {validation.unit}. Always guessing the training mean misses by {constant}."
+        f"On {counted(len(validation.labels.rows), 'item')} that it had not seen, the model misses "
+        f"a label by {means['mae']:.3g} on average, in {validation.unit}, and its predictions "
+        f"correlate {number(means['correlation'], 2)} with the truth. Always guessing the training "
+        f"mean misses by {means['training_mean_mae']:.3g}."
     )
 
 
-def _coverage(validation: Validation) -> str:
-    if (covered := validation.coverage()) is None:
+def _why_no_intervals(validation: Validation) -> str:
+    estimator = validation.folds[0].estimator
+    regressor = getattr(unwrapped(estimator), "regressor_", None)
+    if regressor is None or not adapted(regressor).abilities.gives_held_out_errors:
+        return "This method gives no intervals. The default one, anchored_all, does."
+    if not validation.units.has_units:
         return (
-            "Intervals were not checked. That needs AnchoredCDL, with 20 anchors to train on and "
-            "more to test."
+            on_coverage(validation) or "Without a scale or a whole there are no ratings to bound."
         )
-    count = len(validation.anchors)
-    chance = 2 * math.sqrt(LEVEL * (1 - LEVEL) / count)
-    labels = f" and {covered[:-1].mean():.0%} of the labels" if validation.is_absolute else ""
+    needed = anchors_needed(LEVEL)
     return (
-        f"The {LEVEL:.0%} intervals hold {covered[-1]:.0%} of the true backgrounds{labels}. With "
-        f"{count} items, chance alone moves such a share by {100 * chance:.0f} points or so."
+        f"{LEVEL:.0%} intervals take {needed} rated items. Some of the fits that checked the model "
+        f"had fewer, so intervals were not checked. The saved model gives them if it has {needed}."
     )
+
+
+def _label_panels(validation: Validation, height: float, width: float) -> tuple[Any, list[Any]]:
+    """Return a canvas, and axes for each label that is shown."""
+    count = min(validation.labels.true.shape[1], _MOST_PANELS)
+    n_rows = math.ceil(count / (_PAGE_WIDTH // width))
+    canvas, grid = panels(n_rows, math.ceil(count / n_rows), width, height)
+    for axes in grid.flat[count:]:
+        axes.set_axis_off()
+    return canvas, list(grid.flat[:count])
 
 
 def _scatter(validation: Validation) -> Figure:
-    names = label_names(validation.data)
     labels = validation.labels
-    pairs = list(zip(names, labels.true.T, labels.predicted.T, strict=True))[:_MOST_PANELS]
-    if validation.background:
-        pairs.append(
-            ("background", validation.background.true[:, 0], validation.background.predicted[:, 0])
-        )
-    columns = min(len(pairs), 5 if len(pairs) != 6 else 3)
-    canvas, grid = panels(math.ceil(len(pairs) / columns), columns, 2.1, 2.25)
-    for axes, (name, true, predicted) in zip(grid.flat, pairs, strict=False):
-        ends = min(true.min(), predicted.min()), max(true.max(), predicted.max())
+    scores = scores_of_labels(validation)
+    canvas, all_axes = _label_panels(validation, height=2.35, width=2.1)
+    for place, axes in enumerate(all_axes):
+        true, predicted = labels.true[:, place], labels.predicted[:, place]
+        ends = np.nanmin([true, predicted]), np.nanmax([true, predicted])
         margin = 0.05 * (ends[1] - ends[0]) or 0.05
         limits = ends[0] - margin, ends[1] + margin
+        is_crowded = len(true) > 500
         axes.axline((ends[0], ends[0]), slope=1, color=GREY, linewidth=0.8)
         axes.scatter(
-            true, predicted, s=10, color=BLUE, alpha=0.6, linewidths=0, rasterized=len(true) > 1000
+            true,
+            predicted,
+            s=5 if is_crowded else 10,
+            color=BLUE,
+            alpha=0.35 if is_crowded else 0.6,
+            linewidths=0,
+            rasterized=is_crowded,
         )
         axes.set(xlim=limits, ylim=limits, aspect="equal")
         axes.locator_params(nbins=4)
         title_panel(
-            axes, name, f"r = {number(correlation_of(predicted[:, None], true[:, None]).item(), 2)}"
+            axes, scores.at[place, "label"], f"r = {number(scores.at[place, 'correlation'], 2)}"
         )
-    for axes in grid.flat[len(pairs) :]:
-        axes.set_axis_off()
-    canvas.supxlabel("True", fontsize=9)
+    canvas.supxlabel(f"True, in {validation.unit}", fontsize=9)
     canvas.supylabel("Predicted", fontsize=9)
-    caption = "Each point is a held-out item, which a perfect model would put on the line."
-    caption += f" Labels are in {validation.unit}."
-    if validation.background:
-        caption += " The background runs from 0 to 1, and is what the labels leave unused."
-    if len(names) > _MOST_PANELS:
+    caption = (
+        "Each point is a held-out item, which a perfect model would put on the line. A cloud that "
+        "is flatter than the line shows how the predictions shrink towards the mean."
+    )
+    if len(scores) > _MOST_PANELS:
         caption += f" The first {_MOST_PANELS} labels are shown."
     return Figure("Predicted against true", caption, canvas)
 
 
-def _intervals(validation: Validation) -> Figure:
-    assert validation.limits is not None and validation.background
-    order = np.argsort(validation.background.predicted[:, 0])
-    shown = order[:: math.ceil(len(order) / _MOST_INTERVALS)]
-    low, high = validation.limits[:, shown, -1]
-    true = validation.background.true[shown, 0]
-    canvas, grid = panels(1, 1, 7, 2.4)
-    axes = grid[0, 0]
-    places = np.arange(len(shown))
-    axes.vlines(places, low, high, color=LIGHT_GREY, linewidth=3)
-    axes.scatter(
-        places,
-        true,
-        s=10,
-        c=np.where((low <= true + 1e-9) & (true <= high + 1e-9), INK, RED),
-        zorder=2,
-    )
-    axes.set(
-        xticks=[], xlabel="Held-out items, in order of predicted background", ylabel="Background"
-    )
+def _intervals(validation: Validation) -> Figure | None:
+    if validation.limits is None or validation.hits is None:
+        return None
+    labels = validation.labels
+    scores = scores_of_labels(validation)
+    canvas, all_axes = _label_panels(validation, height=2.1, width=3.4)
+    for place, axes in enumerate(all_axes):
+        known = np.flatnonzero(np.isfinite(labels.true[:, place]))
+        order = known[np.argsort(labels.predicted[known, place])]
+        shown = order[:: max(1, math.ceil(len(order) / _MOST_INTERVALS))]
+        places = np.arange(len(shown))
+        axes.vlines(places, *validation.limits[shown, :, place].T, color=LIGHT_GREY, linewidth=2.5)
+        axes.plot(places, labels.predicted[shown, place], color=BLUE, linewidth=1)
+        colours = np.where(validation.hits[shown, place] == 1, INK, RED)
+        axes.scatter(places, labels.true[shown, place], s=6, c=colours, zorder=3)
+        axes.set_xticks([])
+        title_panel(axes, f"{scores.at[place, 'label']}: {scores.at[place, 'coverage']:.0%} within")
+    canvas.supxlabel("Held-out items, in the order of their predictions", fontsize=9)
+    canvas.supylabel(validation.unit.capitalize(), fontsize=9)
     caption = (
-        f"{_coverage(validation)} Bars are intervals and points the truth, which is orange where "
-        "it lies outside."
+        f"{on_coverage(validation)} Bars are intervals, the line is the prediction, and points are "
+        f"the truth, in orange where it lies outside. At most {_MOST_INTERVALS} items are drawn, "
+        "at even steps. The shares count all."
     )
-    return Figure(f"{LEVEL:.0%} intervals for the background", caption, canvas)
+    return Figure(f"{LEVEL:.0%} intervals for the ratings", caption, canvas)
 
 
-def _importance(validation: Validation) -> Figure:
-    growth = validation.importance()
+def _importance(validation: Validation) -> Figure | None:
+    growth = importance(validation)
+    if growth.empty:
+        return None
     shown = growth.head(_MOST_FEATURES)
     canvas, grid = panels(1, 1, 6, 0.8 + 0.22 * len(shown))
     axes = grid[0, 0]
@@ -181,11 +199,14 @@ def _importance(validation: Validation) -> Figure:
         range(len(shown)), [name if len(name) <= 40 else f"{name[:39]}…" for name in shown.index]
     )
     axes.invert_yaxis()
-    axes.set_xlabel(f"Growth of the error, in {validation.unit}")
+    axes.set_xlabel(f"Growth of the mean absolute error, in {validation.unit}")
     caption = (
         "How much the labels' mean error grows when one column is shuffled among the held-out "
-        "items. Columns that say the same thing share the credit, and none of this shows a cause."
+        "items. A category, a text or a picture is one column, however many features it gives. "
+        "Columns that say the same thing share the credit, and none of this shows a cause."
     )
+    if len(growth) > len(shown):
+        caption += f" The {len(shown)} that matter most are shown."
     if len(growth) == MOST_SHUFFLED:
         caption += f" The {MOST_SHUFFLED} columns that correlate most with a label were tried."
     return Figure("Which features matter", caption, canvas)

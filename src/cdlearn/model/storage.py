@@ -30,6 +30,7 @@ from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.neural.module_classes import lightning_package
 from cdlearn.methods.neural.network import Network
 from cdlearn.model.card import ModelCard, Origin
+from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.old_formats import take_out_process, take_out_schemas
 
 FORMAT_VERSION = 3
@@ -49,6 +50,7 @@ class StoredModel(NamedTuple):
 
     estimator: StoredEstimator
     card: ModelCard
+    familiarity: Familiarity | None = None
 
 
 def save_model(model: Any, path: str | Path) -> None:
@@ -97,8 +99,10 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
     return build_estimator(read_model(path), allow, path)
 
 
-def write_model(estimator: Any, origin: Origin, path: Path) -> None:
-    """Write an estimator with its schemas and its origin."""
+def write_model(
+    estimator: Any, origin: Origin, path: Path, familiarity: Familiarity | None = None
+) -> None:
+    """Write an estimator with its schemas, its origin and any summary of its training items."""
     check_storable(estimator)
     check_is_fitted(estimator)
     arrays: dict[str, Array] = {}
@@ -106,6 +110,7 @@ def write_model(estimator: Any, origin: Origin, path: Path) -> None:
         "features": feature_schema_of(estimator).to_mapping(),
         "labels": label_schema_of(estimator).to_mapping(),
         "origin": asdict(origin),
+        "familiarity": _encode(familiarity, arrays),
     }
     description = json.dumps(described)
     metadata = {
@@ -134,7 +139,9 @@ def read_model(path: str | Path) -> StoredModel:
             labels = LabelSchema.from_mapping(described["labels"])
         sizes = estimator.learned["n_features_in_"], estimator.learned["n_labels_"]
         origin = Origin(**described.get("origin", {}))
-        return StoredModel(estimator, ModelCard(estimator.name, *sizes, features, labels, origin))
+        card = ModelCard(estimator.name, *sizes, features, labels, origin)
+        summary = _decode(described.get("familiarity"), arrays)
+        return StoredModel(estimator, card, summary and Familiarity.from_stored(summary))
 
 
 def build_estimator(stored: StoredModel, allow: type | str | None, path: str | Path) -> Any:

@@ -1,6 +1,5 @@
 """How one model does on rows that it was not trained on, label by label."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,83 +7,100 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array
-from cdlearn.datasets.dataset import Dataset, label_names
+from cdlearn.datasets.dataset import (
+    Dataset,
+    blank_marks,
+    filled_from,
+    known_backgrounds,
+    label_names,
+    naming_column,
+)
 from cdlearn.errors import InputError, counted
-from cdlearn.features.schema import indicator_names
-from cdlearn.methods.base import label_schema_of
+from cdlearn.features.schema import LabelSchema
+from cdlearn.methods.direct_ridge import ridge_predictions
 from cdlearn.metrics import DISTRIBUTION_METRICS, METRICS, background_mae, score
 from cdlearn.model import answers
+from cdlearn.model.label_scores import HeldOutValues, label_scores
+from cdlearn.selection.folds import Grouping
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import truth
 
 LEVEL = 0.9
-MOST_SHUFFLED = 60
 _FEWEST_ANCHORS = 5  # to score in rating points
-_FEWEST_TO_CORRELATE = 5
-_SHUFFLED_ROWS = 300
 
 
-class HeldOutValues(NamedTuple):
-    """The truth and the predictions for some held-out rows.
+class Fold(NamedTuple):
+    """What one fit predicts for its held-out rows."""
 
-    The arrays have the shape (rows, outputs).
-    """
+    split: Split
+    concentrations: Array
+    shares: Array
+    mean_concentrations: Array  # the training mean's
+    mean_shares: Array
+    limits: Array  # of [b, mu], with the shape (rows, 2, labels + 1). NaN if it gives none
+    estimator: Any  # or None, where it is not kept
 
-    rows: Array
-    true: Array
-    predicted: Array
-    training_mean: Array
+    @classmethod
+    def predicted(cls, split: Split, X: Array, estimator: Any, training_mean: Any) -> "Fold":
+        """Predict the held-out rows, whose features are X."""
+        try:
+            concentrations, *limits = answers.with_limits(estimator, X, LEVEL)
+        except InputError:  # the method gives none, or had too few anchors
+            concentrations = answers.concentrations(estimator, X)
+            limits = [np.full_like(concentrations, np.nan)] * 2
+        no_features = np.zeros((len(X), 1))
+        return cls(
+            split,
+            concentrations,
+            answers.label_distributions(estimator, X),
+            answers.concentrations(training_mean, no_features),
+            answers.label_distributions(training_mean, no_features),
+            np.stack(limits, axis=1),
+            estimator,
+        )
 
 
 @dataclass(frozen=True, repr=False)
 class Validation:
-    """A model's predictions for held-out rows, beside those of the training mean."""
+    """A model's predictions for held-out rows, beside those of the training mean and of ridge."""
 
-    data: Dataset  # with its gaps filled from the training rows
-    split: Split
-    estimator: Any  # fitted on the split's training rows
-    training_mean: Any
+    data: Dataset
+    grouping: Grouping
+    scheme: str  # such as "5-fold cross-validation"
+    folds: list[Fold]
+    units: LabelSchema  # what the model answers in
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row for each label and the background: the mean absolute error, the training mean's,
-        and Pearson's r.
+        """A row for each label, and one for the background if it is known.
 
-        Where they are known, it also has the raters' `ceiling` for r and the `coverage` of 90%
-        intervals.
+        `correlation`, `mae` and `rmse` each have the limits `_low` and `_high` of a 95% confidence
+        interval. Beside them stand the scores of the `training_mean_` and of `ridge_` regression,
+        the predictions' `spread` as a share of the truth's, and the `verdict`. Where they are
+        known, it has the raters' `ceiling` for the correlation and the `coverage` of 90% intervals.
         """
-        scores = _scores_by_output(self.labels, label_names(self.data))
-        if self.data.agreement is not None and self.is_absolute:
-            scores["ceiling"] = np.sqrt(self.data.agreement)
-        if self.background:
-            scores = pd.concat(
-                [scores, _scores_by_output(self.background, ["background"])], ignore_index=True
-            )
-        if (coverage := self.coverage()) is not None:
-            if not self.is_absolute:  # the labels' intervals are not for shares
-                coverage[:-1] = np.nan
-            scores["coverage"] = coverage
-        return scores
+        return self._scores.copy()
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """A row for each item that was scored: its id, its fold, and LABEL and LABEL_true for each
-        label.
+        """A row for each held-out item: its id, its fold, and LABEL and LABEL_true for each label.
+
+        The truth is NaN where it is unknown.
         """
-        values = self.labels
-        data = self.data
-        if data.ids is not None:
-            columns = [(data.id_column or "id", data.ids[values.rows])]
+        heading, names = naming_column(self.data)
+        folds = np.concatenate(
+            [np.full(len(fold.split.test), number) for number, fold in enumerate(self.folds)]
+        )
+        columns = [(heading, names[self.rows]), ("fold", folds[self._order])]
+        if self.is_absolute:
+            predicted = self.units.in_units(self._pooled("concentrations")[:, :-1])
         else:
-            columns = [
-                ("row", values.rows if data.row_numbers is None else data.row_numbers[values.rows])
-            ]
-        columns.append(("fold", np.zeros(len(values.rows), dtype=int)))
-        for name, predicted, true in zip(
-            label_names(data), values.predicted.T, values.true.T, strict=True
-        ):
-            columns += [(name, predicted), (f"{name}_true", true)]
+            predicted = self._pooled("shares")
+        true = self._true_labels[self.rows]
+        for place, name in enumerate(label_names(self.data)):
+            columns += [(name, predicted[:, place]), (f"{name}_true", true[:, place])]
         return pd.concat([pd.Series(cells, name=name) for name, cells in columns], axis=1)
 
     @property
@@ -94,65 +110,63 @@ class Validation:
         """
         values = self.distributions
         metrics = METRICS if self.knows_every_background else DISTRIBUTION_METRICS
+        if not len(values.rows):  # every row lacks some rating
+            metrics = {}
         ours = score(values.true, values.predicted, metrics)
         baseline = score(values.true, values.training_mean, metrics)
+        if "background_spearman" in baseline:  # only the folds' means differ, which orders nothing
+            baseline["background_spearman"] = np.nan
         if not self.knows_every_background and (known := self.background):
             ours["background_mae"] = background_mae(known.true, known.predicted)
             baseline["background_mae"] = background_mae(known.true, known.training_mean)
         return pd.DataFrame(
-            {"metric": ours.keys(), "model": ours.values(), "training_mean": baseline.values()}
+            {"metric": list(ours), "model": ours.values(), "training_mean": baseline.values()}
         )
 
     @property
     def unit(self) -> str:
         """What the labels are scored in, in words."""
-        labels = label_schema_of(self.estimator)
         if not self.is_absolute:
             return "shares"
-        return "rating points" if labels.scale else f"parts of {labels.whole:g}"
+        return "rating points" if self.units.scale else f"parts of {self.units.whole:g}"
 
     @cached_property
-    def truth(self) -> Array:
-        """The concentration distribution of every row, with NaN where its background is unknown."""
-        return truth(self.data)
+    def rows(self) -> Array:
+        """The rows that were held out, in their order."""
+        return np.concatenate([fold.split.test for fold in self.folds])[self._order]
 
     @cached_property
-    def anchors(self) -> Array:
-        """The held-out rows whose background is known.
-
-        Unless all are, all-zero rows would be too many among them.
-        """
-        background = self.truth[self.split.test, -1]
-        if np.isnan(background).any():
-            return self.split.test[background < 1]
-        return self.split.test
-
-    @property
     def knows_every_background(self) -> bool:
-        """Whether every held-out row is an anchor."""
-        return len(self.anchors) == len(self.split.test)
+        """Whether every row is an anchor."""
+        return not np.isnan(known_backgrounds(self.data)).any()
 
-    @property
+    @cached_property
     def is_absolute(self) -> bool:
         """Whether labels are scored in the user's units. Otherwise they are scored as shares."""
-        has_enough_anchors = self.knows_every_background or len(self.anchors) >= _FEWEST_ANCHORS
-        return label_schema_of(self.estimator).has_units and has_enough_anchors
+        n_anchors = self._is_anchor[self.rows].sum()
+        return self.units.has_units and (
+            self.knows_every_background or n_anchors >= _FEWEST_ANCHORS
+        )
 
     @cached_property
     def labels(self) -> HeldOutValues:
         """The labels, in the user's units if `is_absolute`, and else as shares."""
         if not self.is_absolute:
             return self._shares
-        rows, *concentrations = self._concentrations
-        units = label_schema_of(self.estimator)
-        return HeldOutValues(rows, *(units.in_units(values[:, :-1]) for values in concentrations))
+        is_anchor = self._is_anchor[self.rows]
+        rows = self.rows[is_anchor]
+        predicted, baseline = (
+            self.units.in_units(self._pooled(name)[is_anchor, :-1])
+            for name in ("concentrations", "mean_concentrations")
+        )
+        return HeldOutValues(rows, self._true_labels[rows], predicted, baseline)
 
     @cached_property
     def background(self) -> HeldOutValues | None:
-        """The background of the held-out anchors, if there are any."""
-        if not len(self.anchors):
-            return None
+        """The background of the held-out anchors that have all their ratings, if there are any."""
         rows, *concentrations = self._concentrations
+        if not len(rows):
+            return None
         return HeldOutValues(rows, *(values[:, -1:] for values in concentrations))
 
     @property
@@ -164,124 +178,115 @@ class Validation:
 
     @cached_property
     def limits(self) -> Array | None:
-        """The limits of [b, mu] on the anchors, of shape (2, rows, labels + 1), if the model can
-        give them.
-        """
-        if not len(self.anchors):
+        """The limits for `labels`, with the shape (rows, 2, labels), if every fit gave some."""
+        limits = self._pooled("limits")[self._is_anchor[self.rows]]
+        if not self.is_absolute or np.isnan(limits).any():
             return None
-        try:
-            return answers.limits(self.estimator, self.data.X[self.anchors], LEVEL)
-        except InputError:  # the method gives none, or had too few anchors
-            return None
+        return self.units.in_units(limits[:, :, :-1])
 
-    def coverage(self) -> Array | None:
-        """Return the share of the anchors that lie within their interval: for each label, and then
-        the background.
-        """
-        if self.limits is None:
-            return None
-        lower, upper = self.limits
-        true = self.truth[self.anchors]
-        return ((lower <= true + 1e-9) & (true <= upper + 1e-9)).mean(axis=0)
+    @cached_property
+    def hits(self) -> Array | None:
+        """For each cell of `labels`: 1 if its interval holds the truth, 0 if not, NaN for a gap."""
+        return None if self.limits is None else _hits(self.labels.true, self.limits)
 
-    def importance(self) -> pd.Series:
-        """Return how much the labels' error grows when a column is shuffled among the held-out
-        rows, largest first.
-        """
-        rng = np.random.default_rng(0)
-        chosen = rng.permutation(len(self.labels.rows))[:_SHUFFLED_ROWS]
-        X = self.data.X[self.labels.rows[chosen]]
-        true = self.labels.true[chosen]
-        unshuffled_error = np.abs(self.labels.predicted[chosen] - true).mean()
-        repeats = max(1, _SHUFFLED_ROWS // len(X))
-        growth = {}
-        for name, features in self._columns_to_shuffle().items():
-            shuffled = np.tile(X, (repeats, 1))
-            shuffled[:, features] = rng.permutation(shuffled[:, features])
-            error = np.abs(self._predict_labels(shuffled) - np.tile(true, (repeats, 1))).mean()
-            growth[name] = error - unshuffled_error
-        return pd.Series(growth).sort_values(ascending=False, kind="stable")
+    @cached_property
+    def background_coverage(self) -> float:
+        """The share of the true backgrounds that lie within their intervals, or NaN."""
+        if self.background is None:
+            return np.nan
+        limits = self._pooled("limits")[np.isin(self.rows, self.background.rows)]
+        return float(_hits(self.background.true, limits[:, :, -1:]).mean())
+
+    @cached_property
+    def unit_numbers(self) -> Array:
+        """For each row of the data set, the number of its group, or one of its own."""
+        return self.grouping.units(len(self.data.X))
 
     def __repr__(self) -> str:
-        return f"<Validation on {counted(len(self.labels.rows), 'held-out row')}, in {self.unit}>"
+        return (
+            f"<Validation: {self.scheme}, {counted(len(self.labels.rows), 'row')}, in {self.unit}>"
+        )
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame:
+        values = self.labels
+        units = self.unit_numbers[values.rows]
+        ridge = self._ridge()[values.rows]
+        scores = pd.DataFrame(
+            {"label": name} | label_scores(values, column, units, ridge)
+            for column, name in enumerate(label_names(self.data))
+        )
+        if self.data.agreement is not None and self.is_absolute:
+            scores["ceiling"] = np.sqrt(self.data.agreement)
+        if self.hits is not None:
+            scores["coverage"] = pd.DataFrame(self.hits).mean()
+        # The background of one label is that label again.
+        if self.background and len(scores) > 1:
+            own = label_scores(self.background, 0, self.unit_numbers[self.background.rows])
+            if not np.isnan(self.background_coverage):
+                own["coverage"] = self.background_coverage
+            scores = pd.concat([scores, pd.DataFrame([{"label": "background"} | own])])
+        return scores.reset_index(drop=True)
+
+    def _ridge(self) -> Array:
+        """Predict each held-out row from the known labels of its fold's training rows."""
+        true = self._true_labels
+        predictions = np.full_like(true, np.nan)
+        for fold in self.folds:
+            train, test = fold.split
+            X = filled_from(self.data, train).X
+            units = self.unit_numbers[train]
+            predictions[test] = ridge_predictions(X[train], true[train], units, X[test])
+        n_labels = true.shape[1]
+        ends = np.repeat([[0.0], [1.0]], n_labels, axis=1)
+        return predictions.clip(*(self.units.in_units(ends) if self.is_absolute else ends))
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.concatenate([fold.split.test for fold in self.folds]).argsort()
+
+    def _pooled(self, field: str) -> Array:
+        """Return what the folds hold under this name, in the order of `rows`."""
+        return np.concatenate([getattr(fold, field) for fold in self.folds])[self._order]
+
+    @cached_property
+    def _is_anchor(self) -> Array:
+        """Unless every background is known, all-zero rows would be too many among the anchors."""
+        return (known_backgrounds(self.data) < 1) | self.knows_every_background
+
+    @cached_property
+    def _true_labels(self) -> Array:
+        """Every row's labels as they are scored, with NaN for those that were not observed."""
+        data = self.data
+        if self.is_absolute:
+            concentrations = with_background(data.D, known_backgrounds(data))
+            # The way through shares and back leaves noise in the last digits.
+            true = self.units.in_units(concentrations[:, :-1]).round(12)
+            true[~self._is_anchor] = np.nan
+        else:
+            true = np.where(blank_marks(data)[:, None], np.nan, data.D)
+        return true if data.label_gaps is None else np.where(data.label_gaps, np.nan, true)
 
     @cached_property
     def _concentrations(self) -> HeldOutValues:
-        rows = self.anchors
-        predicted = answers.concentrations(self.estimator, self.data.X[rows])
-        baseline = answers.concentrations(self.training_mean, np.zeros((len(rows), 1)))
-        return HeldOutValues(rows, self.truth[rows], predicted, baseline)
+        true = truth(self.data)[self.rows]
+        is_known = self._is_anchor[self.rows] & np.isfinite(true[:, -1])
+        parts = self.rows, true, self._pooled("concentrations"), self._pooled("mean_concentrations")
+        return HeldOutValues(*(part[is_known] for part in parts))
 
     @cached_property
     def _shares(self) -> HeldOutValues:
-        rows = self.split.test
-        if self.data.blank is not None:
-            rows = rows[~self.data.blank[rows]]
-        predicted = answers.label_distributions(self.estimator, self.data.X[rows])
-        baseline = answers.label_distributions(self.training_mean, np.zeros((len(rows), 1)))
-        return HeldOutValues(rows, self.data.D[rows], predicted, baseline)
-
-    def _predict_labels(self, X: Array) -> Array:
-        if not self.is_absolute:
-            return answers.label_distributions(self.estimator, X)
-        return label_schema_of(self.estimator).in_units(
-            answers.concentrations(self.estimator, X)[:, :-1]
+        has_shares = ~blank_marks(self.data)[self.rows]
+        parts = (
+            self.rows,
+            self.data.D[self.rows],
+            self._pooled("shares"),
+            self._pooled("mean_shares"),
         )
-
-    def _columns_to_shuffle(self) -> dict[str, list[int]]:
-        """Return the features behind each column.
-
-        Of very many, those that correlate most with a label in training.
-        """
-        data = self.data
-        column_of = {feature: raw.name for raw in data.raw_columns for feature in raw.feature_names}
-        for name, levels in (data.categories or {}).items():
-            column_of |= dict.fromkeys(indicator_names(name, levels), name)
-        features_of = defaultdict(list)
-        for place, feature in enumerate(
-            data.feature_names or [f"x{n + 1}" for n in range(data.X.shape[1])]
-        ):
-            features_of[column_of.get(feature, feature)].append(place)
-        if self.estimator.abilities.takes_raw_inputs:  # texts have no correlation, and come last
-            names = list(features_of)[-MOST_SHUFFLED:]
-        else:
-            strength = np.abs(correlations(data.X[self.split.train], data.D[self.split.train])).max(
-                axis=1
-            )
-            names = sorted(features_of, key=lambda name: -strength[features_of[name]].max())[
-                :MOST_SHUFFLED
-            ]
-        return {name: features_of[name] for name in names}
+        return HeldOutValues(*(part[has_shares] for part in parts))
 
 
-def correlation_of(predicted: Array, true: Array) -> Array:
-    """Return Pearson's r for each column.
-
-    A few rows would give a high one by chance, so they give NaN.
-    """
-    if len(true) < _FEWEST_TO_CORRELATE:
-        return np.full(true.shape[1], np.nan)
-    return correlations(predicted, true).diagonal()
-
-
-def correlations(A: Array, B: Array) -> Array:
-    """Return Pearson's r of each column of A with each of B. A constant column correlates 0."""
-
-    def standardised(values: Array) -> Array:
-        spread = values.std(axis=0)
-        return (values - values.mean(axis=0)) / np.where(
-            spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf
-        )
-
-    return standardised(A).T @ standardised(B) / len(A)
-
-
-def _scores_by_output(values: HeldOutValues, names: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "label": names,
-            "error": np.abs(values.predicted - values.true).mean(axis=0),
-            "training_mean_error": np.abs(values.training_mean - values.true).mean(axis=0),
-            "correlation": correlation_of(values.predicted, values.true),
-        }
-    )
+def _hits(true: Array, limits: Array) -> Array:
+    low, high = limits.swapaxes(0, 1)
+    is_within = (low - 1e-9 <= true) & (true <= high + 1e-9)
+    return np.where(np.isnan(true + low), np.nan, is_within)

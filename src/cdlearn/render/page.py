@@ -1,6 +1,7 @@
 """A self-contained HTML page of findings, tables and figures."""
 
 from collections.abc import Mapping, Sequence
+from html import escape
 
 from cdlearn.render.fragment import TEMPLATES
 
@@ -14,6 +15,11 @@ def render_page(
     """
     template = TEMPLATES.get_template("page.html")
     return template.render(findings=findings, main_figure=main_figure, sections=sections, **texts)
+
+
+def render_paragraphs(texts: Sequence[str]) -> str:
+    """Return the HTML of plain paragraphs."""
+    return "".join(f"<p>{escape(text)}</p>\n" for text in texts if text)
 
 
 def unfolded(fragment: str) -> str:

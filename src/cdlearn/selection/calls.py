@@ -26,6 +26,7 @@ def fit_on(estimator: Any, view: TrainingView) -> None:
         view.D.copy(),
         background=view.background.copy(),
         groups=view.groups,
+        gaps=view.gaps,
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cdlearn.datasets.dataset import Dataset, known_backgrounds
+from cdlearn.datasets.dataset import Dataset, known_backgrounds, naming_column
 from cdlearn.errors import InputError
 from cdlearn.methods.anchored.suggestion import suggest_anchors
 
@@ -31,10 +31,7 @@ def suggest(data: Dataset, count: int = 20) -> pd.DataFrame:
     if not np.isnan(known).any():
         raise InputError("Every item has absolute ratings already, so there is nothing to suggest.")
     rows = suggest_anchors(data.X, data.D, count, data.scale, background=known)
-    if data.ids is not None:
-        columns = {data.id_column: data.ids}
-    else:
-        columns = {"row": np.arange(len(data.X)) if data.row_numbers is None else data.row_numbers}
+    columns = dict([naming_column(data)])
     if data.raw is not None:
         for column, items in zip(data.raw_columns, data.raw.T, strict=True):
             columns.setdefault(column.name, items)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdlearn._utils.types import Array
-from cdlearn.datasets.dataset import Dataset
+from cdlearn.datasets.dataset import Dataset, twins_among
 from cdlearn.errors import InputError
 
 
@@ -55,6 +55,11 @@ def k_fold(n_rows: int, seed: int, folds: int, groups: Array | None = None) -> l
     return [Split(*rows) for rows in splitter.split(np.empty(n_rows), groups=groups)]
 
 
+def twins_in_own_table(data: Dataset) -> Array | None:
+    """Return the groups of twins, unless the set is a public one, which is split as in papers."""
+    return None if data.reading is None else twins_among(data)
+
+
 def seeded_splits(
     data: Dataset, seeds: int, test_fraction: float, by: str | None, folds: int | None = None
 ) -> list[Split]:
@@ -62,7 +67,8 @@ def seeded_splits(
 
     Each seed gives one hold-out or, with `folds`, one cross-validation.
 
-    `by` is rows, groups or given. By default, a file that came split keeps its split.
+    `by` is rows, groups or given. By default, a file that came split keeps its split, and twins
+    in a user's own table stay together.
     """
     if by == "groups" and data.groups is None:
         raise InputError("split is 'groups', but the data set has no group column.")
@@ -71,6 +77,8 @@ def seeded_splits(
     if by in (None, "given") and data.test_rows is not None:
         return [Split.from_mask(data.test_rows)] * (seeds * (folds or 1))
     groups = data.groups if by == "groups" else None
+    if by is None:
+        groups = twins_in_own_table(data)
     if folds:
         return [
             split for seed in range(seeds) for split in k_fold(len(data.X), seed, folds, groups)

@@ -6,11 +6,11 @@ import numpy as np
 
 from cdlearn._utils.simplex import mean_background, with_background
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from
+from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, labels_filled_from
 from cdlearn.datasets.ratings import normalise
 from cdlearn.errors import InputError
 from cdlearn.selection.specification import Anchors
-from cdlearn.selection.splits import Split
+from cdlearn.selection.splits import Split, twins_in_own_table
 
 _ANCHOR_STREAM = 1  # each use of a seed has its own random stream, so that none shifts another
 
@@ -30,6 +30,7 @@ class TrainingView:
     blank_X: Array | None = None
     blank_groups: Array | None = None
     has_background: bool = True  # if not, only the label distribution is asked for
+    gaps: Array | None = None  # marks the cells of D that are estimates of missing ratings
 
     def with_blank_rows(self) -> "TrainingView":
         """Return the view with its all-zero rows, which get a uniform D and a background of 1."""
@@ -43,6 +44,7 @@ class TrainingView:
             np.r_[self.background, np.ones(count)],
             None if self.groups is None else np.r_[self.groups, self.blank_groups],
             self.scale,
+            gaps=None if self.gaps is None else np.pad(self.gaps, [(0, count), (0, 0)]),
         )
 
     def mean_background(self) -> float:
@@ -84,19 +86,21 @@ def with_known_background(data: Dataset) -> Dataset:
 
 def without_background(data: Dataset) -> Dataset:
     """Return the data set with its distributions alone."""
-    return replace(data, background=None, scale=None, whole=None)
+    return replace(data, background=None, scale=None, whole=None, label_scales=())
 
 
 def truth(data: Dataset) -> Array:
     """Concentration distributions, or label distributions if there is no background.
 
-    NaN where it is unknown.
+    NaN where it is unknown, as it is for a row that lacks a rating.
     """
     if data.background is not None:
-        return with_background(data.D, data.background)
-    if data.blank is None:
-        return data.D
-    return np.where(data.blank[:, None], np.nan, data.D)
+        true = with_background(data.D, data.background)
+    else:
+        true = np.where(blank_marks(data)[:, None], np.nan, data.D)
+    if data.label_gaps is not None:
+        true[data.label_gaps.any(axis=1)] = np.nan
+    return true
 
 
 def training_view(
@@ -107,8 +111,11 @@ def training_view(
     For one seed, a larger set of anchors holds every smaller one. All-zero rows come on top of
     them.
     """
+    data = labels_filled_from(data, split.train)
     is_blank = blank_marks(data)[split.train]
     rows = split.train[~is_blank]
+    if data.label_gaps is not None and data.background is None:  # so they cannot be filled anew
+        rows = rows[~data.label_gaps[rows].any(axis=1)]
     blank_rows = split.train[is_blank]
     background = np.full(len(rows), np.nan) if data.background is None else data.background[rows]
     if anchors != "all":
@@ -117,12 +124,13 @@ def training_view(
         background[known[anchors:]] = np.nan
     X = filled_from(data, split.train).X
 
-    def groups_of(some_rows: Array) -> Array | None:
-        if by_groups and data.groups is not None:
-            return data.groups[some_rows]
-        return None
+    groups = data.groups if by_groups and data.groups is not None else twins_in_own_table(data)
 
-    view = TrainingView(X[rows], data.D[rows], background, groups_of(rows), data.scale)
+    def groups_of(some_rows: Array) -> Array | None:
+        return None if groups is None else groups[some_rows]
+
+    gaps = None if data.label_gaps is None else data.label_gaps[rows]
+    view = TrainingView(X[rows], data.D[rows], background, groups_of(rows), data.scale, gaps=gaps)
     if data.background is None:
         return replace(view, has_background=False)
     if blank_rows.size:

@@ -81,7 +81,13 @@ def _signature(card: ModelCard, n_outputs: int) -> Any:
     ]
     inputs += [ColSpec("string", column.name) for column in features.raw_columns]
     outputs = [ColSpec("double", name) for name in card.output_names[:n_outputs]]
-    params = ParamSchema([ParamSpec("units", "string", ""), ParamSpec("interval", "double", 0.0)])
+    params = ParamSchema(
+        [
+            ParamSpec("units", "string", ""),
+            ParamSpec("interval", "double", 0.0),
+            ParamSpec("joint", "boolean", False),
+        ]
+    )
     return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs), params)
 
 

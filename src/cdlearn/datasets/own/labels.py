@@ -1,16 +1,24 @@
 """Decide what a table's label columns are, and turn them into distributions and backgrounds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.ratings import background_of, check_scale, normalise, off_scale
-from cdlearn.errors import InputError, counted, listing
-from cdlearn.io.file_table import FileTable
+from cdlearn.datasets.dataset import Dataset, labels_filled_from
+from cdlearn.datasets.ratings import (
+    background_of,
+    check_any_scale,
+    check_scale,
+    from_ratings,
+    normalise,
+    off_scale,
+)
+from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.io.file_table import FileTable, name_key
 from cdlearn.io.options import ReadOptions
 
 _TOTALS = {"distributions": 1, "percentages": 100}
@@ -64,6 +72,7 @@ class LabelSpec:
     scale: Scale | None = None
     whole: float | None = None
     whole_column: str | None = None
+    scale_of: Mapping[str, Scale] = field(default_factory=dict)  # where a label has its own
 
     @classmethod
     def from_options(cls, options: ReadOptions) -> Self:
@@ -71,6 +80,8 @@ class LabelSpec:
         kind = options.kind
         scale = options.scale
         whole = options.whole
+        if options.scale_of or (scale is not None and check_any_scale(scale)[0] < 0):
+            return cls._of_moved_ratings(options)
         if kind in ("ratings", "mixed") and scale is None:
             raise InputError(f"Ratings need their scale: give {option('scale', like='LOW HIGH')}.")
         if whole is None:
@@ -90,17 +101,59 @@ class LabelSpec:
             )
         return cls(whole=total)
 
+    @classmethod
+    def _of_moved_ratings(cls, options: ReadOptions) -> Self:
+        if options.whole is not None or options.kind not in (None, "ratings"):
+            raise InputError(
+                f"A scale below zero and {option('scale_of')} are for labels that are all ratings, "
+                f"so they go without {option('whole')} and any other {option('kind')}."
+            )
+        scale = None if options.scale is None else check_any_scale(options.scale)
+        scale_of = {name: check_any_scale(own) for name, own in (options.scale_of or {}).items()}
+        return cls("ratings", scale, scale_of=scale_of)
+
+    def scales(self, labels: Labels) -> tuple[Scale, ...]:
+        """Return the scale of each label."""
+        own = {name_key(name): scale for name, scale in self.scale_of.items()}
+        for name in self.scale_of:
+            if name_key(name) not in map(name_key, labels.names):
+                raise InputError(
+                    f"{option('scale_of')} names '{name}', which is no label. "
+                    f"{suggestion(name, labels.names)}"
+                )
+        scales = []
+        for name in labels.names:
+            if (scale := own.get(name_key(name), self.scale)) is None:
+                raise InputError(
+                    f"'{name}' has no scale. Give {option('scale')} for the labels that "
+                    f"{option('scale_of')} does not name."
+                )
+            scales.append(scale)
+        return tuple(scales)
+
+    def can_fill(self, labels: Labels) -> bool:
+        """Tell whether the labels are absolute, so that one of them means something by itself."""
+        if self.whole or self.kind:
+            return self.kind in (None, "ratings")
+        complete = labels.take(np.flatnonzero(~np.isnan(labels.values).any(axis=1)))
+        if self.scale is None or len(complete.values) < 2:
+            return self.scale is not None
+        return self._guess_kind(complete) == "ratings"
+
     @property
     def percent(self) -> float:
         """The value of 1%. Where the labels run beyond 1, 45% is 45."""
-        highest = self.scale[1] if self.scale else self.whole or 1
+        scales = [*filter(None, [self.scale]), *self.scale_of.values()]
+        highest = max((high for _, high in scales), default=self.whole or 1)
         runs_beyond_1 = highest > 1 and self.kind != "distributions"
         return 1 if self.kind == "percentages" or runs_beyond_1 else 0.01
 
     @property
     def most_background(self) -> float:
         """The largest background that the scale allows."""
-        return 1 - self.scale[0] / self.scale[1] if self.scale else 1
+        if self.scale is None or self.scale_of or self.scale[0] <= 0:
+            return 1
+        return 1 - self.scale[0] / self.scale[1]
 
     def dataset(
         self,
@@ -115,15 +168,39 @@ class LabelSpec:
         `known` holds the given backgrounds, and `answers` the single values if the labels are
         means.
         """
+        gaps = np.isnan(labels.values)
+        spec = replace(self, kind="ratings") if gaps.any() and not self.whole else self
+        data = spec._unfilled_dataset(X, labels, known, wholes, answers)
+        if not gaps.any():
+            return data
+        if (is_empty := gaps.all(axis=0)).any():
+            raise InputError(
+                f"{labels.table.path}: the label '{labels.names[is_empty.argmax()]}' has no value."
+            )
+        return labels_filled_from(replace(data, label_gaps=gaps), np.arange(len(X)))
+
+    def _unfilled_dataset(
+        self,
+        X: Array,
+        labels: Labels,
+        known: Array | None,
+        wholes: Array | None,
+        answers: Labels | None,
+    ) -> Dataset:
+        """Any gap gets the lowest value for now."""
         kind = self.check(labels, known, answers)
         notes = [f"The labels were read as {kind}."]
+        if kind == "ratings":
+            scales = self.scales(labels)
+            ratings = np.where(np.isnan(labels.values), np.transpose(scales)[0], labels.values)
+            data = from_ratings(X, ratings, scales)
+            notes += _on_ratings(labels, data)
+            background = data.background if known is None else known
+            return replace(data, background=background, notes=tuple(notes))
+        labels = replace(labels, values=np.nan_to_num(labels.values))
         values = labels.values
         background = known
-        if kind == "ratings" and self.scale:
-            values = values.clip(*self.scale)
-            background = background_of(values, self.scale) if known is None else known
-            notes += _doubts_on_ratings(labels, self.scale)
-        elif kind == "mixed" and self.scale:
+        if kind == "mixed" and self.scale:
             derived = np.where(_rows_of_shares(labels), np.nan, background_of(values, self.scale))
             background = derived if known is None else np.where(np.isnan(known), derived, known)
             notes.append(
@@ -149,7 +226,7 @@ class LabelSpec:
     ) -> str:
         """Refuse values that are not of their kind, and return the kind."""
         cells = answers or labels
-        if np.isin(labels.values, (-1, 1)).all():
+        if self.kind != "ratings" and np.isin(labels.values, (-1, 1)).all():
             size = (
                 f"{len(labels.table)} rows x {len(labels.table.names) - len(labels.columns)} "
                 "other columns"
@@ -159,13 +236,17 @@ class LabelSpec:
                 f"is negative. The labels are -1/+1 classes, not distributions (read {size})",
             )
         kind = "parts of a whole" if self.whole else self.kind or self._guess_kind(labels)
-        if self.scale and kind in ("ratings", "mixed"):
-            if kind == "mixed":
-                cells = labels.take(np.flatnonzero(~_rows_of_shares(labels)))
-            cells.refuse_cells(
-                off_scale(cells.values, self.scale),
-                "is off the scale {:g} to {:g}".format(*self.scale),
+        if len(labels.columns) < 2 and kind not in ("ratings", "parts of a whole"):
+            raise InputError(
+                f"{labels.table.path}: a distribution needs at least two label columns. If this "
+                f"one holds ratings, give {option('scale', like='LOW HIGH')}."
             )
+        if kind == "mixed":
+            cells = labels.take(np.flatnonzero(~_rows_of_shares(labels)))
+        if kind in ("ratings", "mixed"):
+            _refuse_off_scale(cells, self.scales(labels))
+        if kind == "ratings":
+            _refuse_off_scale(labels, self.scales(labels))
         if kind != "ratings":
             for part in (cells, labels):
                 part.refuse_cells(part.values < 0, "is negative, and a label's degree cannot be")
@@ -176,6 +257,8 @@ class LabelSpec:
         return kind
 
     def _guess_kind(self, labels: Labels) -> str:
+        if self.scale and len(labels.columns) == 1:
+            return "ratings"
         for kind, total in _TOTALS.items():
             shares = labels.sum_to(total)
             if shares.mean() <= 0.5:
@@ -217,15 +300,33 @@ def _fractional_shares(labels: Labels) -> float:
     return float(np.mean(labels.sum_to(1) & (labels.values % 1).any(axis=1) | labels.sum_to(100)))
 
 
-def _doubts_on_ratings(labels: Labels, scale: Scale) -> list[str]:
-    if labels.values.max() <= 1 and scale[1] >= 10:
-        return [f"No rating is above 1, though the scale runs to {scale[1]:g}. Is the scale right?"]
-    if len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
+def _refuse_off_scale(cells: Labels, scales: Sequence[Scale]) -> None:
+    """Single answers may all be in one column, which is then held to the widest ends."""
+    if len(cells.columns) != len(scales):
+        scales = [(min(low for low, _ in scales), max(high for _, high in scales))]
+    for low, high in dict.fromkeys(scales):
+        has_it = np.array([scale == (low, high) for scale in scales])
+        cells.refuse_cells(
+            off_scale(cells.values, (low, high)) & has_it,
+            f"is off the scale {low:g} to {high:g}. If it is a code for no answer, name it with "
+            f"{option('na')}",
+        )
+
+
+def _on_ratings(labels: Labels, data: Dataset) -> list[str]:
+    assert data.scale
+    highest = data.scale[1]
+    if data.label_scales:
         return [
-            (
-                "Many rows sum to 1 or 100. If those hold shares and only the others ratings, "
-                f"give {option('kind', 'mixed')}."
-            )
+            f"The ratings were shifted to a scale from 0 to {highest:g}, to which shares and "
+            "backgrounds refer. Predicted ratings come back on your own scale."
+        ]
+    if np.nanmax(labels.values) <= 1 and highest >= 10:
+        return [f"No rating is above 1, though the scale runs to {highest:g}. Is the scale right?"]
+    if len(labels.columns) > 1 and len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
+        return [
+            "Many rows sum to 1 or 100. If those hold shares and only the others ratings, "
+            f"give {option('kind', 'mixed')}."
         ]
     return []
 

@@ -11,25 +11,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, known_means
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.own.doubts import doubtful_features
+from cdlearn.datasets.own.giveaways import MOST_CHECKED, misleading_features
 from cdlearn.datasets.own.joining import join, shared_id
 from cdlearn.datasets.own.labels import Labels, LabelSpec
 from cdlearn.datasets.own.raters import AveragedItems, average_by_item
 from cdlearn.datasets.own.roles import Roles, id_names
-from cdlearn.errors import listing
+from cdlearn.errors import InputError, listing
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
-from cdlearn.features.raw_columns import RawColumn, asked_columns
-from cdlearn.io.file_table import Hints
+from cdlearn.features.raw_columns import RawColumn, new_column, split_encoders
+from cdlearn.io.file_table import DATA_FRAME, Hints
 from cdlearn.io.options import ReadOptions, takes_reading_options
 from cdlearn.io.readers import read_table
 
 
-@takes_reading_options(before="encode")
+@takes_reading_options(own_after="accelerator")
 def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any) -> Dataset:
     """Read a data set from a table of your own.
 
@@ -64,7 +66,7 @@ def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any
     """
     given = ReadOptions.from_keywords(options)
     spec = LabelSpec.from_options(given)
-    raw_columns = asked_columns(given.text, given.image, given.encoder)
+    raw_columns = _asked_columns(given)
     main, second = _load(file, given, spec)
     averaged = None
     if given.rater is not None or given.long is not None:
@@ -129,6 +131,23 @@ class _Sources:
     cells: list[RawCells]
     groups: Array | None  # for each row of the main table
     notes: Sequence[str] = ()  # of the second table
+
+
+def _asked_columns(options: ReadOptions) -> list[RawColumn]:
+    """Return the raw columns that the options `text` and `image` ask for."""
+    names = {"text": options.text, "image": options.image}
+    named = {kind: name for kind, name in names.items() if name is not None}
+    for setting in ("encoder", "layers", "precision"):
+        if getattr(options, setting) is not None and not named:
+            raise InputError(
+                f"{option(setting)} needs something to encode: name a column with "
+                f"{option('text')} or {option('image')}."
+            )
+    encoders = split_encoders(options.encoder, len(named))
+    return [
+        new_column(name, kind, encoder, options.layers, options.precision)
+        for (kind, name), encoder in zip(named.items(), encoders, strict=True)
+    ]
 
 
 def _raw_names(options: ReadOptions) -> list[str]:
@@ -258,9 +277,11 @@ def _dataset(
     spec: LabelSpec,
 ) -> Dataset:
     """Put the parts together, for the items that are complete enough to keep."""
-    X, is_kept = _features_of_complete_items(
-        assigned.labels.take(sources.rows), sources, options.missing
+    labels = assigned.labels.take(sources.rows)
+    fills_labels = (
+        options.missing == "impute" and assigned.backgrounds is None and spec.can_fill(labels)
     )
+    X, is_kept = _features_of_complete_items(labels, sources, options.missing, fills_labels)
     gaps = None
     if options.missing == "impute":
         gaps = np.isnan(X)
@@ -280,6 +301,9 @@ def _dataset(
     notes += doubtful_features(
         X, feature_names, has_ids=main.ids is not None and main.table.find("") is None
     )
+    numeric = [name for block in sources.blocks for name in block.features.numeric_names]
+    columns = {name: X[:, feature_names.index(name)] for name in numeric[:MOST_CHECKED]}
+    notes += misleading_features(columns, labels.values, labels.names)
     notes += _on_blank_rows(data, labels)
     categories = {
         name: levels
@@ -303,17 +327,19 @@ def _dataset(
         row_numbers=np.asarray(labels.table.row_numbers),
         raw_columns=tuple(cells.column for cells in sources.cells),
         reading=options.to_remember(),
+        source=None if main.table.path == DATA_FRAME else main.table.path.name,
     )
 
 
 def _features_of_complete_items(
-    labels: Labels, sources: _Sources, missing: str | None
+    labels: Labels, sources: _Sources, missing: str | None, fills_labels: bool
 ) -> tuple[Array, Array]:
     """Return the features of the items to keep, with NaN where they are to be filled; and marks for
     those items.
     """
     values = [block.values() for block in sources.blocks]
-    gaps = [Gaps(np.isnan(labels.values), labels.table, labels.columns)]
+    marks = np.isnan(labels.values)
+    gaps = [Gaps(marks, labels.table, labels.columns, can_be_filled=fills_labels, are_labels=True)]
     for (features, rows), block_values in zip(sources.blocks, values, strict=True):
         gaps.append(
             Gaps(np.isnan(block_values), features.table, features.columns, rows, can_be_filled=True)
@@ -326,7 +352,7 @@ def _features_of_complete_items(
 
 
 def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
-    if data.blank is None or not data.blank.any():
+    if data.blank is None or not data.blank.any() or data.label_scales or len(labels.columns) == 1:
         return []
     rows = listing(labels.table.row_numbers[data.blank])
     return [

@@ -126,8 +126,6 @@ class Roles:
             raise InputError(
                 f"{self.table.path}: a label column is named twice in {listing(names)}."
             )
-        if len(columns) < 2:
-            raise InputError(f"{self.table.path}: a distribution needs at least two label columns.")
         self.take(columns)
         self.free = [column for column in self.free if column not in (own or ())]
         return Labels(self.table, columns, self.table.numbers(columns, percent))

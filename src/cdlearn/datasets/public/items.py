@@ -9,10 +9,10 @@ import pandas as pd
 from cdlearn._utils.types import Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.ratings import from_ratings
-from cdlearn.features.raw_columns import DEFAULT_ENCODERS, RawColumn
+from cdlearn.features.raw_columns import RawColumn, new_column
 
-TEXT = RawColumn("text", "text", DEFAULT_ENCODERS["text"])
-PICTURE = RawColumn("picture", "image", DEFAULT_ENCODERS["image"])
+TEXT = new_column("text", "text")
+PICTURE = new_column("picture", "image")
 
 
 def with_items(data: Dataset, items: Iterable[object], column: RawColumn = TEXT) -> Dataset:

@@ -12,6 +12,12 @@ def opening_sections(experiment: Experiment) -> Sections:
         "Gain": [
             figure("gain", "experiment.exhibits.gain:figure", when=shows_gain),
             table("gain", "experiment.exhibits.gain:table", when=shows_gain),
+            table(
+                "rating_points",
+                "experiment.exhibits.rating_points:table",
+                Reads.FITS,
+                when=shows_gain and experiment.protocol.has_background,
+            ),
         ],
         "Sweep": [
             figure(

@@ -13,16 +13,16 @@ from tqdm import tqdm
 from cdlearn._utils.files import sha256
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import InputError, counted
-from cdlearn.features.embeddings.cache import CachedVector, open_cache
+from cdlearn.errors import WARNING, InputError, counted, listing
+from cdlearn.features.embeddings.cache import CachedVector, Remarks, VectorCache
 from cdlearn.features.embeddings.hub import EncoderFiles, find_files
-from cdlearn.features.raw_columns import NOUNS, RawColumn
+from cdlearn.features.raw_columns import MULTILINGUAL, NOUNS, RawColumn
 
 if TYPE_CHECKING:
-    from cdlearn.features.embeddings.pretrained import Pretrained
+    from cdlearn.features.embeddings.frozen import FrozenEncoder
 
-_MOST_ITEMS = 100_000  # at 768 numbers each, that is near the limit on a file's cells
-_STORED_AT_ONCE = 32
+_MOST_ITEMS = 100_000  # at 2,304 numbers each, they take 1.8 GB
+_STORED_AT_ONCE = {"text": 256, "image": 32}  # on a processor. A GPU takes more
 
 
 class Embedded(NamedTuple):
@@ -30,7 +30,27 @@ class Embedded(NamedTuple):
 
     X: Array
     column: RawColumn
-    notes: list[str]
+    remarks: list[Remarks]
+
+    def notes(self, row_numbers: Array) -> list[str]:
+        """Say which items the encoder could not take in full."""
+        is_cut, is_unreadable, is_dark = np.array(self.remarks).T
+        notes = [cut_note(is_cut.sum(), len(is_cut))] if is_cut.any() else []
+        if is_unreadable.any():
+            notes.append(
+                f"{WARNING}The encoder does not know the characters of "
+                f"{counted(is_unreadable.sum(), 'text')} of {len(self.X):,}, or many of them, so "
+                f"it cannot tell such texts apart: row {listing(row_numbers[is_unreadable])}. For "
+                f"other scripts or emoji, fit with another {option('encoder')}, such as "
+                f"{MULTILINGUAL.partition('@')[0]}."
+            )
+        if is_dark.any():
+            notes.append(
+                f"{counted(is_dark.sum(), 'picture')} of 16 bits stay below 4,096, and so look "
+                f"nearly black: row {listing(row_numbers[is_dark])}. If they hold 12 bits, "
+                "multiply them by 16."
+            )
+        return notes
 
 
 def files_of(column: RawColumn) -> EncoderFiles:
@@ -41,7 +61,7 @@ def files_of(column: RawColumn) -> EncoderFiles:
             f"The model's encoder was in {column.encoder}. Say where it is now with "
             f"{option('encoder')}."
         )
-    files = find_files(column.encoder, column.revision)
+    files = find_files(column.encoder, column.revision, with_pooling=column.layers == "inner")
     # The same commit is the same encoder, whichever of its files this computer has cached.
     is_same_commit = column.revision is not None and column.revision == files.revision
     if not is_same_commit and column.digest not in (None, files.digest):
@@ -63,33 +83,74 @@ def check_count(column: RawColumn, count: int) -> None:
 
 
 def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> Embedded:
-    """Vectors of length 1. `items` are texts, or the paths of pictures."""
-    noun = NOUNS[column.kind]
+    """Return a vector for each text, or for each picture's path.
+
+    Its last part comes from the last layer and has length 1. So has any part before it.
+    """
+    from cdlearn._utils.devices import device_for, has_bfloat16
+
     check_count(column, len(items))
     if accelerator not in ("cpu", "gpu", "cuda", "auto"):
         raise InputError(f"The accelerator must be cpu, gpu or auto; got '{accelerator}'.")
     files = files_of(column)
+    device = device_for(accelerator)
+    precision = column.precision
+    if precision == "auto":
+        precision = "bfloat16" if has_bfloat16(device) else "float32"
+    recipe = _Recipe(files, column.kind, column.layers, precision, device)
     keys = [sha256(Path(item)) if column.kind == "image" else _text_key(item) for item in items]
-    with open_cache(column.kind, files.digest) as cache:
-        new = {key: item for key, item in zip(keys, items, strict=True) if cache.get(key) is None}
-        # Texts of like length need least padding. The longest come first, so the bar's estimate is
-        # never too short.
-        waiting = sorted(new, key=lambda key: -len(new[key]))
-        pause = 0.2 if sys.stderr.isatty() else 30
-        with tqdm(
-            total=len(new), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause
-        ) as bar:
-            for start in range(0, len(waiting), _STORED_AT_ONCE):
-                batch = waiting[start : start + _STORED_AT_ONCE]
-                network = _network(files, column.kind, accelerator)
-                cache.add(zip(batch, _entries(network, [new[key] for key in batch]), strict=True))
-                bar.update(len(batch))
-        vectors, cuts = zip(*filter(None, map(cache.get, keys)), strict=True)
-    X = np.array(vectors, dtype=float)
+    by_key = _cached_or_encoded(recipe, dict(zip(keys, items, strict=True)))
+    entries = [by_key[key] for key in keys]
+    X = np.array([entry.vector for entry in entries], dtype=float)
     done = column._replace(
-        encoder=files.name, revision=files.revision, digest=files.digest, width=X.shape[1]
+        encoder=files.name,
+        revision=files.revision,
+        digest=files.digest,
+        width=X.shape[1],
+        n_added=entries[0].n_added,
+        pooling=files.pooling.in_words() if files.pooling else "",
     )
-    return Embedded(X, done, [cut_note(sum(cuts), len(X))] if any(cuts) else [])
+    if column.digest and done.pooling != column.pooling:
+        raise InputError(
+            f"The files that say how {files.name} pools its tokens are not those that the model "
+            "was fitted with. Download the encoder again, or fit again."
+        )
+    return Embedded(X, done, [entry.remarks for entry in entries])
+
+
+class _Recipe(NamedTuple):
+    """All that decides an item's vector, and where it is computed."""
+
+    files: EncoderFiles
+    kind: str
+    layers: str
+    precision: str
+    device: str
+
+
+def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, CachedVector]:
+    """Return the entry of each item, by its key."""
+    noun = NOUNS[recipe.kind]
+    cache = VectorCache(
+        f"{recipe.kind}-{recipe.files.digest[:24]}-{recipe.layers}-{recipe.precision}"
+    )
+    entries = cache.get(items)
+    # Texts of like length need least padding. The longest come first, so the bar's estimate is
+    # never too short.
+    waiting = sorted((key for key in items if key not in entries), key=lambda key: -len(items[key]))
+    at_once = _STORED_AT_ONCE[recipe.kind] * (1 if recipe.device == "cpu" else 8)
+    pause = 0.2 if sys.stderr.isatty() else 30
+    with tqdm(
+        total=len(waiting), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause
+    ) as bar:
+        for start in range(0, len(waiting), at_once):
+            keys = waiting[start : start + at_once]
+            encoded = _network(recipe).entries([items[key] for key in keys])
+            new = dict(zip(keys, encoded, strict=True))
+            cache.add(new)
+            entries |= new
+            bar.update(len(keys))
+    return entries
 
 
 def cut_note(n_cut: int, n_texts: int) -> str:
@@ -105,14 +166,7 @@ def _text_key(text: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def _network(files: EncoderFiles, kind: str, accelerator: str) -> "Pretrained":
-    from cdlearn._utils.devices import device_for
-    from cdlearn.features.embeddings.pretrained import Pretrained
+def _network(recipe: _Recipe) -> "FrozenEncoder":
+    from cdlearn.features.embeddings.frozen import FrozenEncoder
 
-    return Pretrained(files, kind).to(device_for(accelerator)).eval().requires_grad_(False)
-
-
-def _entries(network: "Pretrained", items: Sequence[str]) -> list[CachedVector]:
-    vectors = network(items).cpu().numpy()
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return list(map(CachedVector, vectors, network.are_cut(items)))
+    return FrozenEncoder(*recipe)

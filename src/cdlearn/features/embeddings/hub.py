@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cdlearn._utils.files import sha256
 from cdlearn.errors import InputError, MissingExtra
+from cdlearn.features.embeddings.pooling import OwnPooling, read_pooling
 
 # No pickled weights and no code are ever fetched.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
@@ -28,6 +29,14 @@ _SETTINGS = (
     "added_tokens.json",
 )
 _FILES = (*_WEIGHTS, *_READERS, *_SETTINGS)
+# What sentence-transformers adds to say how tokens become a vector.
+_POOLING_FILES = (
+    "modules.json",
+    "config_sentence_transformers.json",
+    "*_Pooling/config.json",
+    "*_Dense/config.json",
+    "*_Dense/model.safetensors",
+)
 
 
 class EncoderFiles(NamedTuple):
@@ -37,6 +46,7 @@ class EncoderFiles(NamedTuple):
     revision: str | None
     folder: Path
     digest: str
+    pooling: OwnPooling | None = None  # unless that is the plain mean of the tokens
 
 
 def require_extra() -> None:
@@ -48,7 +58,9 @@ def require_extra() -> None:
         )
 
 
-def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
+def find_files(
+    encoder: str, revision: str | None = None, with_pooling: bool = True
+) -> EncoderFiles:
     """Find an encoder in its folder or in the cache, or download it."""
     require_extra()
     if (folder := Path(encoder).expanduser()).is_dir():
@@ -58,18 +70,22 @@ def find_files(encoder: str, revision: str | None = None) -> EncoderFiles:
         name, _, asked = encoder.partition("@")
         folder = _from_hub(name, revision or asked or None)
         revision = folder.name
+        if with_pooling:
+            _fetch_pooling_files(name, revision)
     if not _has_weights(folder):
         raise InputError(
             f"The encoder {name} has no config.json with a model.safetensors. Weights in other "
             "formats can run code as they load, so they are refused. If you trust them, save a "
             "copy with transformers' save_pretrained."
         )
-    return EncoderFiles(name, revision, folder, folder_digest(folder))
+    pooling = read_pooling(folder) if with_pooling else None
+    return EncoderFiles(name, revision, folder, folder_digest(folder, pooling is not None), pooling)
 
 
-def folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path, with_pooling: bool = True) -> str:
     """Return a SHA-256 of all the files that decide an encoder's output."""
-    files = sorted({path for pattern in _FILES for path in folder.glob(pattern)})
+    patterns = (*_FILES, *_POOLING_FILES) if with_pooling else _FILES
+    files = sorted({path for pattern in patterns for path in folder.glob(pattern)})
     hashes = (
         f"{path.name} {_hash_once(path.resolve(), path.stat().st_ctime_ns)}" for path in files
     )
@@ -118,3 +134,15 @@ def _from_hub(name: str, revision: str | None) -> Path:
             f"{name}{f' --revision {revision}' if revision else ''} --local-dir FOLDER` "
             "elsewhere, copy the folder here, and give it as the encoder."
         ) from error
+
+
+def _fetch_pooling_files(name: str, revision: str) -> None:
+    """Ask for them once. Hugging Face's cache remembers if an encoder has none."""
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+
+    if try_to_load_from_cache(name, "modules.json", revision=revision) is None:
+        # An encoder that is on this computer must work offline, and its HTTP client's errors are
+        # of many kinds. A model records its pooling, so a difference does not go unnoticed.
+        with suppress(Exception):
+            hf_hub_download(name, "modules.json", revision=revision)
+            snapshot_download(name, revision=revision, allow_patterns=list(_POOLING_FILES))

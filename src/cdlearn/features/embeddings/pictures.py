@@ -14,28 +14,41 @@ from cdlearn.errors import InputError
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 # For some others, Pillow would start a program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_MOST_PIXELS = 89_000_000  # Pillow itself refuses a little over twice as many
+_LONGEST_RATIO = 32  # of a picture's sides
 
 
 def open_picture(path: str | Path, least_side: int = 512) -> Image.Image:
-    """A large JPEG is decoded at a fraction of its size, which is faster, but not below
-    `least_side` pixels.
+    """Return a picture in RGB.
+
+    A large JPEG is decoded at a fraction of its size, which is faster, but not below `least_side`
+    pixels.
     """
     if not Path(path).is_file():
         raise InputError(f"the picture {path} does not exist")
     try:
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-            opened = Image.open(path, formats=_FORMATS)
-        with opened:
+        with _undecoded(path) as opened:
             opened.draft(None, (least_side, least_side))
-            return _in_rgb(ImageOps.exif_transpose(opened))
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+            if opened.width * opened.height > _MOST_PIXELS:
+                raise Image.DecompressionBombError
+            return _not_too_long(_in_rgb(ImageOps.exif_transpose(opened)))
+    except Image.DecompressionBombError:
         raise InputError(
-            f"the picture {path} has over {Image.MAX_IMAGE_PIXELS:,} pixels, which is the limit"
+            f"the picture {path} has over {_MOST_PIXELS:,} pixels, which is the limit. A JPEG may "
+            "have twice as many"
         ) from None
     except Image.UnidentifiedImageError:
+        if _is_heic(path):
+            raise InputError(f"{path} is in Apple's format HEIC; save it as a JPEG") from None
         raise InputError(f"{path} is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:  # the decoders answer damaged bytes with errors of every kind
         raise InputError(f"the picture {path} cannot be read ({error})") from error
+
+
+def is_dark(path: str | Path) -> bool:
+    """Tell whether a picture of 16 bits uses only twelve, as those of many instruments do."""
+    with _undecoded(path) as opened:
+        return opened.mode.startswith("I;16") and bool(0 < np.asarray(opened).max() < 2**12)
 
 
 def picture_faults(paths: Iterable[str]) -> dict[int, str]:
@@ -71,3 +84,22 @@ def _in_rgb(picture: Image.Image) -> Image.Image:
             Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
         )
     return picture.convert("RGB")
+
+
+def _undecoded(path: str | Path) -> Image.Image:
+    """Read the header alone. Pillow's warning of a large size would come before `draft` helps."""
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(path, formats=_FORMATS)
+
+
+def _is_heic(path: str | Path) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(12)[4:] in (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
+
+
+def _not_too_long(picture: Image.Image) -> Image.Image:
+    """Keep the middle of a strip, all of which an encoder would first enlarge."""
+    width, height = (min(side, _LONGEST_RATIO * min(picture.size)) for side in picture.size)
+    left = (picture.width - width) // 2
+    top = (picture.height - height) // 2
+    return picture.crop((left, top, left + width, top + height))

@@ -4,24 +4,38 @@ Import this late: transformers is optional.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from torch import Tensor, nn
 
 from cdlearn.errors import InputError
+from cdlearn.features.embeddings.cache import Remarks
 from cdlearn.features.embeddings.hub import EncoderFiles
-from cdlearn.features.embeddings.pictures import open_picture
+from cdlearn.features.embeddings.pictures import is_dark, open_picture
 from cdlearn.features.raw_columns import NOUNS
 
+# From the states of some layers, each (texts, tokens, width), and the marks of the real tokens.
+PoolingFunction = Callable[[Sequence[Tensor], Tensor], Tensor]
+
 _UNUSED = re.compile("pooler|decoder|mask_token")
+_SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _MOST_TOKENS = 512
-_TOKENS_AT_ONCE = 2048
-_PICTURES_AT_ONCE = 8
-_MOST_PADDING = 64  # tokens. Beyond it, another pass is cheaper
+_MOST_CHARACTERS = 100 * _MOST_TOKENS  # a tokenizer would work through all of a longer text
+_UNREADABLE = 1 / 3  # the share of unknown tokens from which a text counts as such
+
+
+class _BatchSizes(NamedTuple):
+    tokens: int
+    padding: int  # tokens. Beyond it, another pass is cheaper
+    pictures: int
+
+
+_BATCH_SIZES = {"cpu": _BatchSizes(2048, 64, 8), "cuda": _BatchSizes(16_384, 4096, 64)}
 
 
 class Pretrained(nn.Module):
@@ -30,24 +44,11 @@ class Pretrained(nn.Module):
     A picture's is its first token and the mean of the others.
     """
 
-    def __init__(self, files: EncoderFiles, kind: str) -> None:
+    def __init__(self, files: EncoderFiles, kind: str, precision: str = "float32") -> None:
         super().__init__()
         self.kind = kind
-        safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-        with _loading(files.name, kind), torch.random.fork_rng(devices=[]):
-            model, report = transformers.AutoModel.from_pretrained(
-                files.folder,
-                use_safetensors=True,
-                dtype=torch.float32,
-                output_loading_info=True,
-                **safely,
-            )
-            if lacking := [name for name in report["missing_keys"] if not _UNUSED.search(name)]:
-                raise ValueError(
-                    f"its file lacks {len(lacking)} of its weights, which would be random"
-                )
-            if model.config.is_encoder_decoder:
-                model = model.get_encoder()
+        with _quietly(), failing_clearly(files.name, kind), torch.random.fork_rng(devices=[]):
+            model = _load_network(files.folder, precision)
             # A model such as CLIP has one network for texts and another for pictures.
             self.network = getattr(model, "text_model" if kind == "text" else "vision_model", model)
             if (self.network.main_input_name == "input_ids") != (kind == "text"):
@@ -55,84 +56,157 @@ class Pretrained(nn.Module):
             reader: Any = (
                 transformers.AutoTokenizer if kind == "text" else transformers.AutoImageProcessor
             )
-            self.reader = reader.from_pretrained(files.folder, **safely)
+            self.reader = reader.from_pretrained(files.folder, **_SAFELY)
             if kind == "text" and len(self.reader) <= len(self.reader.all_special_ids):
                 raise ValueError("its tokenizer's files are missing")
 
     @property
     def most_tokens(self) -> int:
         """The length to which texts are cut."""
-        positions = getattr(self.network.config, "max_position_embeddings", _MOST_TOKENS)
+        positions = getattr(self.network.config, "max_position_embeddings", 0)
+        if positions <= 0:  # XLNet says -1 for no limit
+            positions = _MOST_TOKENS
+        # RoBERTa and its kin count positions from after that of the padding.
+        padding = getattr(getattr(self.network, "embeddings", None), "padding_idx", None)
+        if padding is not None:
+            positions -= padding + 1
         return min(self.reader.model_max_length, positions, _MOST_TOKENS)
 
-    def are_cut(self, items: Sequence[str]) -> list[bool]:
-        """Tell for each item whether it is a text that is too long."""
+    def remarks(self, items: Sequence[str]) -> list[Remarks]:
+        """Tell for each item how much of it the network gets to see."""
         if self.kind != "text":
-            return [False] * len(items)
+            return [Remarks(is_dark=is_dark(path)) for path in items]
+        n_special = self.reader.num_special_tokens_to_add()
+        # Some tokenizers end a text with the same token that stands for an unknown one.
+        unknown = self.reader.unk_token_id if self.reader.unk_token != self.reader.eos_token else -1
         return [
-            len(tokens) > self.most_tokens for tokens in self._tokens(items, self.most_tokens + 1)
+            Remarks(
+                is_cut=len(tokens) > self.most_tokens or len(text) > _MOST_CHARACTERS,
+                is_unreadable=tokens.count(unknown) >= _UNREADABLE * (len(tokens) - n_special),
+            )
+            for text, tokens in zip(items, self._tokens(items, self.most_tokens + 1), strict=True)
         ]
+
+    def n_tokens_of_prompt(self, prompt: str) -> int:
+        """Return how many of a text's first tokens come from this prompt, or stand before it."""
+        (tokens,) = self._tokens([prompt], self.most_tokens)
+        return len(tokens) - (tokens[-1] in self.reader.all_special_ids)
 
     def forward(self, items: Sequence[str]) -> Tensor:
         """Return a vector for each text, or for each picture's path."""
         if self.kind == "text":
-            return self._of_texts(items)
-        starts = range(0, len(items), _PICTURES_AT_ONCE)
-        return torch.cat(
-            [self._of_pictures(items[start : start + _PICTURES_AT_ONCE]) for start in starts]
-        )
+            return self.pooled(items, lambda layers, mask: token_mean(layers[-1], mask))
+        size = _BATCH_SIZES[self.network.device.type].pictures
+        starts = range(0, len(items), size)
+        return torch.cat([self._of_pictures(items[start : start + size]) for start in starts])
 
-    @property
-    def _device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    def _tokens(self, texts: Sequence[str], most: int) -> list[list[int]]:
-        return self.reader(list(texts), truncation=True, max_length=most)["input_ids"]
-
-    def _of_texts(self, texts: Sequence[str]) -> Tensor:
+    def pooled(
+        self, texts: Sequence[str], pool: PoolingFunction, all_layers: bool = False
+    ) -> Tensor:
+        """Return what `pool` makes of each text. It gets the last layer alone, or all of them."""
+        device = self.network.device
         tokens = self._tokens(texts, self.most_tokens)
         order = []
         vectors = []
-        for batch in _of_like_length(list(map(len, tokens))):
-            rows = [torch.tensor(tokens[row], device=self._device) for row in batch]
+        for batch in _of_like_length(list(map(len, tokens)), _BATCH_SIZES[device.type]):
+            rows = [torch.tensor(tokens[row], dtype=torch.long) for row in batch]
             ids = nn.utils.rnn.pad_sequence(
                 rows, batch_first=True, padding_value=self.reader.pad_token_id or 0
+            ).to(device)
+            ones = list(map(torch.ones_like, rows))
+            mask = nn.utils.rnn.pad_sequence(ones, batch_first=True).to(device)
+            output = self.network(
+                input_ids=ids, attention_mask=mask, output_hidden_states=all_layers
             )
-            mask = nn.utils.rnn.pad_sequence(list(map(torch.ones_like, rows)), batch_first=True)
-            states = self.network(input_ids=ids, attention_mask=mask).last_hidden_state
-            vectors.append((states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True))
+            earlier = output.hidden_states[:-1] if all_layers else ()
+            vectors.append(pool([*earlier, output.last_hidden_state], mask))
             order += batch
         return torch.cat(vectors)[torch.tensor(order).argsort()]
 
+    def _tokens(self, texts: Sequence[str], most: int) -> list[list[int]]:
+        starts = [text[:_MOST_CHARACTERS] for text in texts]
+        return self.reader(starts, truncation=True, max_length=most)["input_ids"]
+
     def _of_pictures(self, paths: Sequence[str]) -> Tensor:
-        pixels = self.reader(images=list(map(open_picture, paths)), return_tensors="pt")[
-            "pixel_values"
-        ]
-        states = self.network(pixel_values=pixels.to(self._device)).last_hidden_state
+        inputs = self.reader(images=list(map(open_picture, paths)), return_tensors="pt")
+        if "spatial_shapes" in inputs:
+            raise ValueError(
+                "it gives each picture its own number of patches, which is not supported"
+            )
+        pixels = inputs["pixel_values"].to(self.network.device, self.network.dtype)
+        states = self.network(pixel_values=pixels).last_hidden_state.float()
         if states.ndim == 4:  # a convolutional network has maps in place of tokens
             return states.mean(dim=(2, 3))
         return torch.cat([states[:, 0], states[:, 1:].mean(dim=1)], dim=1)
 
 
-def _of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+def token_mean(states: Tensor, weights: Tensor) -> Tensor:
+    """Return each text's weighted mean over its tokens, in 32 bits."""
+    return (states.float() * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True)
+
+
+def _load_network(folder: Path, precision: str) -> Any:
+    """Load the part of a model that encodes."""
+    config = transformers.AutoConfig.from_pretrained(folder, **_SAFELY)
+    if hasattr(config, "mask_ratio"):  # a masked autoencoder would hide patches at random
+        config.mask_ratio = 0.0
+
+    def load(attention: str) -> Any:
+        # A config may name kernels on the Hub instead, which would be downloaded and run.
+        return transformers.AutoModel.from_pretrained(
+            folder,
+            config=config,
+            attn_implementation=attention,
+            experts_implementation="eager",
+            use_safetensors=True,
+            dtype=getattr(torch, precision),
+            output_loading_info=True,
+            **_SAFELY,
+        )
+
+    try:
+        model, report = load("sdpa")
+    except ValueError:  # not every architecture has PyTorch's fused attention
+        model, report = load("eager")
+    if lacking := [name for name in report["missing_keys"] if not _UNUSED.search(name)]:
+        raise ValueError(f"its file lacks {len(lacking)} of its weights, which would be random")
+    # An encoder of T5 that was saved by itself no longer says that it had a decoder.
+    has_decoder = model.config.is_encoder_decoder or hasattr(model, "decoder")
+    return model.get_encoder() if has_decoder else model
+
+
+def _of_like_length(lengths: Sequence[int], most: _BatchSizes) -> Iterator[list[int]]:
     """Batches of places. Padding to the longest text of a mixed batch would double the work."""
     batch: list[int] = []
+    n_tokens = 0
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-        padding = sum(lengths[place] - lengths[other] for other in batch)
-        if batch and (
-            padding > _MOST_PADDING or lengths[place] * (len(batch) + 1) > _TOKENS_AT_ONCE
-        ):
+        padding = lengths[place] * len(batch) - n_tokens
+        if batch and (padding > most.padding or lengths[place] * (len(batch) + 1) > most.tokens):
             yield batch
             batch = []
+            n_tokens = 0
         batch.append(place)
+        n_tokens += lengths[place]
     yield batch
 
 
 @contextmanager
-def _loading(name: str, kind: str) -> Iterator[None]:
-    """Load without transformers' bar and its report on unused heads, and turn any failure into a
-    message.
-    """
+def failing_clearly(name: str, kind: str) -> Iterator[None]:
+    """Turn any failure of an encoder into a message."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each architecture fails in its own way
+        cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which cdlearn never runs"
+        raise InputError(f"{name} cannot encode {NOUNS[kind]}s: {cause}.") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Load without transformers' bar and its report on unused heads."""
     logging = transformers.utils.logging
     level = logging.get_verbosity()
     had_bars = logging.is_progress_bar_enabled()
@@ -140,11 +214,6 @@ def _loading(name: str, kind: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
-    except Exception as error:  # each architecture fails in its own way
-        cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")
-        if "trust_remote_code" in str(error):
-            cause = "it needs code of its own, which cdlearn never runs"
-        raise InputError(f"{name} cannot encode {NOUNS[kind]}s: {cause}.") from error
     finally:
         logging.set_verbosity(level)
         if had_bars:

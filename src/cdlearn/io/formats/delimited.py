@@ -71,9 +71,13 @@ def read(path: Path, hints: Hints) -> FileTable:
     # An id such as 007 or NA must stay as it is written. The first column may turn out to be one.
     texts = {column for column, name in enumerate(header.names) if not name or hints.is_text(name)}
     texts |= set() if all(map(numbers.looks_numeric, below[0])) else {0}
-    table = to_table(path, _read_body(path, dialect, header, texts, mark), header, notes, mark)
+    table = to_table(
+        path, _read_body(path, dialect, header, texts, mark), header, notes, mark, hints
+    )
     if mark is None and table.mark == ",":  # only rows further down showed it
-        table = to_table(path, _read_body(path, dialect, header, texts, ","), header, notes, ",")
+        table = to_table(
+            path, _read_body(path, dialect, header, texts, ","), header, notes, ",", hints
+        )
     return table
 
 

@@ -67,7 +67,12 @@ def read(path: Path, hints: Hints) -> FileTable:
     )
     header = find_header(path, frame.head(TOP_ROWS), hints, notes)
     return to_table(
-        path, frame.loc[header.first_row :].infer_objects(), header, notes, hints.options.decimal
+        path,
+        frame.loc[header.first_row :].infer_objects(),
+        header,
+        notes,
+        hints.options.decimal,
+        hints,
     )
 
 

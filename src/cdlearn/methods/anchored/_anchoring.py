@@ -23,6 +23,7 @@ class AnchoredEstimator(DistributionEstimator):
     scale: Scale | None
     prior: float | None
 
+    _fewest_labels = 1
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "scale": checks.optional(checks.SCALE),
         "prior": checks.optional(
@@ -106,6 +107,11 @@ class AnchoredEstimator(DistributionEstimator):
 
     def _take_anchors(self, background: ArrayLike | None, n_rows: int) -> Array:
         anchors = checks.check_background(background, n_rows)
+        if self.n_labels_ == 1 and np.isnan(anchors).all():
+            raise InputError(
+                "D has one label, so all that can be learned is in the backgrounds, and there are "
+                "none. Give them, or give two labels or more."
+            )
         self._check_against_scale(anchors)
         self.n_anchors_ = int((~np.isnan(anchors)).sum())
         self.background_source_ = self._background_source(informed=bool((anchors < 1).any()))
@@ -126,17 +132,21 @@ class AnchoredEstimator(DistributionEstimator):
             raise InputError(f"The prior is {self.prior:g}, but {limit}.")
 
     def _background_source(self, informed: bool) -> str:
-        for source, given in (
-            ("anchors", informed),
-            ("prior", self.prior),
-            ("scale", self.scale is not None),
-        ):
-            if given:
-                return source
-        warnings.warn(
-            "With no scale, anchors or prior the background cannot be learned. "
-            "Its level, 1 / (labels + 1), is an assumption.",
-            BackgroundWarning,
-            stacklevel=5,
-        )
-        return "assumption"
+        if informed:
+            return "anchors"
+        if self.prior is not None:
+            return "prior"
+        if self.scale is not None:
+            source = "scale"
+            doubt = (
+                "With no anchors and no prior, the background's level rests only on what the scale "
+                "allows, and may be far off. Give some rows' backgrounds, or a prior."
+            )
+        else:
+            source = "assumption"
+            doubt = (
+                "With no scale, anchors or prior the background cannot be learned. "
+                "Its level, 1 / (labels + 1), is an assumption."
+            )
+        warnings.warn(doubt, BackgroundWarning, stacklevel=5)
+        return source

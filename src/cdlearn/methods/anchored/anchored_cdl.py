@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._utils.simplex import with_background
+from cdlearn._utils.simplex import output_names, with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.features.label_gaps import with_gaps_filled
+from cdlearn.features.twins import twin_groups
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._imputation import Imputer
-from cdlearn.methods.base import DistributionEstimator, accepts_y
+from cdlearn.methods.base import DistributionEstimator, accepts_y, feature_schema_of
 from cdlearn.methods.foreign import (
     adapted,
     checked_distributions,
@@ -26,6 +28,8 @@ from cdlearn.methods.foreign import (
     ready_to_fit,
 )
 from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL
+
+_REFILLS = 2  # how often missing ratings are estimated again, from held-out predictions
 
 
 class AnchoredCDL(AnchoredEstimator):
@@ -66,7 +70,7 @@ class AnchoredCDL(AnchoredEstimator):
     Warns
     -----
     BackgroundWarning
-        If there are no anchors, no scale and no prior, so that the level is an assumption.
+        If there are no anchors and no prior, so that the level may be far off.
 
     References
     ----------
@@ -85,7 +89,11 @@ class AnchoredCDL(AnchoredEstimator):
     """
 
     abilities = Abilities(
-        takes_backgrounds=True, takes_groups=True, gives_background=True, gives_intervals=True
+        takes_backgrounds=True,
+        takes_groups=True,
+        takes_gaps=True,
+        gives_background=True,
+        gives_intervals=True,
     )
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "regressor": checks.optional(checks.Rule("an object with `fit` and `predict`", is_method)),
@@ -119,6 +127,7 @@ class AnchoredCDL(AnchoredEstimator):
         D: ArrayLike,
         background: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        gaps: ArrayLike | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and fit the regressor.
 
@@ -133,7 +142,10 @@ class AnchoredCDL(AnchoredEstimator):
             zero.
         groups : array-like of shape (rows,) or None, default=None
             What holds rows together, such as the person in each picture. Intervals then aim at new
-            groups.
+            groups. With None, rows that have the same features are one group.
+        gaps : array-like of shape (rows, labels) or None, default=None
+            Marks the ratings that were missing, and that D and the background hold first estimates
+            of. They are estimated again with the features' help, and calibrate no interval.
 
         Returns
         -------
@@ -142,6 +154,10 @@ class AnchoredCDL(AnchoredEstimator):
         """
         features, degrees = self._training_arrays(X, D)
         anchors = self._take_anchors(background, len(features))
+        is_gap = checks.check_gaps(gaps, degrees.shape)
+        if groups is None:
+            raw_columns = feature_schema_of(self).raw_columns
+            groups = twin_groups(features, [column.width for column in raw_columns])
         group_numbers = checks.check_groups(groups, len(features))
         impute = Imputer(features, degrees, anchors == 1, self.scale, self.prior)
         imputed = impute(anchors)
@@ -157,7 +173,12 @@ class AnchoredCDL(AnchoredEstimator):
         ):
             corrections = _fold_corrections(impute, imputed, degrees, anchors, group_numbers)
             held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
+            for _ in range(_REFILLS if is_gap.any() and not corrections else 0):
+                hints = held_out.predictions[:, :-1]
+                targets = with_gaps_filled(targets, is_gap, self.scale, hints)
+                held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
             errors = held_out.predictions - targets
+            errors[np.column_stack([is_gap, is_gap.any(axis=1)])] = np.nan
             calibrated = calibration.calibrate(
                 held_out.uncertainty_features, errors, anchors, group_numbers
             )
@@ -189,7 +210,9 @@ class AnchoredCDL(AnchoredEstimator):
             ["background_low", "background_high"],
         )
 
-    def predict_rating_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
+    def predict_rating_interval(
+        self, X: ArrayLike, level: float = 0.9, joint: bool = False
+    ) -> tuple[Any, Any]:
         """Predict an interval for each rating, from the anchors' held-out errors.
 
         Parameters
@@ -199,18 +222,22 @@ class AnchoredCDL(AnchoredEstimator):
         level : float, default=0.9
             The share of rows whose truth should lie within. It takes 2 / (1 − level) anchors: 20
             for 0.9.
+        joint : bool, default=False
+            Whether that share is to hold for all of a row's labels at once, and not for each.
 
         Returns
         -------
         low, high : ndarray of shape (rows, labels)
             The lower limits and the upper ones, on the model's scale.
         """
-        limits = self.concentration_limits(X, level, of_labels=True)
+        limits = self._concentration_with_limits(X, level, of_labels=True, joint=joint)[1:]
         low, high = self._in_units(limits[:, :, :-1])
         self._warn_if_far(X)
         return self._output(low, X), self._output(high, X)
 
-    def concentration_limits(self, X: ArrayLike, level: float, of_labels: bool = False) -> Array:
+    def concentration_limits(
+        self, X: ArrayLike, level: float, of_labels: bool = False, joint: bool = False
+    ) -> Array:
         """Predict an interval for each part of [b, μ].
 
         Parameters
@@ -222,12 +249,20 @@ class AnchoredCDL(AnchoredEstimator):
             for 0.9.
         of_labels : bool, default=False
             Whether the labels' limits are needed. A model of format 1 has only the background's.
+        joint : bool, default=False
+            Whether the labels' limits are to hold all of a row's labels at once.
 
         Returns
         -------
         ndarray of shape (2, rows, labels + 1)
             The lower limits, and then the upper ones.
         """
+        return self._concentration_with_limits(X, level, of_labels, joint)[1:]
+
+    def _concentration_with_limits(
+        self, X: ArrayLike, level: float, of_labels: bool = False, joint: bool = False
+    ) -> Array:
+        """Return the prediction and its two limits, from one pass over the training rows."""
         check_is_fitted(self, "regressor_")
         if not adapted(self.regressor_).abilities.gives_held_out_errors:
             raise InputError(
@@ -256,10 +291,20 @@ class AnchoredCDL(AnchoredEstimator):
             )
         else:
             calibrated = calibration.Calibration(**self.calibration_)
+            self._refuse_sparse_labels(calibrated, level)
             _warn_if_few(calibrated.n_groups)
             predicted, uncertainty = self.regressor_._predict_with_uncertainty(self._scaled(X))
-            margin = calibrated.margins(uncertainty, level)
-        return np.clip([predicted - margin, predicted + margin], 0, 1)
+            margin = calibrated.margins(uncertainty, level, joint)
+        return np.clip([predicted, predicted - margin, predicted + margin], 0, 1)
+
+    def _refuse_sparse_labels(self, calibrated: calibration.Calibration, level: float) -> None:
+        counts = np.isfinite(calibrated.scores[:, :-1]).sum(axis=0)
+        if counts.min() < (needed := calibration.anchors_needed(level)):
+            name = output_names(self.label_names_, self.n_labels_)[counts.argmin()]
+            raise InputError(
+                f"A {level:.0%} interval needs at least {needed} observed ratings of each label; "
+                f"'{name}' had {counts.min()}."
+            )
 
     def _new_regressor(self) -> Any:
         if self.regressor is None:
@@ -312,5 +357,5 @@ def _warn_if_few(n_groups: int) -> None:
             f"The intervals rest on only {n_groups} groups, so for a new group they may cover "
             f"much less than they say. They need about {calibration.FEWEST_GROUPS} groups.",
             BackgroundWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

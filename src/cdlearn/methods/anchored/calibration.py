@@ -42,21 +42,34 @@ class Calibration(NamedTuple):
     spreads: Array
     centre: Array
     weights: Array
-    scores: Array  # (anchors, outputs): each error over the expected one
+    scores: Array  # (anchors, outputs): each error over the expected one, or NaN for a gap
     score_weights: Array
     new_weight: float
     n_groups: int
 
-    def margins(self, rows: UncertaintyFeatures, level: float) -> Array:
+    def margins(self, rows: UncertaintyFeatures, level: float, joint: bool = False) -> Array:
         """Half the width of each interval, (rows, outputs)."""
         widths = _widths(
             (_width_features(rows, self.features, self.spreads) - self.centre) @ self.weights
         )
-        return (
-            rows.novelty[:, None]
-            * widths
-            * quantiles(self.scores, self.score_weights, self.new_weight, level)
-        )
+        factors = quantiles(self.scores, self.score_weights, self.new_weight, level)
+        if joint:
+            factors[:-1] = np.maximum(factors[:-1], self._joint_factors(level))
+        margins = rows.novelty[:, None] * widths * factors
+        # Few rows may have all their ratings. The labels' errors add up to the background's.
+        if np.isfinite(self.scores[:, -1]).sum() < anchors_needed(level):
+            margins[:, -1] = margins[:, :-1].sum(axis=1)
+        return margins
+
+    def _joint_factors(self, level: float) -> Array:
+        """Take the quantile of each row's worst score, with each label's in its own unit."""
+        scores = self.scores[:, :-1]
+        units = np.maximum(np.nanmean(scores, axis=0), 1e-12)
+        worst = np.fmax.reduce(scores / units, axis=1, keepdims=True)
+        # The worst of fewer labels is smaller. This undoes that if their errors are independent,
+        # and errs on the wide side if they are not.
+        level **= np.isfinite(scores).mean()
+        return units * quantiles(worst, self.score_weights, self.new_weight, level)
 
 
 def calibrate(
@@ -65,7 +78,7 @@ def calibrate(
     """Learn the intervals' widths.
 
     All rows' held-out errors shape them. But only the anchors' are true errors, so only they set
-    the quantile.
+    the quantile. The error of a missing rating is NaN.
     """
     spreads = rows.points.std(axis=0)
     features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
@@ -73,7 +86,11 @@ def calibrate(
     regressors = _width_features(rows, features, spreads)
     sizes = np.abs(errors) / rows.novelty[:, None]
     centre = regressors.mean(axis=0)
-    weights, widths = _fit_widths(regressors - centre, sizes, groups)
+    is_observed = np.isfinite(sizes)
+    usual_sizes = np.nansum(sizes, axis=0) / np.maximum(is_observed.sum(axis=0), 1)
+    weights, widths = _fit_widths(
+        regressors - centre, np.where(is_observed, sizes, usual_sizes), groups
+    )
 
     known = ~np.isnan(anchors)
     is_blank = anchors == 1
@@ -84,8 +101,10 @@ def calibrate(
     score_weights = np.where(is_blank, 1, (~is_blank).sum() / max((known & ~is_blank).sum(), 1))[
         known
     ]
+    # A row with a gap has no score for its background, so its labels' mean stands in.
+    overall = np.where(np.isnan(scores[:, -1]), np.nanmean(scores, axis=1), scores[:, -1])
     new_weight = _weight_of_new_row(
-        scores[:, -1], score_weights, None if groups is None else groups[known]
+        overall, score_weights, None if groups is None else groups[known]
     )
     n_groups = 0 if groups is None else _groups_behind(groups, anchors)
     return Calibration(
@@ -98,8 +117,10 @@ def quantiles(scores: Array, weights: Array, new_weight: float, level: float) ->
     of all.
     """
     order = np.argsort(scores, axis=0)
-    below = weights[order].cumsum(axis=0) < level * (weights.sum() + new_weight) - 1e-9
-    places = np.minimum(below.sum(axis=0), len(scores) - 1)
+    counts = np.isfinite(scores).sum(axis=0)  # NaN is sorted last, and has no weight
+    sorted_weights = weights[order] * (np.arange(len(scores))[:, None] < counts)
+    below = sorted_weights.cumsum(axis=0) < level * (sorted_weights.sum(axis=0) + new_weight) - 1e-9
+    places = np.minimum(below.sum(axis=0), counts - 1)
     return np.take_along_axis(scores, order, axis=0)[places, np.arange(scores.shape[1])]
 
 

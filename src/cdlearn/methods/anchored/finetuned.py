@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from cdlearn._utils.seeding import seeded
 from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array, Scale
-from cdlearn.errors import InputError
+from cdlearn.errors import WARNING, InputError
 from cdlearn.features.embeddings.embed import cut_note, embed, files_of
 from cdlearn.features.embeddings.pictures import picture_faults
 from cdlearn.features.encode_table import encode_rows
@@ -145,9 +145,10 @@ class FineTuned(AnchoredEstimator):
         degrees = self._training_degrees(D, len(items))
         anchors = self._take_anchors(background, len(items))
         asked = RawColumn(table.columns[-1], self.kind, self.encoder or DEFAULT_ENCODERS[self.kind])
-        vectors, column, notes = embed(asked, items, self.accelerator)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        embedded = embed(asked, items, self.accelerator)
+        vectors, column = embedded.X, embedded.column
+        for note in embedded.notes(np.arange(len(items))):
+            warnings.warn(note.removeprefix(WARNING), stacklevel=2)
         names = [*table.columns[:-1], *column.feature_names]
         self._feature_schema = FeatureSchema(
             names, raw_columns=[column], means=numbers.mean(axis=0).tolist()
@@ -217,9 +218,7 @@ class FineTuned(AnchoredEstimator):
         self._module.items = items
         x = _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
-        if n_cut := sum(
-            sum(self._module.encoder.are_cut(items[at : at + _PREDICTED_AT_ONCE])) for at in starts
-        ):
+        if n_cut := sum(remarks.is_cut for remarks in self._module.encoder.remarks(items)):
             warnings.warn(cut_note(n_cut, len(x)), stacklevel=3)
         return np.concatenate(
             [apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts]

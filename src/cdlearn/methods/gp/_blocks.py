@@ -17,12 +17,12 @@ from cdlearn.methods.gp.kernel_ridge import (
     covariance,
     fit_exact,
     nearest_distances,
+    posterior_means,
     precision_for,
 )
 
 _BLOCK_ROWS = 3000
 _REGION_BLOCKS = 8
-_PREDICTED_AT_ONCE = 256
 
 
 class Regions(NamedTuple):
@@ -125,19 +125,23 @@ class Process(NamedTuple):
             noises = np.array([best.noise])
             yield best
 
-    def predict(self, points: Array, dual: Array) -> Array:
-        """Return the posterior mean at each point, given the training rows' dual weights."""
-        predictions = np.empty((len(points), dual.shape[1]))
-        for rows, members, known in self._batches(points):
-            predictions[rows] = covariance(points[rows], known, self.shape) @ dual[members]
-        return predictions
-
-    def distances(self, points: Array) -> Array:
-        """The squared distance from each point to the nearest training point."""
+    def predict(self, points: Array, dual: Array, noise: float) -> tuple[Array, Array]:
+        """Return each point's posterior mean, and its squared distance to the nearest known one."""
+        # A large process works in the precision that its blocks were fitted in.
+        precision: type = np.float64
+        if len(self.points) > _BLOCK_ROWS:
+            precision = precision_for(self.points[:_BLOCK_ROWS], self.shape, noise)
+        means = np.empty((len(points), dual.shape[1]))
         squared = np.empty(len(points))
-        for rows, _, known in self._batches(points):
-            squared[rows] = nearest_distances(points[rows], known)
-        return squared
+        regions = self.regions.locate(points)
+        for region in np.unique(regions):
+            rows = regions == region
+            # With one region, a slice spares copying the points.
+            members = self.regions.of_points == region if len(self.regions.axes) else slice(None)
+            means[rows], squared[rows] = posterior_means(
+                points[rows], self.points[members], dual[members], self.shape, precision
+            )
+        return means, squared
 
     def held_out_distances(self, blocks: list[Array], groups: Array | None) -> Array:
         """Return each training point's squared distance to the nearest of its block, outside its
@@ -151,21 +155,3 @@ class Process(NamedTuple):
                 points, points, excluded=units[rows, None] == units[rows]
             )
         return squared
-
-    def _batches(self, points: Array) -> Iterator[tuple[Array, Array | slice, Array]]:
-        """Yield some rows at a time, with the training rows of their region and those
-        rows' points.
-        """
-        regions = self.regions.locate(points)
-        for region in np.unique(regions):
-            rows = np.flatnonzero(regions == region)
-            members: Array | slice = slice(
-                None
-            )  # with one region, a slice spares copying the points
-            if len(self.regions.axes):
-                members = np.flatnonzero(self.regions.of_points == region)
-            known = self.points[members]
-            yield from (
-                (part, members, known)
-                for part in np.array_split(rows, math.ceil(len(rows) / _PREDICTED_AT_ONCE))
-            )

@@ -20,6 +20,7 @@ from cdlearn.methods.gp._normal_scores import Bends
 from cdlearn.methods.gp.kernel_ridge import RidgeFit, fit_on_basis, novelty
 
 _LANDMARKS = 100
+_MOSTLY_SINGLE = 0.9  # groups for each row
 _LEAST_GAIN = 0.05  # of the first stage over the mean, for a second stage to be tried
 _FLOORS = (1e-3, 0.01, 0.03, 0.1, 0.2)  # the least degree, as a share of its label's mean
 
@@ -160,7 +161,11 @@ class GaussianProcessLDL(DistributionEstimator):
         group_numbers = checks.check_groups(groups, len(features))
         rng = np.random.default_rng(self._seed())
         self.mean_ = targets.mean(axis=0)
-        self._learn_kernel(features, targets, group_numbers is not None, rng)
+        # A few twins among single rows do not make a row's neighbours its own group.
+        has_groups = group_numbers is not None and group_numbers.max() < _MOSTLY_SINGLE * len(
+            targets
+        )
+        self._learn_kernel(features, targets, has_groups, rng)
         centred = targets - self.mean_
         first = self._fit_process(centred, corrections, group_numbers, rng)
         refined = self._fit_refinement(first.predictions, centred, group_numbers, rng)
@@ -169,14 +174,13 @@ class GaussianProcessLDL(DistributionEstimator):
         return first, refined
 
     def _predict(self, X: Array) -> Array:
-        return self._refined(self._process.predict(self._kernel_points(X), self.dual_))
+        first, _ = self._process.predict(self._kernel_points(X), self.dual_, self.noise_)
+        return self._refined(first)
 
     def _predict_with_uncertainty(self, X: ArrayLike) -> tuple[Array, UncertaintyFeatures]:
         points = self._kernel_points(self._scaled(X))
-        first = self._process.predict(points, self.dual_)
-        return self._refined(first), self._uncertainty_features(
-            points, first, self._process.distances(points)
-        )
+        first, distances = self._process.predict(points, self.dual_, self.noise_)
+        return self._refined(first), self._uncertainty_features(points, first, distances)
 
     def _uncertainty_features(
         self, points: Array, first: Array, distances: Array

@@ -8,6 +8,8 @@ from scipy.linalg import cholesky, get_lapack_funcs
 
 from cdlearn._utils.types import Array
 
+_TILE_SIDE = 256
+
 
 class KernelShape(NamedTuple):
     """Gaussian + powered exponential + linear.
@@ -48,15 +50,55 @@ def covariance(A: Array, B: Array, shape: Array, dtype: type = np.float64) -> Ar
         products = rows @ B[:end].T
         squared = np.einsum("ik,ik->i", rows, rows)[:, None] + lengths[:end]
         squared -= 2 * products
-        squared = np.maximum(squared.astype(dtype, copy=False), 1e-12)
-        powered = np.exp(np.log(squared) * (kernel.rough_power / 2))  # faster than **
-        total = kernel.smooth_height * np.exp(-kernel.smooth_rate * squared)
-        total += kernel.rough_height * np.exp(-kernel.rough_rate * powered)
+        total = _stationary_part(squared.astype(dtype, copy=False), kernel)
         total += kernel.linear_weight * products.astype(dtype, copy=False)
         result[start:stop, :end] = total
         if A is B:
             result[:start, start:stop] = result[start:stop, :start].T
     return result
+
+
+def posterior_means(
+    A: Array, B: Array, dual: Array, shape: Array, dtype: type
+) -> tuple[Array, Array]:
+    """Return `covariance(A, B) @ dual`, and each row's squared distance to the nearest of B.
+
+    It works on tiles that fit in the processor's cache, and so never holds the covariances.
+    """
+    kernel = KernelShape(*map(float, shape))
+    means = A @ (kernel.linear_weight * (B.T @ dual))
+    nearest = np.full(len(A), np.inf)
+    lengths = np.einsum("ik,ik->i", B, B)
+    weights: Array = dual.astype(dtype)
+    for start in range(0, len(A), _TILE_SIDE):
+        rows = slice(start, start + _TILE_SIDE)
+        own_lengths = np.einsum("ik,ik->i", A[rows], A[rows])[:, None]
+        doubled = -2 * A[rows]
+        for other_start in range(0, len(B), _TILE_SIDE):
+            others = slice(other_start, other_start + _TILE_SIDE)
+            exact = doubled @ B[others].T
+            exact += own_lengths
+            exact += lengths[others]
+            squared = exact.astype(dtype, copy=False)
+            nearest[rows] = np.minimum(nearest[rows], squared.min(axis=1))
+            means[rows] += _stationary_part(squared, kernel) @ weights[others]
+    return means, np.maximum(nearest, 0)
+
+
+def _stationary_part(squared: Array, kernel: KernelShape) -> Array:
+    """Return the Gaussian and the powered exponential together. It overwrites `squared`."""
+    np.maximum(squared, 1e-12, out=squared)
+    rough = np.log(squared)  # with exp, it is faster than **
+    rough *= kernel.rough_power / 2
+    np.exp(rough, out=rough)
+    rough *= -kernel.rough_rate
+    np.exp(rough, out=rough)
+    rough *= kernel.rough_height
+    squared *= -kernel.smooth_rate
+    np.exp(squared, out=squared)
+    squared *= kernel.smooth_height
+    squared += rough
+    return squared
 
 
 def precision_for(points: Array, shape: Array, noise: float) -> type:
@@ -95,11 +137,20 @@ def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> 
     """
     projection = np.linalg.solve(basis.T @ basis + ridge * np.eye(basis.shape[1]), basis.T)
     weights = projection @ Y
-    residuals = Y - basis @ weights
+    return RidgeFit(weights, held_out_residuals(basis, projection, Y - basis @ weights, groups))
+
+
+def held_out_residuals(
+    basis: Array, projection: Array, residuals: Array, groups: Array | None
+) -> Array:
+    """Return a linear fit's residuals as they would be with each row, or its group, left out.
+
+    The fit's own predictions are `basis @ projection @ Y`.
+    """
     if groups is None:
         leverages = np.einsum("ik,ki->i", basis, projection)
-        return RidgeFit(weights, residuals / (1 - leverages)[:, None])
-    held_out = np.empty_like(Y)
+        return residuals / (1 - leverages)[:, None]
+    held_out = np.empty_like(residuals)
     for rows in _by_size(groups):
         own = basis[rows]
         lever = projection.T[rows].swapaxes(1, 2)
@@ -108,7 +159,7 @@ def fit_on_basis(basis: Array, Y: Array, ridge: float, groups: Array | None) -> 
         else:  # the same inverse in its other form, which is smaller for a large group
             refit = np.linalg.solve(np.eye(basis.shape[1]) - lever @ own, lever @ residuals[rows])
             held_out[rows] = residuals[rows] + own @ refit
-    return RidgeFit(weights, held_out)
+    return held_out
 
 
 def _by_size(groups: Array) -> Iterator[Array]:

@@ -10,6 +10,7 @@ from typer import Option
 from cdlearn.datasets.dataset import read_dataset
 from cdlearn.errors import InputError
 from cdlearn.experiment.fit_records import write_splits
+from cdlearn.selection.visibility import truth
 
 
 def run(
@@ -24,8 +25,13 @@ def run(
     """Store the splits that all methods share."""
     data = read_dataset(dataset)
     splits = resolve_name(splitter)(data, seeds, test_fraction, by, folds)
+    is_unknown = np.isnan(truth(data)[:, -1])
     for seed, split in enumerate(splits):
-        if data.background is not None and np.isnan(data.background[split.test]).all():
+        if data.label_gaps is not None and data.label_gaps[split.test].any(axis=1).all():
+            raise InputError(
+                f"Every test row of split {seed} lacks a rating, so nothing could be scored."
+            )
+        if data.background is not None and is_unknown[split.test].all():
             raise InputError(
                 f"No test row of split {seed} has a known background, so nothing could be scored."
             )

@@ -1,0 +1,60 @@
+"""Rows that are one item again. Held out one by one, each would be predicted from its twin."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from cdlearn._utils.types import Array
+
+_MOST_LEVELS = 20  # a column with more values measures something, and is no category or count
+_FEWEST_ITEMS = 10  # fewer distinct rows or texts are kinds of item, and not items
+
+
+def twin_groups(X: Array, embedding_widths: Sequence[int] = ()) -> Array | None:
+    """Return a group for each row, or None if there are no twins.
+
+    Twins have the same features, or the same text or picture. The embeddings of those are the last
+    columns of X.
+    """
+    numbers = _number_rows(X)
+    numberings = [] if numbers.max() == len(X) - 1 or _repeat_by_chance(X, numbers) else [numbers]
+    end = X.shape[1]
+    for width in filter(None, reversed(embedding_widths)):
+        numbers = _number_rows(X[:, end - width : end])
+        end -= width
+        if _FEWEST_ITEMS <= numbers.max() + 1 < len(X):
+            numberings.append(numbers)
+    if not numberings:
+        return None
+    rows = np.tile(np.arange(len(X)), len(numberings))
+    first_twins = np.concatenate(
+        [np.unique(numbers, return_index=True)[1][numbers] for numbers in numberings]
+    )
+    links = coo_array((np.ones(len(rows)), (rows, first_twins)), shape=(len(X), len(X)))
+    n_groups, groups = connected_components(links, directed=False)
+    return groups if n_groups > 1 else None
+
+
+def _number_rows(X: Array) -> Array:
+    """Number the distinct rows from 0. Adding 0 turns -0.0 into 0.0."""
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(hash((row + 0).tobytes()), len(numbers)) for row in X])
+
+
+def _repeat_by_chance(X: Array, numbers: Array) -> bool:
+    """Tell whether the features are a few categories or counts, which different items share.
+
+    New items will share them too, so such rows say nothing false of the model.
+    """
+    chance = 1.0  # that two rows agree in every column, if the columns are independent
+    for column in X.T:
+        counts = np.unique(column, return_counts=True)[1]
+        chance *= np.square(counts / len(X)).sum()
+        if len(counts) > _MOST_LEVELS or chance * math.comb(len(X), 2) < 1:
+            return False
+    sizes = np.bincount(numbers)
+    observed = (sizes * (sizes - 1) / 2).sum() / math.comb(len(X), 2)
+    return len(sizes) < _FEWEST_ITEMS or observed < 3 * chance
