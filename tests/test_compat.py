@@ -34,6 +34,11 @@ def test_torch_is_told_that_there_is_no_card(monkeypatch):
     assert (torch.cuda.is_available(), torch.cuda.device_count()) == (True, 2)
 
 
+def test_torch_says_whether_the_processor_has_bfloat16():
+    listed = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else pytest.skip("an old PyTorch")
+    assert compat.processor_has_bfloat16() == bool(listed.get("avx512_bf16") or listed.get("amx_tile"))
+
+
 def test_lightning_registers_its_signal_handlers_where_we_stop_it():
     trainer = Trainer(accelerator="cpu", barebones=True)
     before = signal.getsignal(signal.SIGTERM)

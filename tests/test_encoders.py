@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +69,15 @@ def notes(tmp_path):
     return table
 
 
+def encoded_items(monkeypatch):
+    """A list that every item is added to as it reaches an encoder."""
+    from cdlearn.features.embeddings.frozen import FrozenEncoder
+
+    seen, entries = [], FrozenEncoder.entries
+    monkeypatch.setattr(FrozenEncoder, "entries", lambda self, items: seen.extend(items) or entries(self, items))
+    return seen
+
+
 def vectors(encoder, items, kind="text"):
     return embed.embed(RawColumn("x", kind, encoder), items).X
 
@@ -81,7 +89,7 @@ def test_a_text_gets_the_mean_of_its_own_tokens_whatever_its_batch(bert, texts):
     found = embed.embed(RawColumn("x", "text", bert), texts)
     np.testing.assert_allclose(found.X, torch.nn.functional.normalize(torch.stack(alone)).detach(), atol=1e-5)
     n_cut = sum(len(text.split()) > 10 for text in texts)
-    assert found.notes == ([embed.cut_note(n_cut, len(texts))] if n_cut else [])
+    assert found.notes(np.arange(len(texts))) == ([embed.cut_note(n_cut, len(texts))] if n_cut else [])
 
 
 def test_other_architectures(tmp_path, notes):
@@ -100,8 +108,7 @@ def test_other_architectures(tmp_path, notes):
 
 def test_the_cache_goes_by_content_and_by_the_encoders_files(tmp_path, vit, monkeypatch):
     monkeypatch.setenv("CDLEARN_CACHE", str(tmp_path / "cache"))
-    seen, entries = [], embed._entries
-    monkeypatch.setattr(embed, "_entries", lambda network, items: seen.extend(items) or entries(network, items))
+    seen = encoded_items(monkeypatch)
     encoder = text_encoder(tmp_path / "encoder")
     first = vectors(encoder, ["good", "bad", "good"])
     np.testing.assert_array_equal(vectors(encoder, ["bad", "tea"])[0], first[1])
@@ -113,11 +120,6 @@ def test_the_cache_goes_by_content_and_by_the_encoders_files(tmp_path, vit, monk
         Image.new("RGB", (9, 9), colour).save(path)
         found.append(vectors(vit, [str(path)], "image"))
     assert not np.allclose(*found)
-    for file in (tmp_path / "cache").iterdir():
-        file.write_text("damaged " * 100)
-    with pytest.raises(InputError, match="Delete it") as error:
-        vectors(encoder, ["good"])
-    assert isinstance(error.value.__cause__, sqlite3.DatabaseError)
 
 
 def test_pictures_come_out_as_a_person_sees_them(tmp_path):

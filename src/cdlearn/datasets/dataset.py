@@ -279,6 +279,8 @@ def labels_filled_from(data: Dataset, rows: Array) -> Dataset:
 
 def twins_among(data: Dataset) -> Array | None:
     """Return a group for each row, shared by those with the same features, text or picture."""
+    if data.raw is not None and data.X.dtype == object:  # X holds the texts or paths themselves
+        return twin_groups(np.unique(data.raw[:, 0], return_inverse=True)[1][:, None])
     return twin_groups(data.X, [column.width for column in data.raw_columns])
 
 

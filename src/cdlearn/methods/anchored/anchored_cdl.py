@@ -27,9 +27,9 @@ from cdlearn.methods.foreign import (
     is_method,
     ready_to_fit,
 )
-from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL
+from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL, HeldOutFit
 
-_REFILLS = 2  # how often missing ratings are estimated again, from held-out predictions
+_LEAST_GAIN_OF_HINTS = 0.15  # in the squared error of the observed ratings
 
 
 class AnchoredCDL(AnchoredEstimator):
@@ -173,10 +173,10 @@ class AnchoredCDL(AnchoredEstimator):
         ):
             corrections = _fold_corrections(impute, imputed, degrees, anchors, group_numbers)
             held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
-            for _ in range(_REFILLS if is_gap.any() and not corrections else 0):
-                hints = held_out.predictions[:, :-1]
-                targets = with_gaps_filled(targets, is_gap, self.scale, hints)
-                held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
+            if is_gap.any() and not corrections:
+                held_out = self._refit_with_hints(
+                    features, targets, is_gap, group_numbers, held_out
+                )
             errors = held_out.predictions - targets
             errors[np.column_stack([is_gap, is_gap.any(axis=1)])] = np.nan
             calibrated = calibration.calibrate(
@@ -296,6 +296,26 @@ class AnchoredCDL(AnchoredEstimator):
             predicted, uncertainty = self.regressor_._predict_with_uncertainty(self._scaled(X))
             margin = calibrated.margins(uncertainty, level, joint)
         return np.clip([predicted, predicted - margin, predicted + margin], 0, 1)
+
+    def _refit_with_hints(
+        self, X: Array, targets: Array, is_gap: Array, groups: Array | None, first: HeldOutFit
+    ) -> HeldOutFit:
+        """Estimate the missing ratings again from the first fit's predictions, and fit once more.
+
+        That matters where the features say more than an item's other ratings do. But a row's own
+        ratings then reach it through its neighbours' gaps, which flatters its held-out error a
+        little. So the second regressor replaces the first only if it is clearly better.
+        """
+        refilled = with_gaps_filled(targets, is_gap, self.scale, hints=first.predictions[:, :-1])
+        regressor = self._new_regressor()
+        second = regressor._fit_held_out(X, refilled, groups, [])
+        first_error, second_error = (
+            np.square(fit.predictions - targets)[:, :-1][~is_gap].sum() for fit in (first, second)
+        )
+        if second_error > (1 - _LEAST_GAIN_OF_HINTS) * first_error:
+            return first
+        self.regressor_ = regressor
+        return second
 
     def _refuse_sparse_labels(self, calibrated: calibration.Calibration, level: float) -> None:
         counts = np.isfinite(calibrated.scores[:, :-1]).sum(axis=0)
