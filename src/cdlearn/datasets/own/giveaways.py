@@ -14,7 +14,7 @@ _MOST_ROWS = 2000
 _FEWEST_ROWS = 15  # for a likeness to be more than chance
 _SAME_AS_LABEL = 0.5  # the typical difference, over the label's standard deviation
 _ALL_BUT_EXACT = 0.998  # of a correlation
-_STATISTICS = {"sd", "std", "stdev", "se", "sem", "var", "variance", "n", "rat", "count"}
+_STATISTICS = {"mean", "sd", "std", "stdev", "se", "sem", "var", "variance", "n", "rat", "count"}
 _CODE = re.compile(r"-?(9{2,}|8{2,}|7{2,})[78]?|-9|-1")
 _LEAST_LONG_NUMBER = 1e8  # seconds since 1970 are above it
 
@@ -32,8 +32,8 @@ def misleading_features(
     if giveaways:
         yield (
             f"{WARNING}These features may give the labels away: {listing(giveaways)}. Each is all "
-            "but a label or the labels' total, or is named like a label's spread or count. If "
-            "they come from the ratings, new items will not have them and the scores are too "
+            "but a label or the labels' total, or is named like a label's mean, spread or count. "
+            "If they come from the ratings, new items will not have them and the scores are too "
             f"good: leave them out with {option('ignore')}."
         )
     if ids := [name for name, values in columns.items() if _is_like_an_id(name, values)]:

@@ -304,6 +304,11 @@ def _dataset(
     numeric = [name for block in sources.blocks for name in block.features.numeric_names]
     columns = {name: X[:, feature_names.index(name)] for name in numeric[:MOST_CHECKED]}
     notes += misleading_features(columns, labels.values, labels.names)
+    if numeric and sources.cells:
+        notes.append(
+            f"Beside the encoder's, these columns are features too: {listing(numeric)}. New items "
+            f"will need them. Leave out any that come from the ratings with {option('ignore')}."
+        )
     notes += _on_blank_rows(data, labels)
     categories = {
         name: levels
