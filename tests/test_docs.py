@@ -15,11 +15,11 @@ from cdlearn.features.raw_columns import DEFAULT_ENCODERS
 ROOT = Path(__file__).parents[1]
 
 
-def follow(page, folder):
+def follow(page, folder, **variables):
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
-        ["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        ["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path} | variables, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stderr
@@ -47,6 +47,25 @@ def test_texts_and_pictures(tmp_path, downloaded):
     predicted, true = (pd.read_csv(tmp_path / f, index_col="file") for f in ("disc_ratings.csv", "new_discs.csv"))
     assert (predicted[["large", "red"]] - true).abs().to_numpy().mean() < 0.8  # the mean is off by 2
     assert pd.read_csv(tmp_path / "to_rate.csv")["review"].nunique() == 20
+
+
+@pytest.mark.workflow
+def test_word_norms(tmp_path, downloaded, real):
+    if not (real.folder / "modality_lynott_connell_2009.csv").exists():
+        pytest.skip("the norms are not at hand")
+    downloaded(DEFAULT_ENCODERS["text"])
+    follow("word-norms.md", tmp_path, CDLEARN_MIRROR=str(real.folder))
+    held_out = pd.read_csv(tmp_path / "held_out.csv")
+    shown = re.findall(r"^(\w+Mean) +423 +([\d.]+)", (ROOT / "docs/word-norms.md").read_text("utf-8"), re.MULTILINE)
+    assert len(shown) == 5
+    for label, r in shown:
+        assert held_out[label].corr(held_out[f"{label}_true"]) == pytest.approx(float(r), abs=0.02)
+    assert "revision e8c3b32" in (tmp_path / "senses.html").read_text(encoding="utf-8")
+    new = pd.read_csv(tmp_path / "new_ratings.csv")
+    assert list(new["unusual"]) == [False, False, False, True]
+    assert new.at[1, "AuditoryStrengthMean"] > 3.5 > new.at[0, "AuditoryStrengthMean"]
+    in_python = pd.read_csv(tmp_path / "from_python.csv")
+    assert in_python["predicted"].corr(in_python["HapticStrengthMean"]) > 0.8
 
 
 @pytest.mark.workflow

@@ -86,7 +86,7 @@ def fit(
     spec = specify(method, prior, reading["accelerator"] or "cpu")
     check_storable(spec.with_data().build(seed=0))
 
-    warnings.filterwarnings("ignore", "Cut to the encoder")  # a note says it once, for all rows
+    warnings.filterwarnings("ignore", "Cut to the encoder|The encoder does not")  # notes say these
     data = cdlearn.datasets.read(file, **reading)
     if out_of_fold:
         folds = held_out.folds_for(data, folds)

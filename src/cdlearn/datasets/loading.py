@@ -10,10 +10,18 @@ from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
+from cdlearn.features.raw_columns import new_column
+from cdlearn.io.options import ReadOptions
 
 
 def load(
-    name: str, *, folder: str | Path = RAW, encoder: str | None = None, accelerator: str = "cpu"
+    name: str,
+    *,
+    folder: str | Path = RAW,
+    encoder: str | None = None,
+    accelerator: str = "cpu",
+    layers: str | None = None,
+    precision: str | None = None,
 ) -> Dataset:
     """Return a public or built-in data set.
 
@@ -31,6 +39,10 @@ def load(
         What turns its texts or pictures into features, in place of the set's usual encoder.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where that encoder runs.
+    layers : {"inner", "last"} or None, default=None
+        Whether texts get features from the encoder's inner layers too, as they do with None.
+    precision : {"auto", "float32", "bfloat16"} or None, default=None
+        The encoder's arithmetic. None stands for auto: bfloat16 where the device has it.
 
     Returns
     -------
@@ -48,4 +60,11 @@ def load(
     entry = KNOWN_DATASETS[name]
     build = resolve_name(f"cdlearn.datasets.{entry.builder}")
     data = build(*(obtain(Path(folder, file)) for file in entry.files))
-    return with_embeddings(replace(data, source=entry.title), accelerator, encoder)
+    ReadOptions.from_keywords({"layers": layers, "precision": precision})  # refuses other values
+    columns = tuple(
+        new_column(column.name, column.kind, column.encoder, layers, precision)
+        for column in data.raw_columns
+    )
+    return with_embeddings(
+        replace(data, source=entry.title, raw_columns=columns), accelerator, encoder
+    )

@@ -9,7 +9,7 @@ from cdlearn import datasets
 from cdlearn._utils.files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
-from cdlearn.experiment.results import Results
+from cdlearn.experiment.results import Results, read_json
 from cdlearn.selection.visibility import features_to_predict
 
 
@@ -50,6 +50,9 @@ def _rebuilt(results: Results, dataset: str) -> Dataset:
         build = partial(datasets.load, source.known)
     else:
         build = partial(datasets.read, **source.reading)
+    # Before format 3, texts had only the features of the last layer.
+    if source.needs_encoding and read_json(results.layout.experiment)["format_version"] < 3:
+        build = partial(build, layers="last", precision="float32")
     try:
         built = build(encoder=source.encoder)
     except (InputError, OSError) as error:

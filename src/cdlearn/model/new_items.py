@@ -170,6 +170,6 @@ def _on_unlike_rows(schema: FeatureSchema, is_unlike: Array, row_numbers: Array)
     noun = " or ".join(NOUNS[column.kind] for column in schema.raw_columns)
     return [
         f"{counted(is_unlike.sum(), 'row')} of {len(is_unlike):,} with a {noun} unlike those in "
-        "training, as about 1 ordinary item in 100 is. Their predictions may be guesses: check "
-        f"row {listing(row_numbers[is_unlike])}. {option('diagnostics')} marks them all."
+        f"training. Their predictions may be guesses: check row {listing(row_numbers[is_unlike])}. "
+        f"About 1 ordinary item in 100 is named too. {option('diagnostics')} marks them all."
     ]

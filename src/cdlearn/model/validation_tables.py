@@ -115,7 +115,7 @@ def worst_items(validation: Validation) -> Table:
             "worst_label": np.array(label_names(data))[labels],
             "true": values.true[worst, labels],
             "predicted": values.predicted[worst, labels],
-            "mean_absolute_error": mean_errors[worst],
+            "MAE_of_all_labels": mean_errors[worst],
         }
     )
     if data.gaps is not None and data.gaps.any():

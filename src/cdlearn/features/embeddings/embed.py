@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from cdlearn.features.embeddings.frozen import FrozenEncoder
 
 _MOST_ITEMS = 100_000  # at 2,304 numbers each, they take 1.8 GB
-_STORED_AT_ONCE = {"text": 256, "image": 32}  # on a processor. A GPU takes more
+# On a processor, by a column's layers. Another number would change a vector's last bits, and stored
+# results of format 2 know their data by its hash.
+_STORED_AT_ONCE = {"inner": 256, "last": 32}
 
 
 class Embedded(NamedTuple):
@@ -34,23 +36,7 @@ class Embedded(NamedTuple):
 
     def notes(self, row_numbers: Array) -> list[str]:
         """Say which items the encoder could not take in full."""
-        is_cut, is_unreadable, is_dark = np.array(self.remarks).T
-        notes = [cut_note(is_cut.sum(), len(is_cut))] if is_cut.any() else []
-        if is_unreadable.any():
-            notes.append(
-                f"{WARNING}The encoder does not know the characters of "
-                f"{counted(is_unreadable.sum(), 'text')} of {len(self.X):,}, or many of them, so "
-                f"it cannot tell such texts apart: row {listing(row_numbers[is_unreadable])}. For "
-                f"other scripts or emoji, fit with another {option('encoder')}, such as "
-                f"{MULTILINGUAL.partition('@')[0]}."
-            )
-        if is_dark.any():
-            notes.append(
-                f"{counted(is_dark.sum(), 'picture')} of 16 bits stay below 4,096, and so look "
-                f"nearly black: row {listing(row_numbers[is_dark])}. If they hold 12 bits, "
-                "multiply them by 16."
-            )
-        return notes
+        return notes_on(self.remarks, row_numbers)
 
 
 def files_of(column: RawColumn) -> EncoderFiles:
@@ -138,7 +124,7 @@ def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, Cach
     # Texts of like length need least padding. The longest come first, so the bar's estimate is
     # never too short.
     waiting = sorted((key for key in items if key not in entries), key=lambda key: -len(items[key]))
-    at_once = _STORED_AT_ONCE[recipe.kind] * (1 if recipe.device == "cpu" else 8)
+    at_once = _STORED_AT_ONCE[recipe.layers] * (1 if recipe.device == "cpu" else 8)
     pause = 0.2 if sys.stderr.isatty() else 30
     with tqdm(
         total=len(waiting), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause
@@ -151,6 +137,27 @@ def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, Cach
             entries |= new
             bar.update(len(keys))
     return entries
+
+
+def notes_on(remarks: Sequence[Remarks], row_numbers: Array) -> list[str]:
+    """Return a note for each kind of remark, with the rows that it concerns."""
+    is_cut, is_unreadable, is_dark = np.array(remarks).T
+    notes = [cut_note(is_cut.sum(), len(is_cut))] if is_cut.any() else []
+    if is_unreadable.any():
+        notes.append(
+            f"{WARNING}The encoder does not know the characters of "
+            f"{counted(is_unreadable.sum(), 'text')} of {len(remarks):,}, or many of them, so "
+            f"it cannot tell such texts apart: row {listing(row_numbers[is_unreadable])}. For "
+            f"other scripts or emoji, fit with another {option('encoder')}, such as "
+            f"{MULTILINGUAL.partition('@')[0]}."
+        )
+    if is_dark.any():
+        notes.append(
+            f"{counted(is_dark.sum(), 'picture')} of 16 bits stay below 4,096, and so look "
+            f"nearly black: row {listing(row_numbers[is_dark])}. If they hold 12 bits, "
+            "multiply them by 16."
+        )
+    return notes
 
 
 def cut_note(n_cut: int, n_texts: int) -> str:

@@ -5,6 +5,7 @@ Import this late: transformers is optional.
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -44,12 +45,13 @@ class FrozenEncoder:
         """Encode some texts, or some pictures by their paths."""
         with failing_clearly(self._name, self._encoder.kind):
             added, last = self._parts(items)
-        vectors = torch.cat([normalize(added), normalize(last)], dim=1).cpu()
-        if not vectors.isfinite().all():
+        parts = [part.cpu().numpy() for part in (added, last)]
+        vectors = np.hstack([part / np.linalg.norm(part, axis=1, keepdims=True) for part in parts])
+        if not np.isfinite(vectors).all():
             raise InputError(f"{self._name} gave NaN or infinity for some items.")
         return [
             CachedVector(vector, added.shape[1], remarks)
-            for vector, remarks in zip(vectors.numpy(), self._encoder.remarks(items), strict=True)
+            for vector, remarks in zip(vectors, self._encoder.remarks(items), strict=True)
         ]
 
     def _parts(self, items: Sequence[str]) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from cdlearn._utils.seeding import seeded
 from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import WARNING, InputError
-from cdlearn.features.embeddings.embed import cut_note, embed, files_of
+from cdlearn.features.embeddings.embed import embed, files_of, notes_on
 from cdlearn.features.embeddings.pictures import picture_faults
 from cdlearn.features.encode_table import encode_rows
 from cdlearn.features.raw_columns import DEFAULT_ENCODERS, NOUNS, RawColumn
@@ -218,8 +218,8 @@ class FineTuned(AnchoredEstimator):
         self._module.items = items
         x = _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
-        if n_cut := sum(remarks.is_cut for remarks in self._module.encoder.remarks(items)):
-            warnings.warn(cut_note(n_cut, len(x)), stacklevel=3)
+        for note in notes_on(self._module.encoder.remarks(items), np.arange(len(items))):
+            warnings.warn(note.removeprefix(WARNING), stacklevel=3)
         return np.concatenate(
             [apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts]
         )
