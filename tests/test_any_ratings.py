@@ -16,6 +16,7 @@ from cdlearn import InputError, RatingRegressor, datasets
 from cdlearn._utils.simplex import with_background
 from cdlearn.datasets.dataset import label_schema, read_dataset, write_dataset
 from cdlearn.features.label_gaps import conditional_means
+from cdlearn.selection.inputs import hide_unchosen_anchors
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import training_view, truth
 
@@ -125,6 +126,14 @@ def test_rows_with_some_ratings_are_kept_and_test_rows_fill_no_gap(tmp_path):
         for one in (read_dataset(tmp_path / "d.npz"), datasets.read(table, **options))
     )
     np.testing.assert_allclose(first.D, second.D)
+
+
+def test_hidden_backgrounds_stay_hidden_beside_gaps():
+    data = datasets.read(with_gaps(*simulated(60)), labels="a:d", scale=(0, 10), missing="impute")
+    split = Split(np.arange(40), np.arange(40, len(data.X)))
+    view = training_view(hide_unchosen_anchors(data, split, 10), split, 0, 10)
+    assert np.isfinite(view.background).sum() == 10
+    np.testing.assert_allclose(view.D, training_view(data, split, 0, "all").D)
 
 
 def test_gaps_in_shares_are_not_filled_and_parts_stay_within_the_whole():

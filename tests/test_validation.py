@@ -207,6 +207,7 @@ def test_items_that_share_a_few_categories_are_no_twins():
         assert twin_groups(X.astype(float)) is None
     for X in (rng.integers(0, 2, (50, 100)), rng.normal(size=(50, 1))):
         assert list(twin_groups(np.tile(X, (2, 1)).astype(float))) == [*range(50)] * 2
+    assert list(twin_groups(np.tile(rng.normal(size=(8, 3)), (30, 1)))) == [*range(8)] * 30
 
 
 @pytest.mark.parametrize("n_features", [1, 3, 5, 50])

@@ -98,13 +98,13 @@ def fit(
         f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.",
         flush=True,
     )
-    if out_of_fold:
-        held_out.write(model.validation)
-        print(f"Wrote the held-out predictions to {out_of_fold}.")
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
         print(f"Open {report}.")
+    if out_of_fold:
+        held_out.write(model.validation)
+        print(f"Wrote the held-out predictions to {out_of_fold}.")
 
 
 @reading_flags(Scope.ITEMS, Scope.FILE)

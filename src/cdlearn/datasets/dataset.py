@@ -263,18 +263,22 @@ def filled_from(data: Dataset, rows: Array) -> Dataset:
 
 
 def labels_filled_from(data: Dataset, rows: Array) -> Dataset:
-    """Estimate the missing ratings of these rows, from these rows alone."""
-    if data.label_gaps is None or data.background is None:
+    """Estimate the missing ratings of these rows, from these rows alone.
+
+    That takes their ratings, so it is not done if any of their backgrounds is hidden.
+    """
+    if data.label_gaps is None or data.background is None or np.isnan(data.background[rows]).any():
         return data
-    concentrations = with_background(data.D, data.background)
-    concentrations[rows] = with_gaps_filled(concentrations[rows], data.label_gaps[rows], data.scale)
-    labels = concentrations[:, :-1]
-    has_gaps = data.label_gaps.sum(axis=1) > 0
-    D = data.D.copy()
-    filled = rows[has_gaps[rows]]
-    D[filled] = labels[filled] / labels[filled].sum(axis=1, keepdims=True)
-    blank = blank_marks(data) & ~has_gaps
-    return replace(data, D=D, background=concentrations[:, -1], blank=blank)
+    gaps = data.label_gaps[rows]
+    concentrations = with_background(data.D[rows], data.background[rows])
+    has_gaps = gaps.sum(axis=1) > 0
+    filled = with_gaps_filled(concentrations, gaps, data.scale)[has_gaps]
+    changed = rows[has_gaps]
+    D, background, blank = data.D.copy(), data.background.copy(), blank_marks(data).copy()
+    D[changed] = filled[:, :-1] / filled[:, :-1].sum(axis=1, keepdims=True)
+    background[changed] = filled[:, -1]
+    blank[changed] = False
+    return replace(data, D=D, background=background, blank=blank)
 
 
 def twins_among(data: Dataset) -> Array | None:

@@ -57,4 +57,6 @@ def _repeat_by_chance(X: Array, numbers: Array) -> bool:
             return False
     sizes = np.bincount(numbers)
     observed = (sizes * (sizes - 1) / 2).sum() / math.comb(len(X), 2)
-    return len(sizes) < _FEWEST_ITEMS or observed < 3 * chance
+    # Columns of categories may depend on each other, and then agree more often than that.
+    are_few_kinds = len(sizes) < _FEWEST_ITEMS and not (X % 1).any()
+    return are_few_kinds or observed < 3 * chance

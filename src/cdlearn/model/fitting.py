@@ -104,36 +104,18 @@ def fit(
     data = replace(data, background=known_backgrounds(data), groups=grouping.groups)
     plan = plan_folds(data, grouping, int(seed), folds, is_slow(spec, data))
     fitter = _Fitter(spec, data, int(seed), verbose)
-    fitter.say(*introduction(data))
-    doubts = [note for note in data.notes if note.startswith(WARNING)]
-    findings = [*grouping.notes(), *leak_warnings(data, grouping), *plan.notes]
-    fitter.say(*map(as_printed, findings))
+    on_folds = [*grouping.notes(), *leak_warnings(data, grouping), *plan.notes]
+    fitter.say(*introduction(data), *map(as_printed, on_folds))
 
-    validation = None
-    if plan.splits:
-        validation, remarks = fitter.validate(plan, grouping)
-        verdicts = [*remarks, *findings_on(validation)]
-        fitter.say("", *validation_tables.for_terminal(validation), *verdicts)
-        findings += verdicts
-
-    every_row = Split(train=np.arange(len(data.X)), test=np.empty(0, dtype=int))
-    final = fitter.fit(every_row, "Fitting on all rows")
-    n_anchors = int((final.view.background < 1).sum())
-    closing = [WARNING + remark for remark in final.remarks]
-    closing.append(background_level(final.estimator, data, n_anchors))
-    fitter.say(*closing)
-    if validation:
-        divergences = on_divergences(validation)
+    validation, verdicts = fitter.validate(plan, grouping)
+    final, closing = fitter.fit_on_all_rows()
+    divergences = on_divergences(validation) if validation else []
+    if validation and verbose:
         fitter.say("", validation_tables.metrics_table(validation, spec.title).text(), *divergences)
-        closing += divergences
-    findings = [*doubts, *findings, *closing]
+    on_columns = [note for note in data.notes if note.startswith(WARNING)]
+    findings = [*on_columns, *on_folds, *verdicts, *closing, *divergences]
     if not verbose:
-        for finding in findings:
-            if finding.startswith(WARNING):
-                category = (
-                    BackgroundWarning if finding[len(WARNING) :] in final.remarks else UserWarning
-                )
-                warnings.warn(finding.removeprefix(WARNING), category, stacklevel=2)
+        _warn(findings, about_background=final.remarks)
 
     origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
     paragraph, references = methods_paragraph(data, final.estimator, origin, validation)
@@ -142,6 +124,14 @@ def fit(
     if not spec.abilities.takes_raw_inputs:  # its encoder is no longer the one that made X
         familiarity = Familiarity.of(data, grouping.units(len(data.X)))
     return Model(final.estimator, origin, validation, familiarity)
+
+
+def _warn(findings: list[str], about_background: list[str]) -> None:
+    for finding in findings:
+        if finding.startswith(WARNING):
+            message = finding.removeprefix(WARNING)
+            category = BackgroundWarning if message in about_background else UserWarning
+            warnings.warn(message, category, stacklevel=3)
 
 
 def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -> MethodSpec:
@@ -193,8 +183,10 @@ class _Fitter:
         link_to_table(fit.estimator, self.data, split.train, view)
         return _Fitted(fit.estimator, view, fit.remarks)
 
-    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation, list[str]]:
-        """Predict each fold from the others. Return that with any warning about the intervals."""
+    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation | None, list[str]]:
+        """Predict each fold from the others. Return that with what there is to say of it."""
+        if not plan.splits:
+            return None, []
         folds: list[Fold] = []
         remarks: list[str] = []
         for number, split in enumerate(plan.splits, start=1):
@@ -213,7 +205,20 @@ class _Fitter:
                 fold = fold._replace(estimator=None)
             folds.append(fold)
         units = label_schema_of(folds[0].estimator)
-        return Validation(self.data, grouping, plan.scheme, folds, units), remarks
+        validation = Validation(self.data, grouping, plan.scheme, folds, units)
+        verdicts = [*remarks, *findings_on(validation)]
+        self.say("", *validation_tables.for_terminal(validation), *verdicts)
+        return validation, verdicts
+
+    def fit_on_all_rows(self) -> tuple[_Fitted, list[str]]:
+        """Fit the final model. Return it with what its background rests on."""
+        every_row = Split(train=np.arange(len(self.data.X)), test=np.empty(0, dtype=int))
+        final = self.fit(every_row, "Fitting on all rows")
+        n_anchors = int((final.view.background < 1).sum())
+        closing = [WARNING + remark for remark in final.remarks]
+        closing.append(background_level(final.estimator, self.data, n_anchors))
+        self.say(*closing)
+        return final, closing
 
 
 def _training_mean(fitted: _Fitted) -> TrainMean:

@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdlearn.datasets.dataset import Dataset, blank_marks, feature_schema, filled_from
+from cdlearn.datasets.dataset import (
+    Dataset,
+    blank_marks,
+    feature_schema,
+    filled_from,
+    labels_filled_from,
+)
 from cdlearn.errors import InputError
 from cdlearn.methods.anchored.suggestion import choose_anchors
 from cdlearn.selection.specification import Anchors, MethodSpec
@@ -27,7 +33,8 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
     if count == "all" or data.background is None:
         return data
     rows = split.train
-    background = data.background.copy()
+    data = labels_filled_from(data, rows)
+    background = np.array(data.background)
     is_blank = blank_marks(data)[rows]
     available = ~np.isnan(background[rows]) & ~is_blank
     X = filled_from(data, rows).X[rows]

@@ -10,7 +10,7 @@ from scipy.special import entr
 from sklearn.utils.extmath import randomized_svd
 
 from cdlearn._utils.types import Array
-from cdlearn.features.sizes import dead_features, feature_range
+from cdlearn.features.sizes import standardised
 
 _COMPONENTS = 30
 _LANDMARKS = 60
@@ -23,23 +23,15 @@ def feature_blocks(X: Array, D: Array, guesses: Array) -> list[Array]:
     summaries = np.column_stack([entr(D).sum(axis=1), 1 / D.max(axis=1), D.min(axis=1), guesses])
     # On a log scale, a label that is always small counts too, as salt does among a food's
     # nutrients.
-    shapes = _standardised(np.log(D + 0.1 * D.mean(axis=0) + 1e-9)).clip(-4, 4)
-    features = _standardised(X) * ~dead_features(feature_range(X))
+    shapes = standardised(np.log(D + 0.1 * D.mean(axis=0) + 1e-9)).clip(-4, 4)
+    features = standardised(X)
     blocks = (
-        _standardised(summaries).clip(-4, 4),
+        standardised(summaries).clip(-4, 4),
         _components(_gaussian_features(shapes)),
         _components(features),
     )
     centred = (block - block.mean(axis=0) for block in blocks)
     return [block / max(np.sqrt((block**2).sum() / len(block)), 1e-9) for block in centred]
-
-
-def _standardised(values: Array) -> Array:
-    """A constant column becomes 0."""
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(
-        spread > 1e-12 * np.abs(values).max(axis=0), spread, np.inf
-    )
 
 
 def _components(centred: Array) -> Array:
