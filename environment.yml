@@ -22,6 +22,7 @@ dependencies:
   - pillow
   - psutil
   - pyarrow
+  - pyreadstat
   - pytorch-cpu<3
   - pytorch-lightning<3
   - requests

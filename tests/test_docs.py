@@ -69,6 +69,22 @@ def test_word_norms(tmp_path, downloaded, real):
 
 
 @pytest.mark.workflow
+def test_votes(tmp_path):
+    follow("votes.md", tmp_path)
+    true, own, new, rated = (
+        pd.read_csv(tmp_path / f"{name}.csv", index_col="drink")
+        for name in ("truth", "ratings", "new_ratings", "rated")
+    )
+    assert (len(own), len(new)) == (300, 10)
+    own = own.drop(rated.index)
+    for found, most in ((own, 0.7), (new, 0.9)):  # the mean is off by 1.4
+        assert (found[list(true)] - true).abs().mean(axis=None) < most
+    held = [true[taste][own.index].between(own[f"{taste}_low"], own[f"{taste}_high"]).mean() for taste in true]
+    assert sum(held) / 3 > 0.8  # of one model with 20 anchors
+    assert "The raters" in (tmp_path / "drinks.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.workflow
 def test_own_method(tmp_path):
     progress = follow("own-method.md", tmp_path)
     ranks = pd.read_csv(tmp_path / "results/small/tables/average_ranks.csv")

@@ -14,6 +14,16 @@ def with_background(D: Array, background: Array | float) -> Array:
     return np.hstack([D * (1 - mu), mu])
 
 
+def normalise(amounts: Array) -> tuple[Array, Array]:
+    """Return the rows divided by their sums, and marks for the rows that were all zero.
+
+    Those become uniform.
+    """
+    blank = amounts.sum(axis=1) == 0
+    filled = amounts + blank[:, None]
+    return filled / filled.sum(axis=1, keepdims=True), blank
+
+
 def onto_simplex(outputs: Array) -> Array:
     """The nearest distribution to each row. A row that is one already stays as it is."""
     descending = -np.sort(-outputs, axis=1)

@@ -12,10 +12,11 @@ from cdlearn.errors import InputError
 from cdlearn.io.options import Scope, definitions
 
 LIST = "A,B"  # the placeholder of every flag that takes a list of names
+LISTS = (LIST, "A=1,B=2")
 
-File = Annotated[
-    Path, Argument(metavar="FILE", help="CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet.")
-]
+_FORMATS = "CSV, TSV, xlsx, JSON, SPSS, Stata, .mat, .npz, .npy, ARFF or Parquet."
+File = Annotated[Path, Argument(metavar="FILE", help=_FORMATS)]
+Files = Annotated[list[Path], Argument(metavar="FILE", help=f"{_FORMATS} Or one for each rater.")]
 Force = Annotated[
     bool, Option("--force", help="Replace an output even if cdlearn did not write it as it is.")
 ]
@@ -80,7 +81,7 @@ class Command(TyperCommand):
             elif flag not in start_of or len(values) < count:
                 start_of[flag] = len(words) + 1
                 words += [flag, *values]
-            elif flags[flag].metavar == LIST:
+            elif flags[flag].metavar in LISTS:
                 words[start_of[flag]] += f",{values[0]}"
             elif (earlier := words[start_of[flag] : start_of[flag] + count]) != values:
                 raise InputError(

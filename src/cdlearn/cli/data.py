@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import cdlearn
 from cdlearn._utils.files import is_model_file
-from cdlearn.cli.arguments import File, Force, reading_flags
+from cdlearn.cli.arguments import File, Files, Force, reading_flags
 from cdlearn.errors import InputError, as_printed, counted
 from cdlearn.io.options import ReadOptions, Scope
 
@@ -21,8 +21,7 @@ TableOut = Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .pa
 @reading_flags(*Scope)
 def inspect(
     file: Annotated[
-        Path,
-        Argument(metavar="FILE", help="A table in any format that `fit` reads, or a saved model."),
+        list[Path], Argument(metavar="FILE", help="What `fit` reads, or a saved model.")
     ],
     as_json: Annotated[bool, Option("--json", help="Print JSON, for programs.")] = False,
     **reading: Any,
@@ -30,10 +29,10 @@ def inspect(
     """Say what was understood of a data file, or describe a saved model."""
     from cdlearn.datasets.description import in_words
 
-    if file.is_file() and is_model_file(file):
+    if len(file) == 1 and file[0].is_file() and is_model_file(file[0]):
         from cdlearn.model.storage import read_model
 
-        card = read_model(file).card
+        card = read_model(file[0]).card
         print(json.dumps(card.facts(), indent=1) if as_json else card.in_words())
         return
     facts = cdlearn.datasets.describe(cdlearn.datasets.read(file, **reading))
@@ -42,8 +41,8 @@ def inspect(
 
 @reading_flags(*Scope)
 def fit(
-    file: File,
-    out: Annotated[Path, Option(metavar="MODEL", help="Where to save the model.")],
+    file: Files,
+    out: Annotated[Path | None, Option(metavar="MODEL", help="Where to save the model.")] = None,
     method: Annotated[str, Option(metavar="ID", help="A method of conf/method.")] = "anchored_all",
     prior: Annotated[
         float | None, Option(metavar="P", help="The mean background, for data with no anchors.")
@@ -61,18 +60,29 @@ def fit(
     out_of_fold: Annotated[
         Path | None, Option(metavar="OUT.csv", help="Write each item's held-out prediction.")
     ] = None,
+    item_ratings: Annotated[
+        Path | None, Option(metavar="OUT.csv", help="Write ratings for the file's own items.")
+    ] = None,
     force: Force = False,
     **reading: Any,
 ) -> None:
     """Report cross-validated scores, then fit on all rows and save the model."""
+    from cdlearn.io.writing import TableFile
     from cdlearn.model.fitted import model_file
     from cdlearn.model.fitting import specify
     from cdlearn.model.storage import check_storable
     from cdlearn.model.waiting import waiting
 
     # All that could stop the saving is checked before the fit, which may be long.
-    inputs = [file, reading["features"]]
-    model_file(out, inputs, force)
+    inputs = [*file, reading["features"], reading["anchors"]]
+    if out is None and item_ratings is None:
+        raise InputError("Say where to save the model, with --out.")
+    if out:
+        model_file(out, inputs, force)
+    if item_ratings:
+        items_file = TableFile(
+            item_ratings, [*inputs, out, report, out_of_fold], "ratings of items", force
+        )
     if report:
         from cdlearn.model.report_page import report_file
 
@@ -84,20 +94,26 @@ def fit(
     if folds == 0 and (report or out_of_fold):
         raise InputError("With --folds 0 nothing is held out, so there is nothing to write about.")
     spec = specify(method, prior, reading["accelerator"] or "cpu")
+    if item_ratings and not spec.abilities.takes_votes:
+        raise InputError(f"{spec.title} gives no --item-ratings. The default method does.")
     check_storable(spec.with_data().build(seed=0))
 
     warnings.filterwarnings("ignore", "Cut to the encoder|The encoder does not")  # notes say these
     data = cdlearn.datasets.read(file, **reading)
+    if item_ratings and not (data.scale or data.whole):
+        raise InputError("--item-ratings needs the ratings' scale: give --scale LOW HIGH.")
     if out_of_fold:
         folds = held_out.folds_for(data, folds)
     model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
-    model.save(out, force)
+    if out:
+        model.save(out, force)
     facts = model.describe()
-    anchors = "" if facts["n_anchors"] is None else f" {facts['n_anchors']} of them anchors,"
-    print(
-        f"Fitted {facts['method']} on {facts['n_rows']} rows,{anchors} and saved it as {out}.",
-        flush=True,
-    )
+    anchors = "" if facts["n_anchors"] is None else f", {facts['n_anchors']} of them anchors"
+    saved = f", and saved it as {out}" if out else ""
+    print(f"Fitted {facts['method']} on {facts['n_rows']} rows{anchors}{saved}.", flush=True)
+    if item_ratings:
+        items_file.write(model.item_ratings())
+        print(f"Wrote the items' ratings to {item_ratings}.")
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
@@ -154,7 +170,7 @@ def predict(
 
 @reading_flags(*Scope)
 def suggest(
-    file: File,
+    file: Files,
     out: TableOut,
     count: Annotated[
         int, Option(metavar="N", help="How many, beside those that are rated already.")
@@ -167,7 +183,7 @@ def suggest(
     from cdlearn.io.writing import TableFile
     from cdlearn.methods.anchored.calibration import anchors_needed
 
-    output = TableFile(out, [file, reading["features"]], "suggestions", force)
+    output = TableFile(out, [*file, reading["features"], reading["anchors"]], "suggestions", force)
     data = cdlearn.datasets.read(file, **reading)
     output.write(cdlearn.suggest(data, count))
     for note in data.notes:
@@ -180,6 +196,7 @@ def suggest(
         )
     beside = f", beside the {n_rated} rated already," if n_rated else ""
     print(f"Wrote {counted(count, 'item')} to have rated{beside} to {out}, the most useful first.")
+    print("Fill in its empty columns, and give it to `fit` with --anchors and --scale.")
 
 
 @reading_flags(Scope.FILE, also=("labels", "id"))

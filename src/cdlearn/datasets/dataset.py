@@ -82,6 +82,12 @@ class Dataset:
         Marks the ratings that were missing. D and the background hold estimates for them.
     source : str or None
         The name of its file, or of the public set.
+    votes : ndarray of shape (rows, labels) or None
+        Each item's votes, as counts or as shares. D has their shares or, for an anchor, those of
+        its ratings.
+    raters : tuple of dict
+        For each rater: the number of `items`, the `correlation` with the mean of the others, the
+        `mean_difference` from it, and a `verdict` if they answer in reverse or at random.
     """
 
     X: Array
@@ -109,6 +115,8 @@ class Dataset:
     label_scales: tuple[Scale, ...] = ()
     label_gaps: Array | None = None
     source: str | None = None
+    votes: Array | None = None
+    raters: tuple[Mapping[str, Any], ...] = ()
 
     def __repr__(self) -> str:
         facts = [

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdlearn._utils.simplex import normalise
 from cdlearn.datasets.dataset import Dataset, feature_schema, label_names
 from cdlearn.errors import as_printed, counted, listing
 from cdlearn.features.raw_columns import stored_columns
@@ -28,6 +29,8 @@ def describe(data: Dataset) -> dict[str, Any]:
     """
     known = np.empty(0) if data.background is None else data.background[~np.isnan(data.background)]
     distributions = data.D if data.blank is None or data.blank.all() else data.D[~data.blank]
+    if data.votes is not None and data.votes.any():
+        distributions = normalise(data.votes[data.votes.sum(axis=1) > 0])[0]
     return {
         "rows": len(data.X),
         "features": data.X.shape[1],
@@ -49,6 +52,7 @@ def describe(data: Dataset) -> dict[str, Any]:
         "agreement": None
         if data.agreement is None
         else [None if np.isnan(r) else r for r in data.agreement.tolist()],
+        "raters": data.raters,
         "notes": data.notes,
     }
 

@@ -21,7 +21,7 @@ def with_embeddings(
     """
     if data.raw is None:
         return data
-    given = split_encoders(encoder, len(data.raw_columns))
+    given = split_encoders(encoder, [column.kind for column in data.raw_columns])
     columns = [
         own._replace(encoder=name or own.encoder)
         for own, name in zip(data.raw_columns, given, strict=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.simplex import rescaled
+from cdlearn._utils.simplex import normalise, rescaled
 from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import InputError, counted
@@ -105,16 +105,6 @@ def _column_names(table: ArrayLike) -> Any:
 def background_of(ratings: Array, scale: Scale) -> Array:
     """Return the share of the highest possible total that each row of ratings leaves unused."""
     return np.clip(1 - ratings.sum(axis=1) / (ratings.shape[1] * scale[1]), 0, 1)
-
-
-def normalise(amounts: Array) -> tuple[Array, Array]:
-    """Return the rows divided by their sums, and marks for the rows that were all zero.
-
-    Those become uniform.
-    """
-    blank = amounts.sum(axis=1) == 0
-    filled = amounts + blank[:, None]
-    return filled / filled.sum(axis=1, keepdims=True), blank
 
 
 def off_scale(scores: Array, scale: Scale | Sequence[Scale]) -> Array:

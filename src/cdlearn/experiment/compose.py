@@ -271,7 +271,7 @@ def _dataset_entry(name: str, entries: Entry) -> Entry:
         raise InputError(
             f"The data set '{name}' has an `encoder`, but no `text` or `image` to encode."
         )
-    for key in ("file", "features"):
+    for key in ("file", "features", "anchors"):
         if key in entry and not Path(entry[key]).is_file():
             raise InputError(f"The data set '{name}' names {entry[key]}, which does not exist.")
     return entry

@@ -135,7 +135,11 @@ class DatasetSource:
     @property
     def user_files(self) -> list[Path]:
         """The user's files that it is read from."""
-        return [Path(self.reading[key]) for key in ("file", "features") if key in self.reading]
+        return [
+            Path(self.reading[key])
+            for key in ("file", "features", "anchors")
+            if key in self.reading
+        ]
 
 
 @dataclass(frozen=True)

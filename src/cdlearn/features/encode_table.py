@@ -20,7 +20,7 @@ from cdlearn.features.raw_cells import RawCells
 from cdlearn.features.raw_columns import NOUNS, RawColumn, split_encoders
 from cdlearn.features.schema import FeatureSchema
 from cdlearn.io.file_table import FileTable, Hints
-from cdlearn.io.options import ReadOptions, Scope
+from cdlearn.io.options import ReadOptions, Scope, as_names
 from cdlearn.io.readers import read_table
 
 # The schema holds the first three as they were resolved. Rows are left out only where that is asked
@@ -105,14 +105,22 @@ def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawC
             )
     if options.encoder is not None and not schema.raw_columns:
         raise InputError("The model was fitted without an encoder.")
-    encoders = split_encoders(options.encoder, len(schema.raw_columns))
+    kinds = [column.kind for column in schema.raw_columns]
+    encoders = split_encoders(options.encoder, kinds)
+    new_names = [names[kind] for kind in kinds]
+    if options.text is not None and (n_texts := kinds.count("text")) > 1:
+        if len(as_names(options.text)) != n_texts:
+            raise InputError(
+                f"The model takes {n_texts} columns of texts, so {option('text')} names as many."
+            )
+        new_names[:n_texts] = as_names(options.text)
     return [
         column._replace(
-            name=names[column.kind] or column.name,
+            name=name or column.name,
             encoder=encoder or column.encoder,
             precision=options.precision or column.precision,
         )
-        for column, encoder in zip(schema.raw_columns, encoders, strict=True)
+        for column, name, encoder in zip(schema.raw_columns, new_names, encoders, strict=True)
     ]
 
 

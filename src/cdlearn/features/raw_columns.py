@@ -1,6 +1,6 @@
 """A column of texts or pictures, and the encoder that makes its features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cdlearn._utils.spelling import option
@@ -78,14 +78,20 @@ def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
     return tuple(RawColumn(**column) for column in stored or ())
 
 
-def split_encoders(encoder: object, n_columns: int) -> list[str]:
-    """Return an encoder's name for each raw column, or an empty one where none is named."""
+def split_encoders(encoder: object, kinds: Sequence[str]) -> list[str]:
+    """Return an encoder's name for each raw column, or an empty one where none is named.
+
+    Columns of one kind share theirs.
+    """
     if encoder is None:
-        return [""] * n_columns
-    names = [str(encoder)] if n_columns == 1 else [name.strip() for name in str(encoder).split(",")]
-    if len(names) != n_columns:
+        return [""] * len(kinds)
+    distinct = list(dict.fromkeys(kinds))
+    names = (
+        [str(encoder)] if len(distinct) == 1 else [name.strip() for name in str(encoder).split(",")]
+    )
+    if len(names) != len(distinct):
         raise InputError(
             "With both texts and pictures, give two encoders: "
             f"{option('encoder', like='FOR_TEXTS,FOR_PICTURES')}."
         )
-    return names
+    return [names[distinct.index(kind)] for kind in kinds]

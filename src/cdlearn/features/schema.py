@@ -36,6 +36,7 @@ class FeatureSchema:
     id_column: str | None = None
     # The options that the training table was read with.
     reading: Mapping[str, Any] = field(default_factory=dict)
+    has_no_features: bool = False  # the estimator was given a constant in their place
 
     @property
     def indicator_names(self) -> list[str]:

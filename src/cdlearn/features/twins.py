@@ -19,6 +19,8 @@ def twin_groups(X: Array, embedding_widths: Sequence[int] = ()) -> Array | None:
     Twins have the same features, or the same text or picture. The embeddings of those are the last
     columns of X.
     """
+    if not X.size:
+        return None
     numbers = _number_rows(X)
     numberings = [] if numbers.max() == len(X) - 1 or _repeat_by_chance(X, numbers) else [numbers]
     end = X.shape[1]

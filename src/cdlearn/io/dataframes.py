@@ -62,14 +62,17 @@ def to_table(
         if place >= len(header.names):
             row_length[filled] = place + 1
         name = header.names[place] if place < len(header.names) else ""
-        if (name or filled.any()) and place not in header.spreads:
+        is_spare = place in header.spreads or (hints.is_ignored(name) and name in names)
+        if (name or filled.any()) and not is_spare:
             is_index = header.names and not names and name in ("", "Unnamed: 0")
             names.append("" if is_index else name or f"column{place + 1}")
             kept.append(cells)
     if header.names and (longer := np.flatnonzero(row_length > len(header.names))).size:
         raise too_many_values(path, body.index[longer[0]], row_length[longer[0]], len(header.names))
 
-    table = FileTable(path, names, kept, body.index.to_numpy(), list(notes), decimal)
+    table = FileTable(
+        path, names, kept, body.index.to_numpy(), list(notes), decimal, ignored=hints.options.ignore
+    )
     if header.spreads:
         table.notes.append(
             f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}."
@@ -95,6 +98,8 @@ def _cells(values: pd.Series | pd.Index) -> Array:
             cells[row] = cell.strip().removesuffix("\x1a")  # DOS ends a file with that sign
         elif isinstance(cell, Decimal):
             cells[row] = float(cell)
+        elif isinstance(cell, np.ndarray):  # a list in a Parquet file
+            cells[row] = str(cell.tolist())
         elif not isinstance(cell, int | float | np.number):
             cells[row] = str(cell)
     return cells

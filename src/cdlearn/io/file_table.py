@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from cdlearn.io import numbers
 from cdlearn.io.options import ReadOptions
 
 UNCALCULATED = "(a formula with no stored value)"
+_MOST_COMMAS = 8  # in one name
 DATA_FRAME = Path("the DataFrame")  # in messages, in place of a file's path
 
 
@@ -35,6 +36,16 @@ class Hints:
     keeps_totals: bool = False
     # Columns of texts or pictures. A row that has nothing else is an item, and no footnote.
     raw_names: Sequence[str] = ()
+
+    def is_ignored(self, name: str) -> bool:
+        """Tell whether the user has asked to leave out the column of this name."""
+        return name_key(name) in map(name_key, self.options.ignore)
+
+    def is_worded_answer(self, cell: Any) -> bool:
+        """Tell whether a cell is a rating that is written in words."""
+        text = cell_text(cell)
+        recoded = map(value_key, self.options.recode or ())
+        return value_key(text) in recoded or numbers.numbered_answer(text) is not None
 
     def is_text(self, name: str) -> bool:
         """Tell whether a column of this name must be kept as it is written."""
@@ -74,6 +85,8 @@ class FileTable:
     label_variable: str | None = None
     test_rows: Array | None = None
     index: Sequence[str] = ()  # the columns that name the rows, where the format itself says so
+    ignored: Sequence[str] = ()  # columns that have no say in the decimal mark
+    row_paths: Array | None = None  # each row's file, if the table was stacked from several
 
     def __post_init__(self) -> None:
         if len(set(self.names)) < len(self.names):
@@ -97,21 +110,72 @@ class FileTable:
             columns=[column[chosen] for column in self.columns],
             row_numbers=self.row_numbers[chosen],
             test_rows=None if self.test_rows is None else self.test_rows[chosen],
+            row_paths=None if self.row_paths is None else self.row_paths[chosen],
         )
 
-    def with_codes_as_gaps(self, codes: Sequence[str], is_name: Callable[[str], bool]) -> Self:
+    def reshaped(self, rows: Array, kept: Sequence[int], added: Mapping[str, Array]) -> Self:
+        """Return a table with these rows of the kept columns, and then the added columns.
+
+        A row may come many times. It keeps its number, so messages still point into the file.
+        """
+        return replace(
+            self,
+            names=[*(self.names[column] for column in kept), *added],
+            columns=[*(self.columns[column][rows] for column in kept), *added.values()],
+            row_numbers=self.row_numbers[rows],
+            row_paths=None if self.row_paths is None else self.row_paths[rows],
+            decimal=self.mark,
+            label_columns=None,
+            test_rows=None,
+        )
+
+    def unused_name(self, name: str) -> str:
+        """Return this name for a new column, with underscores after it if it is taken."""
+        return name if self.find(name) is None else self.unused_name(f"{name}_")
+
+    def rejoined(self, pieces: Sequence[str]) -> list[str]:
+        """Return the names in a list that was split at commas, some of which belong to a name."""
+
+        def is_here(name: str) -> bool:
+            ends = [name] if name_key(name) in self._by_key else name.split(":")
+            return all(name_key(end) in self._by_key for end in ends)
+
+        names = []
+        start = 0
+        while start < len(pieces):
+            candidates = (
+                (comma.join(pieces[start : start + count]), count)
+                for count in range(1, _MOST_COMMAS + 2)
+                for comma in (", ", ",")
+            )
+            name, count = next(
+                (pair for pair in candidates if is_here(pair[0])), (pieces[start], 1)
+            )
+            names.append(name)
+            start += count
+        return names
+
+    def with_codes_as_gaps(self, hints: Hints) -> Self:
         """Return the table with a gap in place of each code, except in its columns of names."""
+        codes = hints.options.na
         words = set(map(name_key, codes))
         values = [value for code in codes if (value := numbers.parse(code, ".")) is not None]
         columns = list(self.columns)
         for place, cells in enumerate(self.columns):
-            if not self.names[place] or is_name(self.names[place]):
+            if not self.names[place] or hints.is_text(self.names[place]):
                 continue
             is_code = np.isin(self.floats(place), values)
             if cells.dtype == object:
                 is_code |= _each(cells, lambda cell: name_key(cell_text(cell)) in words, bool)
-            if is_code.any():
-                columns[place] = np.where(is_code, "" if cells.dtype == object else np.nan, cells)
+            if not is_code.any():
+                continue
+            if cells.dtype == object or "" in (hints.options.recode or {}):
+                # Such a gap is no empty cell, which may be given a number later.
+                columns[place] = np.where(
+                    is_code, "n/a", np.where(pd.isna(cells), "", cells.astype(object))
+                )
+            else:
+                columns[place] = np.where(is_code, np.nan, cells)
         return replace(self, columns=columns)
 
     @cached_property
@@ -156,7 +220,10 @@ class FileTable:
 
     def where(self, row: int, column: int | None = None) -> str:
         """Name the file, the row and perhaps the column, for a message."""
-        place = f"{self.path}, row {self.row_numbers[row]}"
+        place = (
+            f"{self.path if self.row_paths is None else self.row_paths[row]}, row "
+            f"{self.row_numbers[row]}"
+        )
         return place if column is None else f"{place}, column '{self.names[column]}'"
 
     def texts(self, column: int) -> list[str]:
@@ -174,6 +241,11 @@ class FileTable:
         if cells.dtype == object:
             return _each(cells, numbers.is_missing, bool)
         return np.isnan(cells)
+
+    def filled_rows(self, column: int) -> Array:
+        """Return the rows in which something is written in this column."""
+        cells = self.columns[column]
+        return np.flatnonzero(cells != "" if cells.dtype == object else ~np.isnan(cells))
 
     def is_text(self, column: int) -> bool:
         """Whether most cells hold words. A column of words may have a TRUE or a 1984 among them."""
@@ -206,7 +278,13 @@ class FileTable:
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, if anything shows it."""
-        written = (cell for column in self.columns if column.dtype == object for cell in column)
+        ignored = set(map(name_key, self.ignored))
+        written = (
+            cell
+            for name, column in zip(self.names, self.columns, strict=True)
+            if column.dtype == object and name_key(name) not in ignored
+            for cell in column
+        )
         return self.decimal or numbers.decimal_mark(written)
 
     def _checked(self, column: int, percent: float) -> Array:
@@ -253,7 +331,14 @@ class FileTable:
                 f"{where}: this formula has no stored value. Open the file in a spreadsheet and "
                 "save it."
             )
-        return InputError(f"{where}: '{str(cell)[:60]}' is not a finite number.")
+        advice = ""
+        if isinstance(cell, str) and numbers.looks_numeric(cell):
+            other = "." if self.mark == "," else ","
+            advice = (
+                f" Other cells show '{self.mark}' as the decimal mark. If they are no numbers, "
+                f"give {option('decimal', other)} or {option('ignore')}."
+            )
+        return InputError(f"{where}: '{str(cell)[:60]}' is not a finite number.{advice}")
 
 
 def _each(cells: Array, function: Callable[[Any], Any], dtype: type) -> Array:

@@ -57,9 +57,11 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
     spreads: list[int] = []
     if not body:
         raise InputError(f"{path}: there are no data rows.")
-    n_subheadings = next(
-        (n for n, row in enumerate(body[: _MOST_SUBHEADINGS + 1]) if not _is_words(row, numeric)), 0
-    )
+    are_data = [
+        not _is_words(row, numeric) or _holds_answers(row, numeric, hints)
+        for row in body[: _MOST_SUBHEADINGS + 1]
+    ]
+    n_subheadings = are_data.index(True) if any(are_data) else 0
     if n_subheadings:
         names, spreads = _with_subheadings(names, body[0].cells)
         left_out = listing(row.number for row in body[:n_subheadings])
@@ -172,6 +174,14 @@ def _is_words(row: TopRow, numeric: list[int]) -> bool:
     # The unit of a number that has none.
     only_dashes = all(map(is_missing, row.cells)) and "-" in cells
     return len(numeric) > 1 and (bool(words) or only_dashes) and not any(map(looks_numeric, cells))
+
+
+def _holds_answers(row: TopRow, numeric: list[int], hints: Hints) -> bool:
+    """A question's text may look like an answer too, so every cell must."""
+    cells = [row.cells[column] for column in numeric if column < len(row.cells)]
+    return all(hints.is_worded_answer(cell) for cell in cells if not is_missing(cell)) and not all(
+        map(is_missing, cells)
+    )
 
 
 def _with_subheadings(names: list[str], below: list[Any]) -> tuple[list[str], list[int]]:

@@ -32,6 +32,9 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_NUMBERED = re.compile(
+    r"(?P<first>[+-]?\d+)(?: ?[-–=:] ?|[.)] | \()[^\W\d_]\D*|[^\W\d_]\D*? \((?P<last>[+-]?\d+)\)"
+)
 
 
 def is_missing(cell: Any) -> bool:
@@ -52,6 +55,12 @@ def parse(cell: Any, decimal: str) -> float | None:
         return {"true": 1.0, "false": 0.0}.get(text.lower())
     value = float(re.sub(rf"[^\d{decimal}eE+-]", "", text).replace(",", "."))
     return value / 100 if percent else value  # as a spreadsheet stores it
+
+
+def numbered_answer(text: str) -> str | None:
+    """Return the number in an answer such as "5 - Extremely" or "Extremely (5)", if it is one."""
+    found = _NUMBERED.fullmatch(text)
+    return found and (found["first"] or found["last"])
 
 
 def is_percent(cell: Any) -> bool:

@@ -50,6 +50,7 @@ SCALES = ValueType(
     list[str],
     {"type": "object", "additionalProperties": TWO_NUMBERS.in_yaml},
 )
+PAIRS = ValueType("mapping of str to float or str", str, {"type": ["object", "string"]})
 NUMBER_OR_NAME = ValueType("float or str", str, {"type": ["number", "string"]})
 ROW_NUMBER = ValueType("int", int, {"type": "integer", "minimum": 0})
 TABLE = ValueType("path or DataFrame", str, {"type": "string"})
@@ -150,7 +151,10 @@ class ReadOptions:
         "The labels are parts of this number, or of this column. The background is the remainder.",
     )
     text: str | None = _option(
-        Scope.ITEMS, TEXT, "COLUMN", "A column of texts, which an encoder turns into features."
+        Scope.ITEMS,
+        TEXT,
+        "COLUMN",
+        "A column of texts, which an encoder turns into features. A,B for several.",
     )
     image: str | None = _option(
         Scope.ITEMS,
@@ -193,6 +197,35 @@ class ReadOptions:
         "The encoder's arithmetic. auto is bfloat16 where the device has it.",
         choices=("auto", "float32", "bfloat16"),
         is_remembered=False,
+    )
+    anchors: Any = _option(
+        Scope.TRAINING,
+        TABLE,
+        "FILE",
+        "Ratings for some of the items, joined on the id. The main file then holds votes.",
+        is_remembered=False,
+    )
+    votes: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Columns whose cells name a chosen label. They are counted."
+    )
+    wide: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "PATTERN",
+        "Where the headings of answers name the item or the rater, as in {item}_{label}.",
+    )
+    repeats: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "average",
+        "Average the rows of one id, where no column names the rater.",
+        choices=("average",),
+    )
+    recode: Mapping[str, str] | None = _option(
+        Scope.TRAINING, PAIRS, "A=1,B=2", "What answers in words stand for. =0 is for empty cells."
+    )
+    drop_raters: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Raters whose answers are to be left out."
     )
 
     @classmethod
@@ -322,9 +355,23 @@ def _checked(name: str, value: Any, definition: Definition) -> Any:
         )
     if definition.type is ROW_NUMBER and value < 0:
         raise InputError(f"{option(name)} must be 0 or more; got {value}.")
+    if definition.type is PAIRS:
+        return _as_pairs(name, value)
     if definition.type is SCALES:
         return _as_scales(name, value)
     return as_names(value) if definition.type in (NAMES, TWO_NAMES) else value
+
+
+def _as_pairs(name: str, value: Any) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(old): str(new) for old, new in value.items()}
+    parts = [pair.rpartition("=") for pair in as_names(value)]
+    if not all(equals for _, equals, _ in parts):
+        raise InputError(
+            f"{option(name)} takes pairs such as None=0,Slight=1; got {value!r}. Put a pair that "
+            "holds a comma in double quotes."
+        )
+    return {old.strip(): new.strip() for old, _, new in parts}
 
 
 def _as_scales(name: str, value: Any) -> dict[str, tuple[float, float]] | None:

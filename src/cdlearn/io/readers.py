@@ -9,7 +9,16 @@ from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 from cdlearn.io.dataframes import from_frame
 from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
-from cdlearn.io.formats import arff, arrays, delimited, excel, matlab, parquet
+from cdlearn.io.formats import (
+    arff,
+    arrays,
+    delimited,
+    excel,
+    json_records,
+    matlab,
+    parquet,
+    statistics,
+)
 from cdlearn.io.limits import check_bytes
 from cdlearn.io.totals import without_totals
 
@@ -25,6 +34,12 @@ _READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
     ".npz": arrays.read_npz,
     ".arff": arff.read,
     ".parquet": parquet.read,
+    ".json": json_records.read,
+    ".jsonl": json_records.read,
+    ".ndjson": json_records.read,
+    ".sav": statistics.read,
+    ".zsav": statistics.read,
+    ".dta": statistics.read,
 }
 
 
@@ -37,7 +52,7 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
     if len(table) == 0:
         raise InputError(f"{table.path}: there are no data rows.")
     if hints.options.na:
-        table = table.with_codes_as_gaps(hints.options.na, hints.is_text)
+        table = table.with_codes_as_gaps(hints)
     if table.mark == ",":
         table.notes.append("Numbers were read with a decimal comma.")
     return table

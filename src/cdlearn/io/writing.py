@@ -14,7 +14,23 @@ from cdlearn.errors import InputError
 from cdlearn.io.overwriting import is_as_recorded, output_file, record_as_ours, refuse_to_replace
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".parquet")
-_OTHER_FORMATS = (".xls .xlsm .ods .mat .npz .npy .arff .json .html .sav .gz .zip .cdl").split()  # noqa: SIM905
+_OTHER_FORMATS = [
+    ".xls",
+    ".xlsm",
+    ".ods",
+    ".mat",
+    ".npz",
+    ".npy",
+    ".arff",
+    ".json",
+    ".jsonl",
+    ".dta",
+    ".html",
+    ".sav",
+    ".gz",
+    ".zip",
+    ".cdl",
+]
 
 
 class TableFile:

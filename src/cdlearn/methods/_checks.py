@@ -122,6 +122,14 @@ def check_gaps(gaps: ArrayLike | None, shape: tuple[int, ...]) -> Array:
     return marks
 
 
+def check_votes(votes: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Return a count or a share for each cell of D."""
+    values = np.asarray(votes, dtype=float)
+    if values.shape != shape or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"votes must have the shape of D, {shape}, and hold numbers from 0.")
+    return values
+
+
 def check_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
     """Group numbers, or None where groups would change nothing or leave nothing to train on."""
     if groups is None:

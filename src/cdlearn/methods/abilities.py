@@ -19,6 +19,8 @@ class Abilities:
         `fit` takes `groups`, which is None unless whole groups are held out.
     takes_gaps : bool, default=False
         `fit` takes `gaps`, which marks the cells of D that are estimates of missing ratings.
+    takes_votes : bool, default=False
+        `fit` takes `votes`, which is None unless the labels are votes.
     takes_raw_inputs : bool, default=False
         The last column of X holds texts or the paths of pictures, in place of their embeddings.
     gives_background : bool, default=False
@@ -43,6 +45,7 @@ class Abilities:
     takes_backgrounds: bool = False
     takes_groups: bool = False
     takes_gaps: bool = False
+    takes_votes: bool = False
     takes_raw_inputs: bool = False
     gives_background: bool = False
     gives_intervals: bool = False

@@ -50,6 +50,7 @@ class ForeignEstimator(DistributionEstimator):
             and getattr(self.wrapped, "with_background", True),
             takes_groups="groups" in arguments,
             takes_gaps="gaps" in arguments,
+            takes_votes="votes" in arguments,
             takes_raw_inputs=inherited.takes_raw_inputs,
             gives_background=hasattr(self.wrapped, "predict_concentration"),
             gives_intervals=inherited.gives_intervals,
@@ -153,11 +154,12 @@ def ready_to_fit(estimator: Any, seed: int | None) -> Any:
 
 
 def fit_offering(estimator: Any, X: Array, D: Array, **offered: Array | None) -> None:
-    """Fit an adapted estimator, with those of `background`, `groups` and `gaps` that it takes."""
+    """Fit an adapted estimator, with those of the offered keywords that it takes."""
     is_taken = {
         "background": estimator.abilities.takes_backgrounds,
         "groups": estimator.abilities.takes_groups,
         "gaps": estimator.abilities.takes_gaps,
+        "votes": estimator.abilities.takes_votes,
     }
     estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
 

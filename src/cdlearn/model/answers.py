@@ -57,27 +57,24 @@ def answer_table(
             "This model comes from the standard protocol, so it gives no ratings and no intervals."
         )
 
-    def in_asked_units(values: Array) -> Array:
-        if not as_ratings:
-            return values
-        return np.concatenate([labels.in_units(values[..., :-1]), values[..., -1:]], axis=-1)
-
-    names = output_names(labels.names, estimator.n_labels_)
     if level is None:
-        columns = list(zip(names, in_asked_units(concentrations(estimator, X)).T, strict=True))
-    else:
-        predicted, lower, upper = in_asked_units(
-            with_limits(estimator, X, level, as_ratings, joint)
-        )
-        columns = list(zip(names, predicted.T, strict=True))
-        background = len(names) - 1
-        for place in [background, *range(background)] if as_ratings else [background]:
-            columns += [
-                (f"{names[place]}_low", lower[:, place]),
-                (f"{names[place]}_high", upper[:, place]),
-            ]
+        return table_of(labels, concentrations(estimator, X)[None], as_ratings)
+    return table_of(labels, with_limits(estimator, X, level, as_ratings, joint), as_ratings)
+
+
+def table_of(labels: LabelSchema, values: Array, as_ratings: bool) -> pd.DataFrame:
+    """Set out [b, mu], and any lower and upper limits. They are stacked along the first axis."""
+    if as_ratings:
+        values = np.concatenate([labels.in_units(values[..., :-1]), values[..., -1:]], axis=-1)
+    predicted, *limits = values
+    background = predicted.shape[1] - 1
+    names = output_names(labels.names, background)
+    columns = list(zip(names, predicted.T, strict=True))
+    for place in [background, *range(background)] if as_ratings else [background]:
+        for end, limit in zip(("low", "high"), limits, strict=False):
+            columns.append((f"{names[place]}_{end}", limit[:, place]))
     table = pd.DataFrame(
-        np.column_stack([values for _, values in columns]), columns=[name for name, _ in columns]
+        np.column_stack([cells for _, cells in columns]), columns=[name for name, _ in columns]
     )
     return table.round(_decimals(labels)) if as_ratings else table
 

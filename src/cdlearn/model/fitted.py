@@ -21,6 +21,7 @@ from cdlearn.model.prediction import Predictions, Question, predict_table
 from cdlearn.model.storage import build_estimator, read_model, write_model
 
 if TYPE_CHECKING:
+    from cdlearn.model.own_items import OwnItems
     from cdlearn.model.validation import Validation
 
 
@@ -42,6 +43,8 @@ class Model:
         How it did on held-out rows. `cdlearn.fit` sets it.
     familiarity : Familiarity or None, default=None
         A summary of its training items, by which unusual ones are known. `cdlearn.fit` sets it.
+    own_items : OwnItems or None, default=None
+        What it made of its training items, for `item_ratings`. `cdlearn.fit` sets it.
 
     Attributes
     ----------
@@ -70,6 +73,7 @@ class Model:
         origin: Origin | None = None,
         validation: "Validation | None" = None,
         familiarity: Familiarity | None = None,
+        own_items: "OwnItems | None" = None,
     ) -> None:
         self._estimator = adapted(estimator)
         if not hasattr(self._estimator, "n_labels_"):
@@ -79,6 +83,7 @@ class Model:
         self._first_origin = origin or Origin()
         self._first_schema = feature_schema_of(self._estimator)
         self._first_familiarity = familiarity
+        self._own_items = own_items
         self.validation = validation
 
     @classmethod
@@ -189,6 +194,38 @@ class Model:
         question = Question(units, interval, joint, diagnostics)
         return predict_table(self._estimator, self._familiarity, table, question, given)
 
+    def item_ratings(self, interval: float | None = 0.9) -> pd.DataFrame:
+        """Return absolute ratings for the items that it was fitted on.
+
+        They come from each item's own votes or shares together with its features, so they are
+        better than `predict` would give. An anchor keeps the ratings that it was given.
+
+        Parameters
+        ----------
+        interval : float or None, default=0.9
+            The level of the intervals. If the anchors do not allow any, it warns and gives none.
+
+        Returns
+        -------
+        DataFrame
+            What `cdlearn fit --item-ratings` writes: the columns of `predict` for ratings.
+        """
+        if self._own_items is None:
+            raise InputError(
+                "Only a model that `cdlearn.fit` has just returned knows its items' ratings, and "
+                "only if its method imputes them, as the default one does."
+            )
+        items = self._own_items
+        if (
+            items.units.has_units
+            and interval is not None
+            and 0 < interval < 1
+            and (reason := items.why_no_intervals(interval))
+        ):
+            warnings.warn(f"The items' ratings have no intervals: {reason}.", stacklevel=2)
+            interval = None
+        return items.table(interval)
+
     def describe(self) -> dict[str, Any]:
         """Return what `cdlearn inspect MODEL --json` prints. Printing the model gives the same in
         words.
@@ -226,12 +263,15 @@ class Model:
         """
         from cdlearn.model.report_page import report_file, write_report
 
-        if self.validation is None:
+        has_checked_items = self._own_items is not None and self._own_items.was_checked
+        if self.validation is None and not has_checked_items:
             raise InputError(
                 "A report needs held-out rows. A loaded model has none, and nor has one fitted "
                 "on under 10 rows or with no folds."
             )
-        write_report(report_file(Path(path), force=force), self.validation, self._card)
+        write_report(
+            report_file(Path(path), force=force), self.validation, self._own_items, self._card
+        )
 
     def _new_items(self, table: Any, accelerator: str) -> NewItems:
         options = ReadOptions(accelerator=accelerator)

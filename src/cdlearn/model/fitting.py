@@ -15,6 +15,7 @@ from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, known_ba
 from cdlearn.datasets.description import introduction
 from cdlearn.errors import WARNING, BackgroundWarning, InputError, as_printed
 from cdlearn.features.schema import FeatureSchema
+from cdlearn.methods.anchored._targets import FEWEST_TO_LINK
 from cdlearn.methods.base import label_schema_of, remember_table
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
@@ -24,6 +25,7 @@ from cdlearn.model.fitted import Model
 from cdlearn.model.importance import SHUFFLED_ROWS
 from cdlearn.model.linking import link_to_table, origin_of
 from cdlearn.model.methods_paragraph import methods_paragraph
+from cdlearn.model.own_items import OwnItems
 from cdlearn.model.validation import Fold, Validation
 from cdlearn.model.waiting import waiting
 from cdlearn.selection.folds import FoldPlan, Grouping, check_folds, is_slow, plan_folds
@@ -102,13 +104,19 @@ def fit(
     spec.check()
     grouping = Grouping.of(data)
     data = replace(data, background=known_backgrounds(data), groups=grouping.groups)
-    plan = plan_folds(data, grouping, int(seed), folds, is_slow(spec, data))
+    if data.X.shape[1]:
+        plan = plan_folds(data, grouping, int(seed), folds, is_slow(spec, data))
+    else:
+        plan = FoldPlan([], "", ["There are no features, so only these items can get ratings."])
     fitter = _Fitter(spec, data, int(seed), verbose)
     on_folds = [*grouping.notes(), *leak_warnings(data, grouping), *plan.notes]
     fitter.say(*introduction(data), *map(as_printed, on_folds))
 
     validation, verdicts = fitter.validate(plan, grouping)
     final, closing = fitter.fit_on_all_rows()
+    units = grouping.units(len(data.X))
+    own_items = OwnItems.of(data, final.estimator, units)
+    closing += fitter.check_votes(own_items, validation)
     divergences = on_divergences(validation) if validation else []
     if validation and verbose:
         fitter.say("", validation_tables.metrics_table(validation, spec.title).text(), *divergences)
@@ -121,9 +129,10 @@ def fit(
     paragraph, references = methods_paragraph(data, final.estimator, origin, validation)
     origin = replace(origin, findings=findings, methods_paragraph=paragraph, references=references)
     familiarity = None
-    if not spec.abilities.takes_raw_inputs:  # its encoder is no longer the one that made X
-        familiarity = Familiarity.of(data, grouping.units(len(data.X)))
-    return Model(final.estimator, origin, validation, familiarity)
+    # The encoder of a method that takes raw inputs is no longer the one that made X.
+    if data.X.shape[1] and not spec.abilities.takes_raw_inputs:
+        familiarity = Familiarity.of(data, units)
+    return Model(final.estimator, origin, validation, familiarity, own_items)
 
 
 def _warn(findings: list[str], about_background: list[str]) -> None:
@@ -220,10 +229,23 @@ class _Fitter:
         self.say(*closing)
         return final, closing
 
+    def check_votes(self, own_items: OwnItems | None, validation: Validation | None) -> list[str]:
+        """Say how well votes turn into ratings, if there are any."""
+        if own_items is None or self.data.votes is None:
+            return []
+        if own_items.was_checked:
+            self.say("", validation_tables.own_items_table(own_items).text())
+        findings = own_items.findings(validation)
+        self.say(*findings)
+        return findings
+
 
 def _training_mean(fitted: _Fitted) -> TrainMean:
     """Return the baseline that sees the same labels and anchors, and no features."""
     view = fitted.view.with_blank_rows()
-    baseline = TrainMean().fit(np.zeros((len(view.D), 1)), view.D, view.background)
+    rows = np.arange(len(view.D))
+    if view.votes is not None and (view.background < 1).sum() >= FEWEST_TO_LINK:
+        rows = rows[np.isfinite(view.background)]  # shares of votes are not those of ratings
+    baseline = TrainMean().fit(np.zeros((len(rows), 1)), view.D[rows], view.background[rows])
     remember_table(baseline, FeatureSchema(), label_schema_of(fitted.estimator))
     return baseline

@@ -1,5 +1,6 @@
 """Link an estimator that was fitted on a data set's arrays with the table that those came from."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ def link_to_table(estimator: Any, data: Dataset, training_rows: Array, view: Tra
     fitted on.
     """
     features = feature_schema(data, training_rows)
+    if not data.X.shape[1]:
+        features = replace(features, has_no_features=True)
     if estimator.abilities.takes_raw_inputs:
         # The encoder that it has trained need not be the one that made the data set's embeddings.
         for trained in feature_schema_of(estimator).raw_columns:

@@ -8,6 +8,7 @@ import numpy as np
 from cdlearn.datasets.dataset import Dataset, label_names
 from cdlearn.errors import counted, listing
 from cdlearn.features.raw_columns import NOUNS, RawColumn
+from cdlearn.methods.anchored._anchoring import item_estimates_of
 from cdlearn.methods.base import feature_schema_of, label_schema_of
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
@@ -70,7 +71,11 @@ def methods_paragraph(
         *_on_data(data, estimator),
         *_on_features(data, estimator),
         *_on_method(data, estimator, origin),
-        *(_on_validation(validation) if validation else ["It was not checked on held-out items."]),
+        *(
+            _on_validation(validation)
+            if validation
+            else ["No prediction of new items was checked."]
+        ),
         f"The final model was fitted on all items, with cdlearn {origin.version} and seed "
         f"{origin.seed}.",
     ]
@@ -82,7 +87,9 @@ def _on_data(data: Dataset, estimator: Any) -> list[str]:
     units = label_schema_of(estimator)
     names = listing(label_names(data), 25)
     is_rated = data.background is not None and np.isfinite(data.background).all()
-    if units.scale and is_rated:
+    if data.votes is not None and not is_rated:
+        what = f"votes for {names}"
+    elif units.scale and is_rated:
         what = f"ratings of {names} on a scale from {units.scale_in_words()}"
     elif units.whole:
         what = f"the amounts of {names}, as parts of {units.whole:g}"
@@ -90,7 +97,9 @@ def _on_data(data: Dataset, estimator: Any) -> list[str]:
         what = f"the shares of {names}"
     source = f" ({data.source})" if data.source else ""
     sentences = [f"The data{source} comprised {counted(len(data.X), 'item')} with {what}."]
-    if data.agreement is not None:
+    if dropped := (data.reading or {}).get("drop_raters"):
+        sentences.append(f"The answers of {counted(len(dropped), 'rater')} were left out.")
+    if data.agreement is not None and data.votes is None:
         sentences.append("Each item's values were the means over its raters.")
     if data.label_gaps is not None:
         sentences.append(
@@ -102,6 +111,8 @@ def _on_data(data: Dataset, estimator: Any) -> list[str]:
 
 def _on_features(data: Dataset, estimator: Any) -> list[str]:
     schema = feature_schema_of(estimator)
+    if schema.has_no_features:
+        return []
     parts = []
     if not schema.names:
         parts.append(counted(data.X.shape[1], "number"))
@@ -158,10 +169,18 @@ def _on_method(data: Dataset, estimator: Any, origin: Origin) -> list[str]:
     else:
         target = "label distributions (Geng, 2016)"
     sentences = [f"The labels were represented as {target}, and predicted by {method}."]
+    if feature_schema_of(estimator).has_no_features:
+        sentences = [f"The labels were represented as {target}."]
     if not estimator.abilities.gives_background and label_schema_of(estimator).has_units:
         sentences.append("Every item was given the same total.")
     elif origin.n_anchors == 0:
         sentences.append("No absolute values were shown to it, so their level is an assumption.")
+    elif (items := item_estimates_of(original)) and items.link == "learned":
+        sentences.append(
+            f"For {origin.n_anchors} items it was also shown ratings from "
+            f"{label_schema_of(estimator).scale_in_words()}. A Bayesian linear regression on those "
+            "turned every item's votes into ratings."
+        )
     elif origin.n_anchors is not None and origin.n_anchors < len(data.X):
         sentences.append(
             f"It was shown absolute values for {counted(origin.n_anchors, 'item')}, and shares for "

@@ -53,6 +53,11 @@ def new_items(
 ) -> NewItems:
     """Take a file, a DataFrame, an array or a list of texts."""
     schema = feature_schema_of(estimator)
+    if schema.has_no_features:
+        raise InputError(
+            "This model was fitted on votes with no features, so it cannot predict new items. Its "
+            f"own items' ratings come from `fit`, with {option('item_ratings')}."
+        )
     if not isinstance(source, str | os.PathLike):
         source = as_frame(without_added_features(source, estimator.n_features_in_), schema)
     read = _read_as_given_or_as_remembered(estimator, source, inherited_options(schema, given))
@@ -135,7 +140,12 @@ def _has_a_row_for_each_rater(table: FileTable, schema: FeatureSchema) -> bool:
     """Tell whether the table has the columns of raters or of single answers that the training table
     had.
     """
-    columns = [*filter(None, [schema.reading.get("rater")]), *schema.reading.get("long", ())]
+    reading = schema.reading
+    columns = [
+        *filter(None, [reading.get("rater")]),
+        *reading.get("long", ()),
+        *reading.get("votes", ()),
+    ]
     return any(table.find(name) is not None for name in columns)
 
 

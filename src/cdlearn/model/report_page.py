@@ -18,6 +18,7 @@ from cdlearn.model import validation_tables
 from cdlearn.model.card import ModelCard
 from cdlearn.model.findings import on_coverage, scores_of_labels
 from cdlearn.model.importance import MOST_SHUFFLED, importance
+from cdlearn.model.own_items import OwnItems
 from cdlearn.model.validation import LEVEL, Validation
 from cdlearn.render.colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn.render.figure import Figure, panels, styled, title_panel
@@ -45,45 +46,57 @@ def report_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool
     return path
 
 
-def write_report(path: Path, validation: Validation, card: ModelCard) -> None:
+def write_report(
+    path: Path, validation: Validation | None, items: OwnItems | None, card: ModelCard
+) -> None:
     """Write the page. The findings that warn are set apart at its top."""
+    checked = validation or items
+    assert checked
+    data = checked.data
     findings = card.origin.findings
-    size = size_in_words(len(validation.data.X), card.n_features, card.n_labels)
-    about = (
-        f"The data has {size}. All figures come from {validation.scheme}, so no item was predicted "
-        "by a model that had seen it. The saved model is trained on all items."
-    )
+    about = f"The data has {size_in_words(len(data.X), data.X.shape[1], card.n_labels)}."
+    if validation:
+        about += (
+            f" The figures for new items come from {validation.scheme}, so no item was predicted "
+            "by a model that had seen it. The saved model is trained on all items."
+        )
     with styled(), TemporaryDirectory() as folder:
 
         def html(name: str, item: Table | Figure | None) -> str:
             return "" if item is None else unfolded(write_item(item, name, Path(folder)))
 
-        sections = {
-            "Each label": html("labels", validation_tables.label_table(validation))
-            + html("yardsticks", validation_tables.yardstick_table(validation)),
-            "Methods, for your paper": render_paragraphs(
-                [card.origin.methods_paragraph, *card.origin.references]
-            ),
-            "Intervals": html("intervals", _intervals(validation))
-            or render_paragraphs([_why_no_intervals(validation)]),
-            "Items": html("worst_items", validation_tables.worst_items(validation)),
-            "Features": html("features", _importance(validation)),
-            "Divergences": html(
-                "metrics", validation_tables.metrics_table(validation, card.method)
-            ),
-        }
-        main_figure = html("predicted_against_true", _scatter(validation))
+        sections = {}
+        if validation:
+            sections["Each label"] = html("labels", validation_tables.label_table(validation))
+            sections["Each label"] += html(
+                "yardsticks", validation_tables.yardstick_table(validation)
+            )
+        if items and items.was_checked:
+            sections["Your own items"] = html("own_items", validation_tables.own_items_table(items))
+        methods = [card.origin.methods_paragraph, *card.origin.references]
+        sections["Methods, for your paper"] = render_paragraphs(methods)
+        if data.raters:
+            sections["Raters"] = html("raters", validation_tables.raters_table(data))
+        if validation:
+            intervals = html("intervals", _intervals(validation))
+            sections |= {
+                "Intervals": intervals or render_paragraphs([_why_no_intervals(validation)]),
+                "Items": html("worst_items", validation_tables.worst_items(validation)),
+                "Features": html("features", _importance(validation)),
+                "Divergences": html(
+                    "metrics", validation_tables.metrics_table(validation, card.method)
+                ),
+            }
+        main_figure = html("predicted_against_true", _scatter(validation)) if validation else ""
+    overall = [_overall(validation)] if validation else []
     page = render_page(
         title=TITLE,
         warning=" ".join(line for line in findings if line.startswith(WARNING)),
-        findings=[
-            _overall(validation),
-            *(line for line in findings if not line.startswith(WARNING)),
-        ],
+        findings=[*overall, *(line for line in findings if not line.startswith(WARNING))],
         main_figure=main_figure,
         about=about,
         sections={title: body for title, body in sections.items() if body},
-        footer=" ".join(note for note in validation.data.notes if not note.startswith(WARNING)),
+        footer=" ".join(note for note in data.notes if not note.startswith(WARNING)),
     )
     write_text(path, page)
 

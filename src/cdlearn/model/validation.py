@@ -109,14 +109,14 @@ class Validation:
         `training_mean`'s.
         """
         values = self.distributions
-        metrics = METRICS if self.knows_every_background else DISTRIBUTION_METRICS
+        metrics = METRICS if self.scores_concentrations else DISTRIBUTION_METRICS
         if not len(values.rows):  # every row lacks some rating
             metrics = {}
         ours = score(values.true, values.predicted, metrics)
         baseline = score(values.true, values.training_mean, metrics)
         if "background_spearman" in baseline:  # only the folds' means differ, which orders nothing
             baseline["background_spearman"] = np.nan
-        if not self.knows_every_background and (known := self.background):
+        if not self.scores_concentrations and (known := self.background):
             ours["background_mae"] = background_mae(known.true, known.predicted)
             baseline["background_mae"] = background_mae(known.true, known.training_mean)
         return pd.DataFrame(
@@ -139,6 +139,11 @@ class Validation:
     def knows_every_background(self) -> bool:
         """Whether every row is an anchor."""
         return not np.isnan(known_backgrounds(self.data)).any()
+
+    @property
+    def scores_concentrations(self) -> bool:
+        """Whether divergences count the background. Shares of votes are no truth for ratings."""
+        return self.knows_every_background or (self.data.votes is not None and self.is_absolute)
 
     @cached_property
     def is_absolute(self) -> bool:
@@ -171,10 +176,8 @@ class Validation:
 
     @property
     def distributions(self) -> HeldOutValues:
-        """Concentration distributions if every background is known, and else label
-        distributions.
-        """
-        return self._concentrations if self.knows_every_background else self._shares
+        """What the divergences are computed on."""
+        return self._concentrations if self.scores_concentrations else self._shares
 
     @cached_property
     def limits(self) -> Array | None:
@@ -211,7 +214,7 @@ class Validation:
     def _scores(self) -> pd.DataFrame:
         values = self.labels
         units = self.unit_numbers[values.rows]
-        ridge = self._ridge()[values.rows]
+        ridge = self.ridge[values.rows]
         scores = pd.DataFrame(
             {"label": name} | label_scores(values, column, units, ridge)
             for column, name in enumerate(label_names(self.data))
@@ -228,8 +231,9 @@ class Validation:
             scores = pd.concat([scores, pd.DataFrame([{"label": "background"} | own])])
         return scores.reset_index(drop=True)
 
-    def _ridge(self) -> Array:
-        """Predict each held-out row from the known labels of its fold's training rows."""
+    @cached_property
+    def ridge(self) -> Array:
+        """Ridge's prediction of each held-out row, from the known labels of the fold's others."""
         true = self._true_labels
         predictions = np.full_like(true, np.nan)
         for fold in self.folds:
@@ -255,6 +259,12 @@ class Validation:
         return (known_backgrounds(self.data) < 1) | self.knows_every_background
 
     @cached_property
+    def _has_shares(self) -> Array:
+        if self.data.votes is None:
+            return ~blank_marks(self.data)
+        return (self.data.votes.sum(axis=1) > 0) | (known_backgrounds(self.data) < 1)
+
+    @cached_property
     def _true_labels(self) -> Array:
         """Every row's labels as they are scored, with NaN for those that were not observed."""
         data = self.data
@@ -264,7 +274,7 @@ class Validation:
             true = self.units.in_units(concentrations[:, :-1]).round(12)
             true[~self._is_anchor] = np.nan
         else:
-            true = np.where(blank_marks(data)[:, None], np.nan, data.D)
+            true = np.where(self._has_shares[:, None], data.D, np.nan)
         return true if data.label_gaps is None else np.where(data.label_gaps, np.nan, true)
 
     @cached_property
@@ -276,7 +286,7 @@ class Validation:
 
     @cached_property
     def _shares(self) -> HeldOutValues:
-        has_shares = ~blank_marks(self.data)[self.rows]
+        has_shares = self._has_shares[self.rows]
         parts = (
             self.rows,
             self.data.D[self.rows],

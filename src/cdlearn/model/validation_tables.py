@@ -1,16 +1,20 @@
 """Tables on how well one model does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from cdlearn.datasets.dataset import item_names, label_names
+from cdlearn.datasets.dataset import Dataset, item_names, label_names
 from cdlearn.metrics import METRICS
 from cdlearn.model.estimates import CONFIDENCE
 from cdlearn.model.findings import scores_of_labels
+from cdlearn.model.own_items import OwnItems
 from cdlearn.model.validation import LEVEL, Validation
 from cdlearn.render.table import Table, number
 
 _WORST = 10
+_MOST_RATERS = 200
 
 
 def for_terminal(validation: Validation) -> list[str]:
@@ -20,7 +24,41 @@ def for_terminal(validation: Validation) -> list[str]:
 
 def label_table(validation: Validation) -> Table:
     """Show each label's scores with their confidence intervals, and the verdict."""
-    scores = scores_of_labels(validation)
+    title = (
+        f"Each label by {validation.scheme}, in {validation.unit}, with {CONFIDENCE:.0%} "
+        "confidence intervals"
+    )
+    caption = (
+        "MAE is the mean absolute error, and RMSE the root of the mean squared error. The verdict "
+        "compares the squared errors with those of always guessing the training mean."
+    )
+    return _with_intervals(title, caption, scores_of_labels(validation))
+
+
+def own_items_table(items: OwnItems) -> Table:
+    """Show how well the anchors' ratings are estimated from their own votes or shares."""
+    title = (
+        "Your own items, from their votes: each anchor with its ratings hidden, with "
+        f"{CONFIDENCE:.0%} confidence intervals"
+    )
+    caption = "This is what to expect of the ratings of the items that have votes alone."
+    return _with_intervals(title, caption, items.scores)
+
+
+def raters_table(data: Dataset) -> Table:
+    """List the raters, with those who agree least with the others first."""
+    frame = pd.DataFrame(data.raters).astype({"correlation": float, "mean_difference": float})
+    frame = frame.sort_values("correlation", kind="stable")
+    caption = (
+        "Each rater's answers against the mean of the others who answered for the same items. The "
+        "correlation is taken within each label. Nobody was left out unless you asked."
+    )
+    if len(frame) > _MOST_RATERS:
+        caption += f" The first {_MOST_RATERS} of {len(frame):,} are shown; the CSV file has all."
+    return replace(Table.of("The raters", caption, frame.head(_MOST_RATERS), digits=2), data=frame)
+
+
+def _with_intervals(title: str, caption: str, scores: pd.DataFrame) -> Table:
     digits = _digits(scores)
     columns = {
         "Label": scores["label"],
@@ -30,16 +68,8 @@ def label_table(validation: Validation) -> Table:
         "RMSE": _with_limits(scores, "rmse", digits),
         "Verdict": scores["verdict"],
     }
-    title = (
-        f"Each label by {validation.scheme}, in {validation.unit}, with {CONFIDENCE:.0%} "
-        "confidence intervals"
-    )
-    caption = (
-        "MAE is the mean absolute error, and RMSE the root of the mean squared error. The verdict "
-        "compares the squared errors with those of always guessing the training mean."
-    )
     rows = list(zip(*columns.values(), strict=True))
-    return Table(title, caption, validation.scores, list(columns), rows)
+    return Table(title, caption, scores, list(columns), rows)
 
 
 def yardstick_table(validation: Validation) -> Table:
@@ -88,8 +118,8 @@ def yardstick_table(validation: Validation) -> Table:
 def metrics_table(validation: Validation, title: str) -> Table:
     """Set the field's usual metrics beside the training mean's. `title` is the method's."""
     data = validation.metrics
-    what = "labels and background" if validation.knows_every_background else "label distributions"
-    if not validation.knows_every_background and validation.background:
+    what = "labels and background" if validation.scores_concentrations else "label distributions"
+    if not validation.scores_concentrations and validation.background:
         what += f"; the background on {len(validation.background.rows)} anchors"
     rows = []
     for name, ours, baseline in data.itertuples(index=False):

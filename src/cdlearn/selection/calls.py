@@ -27,6 +27,7 @@ def fit_on(estimator: Any, view: TrainingView) -> None:
         background=view.background.copy(),
         groups=view.groups,
         gaps=view.gaps,
+        votes=view.votes,
     )
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cdlearn._utils.simplex import normalise
+from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import (
     Dataset,
     blank_marks,
@@ -39,11 +41,19 @@ def hide_unchosen_anchors(data: Dataset, split: Split, count: Anchors) -> Datase
     available = ~np.isnan(background[rows]) & ~is_blank
     X = filled_from(data, rows).X[rows]
     known = np.where(is_blank, 1, np.nan)
-    chosen = choose_anchors(
-        X, data.D[rows], known, available, min(count, available.sum()), data.scale
-    )
+    shares, scale = shares_to_choose_by(data)
+    chosen = choose_anchors(X, shares[rows], known, available, min(count, available.sum()), scale)
     background[np.setdiff1d(rows[~is_blank], rows[chosen])] = np.nan
     return replace(data, background=background)
+
+
+def shares_to_choose_by(data: Dataset) -> tuple[Array, Scale | None]:
+    """Return the shares by which items are chosen to be rated, and the scale that bounds them."""
+    if data.votes is None:
+        return data.D, data.scale
+    # One more vote, spread evenly, keeps an item with few from looking like an extreme one.
+    are_counts = not (data.votes % 1).any()
+    return normalise(data.votes + are_counts / data.votes.shape[1])[0], None
 
 
 def use_raw_inputs(data: Dataset, split: Split) -> Dataset:

@@ -19,6 +19,8 @@ _NEAREST_RATIO = 0.2
 
 def leak_warnings(data: Dataset, grouping: Grouping) -> list[str]:
     """Warn of twins that the user's groups part, and of rows that are nearly the same."""
+    if not data.X.shape[1]:
+        return []
     units = grouping.units(len(data.X))
     twins = None if grouping.are_twins or grouping.groups is None else twins_among(data)
     if twins is not None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -73,6 +73,8 @@ class _Search:
         inner = TrainingView(
             view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X
         )
+        if view.votes is not None:
+            inner = replace(inner, votes=view.votes[rows])
         return cls(spec, seed, view, inner, validation_rows)
 
     def try_all(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:

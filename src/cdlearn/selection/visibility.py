@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cdlearn._utils.simplex import mean_background, with_background
+from cdlearn._utils.simplex import mean_background, normalise, with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, labels_filled_from
-from cdlearn.datasets.ratings import normalise
 from cdlearn.errors import InputError
 from cdlearn.selection.specification import Anchors
 from cdlearn.selection.splits import Split, twins_in_own_table
@@ -31,6 +30,7 @@ class TrainingView:
     blank_groups: Array | None = None
     has_background: bool = True  # if not, only the label distribution is asked for
     gaps: Array | None = None  # marks the cells of D that are estimates of missing ratings
+    votes: Array | None = None
 
     def with_blank_rows(self) -> "TrainingView":
         """Return the view with its all-zero rows, which get a uniform D and a background of 1."""
@@ -45,6 +45,7 @@ class TrainingView:
             None if self.groups is None else np.r_[self.groups, self.blank_groups],
             self.scale,
             gaps=None if self.gaps is None else np.pad(self.gaps, [(0, count), (0, 0)]),
+            votes=None if self.votes is None else np.pad(self.votes, [(0, count), (0, 0)]),
         )
 
     def mean_background(self) -> float:
@@ -123,6 +124,8 @@ def training_view(
         known = shuffled[~np.isnan(background[shuffled])]
         background[known[anchors:]] = np.nan
     X = filled_from(data, split.train).X
+    if not X.shape[1]:  # an estimator needs some feature, and a constant says nothing
+        X = np.zeros((len(X), 1))
 
     groups = data.groups if by_groups and data.groups is not None else twins_in_own_table(data)
 
@@ -131,6 +134,10 @@ def training_view(
 
     gaps = None if data.label_gaps is None else data.label_gaps[rows]
     view = TrainingView(X[rows], data.D[rows], background, groups_of(rows), data.scale, gaps=gaps)
+    if data.votes is not None:
+        # An anchor that is hidden must not show the shares of its ratings either.
+        D = np.where(np.isnan(background)[:, None], normalise(data.votes[rows])[0], view.D)
+        view = replace(view, D=D, votes=data.votes[rows])
     if data.background is None:
         return replace(view, has_background=False)
     if blank_rows.size:

@@ -8,12 +8,13 @@ import numpy as np
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import listing
+from cdlearn.errors import WARNING, listing
 from cdlearn.features.sizes import dead_features, feature_range
 
 _RATER = re.compile(
     r"(rater|judge|annotator|assessor|panell?ist|subject|participant|worker)[ _.]?(id|no|#)?", re.I
 )
+_NUMBERED_RATER = re.compile(rf"({_RATER.pattern}|coder|voter|ann)[ _.]?\d+", re.I)
 _DATE = re.compile("date|day|datum|time", re.I)
 _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
@@ -50,6 +51,30 @@ def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator
             f"rater, name those columns with {option('id')} and {option('rater')}, and the "
             "ratings will be averaged."
         )
+
+
+def doubtful_labels(names: Sequence[str]) -> Iterator[str]:
+    """Yield a warning if the label columns look like raters, or like items with their labels."""
+    if len(names) > 1 and all(_NUMBERED_RATER.fullmatch(name) for name in names):
+        pattern = re.sub(r"\d+", "{rater}", names[0])
+        yield (
+            f"{WARNING}The labels {listing(names, 4)} look like raters. If their cells are chosen "
+            f"classes, count those with {option('votes')} in place of {option('labels')}. If "
+            f"they are ratings, average them with {option('wide', pattern)}."
+        )
+        return
+    for separator in "_.: ":
+        starts, ends = (
+            set(part)
+            for part in zip(*(name.rpartition(separator)[::2] for name in names), strict=True)
+        )
+        if min(len(starts), len(ends)) > 1 and len(starts) * len(ends) == len(names):
+            pattern = f"{{item}}{separator}{{label}}"
+            yield (
+                f"The labels pair each of {listing(sorted(starts), 4)} with each of "
+                f"{listing(sorted(ends), 4)}. If a row is a participant, and the headings name the "
+                f"items, give {option('wide', pattern)}."
+            )
 
 
 def _crossed(columns: dict[str, Array]) -> list[str]:

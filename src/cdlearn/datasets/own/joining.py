@@ -1,12 +1,14 @@
 """Pair the rows of a file of labels with those of a file of features."""
 
+import re
+
 import numpy as np
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.roles import Ids, Roles
 from cdlearn.errors import InputError, counted
-from cdlearn.io.file_table import FileTable, name_key, value_key
+from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 
 
 def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
@@ -35,7 +37,7 @@ def join(main: Roles, other: Roles, drop: bool) -> Array:
         return _pair_in_order(main.table, other.table)
     wanted = _counterpart(main.ids, other.ids).values
     offered = other.ids.values
-    partners = _match_ids(wanted, offered)
+    partners = match_ids(wanted, offered)
     unmatched = np.flatnonzero(partners < 0)
     some_match = unmatched.size < len(partners)
     if unmatched.size and not (drop and some_match):
@@ -62,11 +64,22 @@ def _pair_in_order(labels: FileTable, features: FileTable) -> Array:
             f"{labels.path} has {len(labels)} rows but {features.path} has {len(features)}. "
             f"Name a column that both have with {option('id')}."
         )
+    for name in filter(None, labels.names):
+        theirs = features.find(name)
+        if theirs is None or re.fullmatch(r"column\d+", name):
+            continue
+        ours = labels.columns[labels.column(name)]
+        if list(map(cell_text, ours)) != list(map(cell_text, features.columns[theirs])):
+            raise InputError(
+                f"{labels.path} and {features.path} both have a column '{name}', whose rows "
+                "differ, so they cannot be paired in order. To join on it, give "
+                f"{option('id', name)}."
+            )
     labels.notes.append("The files have no id in common, so their rows were paired in order.")
     return np.arange(len(labels))
 
 
-def _match_ids(wanted: list[str], offered: list[str]) -> Array:
+def match_ids(wanted: list[str], offered: list[str]) -> Array:
     """Find each id as it is spelt or else in any letter case, unless case alone tells two offered
     ids apart.
     """

@@ -5,19 +5,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from cdlearn._utils.simplex import normalise
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset, labels_filled_from
+from cdlearn.datasets.dataset import Dataset, blank_marks, known_backgrounds, labels_filled_from
 from cdlearn.datasets.ratings import (
     background_of,
     check_any_scale,
     check_scale,
     from_ratings,
-    normalise,
     off_scale,
 )
-from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, name_key
 from cdlearn.io.options import ReadOptions
 
@@ -73,6 +74,7 @@ class LabelSpec:
     whole: float | None = None
     whole_column: str | None = None
     scale_of: Mapping[str, Scale] = field(default_factory=dict)  # where a label has its own
+    are_votes: bool = False  # then a row of zeros is an item that got none
 
     @classmethod
     def from_options(cls, options: ReadOptions) -> Self:
@@ -207,7 +209,7 @@ class LabelSpec:
                 f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are "
                 "the anchors."
             )
-        elif kind == "counts":
+        elif kind == "counts" and not (self.are_votes or self.scale):
             notes.append(
                 f"Each row was divided by its sum. If these are ratings, give {option('scale')} "
                 "to learn their intensity."
@@ -217,9 +219,33 @@ class LabelSpec:
                 labels, np.full(len(values), self.whole) if wholes is None else wholes
             )
         D, blank = normalise(values)
-        return Dataset(
+        data = Dataset(
             X, D, background, scale=self.scale, blank=blank, notes=tuple(notes), whole=self.whole
         )
+        return data if self.whole else self._with_votes(data, labels, kind)
+
+    def _with_votes(self, data: Dataset, labels: Labels, kind: str) -> Dataset:
+        """Keep the labels as votes if they are counts, or cannot come from the scale."""
+        values = labels.values
+        are_counts = kind == "counts" and not (values % 1).any()
+        votes = values if are_counts else data.D * ~blank_marks(data)[:, None]
+        if self.are_votes:
+            return replace(data, votes=votes, blank=np.zeros(len(votes), dtype=bool))
+        is_unrated = np.isnan(known_backgrounds(data))
+        if self.scale is None or not is_unrated.any():
+            return replace(data, votes=votes) if are_counts and data.background is None else data
+        low, high = self.scale
+        is_beyond = is_unrated & (low * data.D.max(axis=1) > 1.1 * high * data.D.min(axis=1))
+        if not (are_counts or is_beyond.any()):
+            return data
+        notes = list(data.notes)
+        if not are_counts:
+            notes.append(
+                f"The shares in row {listing(labels.table.row_numbers[is_beyond])} are too unequal "
+                f"for ratings from {low:g} to {high:g}, so all shares were taken as votes."
+            )
+        # Among shares, a row of ratings has no votes of its own.
+        return replace(data, votes=votes * is_unrated[:, None], notes=tuple(notes))
 
     def check(
         self, labels: Labels, known: Array | None = None, answers: Labels | None = None
@@ -239,7 +265,8 @@ class LabelSpec:
         if len(labels.columns) < 2 and kind not in ("ratings", "parts of a whole"):
             raise InputError(
                 f"{labels.table.path}: a distribution needs at least two label columns. If this "
-                f"one holds ratings, give {option('scale', like='LOW HIGH')}."
+                f"one holds ratings, give {option('scale', like='LOW HIGH')}; if chosen labels, "
+                f"{option('votes')}."
             )
         if kind == "mixed":
             cells = labels.take(np.flatnonzero(~_rows_of_shares(labels)))
@@ -250,7 +277,11 @@ class LabelSpec:
         if kind != "ratings":
             for part in (cells, labels):
                 part.refuse_cells(part.values < 0, "is negative, and a label's degree cannot be")
-        if kind in (*_TOTALS, "counts"):
+        if self.are_votes:
+            labels = labels.take(np.flatnonzero(labels.values.sum(axis=1) > 0))
+            if not len(labels.values):
+                raise InputError(f"{labels.table.path}: there is no vote.")
+        elif kind in (*_TOTALS, "counts"):
             _check_zero_rows(labels, kind, known)
         if kind in _TOTALS:
             _check_totals(labels, kind, known)
@@ -309,7 +340,8 @@ def _refuse_off_scale(cells: Labels, scales: Sequence[Scale]) -> None:
         cells.refuse_cells(
             off_scale(cells.values, (low, high)) & has_it,
             f"is off the scale {low:g} to {high:g}. If it is a code for no answer, name it with "
-            f"{option('na')}",
+            f"{option('na')}. If these are votes, give the ratings of some items with "
+            f"{option('anchors')}",
         )
 
 
@@ -320,6 +352,14 @@ def _on_ratings(labels: Labels, data: Dataset) -> list[str]:
         return [
             f"The ratings were shifted to a scale from 0 to {highest:g}, to which shares and "
             "backgrounds refer. Predicted ratings come back on your own scale."
+        ]
+    totals = pd.Series(labels.values.sum(axis=1)).value_counts(normalize=True)
+    are_whole = len(labels.values) >= 20 and not (labels.values % 1).any()
+    if are_whole and len(labels.columns) > 1 and totals.iloc[0] > 0.7 and totals.index[0] > 1:
+        return [
+            f"{WARNING}{totals.iloc[0]:.0%} of the rows sum to {totals.index[0]:g}, as counts of "
+            f"votes do, yet all were taken as ratings. For votes, give {option('kind', 'counts')} "
+            f"and the ratings of some items with {option('anchors')}."
         ]
     if np.nanmax(labels.values) <= 1 and highest >= 10:
         return [f"No rating is above 1, though the scale runs to {highest:g}. Is the scale right?"]

@@ -3,7 +3,7 @@ an item.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.labels import Labels
+from cdlearn.datasets.own.layouts import numbered
+from cdlearn.datasets.own.rater_checks import check_raters, rater_warnings
 from cdlearn.datasets.own.roles import Roles, id_columns
 from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
@@ -25,6 +27,7 @@ class AveragedItems(NamedTuple):
     label_names: list[str]
     answers: Labels  # the single values, so that a wrong one can be found
     agreement: Array | None  # the reliability of each label's means
+    raters: tuple[dict[str, Any], ...]  # each against the others
 
 
 class _Answers(NamedTuple):
@@ -47,6 +50,7 @@ def average_by_item(
     rater = options.rater
     long = options.long
     labels = options.labels
+    are_votes = bool(options.votes or options.anchors is not None)  # these add up
     if options.id is None and table.find("id") is None:
         raise InputError(
             f"{table.path}: name the column that says which item was rated, with {option('id')}."
@@ -54,23 +58,30 @@ def average_by_item(
     keys = id_columns(table, options.id or "id")
     items = _item_numbers(table, keys)
     named_raters = None if rater is None else roles.take_texts(rater, "rater", required=True)
-    raters = np.zeros(len(table), int) if named_raters is None else _codes(named_raters)[0]
+    if named_raters is not None:
+        raters, rater_names = numbered(named_raters)
+    else:  # each row is somebody else's, unless rows are one person's single answers
+        raters = np.arange(len(table)) if long is None else np.zeros(len(table), int)
     roles.take(keys)
     if long is None:
         if not labels:
             raise InputError(
-                f"{table.path}: with {option('rater')}, name the columns of ratings with "
+                f"{table.path}: to average rows, name the columns of ratings with "
                 f"{option('labels')}."
             )
         answers = roles.take_labels(labels, percent)
         grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
-        by_rater = grouped.mean()
-        n_repeated = len(table) - grouped.ngroups
+        # A voter may choose several labels, and each is one vote.
+        by_rater = grouped.sum() if are_votes else grouped.mean()
+        n_repeated = 0 if are_votes else len(table) - grouped.ngroups
     else:
         answers, by_rater, n_repeated = _spread_out(roles, long, labels, items, raters, percent)
 
     first_rows = np.unique(items, return_index=True)[1]
-    means = by_rater.groupby(level=0).mean().reindex(range(len(first_rows)))
+    if not are_votes:
+        refuse_ticks(table, by_rater.to_numpy(), is_long=long is not None)
+    means = by_rater.groupby(level=0).agg("sum" if are_votes else "mean")
+    means = means.reindex(range(len(first_rows)))
     columns = _item_columns(roles, keys, items, first_rows, needed)
     if twice := [name for name in means if name in columns]:
         raise InputError(f"{table.path}: '{twice[0]}' names both a label and a column. Rename one.")
@@ -89,9 +100,28 @@ def average_by_item(
             who = "an earlier one for the same item and label"
         table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
     _note_near_twins(averaged, len(keys))
-    return AveragedItems(
-        averaged, list(means), answers, None if rater is None else _agreement(table, by_rater)
-    )
+    agreement = None
+    if are_votes:
+        totals = means.sum(axis=1).to_numpy()
+        table.notes.append(
+            f"Counted {counted(totals.sum(), 'vote')}: {_span(totals)} for each item."
+        )
+    elif rater is not None or long is None:
+        agreement = _agreement(table, by_rater)
+    checked = () if rater is None else check_raters(by_rater, rater_names)
+    table.notes += rater_warnings(checked)
+    return AveragedItems(averaged, list(means), answers, agreement, checked)
+
+
+def refuse_ticks(table: FileTable, answers: Array, is_long: bool = False) -> None:
+    """Refuse answers that are all 1 or empty. With the gaps passed over, every mean would be 1."""
+    gaps = np.isnan(answers)
+    if gaps.any() and not gaps.all() and (answers[~gaps] == 1).all():
+        if is_long:
+            advice = f"To count the labels that were chosen, give {option('votes', like='COLUMN')}."
+        else:
+            advice = f"If an empty box means 0, give {option('recode', '=0')}."
+        raise InputError(f"{table.path}: every answer is 1, and the others are missing. {advice}")
 
 
 def one_row_for_each_item(table: FileTable, id: str, needed: Sequence[str]) -> FileTable:
@@ -116,21 +146,12 @@ def _item_columns(
 
 def _item_table(table: FileTable, columns: dict[str, Array], first_rows: Array) -> FileTable:
     """Return a table of these columns, in which each item has the number of its first row."""
-    row_numbers = table.row_numbers[first_rows]
-    return FileTable(
-        table.path, list(columns), list(columns.values()), row_numbers, table.notes, table.mark
-    )
+    return table.reshaped(first_rows, [], columns)
 
 
 def _item_numbers(table: FileTable, id_columns: list[int]) -> Array:
     """Number the items in the order of their first rows, and return each row's."""
     return pd.MultiIndex.from_arrays([table.texts(column) for column in id_columns]).factorize()[0]
-
-
-def _codes(texts: Array) -> tuple[Array, list[str]]:
-    """A number for each text, whatever its letter case, and the first spelling of each."""
-    codes = pd.factorize(np.array(list(map(value_key, texts)), dtype=object))[0]
-    return codes, texts[np.unique(codes, return_index=True)[1]].tolist()
 
 
 def _spread_out(
@@ -150,7 +171,7 @@ def _spread_out(
         )
     label_column, value_column = map(table.column, long)
     roles.take([label_column, value_column])
-    codes, names = _codes(np.array(table.texts(label_column)))
+    codes, names = numbered(np.array(table.texts(label_column)))
     chosen = _chosen_labels(table, names, wanted)
     used = np.flatnonzero(np.isin(codes, chosen))
     rows = table.take(used)
@@ -223,17 +244,20 @@ def _note_near_twins(table: FileTable, n_keys: int) -> None:
             return
 
 
+def _span(counts: Array) -> str:
+    return f"{counts.min():g} to {counts.max():g}" if np.ptp(counts) else f"{counts[0]:g}"
+
+
 def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
     items, raters = (by_rater.index.get_level_values(level).to_numpy() for level in (0, 1))
     n_raters = np.bincount(items)[np.unique(items)]
-    span = f"{n_raters.min()} to {n_raters.max()}" if np.ptp(n_raters) else str(n_raters[0])
     table.notes.append(
-        f"Each of {counted(len(n_raters), 'item')} got the mean of its {span} raters."
+        f"Each of {counted(len(n_raters), 'item')} got the mean of its {_span(n_raters)} raters."
     )
     if n_gaps := by_rater.isna().sum().sum():
         table.notes.append(
             f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who "
-            "answered. If an empty cell means 0, write 0."
+            f"answered. If an empty cell means 0, give {option('recode', '=0')}."
         )
     return np.array(
         [reliability(values.to_numpy(), items, raters) for _, values in by_rater.items()]

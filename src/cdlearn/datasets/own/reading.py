@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,24 +15,29 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, known_means
 from cdlearn.datasets.embedded import with_embeddings
-from cdlearn.datasets.own.doubts import doubtful_features
+from cdlearn.datasets.own.anchor_file import fitting_layout, read_anchor_file, with_anchors
+from cdlearn.datasets.own.doubts import doubtful_features, doubtful_labels
+from cdlearn.datasets.own.exports import as_items, read_export
 from cdlearn.datasets.own.giveaways import MOST_CHECKED, misleading_features
 from cdlearn.datasets.own.joining import join, shared_id
 from cdlearn.datasets.own.labels import Labels, LabelSpec
-from cdlearn.datasets.own.raters import AveragedItems, average_by_item
+from cdlearn.datasets.own.layouts import Export, raw_names
+from cdlearn.datasets.own.raters import AveragedItems, refuse_ticks
 from cdlearn.datasets.own.roles import Roles, id_names
 from cdlearn.errors import InputError, listing
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
 from cdlearn.features.raw_columns import RawColumn, new_column, split_encoders
-from cdlearn.io.file_table import DATA_FRAME, Hints
-from cdlearn.io.options import ReadOptions, takes_reading_options
+from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
+from cdlearn.io.options import ReadOptions, as_names, takes_reading_options
 from cdlearn.io.readers import read_table
+
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @takes_reading_options(own_after="accelerator")
-def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any) -> Dataset:
+def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any) -> Dataset:
     """Read a data set from a table of your own.
 
     The keywords are the options of `cdlearn inspect`. Numeric columns that get no other role are
@@ -40,8 +45,8 @@ def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any
 
     Parameters
     ----------
-    file : path or DataFrame
-        A DataFrame, or a CSV, TSV, xlsx, .mat, .npz, .npy, ARFF or Parquet file.
+    file : path or DataFrame, or a list with one for each rater
+        A CSV, TSV, xlsx, JSON, JSON Lines, SPSS, Stata, .mat, .npz, .npy, ARFF or Parquet file.
     **options
     encode : bool, default=True
         Whether texts and pictures are turned into features. If not, they are only checked and kept
@@ -65,27 +70,28 @@ def read(file: str | Path | pd.DataFrame, *, encode: bool = True, **options: Any
     <Dataset: 3 rows, 1 feature, 2 labels (sweet, sour), scale 1 to 5, 3 anchors>
     """
     given = ReadOptions.from_keywords(options)
-    spec = LabelSpec.from_options(given)
-    raw_columns = _asked_columns(given)
-    main, second = _load(file, given, spec)
-    averaged = None
-    if given.rater is not None or given.long is not None:
-        per_item = [
-            *_never_ids(given),
-            given.background or "background",
-            *filter(None, [spec.whole_column]),
-        ]
-        averaged = average_by_item(main, given, per_item, spec.percent)
-        main = Roles(averaged.table)
-    label_names = averaged.label_names if averaged else given.labels
-    assigned = _assign_roles(
-        main, label_names, raw_columns, given, spec, has_second_table=second is not None
-    )
+    anchor_file = None if given.anchors is None else read_anchor_file(given)
+    spec = _spec_of_main_table(given)
+    export, second = _load(file, given, spec)
+    if anchor_file is not None:
+        export = Export(export.table, _main_layout(export, anchor_file))
+    raw_columns = _asked_columns(given, [export.table, *([second.table] if second else [])])
+    per_item = [
+        *_never_ids(given),
+        given.background or "background",
+        *filter(None, [spec.whole_column]),
+    ]
+    main, layout, averaged = as_items(export, per_item, spec.percent)
+    assigned = _assign_roles(main, raw_columns, layout, spec, has_second_table=second is not None)
     if second is None:
-        sources = _sources_in_one_table(main, assigned, raw_columns, given)
+        sources = _sources_in_one_table(main, assigned, raw_columns, layout, spec)
     else:
-        sources = _sources_in_two_tables(main, second, assigned, raw_columns, given)
-    data = _dataset(main, assigned, sources, averaged, given, spec)
+        sources = _sources_in_two_tables(main, second, assigned, raw_columns, layout)
+    data = replace(
+        _dataset(main, assigned, sources, averaged, layout, spec), reading=given.to_remember()
+    )
+    if anchor_file is not None:
+        data = with_anchors(data, anchor_file)
     return with_embeddings(data, given.accelerator) if encode else data
 
 
@@ -133,58 +139,87 @@ class _Sources:
     notes: Sequence[str] = ()  # of the second table
 
 
-def _asked_columns(options: ReadOptions) -> list[RawColumn]:
+def _asked_columns(options: ReadOptions, tables: Sequence[FileTable]) -> list[RawColumn]:
     """Return the raw columns that the options `text` and `image` ask for."""
-    names = {"text": options.text, "image": options.image}
-    named = {kind: name for kind, name in names.items() if name is not None}
+    texts = as_names(options.text)
+    if options.text and any(table.find(options.text) is not None for table in tables):
+        texts = [options.text]  # its own name holds a comma
+    named = [(name, "text") for name in texts] + [
+        (name, "image") for name in filter(None, [options.image])
+    ]
     for setting in ("encoder", "layers", "precision"):
         if getattr(options, setting) is not None and not named:
             raise InputError(
                 f"{option(setting)} needs something to encode: name a column with "
                 f"{option('text')} or {option('image')}."
             )
-    encoders = split_encoders(options.encoder, len(named))
+    for name, _ in named:
+        is_in_headings = "{item}" in (options.wide or "") and name == (options.id or "item")
+        if not is_in_headings and all(table.find(name) is None for table in tables):
+            tables[-1].column(name)  # raises, naming the columns there are
+    encoders = split_encoders(options.encoder, [kind for _, kind in named])
     return [
         new_column(name, kind, encoder, options.layers, options.precision)
-        for (kind, name), encoder in zip(named.items(), encoders, strict=True)
+        for (name, kind), encoder in zip(named, encoders, strict=True)
     ]
 
 
-def _raw_names(options: ReadOptions) -> list[str]:
-    return [name for name in (options.text, options.image) if name is not None]
+def _spec_of_main_table(options: ReadOptions) -> LabelSpec:
+    """With a file of anchors, the scale is theirs and not the votes'."""
+    if options.votes and options.kind not in (None, "counts"):
+        raise InputError(f"{option('votes')} gives counts, so it goes without {option('kind')}.")
+    kind = "counts" if options.votes else options.kind
+    if options.anchors is not None:
+        return LabelSpec(kind, are_votes=True)
+    if options.recode and options.scale and kind is None:  # shares are never written in words
+        return LabelSpec.from_options(replace(options, kind="ratings"))
+    if options.whole is not None or kind != "counts":
+        return LabelSpec.from_options(options)
+    spec = LabelSpec.from_options(replace(options, kind=kind))
+    return replace(spec, are_votes=bool(options.votes or options.scale))
+
+
+def _main_layout(export: Export, anchor_file: Export) -> ReadOptions:
+    """Leave to the file of anchors the options of layout that only it has the columns for."""
+    fitting = fitting_layout(*export)
+    theirs: dict[str, Any] = {
+        name: None
+        for name in ("rater", "long", "wide")
+        if getattr(fitting, name) is None and getattr(anchor_file.options, name) is not None
+    }
+    return replace(export.options, **theirs)
 
 
 def _never_ids(options: ReadOptions) -> list[str]:
     """Return the columns that have another role, so that none is guessed to be the id."""
-    return [options.group or "group", *options.categorical, *_raw_names(options)]
+    return [options.group or "group", *options.categorical, *raw_names(options)]
 
 
-def _load(
-    file: str | Path | pd.DataFrame, options: ReadOptions, spec: LabelSpec
-) -> tuple[Roles, Roles | None]:
+def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[Export, Roles | None]:
     """Read the table of labels, and that of the features if there is a second one."""
     ids = id_names(options.id)
     named = [*ids, options.rater, options.background, spec.whole_column]
     if options.features is None:
-        named += [options.group, *_raw_names(options)]
-    expected = [*(options.long or expected_names(options.labels)), *filter(None, named)]
-    texts = [*filter(None, [options.id, options.rater]), *ids, *_never_ids(options)]
-    if options.long:
-        texts.append(options.long[0])
-    main = Roles(read_table(file, Hints(options, expected, texts)), options.ignore)
+        named += [options.group, *raw_names(options)]
+    answers = expected_names(options.votes or options.long or options.labels)
+    expected = [] if options.wide else [*answers, *filter(None, named)]
+    texts = [*filter(None, [options.id, options.text]), *ids, *_never_ids(options)]
+    export = read_export(file, options, expected, texts)
+    tables = [Roles(export.table)]
     second = None
     if options.features is not None:
         hints = Hints(replace(options, header_row=None), ids, texts, features_only=True)
         second = Roles(read_table(options.features, hints), options.ignore)
-    _refuse_unknown_columns([main] if second is None else [main, second], options)
-    return main, second
+        tables.append(second)
+    _refuse_unknown_columns(tables, export.options)
+    return export, second
 
 
 def _refuse_unknown_columns(tables: list[Roles], options: ReadOptions) -> None:
     unknown = [
         name for name in options.ignore if not any(roles.can_ignore(name) for roles in tables)
     ]
-    for name in [*options.categorical, *_raw_names(options)]:
+    for name in options.categorical:
         if all(roles.table.find(name) is None for roles in tables):
             unknown.append(name)
     if unknown:
@@ -193,7 +228,6 @@ def _refuse_unknown_columns(tables: list[Roles], options: ReadOptions) -> None:
 
 def _assign_roles(
     main: Roles,
-    label_names: Sequence[str],
     raw_columns: list[RawColumn],
     options: ReadOptions,
     spec: LabelSpec,
@@ -206,22 +240,31 @@ def _assign_roles(
     main.take_ids(options.id, _never_ids(options))
     main.refuse_repeated_ids()
     labels = None
-    if label_names or main.table.label_columns:
-        labels = main.take_labels(label_names, spec.percent)
+    if options.labels or main.table.label_columns:
+        labels = main.take_labels(options.labels, spec.percent)
+        if options.missing is not None:
+            refuse_ticks(main.table, labels.values)
+    # Columns that the user has named come before those that are known only by what they are called.
+    levels = main.take_categories(options.categorical)
+    own_raw_columns = main.take_raw(raw_columns)
     backgrounds = main.take_background(options.background, spec.most_background)
     wholes = None if spec.whole_column is None else main.take_numbers(spec.whole_column)
     groups = main.take_texts(options.group, "group", required=not has_second_table)
-    levels = main.take_categories(options.categorical)
-    own_raw_columns = main.take_raw(raw_columns)
     labels = labels or main.guess_labels(all_of_them=has_second_table, percent=spec.percent)
     return _Assigned(labels, backgrounds, wholes, groups, levels, own_raw_columns)
 
 
 def _sources_in_one_table(
-    main: Roles, assigned: _Assigned, raw_columns: list[RawColumn], options: ReadOptions
+    main: Roles,
+    assigned: _Assigned,
+    raw_columns: list[RawColumn],
+    options: ReadOptions,
+    spec: LabelSpec,
 ) -> _Sources:
     rows = np.arange(len(main.table))
-    features = main.take_features(assigned.levels, has_others=bool(raw_columns))
+    # Votes can be turned into ratings for their own items without any feature.
+    may_lack = bool(raw_columns) or spec.are_votes or options.kind == "counts"
+    features = main.take_features(assigned.levels, has_others=may_lack)
     cells = [RawCells.read(main.table, column, options.missing, rows) for column in raw_columns]
     return _Sources(rows, [_FeatureBlock(features)], cells, assigned.groups)
 
@@ -309,6 +352,7 @@ def _dataset(
             f"Beside the encoder's, these columns are features too: {listing(numeric)}. New items "
             f"will need them. Leave out any that come from the ratings with {option('ignore')}."
         )
+    notes += doubtful_labels(labels.names)
     notes += _on_blank_rows(data, labels)
     categories = {
         name: levels
@@ -331,7 +375,7 @@ def _dataset(
         raw=np.column_stack(raw_items) if raw_items else None,
         row_numbers=np.asarray(labels.table.row_numbers),
         raw_columns=tuple(cells.column for cells in sources.cells),
-        reading=options.to_remember(),
+        raters=averaged.raters if averaged else (),
         source=None if main.table.path == DATA_FRAME else main.table.path.name,
     )
 

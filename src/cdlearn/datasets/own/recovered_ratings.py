@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.simplex import normalise
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Scale
 from cdlearn.datasets.own.labels import LabelSpec
 from cdlearn.datasets.own.reading import expected_names
 from cdlearn.datasets.own.roles import Roles, id_names
-from cdlearn.datasets.ratings import normalise
 from cdlearn.datasets.recovery import recover
 from cdlearn.errors import InputError
 from cdlearn.io.file_table import Hints

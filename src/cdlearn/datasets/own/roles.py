@@ -107,7 +107,8 @@ class Roles:
         first_row = self.table.row_numbers[list(values).index(values[row])]
         advice = advice or (
             "If there is a row for each item and rater, name the raters' column with "
-            f"{option('rater')}; if one for each answer, see {option('long')}."
+            f"{option('rater')}, or without one give {option('repeats', 'average')}. If there is "
+            f"one for each answer, see {option('long')}, and for each vote {option('votes')}."
         )
         where = self.table.where(row, self._id_columns[0])
         raise InputError(

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cdlearn._utils.simplex import normalise
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.public.mat_files import plain
-from cdlearn.datasets.ratings import normalise
 
 
 def votes(path: Path) -> Dataset:

@@ -10,19 +10,23 @@ from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.ratings import from_ratings
 
 
-def keller(answers: Path, descriptors: Path) -> Dataset:
-    """An item is a molecule at one dilution.
+def single_answers(path: Path) -> pd.DataFrame:
+    """Return each person's ratings, indexed by molecule and dilution.
 
     A blank answer means that nothing was smelled, which counts as 0.
     """
-    rows = pd.read_csv(answers, sep="\t", low_memory=False)
+    rows = pd.read_csv(path, sep="\t", low_memory=False)
     dilution = rows["Dilution"].str.replace(",", "").str.split("/").str[1].astype(float)
-    ratings = (
+    return (
         rows.loc[:, "BAKERY":"CHEMICAL"]
         .fillna(0)
-        .groupby([rows["Compound Identifier"], dilution])
-        .mean()
+        .set_index([rows["Compound Identifier"], dilution])
     )
+
+
+def keller(answers: Path, descriptors: Path) -> Dataset:
+    """An item is a molecule at one dilution."""
+    ratings = single_answers(answers).groupby(level=[0, 1]).mean()
     molecules = ratings.index.get_level_values(0)
     chemistry = (
         pd.read_csv(descriptors, sep="\t", index_col="CID").select_dtypes("number").loc[molecules]

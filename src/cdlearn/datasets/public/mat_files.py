@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
+from cdlearn._utils.simplex import normalise
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.ratings import normalise
 
 
 def plain(path: Path) -> Dataset:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.simplex import normalise
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.public.items import with_items
-from cdlearn.datasets.ratings import normalise
 
 _NUTRIENTS = {4: "protein", 5: "fat", 7: "carbohydrate", 6: "ash"}  # by field, in grams of 100
 

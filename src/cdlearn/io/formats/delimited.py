@@ -67,7 +67,9 @@ def read(path: Path, hints: Hints) -> FileTable:
     top = _read_csv(path, dialect, nrows=n_top, dtype=object, na_filter=False)
     header = find_header(path, top, hints, notes)
     below = top.loc[header.first_row :]
-    mark = hints.options.decimal or numbers.decimal_mark(below.to_numpy().flat)
+    ignored = [column for column, name in enumerate(header.names) if hints.is_ignored(name)]
+    telling = below.drop(columns=ignored, errors="ignore")
+    mark = hints.options.decimal or numbers.decimal_mark(telling.to_numpy().flat)
     # An id such as 007 or NA must stay as it is written. The first column may turn out to be one.
     texts = {column for column, name in enumerate(header.names) if not name or hints.is_text(name)}
     texts |= set() if all(map(numbers.looks_numeric, below[0])) else {0}

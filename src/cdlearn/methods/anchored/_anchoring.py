@@ -11,7 +11,9 @@ from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.schema import LabelSchema
 from cdlearn.methods import _checks as checks
+from cdlearn.methods.anchored._targets import Imputation, ItemEstimates, from_shares, from_votes
 from cdlearn.methods.base import DistributionEstimator
+from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
 
 
 class AnchoredEstimator(DistributionEstimator):
@@ -22,7 +24,10 @@ class AnchoredEstimator(DistributionEstimator):
 
     scale: Scale | None
     prior: float | None
+    accelerator: str
 
+    # The training items' own estimates. They are not saved.
+    _items: ItemEstimates | None = None
     _fewest_labels = 1
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "scale": checks.optional(checks.SCALE),
@@ -117,6 +122,21 @@ class AnchoredEstimator(DistributionEstimator):
         self.background_source_ = self._background_source(informed=bool((anchors < 1).any()))
         return anchors
 
+    def _imputation(
+        self, X: Array, D: Array, anchors: Array, votes: ArrayLike | None, groups: Array | None
+    ) -> Imputation:
+        if votes is None:
+            return from_shares(X, D, anchors, self.scale, self.prior)
+        counts = checks.check_votes(votes, D.shape)
+        return from_votes(
+            X, D, anchors, counts, groups, self._new_process(), self.scale, self.prior
+        )
+
+    def _new_process(self) -> GaussianProcessLDL:
+        return GaussianProcessLDL(
+            n_steps=30, accelerator=self.accelerator, random_state=self._seed()
+        )
+
     def _check_against_scale(self, anchors: Array) -> None:
         if self.scale is None:
             return
@@ -150,3 +170,8 @@ class AnchoredEstimator(DistributionEstimator):
             )
         warnings.warn(doubt, BackgroundWarning, stacklevel=5)
         return source
+
+
+def item_estimates_of(estimator: Any) -> ItemEstimates | None:
+    """Return what a freshly fitted estimator made of its own training rows, if it imputes them."""
+    return estimator._items if isinstance(estimator, AnchoredEstimator) else None

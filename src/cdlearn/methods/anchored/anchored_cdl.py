@@ -1,7 +1,6 @@
 """AnchoredCDL: concentration distributions whose background rests on real information."""
 
 import warnings
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._utils.simplex import output_names, with_background
+from cdlearn._utils.simplex import output_names
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.label_gaps import with_gaps_filled
@@ -18,7 +17,7 @@ from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
-from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.methods.anchored._targets import hide_each_fold
 from cdlearn.methods.base import DistributionEstimator, accepts_y, feature_schema_of
 from cdlearn.methods.foreign import (
     adapted,
@@ -27,7 +26,7 @@ from cdlearn.methods.foreign import (
     is_method,
     ready_to_fit,
 )
-from cdlearn.methods.gp.gaussian_process import FoldCorrection, GaussianProcessLDL, HeldOutFit
+from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit
 
 _LEAST_GAIN_OF_HINTS = 0.15  # in the squared error of the observed ratings
 
@@ -92,6 +91,7 @@ class AnchoredCDL(AnchoredEstimator):
         takes_backgrounds=True,
         takes_groups=True,
         takes_gaps=True,
+        takes_votes=True,
         gives_background=True,
         gives_intervals=True,
     )
@@ -128,6 +128,7 @@ class AnchoredCDL(AnchoredEstimator):
         background: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         gaps: ArrayLike | None = None,
+        votes: ArrayLike | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and fit the regressor.
 
@@ -146,6 +147,9 @@ class AnchoredCDL(AnchoredEstimator):
         gaps : array-like of shape (rows, labels) or None, default=None
             Marks the ratings that were missing, and that D and the background hold first estimates
             of. They are estimated again with the features' help, and calibrate no interval.
+        votes : array-like of shape (rows, labels) or None, default=None
+            Each row's votes, as counts or as shares, if D does not come from ratings. An anchor's
+            row of D then has the shares of its ratings, and the link between the two is learned.
 
         Returns
         -------
@@ -159,9 +163,9 @@ class AnchoredCDL(AnchoredEstimator):
             raw_columns = feature_schema_of(self).raw_columns
             groups = twin_groups(features, [column.width for column in raw_columns])
         group_numbers = checks.check_groups(groups, len(features))
-        impute = Imputer(features, degrees, anchors == 1, self.scale, self.prior)
-        imputed = impute(anchors)
-        targets = with_background(degrees, imputed)
+        imputation = self._imputation(features, degrees, anchors, votes, group_numbers)
+        targets = imputation.impute(anchors)
+        corrections, self._items = hide_each_fold(imputation, targets, anchors, group_numbers)
         self.regressor_ = self._new_regressor()
         # Unless every background is known, all-zero rows would be too many among the anchors.
         self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
@@ -171,7 +175,6 @@ class AnchoredCDL(AnchoredEstimator):
             regressor.abilities.gives_held_out_errors
             and self.n_calibrating_ >= calibration.FEWEST_ANCHORS
         ):
-            corrections = _fold_corrections(impute, imputed, degrees, anchors, group_numbers)
             held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
             if is_gap.any() and not corrections:
                 held_out = self._refit_with_hints(
@@ -326,14 +329,12 @@ class AnchoredCDL(AnchoredEstimator):
                 f"'{name}' had {counts.min()}."
             )
 
+    def _new_process(self) -> GaussianProcessLDL:
+        return super()._new_process().set_params(n_steps=self.n_steps, refine=self.refine)
+
     def _new_regressor(self) -> Any:
         if self.regressor is None:
-            return GaussianProcessLDL(
-                n_steps=self.n_steps,
-                refine=self.refine,
-                accelerator=self.accelerator,
-                random_state=self._seed(),
-            )
+            return self._new_process()
         return ready_to_fit(clone(self.regressor, safe=False), self._seed())
 
     def _check_settings(self) -> None:
@@ -345,30 +346,6 @@ class AnchoredCDL(AnchoredEstimator):
         return checked_distributions(
             self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1)
         )
-
-
-def _fold_corrections(
-    impute: Imputer, imputed: Array, D: Array, anchors: Array, groups: Array | None
-) -> list[FoldCorrection]:
-    """Impute the backgrounds again without each fold of anchors.
-
-    An anchor shapes the imputed backgrounds of all rows, so its own error is honest only once that
-    is undone.
-    """
-    if not np.isnan(anchors).any():
-        return []
-
-    def change_in_targets(change_in_background: Array, rows: Array) -> Array:
-        return change_in_background[rows, None] * np.column_stack([-D[rows], np.ones(len(rows))])
-
-    corrections = []
-    for fold in calibration.anchor_folds(anchors, groups):
-        other_anchors = anchors.copy()
-        other_anchors[fold] = np.nan
-        corrections.append(
-            FoldCorrection(fold, partial(change_in_targets, impute(other_anchors) - imputed))
-        )
-    return corrections
 
 
 def _warn_if_few(n_groups: int) -> None:

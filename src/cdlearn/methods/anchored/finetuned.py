@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._utils.seeding import seeded
-from cdlearn._utils.simplex import with_background
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import WARNING, InputError
 from cdlearn.features.embeddings.embed import embed, files_of, notes_on
@@ -21,7 +20,7 @@ from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
-from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.methods.anchored._targets import hide_each_fold
 from cdlearn.methods.base import accepts_y, feature_schema_of
 from cdlearn.methods.neural.network import validation_split
 
@@ -68,7 +67,11 @@ class FineTuned(AnchoredEstimator):
     """
 
     abilities = Abilities(
-        takes_backgrounds=True, takes_groups=True, takes_raw_inputs=True, gives_background=True
+        takes_backgrounds=True,
+        takes_groups=True,
+        takes_votes=True,
+        takes_raw_inputs=True,
+        gives_background=True,
     )
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "encoder": checks.optional(
@@ -113,6 +116,7 @@ class FineTuned(AnchoredEstimator):
         D: ArrayLike,
         background: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        votes: ArrayLike | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and train the encoder with its head.
 
@@ -129,6 +133,8 @@ class FineTuned(AnchoredEstimator):
         groups : array-like of shape (rows,) or None, default=None
             What holds rows together, such as the person in each picture. Whole groups are then held
             out.
+        votes : array-like of shape (rows, labels) or None, default=None
+            Each row's votes, as in `AnchoredCDL.fit`.
 
         Returns
         -------
@@ -155,16 +161,16 @@ class FineTuned(AnchoredEstimator):
         )
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
-        imputed = Imputer(
-            np.hstack([numbers, vectors]), degrees, anchors == 1, self.scale, self.prior
-        )(anchors)
-        targets = with_background(degrees, imputed)
+        group_numbers = checks.check_groups(groups, len(items))
+        imputation = self._imputation(
+            np.hstack([numbers, vectors]), degrees, anchors, votes, group_numbers
+        )
+        targets = imputation.impute(anchors)
+        _, self._items = hide_each_fold(imputation, targets, anchors, group_numbers)
         x = _with_places(numbers)
 
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
-        split = validation_split(
-            len(x), self.validation_fraction, checks.check_groups(groups, len(x)), seed
-        )
+        split = validation_split(len(x), self.validation_fraction, group_numbers, seed)
         training_rows = split[0]
         parts = [[x[rows], targets[rows]] for rows in split]
         stopping = Stopping(monitor="val_loss", mode="min", patience=None)

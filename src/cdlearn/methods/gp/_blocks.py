@@ -96,11 +96,12 @@ class Process(NamedTuple):
         error: Callable[[Array], float],
         groups: Array | None,
         rng: np.random.Generator,
+        noise_factors: Array | None = None,
     ) -> Iterator[BlockFit]:
         """Fit each block in turn.
 
         `targets` gives those of some rows. The first block chooses the noise, by the `error` of its
-        residuals.
+        residuals. With `noise_factors`, each row has its own multiple of that.
         """
         # Batches are sparser than the whole set and ignore groups, so the noise that they learned
         # is only a start.
@@ -108,17 +109,20 @@ class Process(NamedTuple):
         for rows, n_blocks in self.regions.blocks(rng):
             points = self.points[rows]
             Y = targets(rows)
+            factors = np.ones(len(rows)) if noise_factors is None else noise_factors[rows]
             K = np.empty(0, int)
             least_error = np.inf
             for noise in noises:
-                precision = precision_for(points, self.shape, noise)
+                precision = precision_for(points, self.shape, noise * factors.min())
                 if K.dtype != precision:  # the noises rise, so the precision can only fall
                     if K.size:
                         K = K.astype(precision)
                     else:
                         K = covariance(points, points, self.shape, precision)
-                dual, residuals = fit_exact(K, Y, noise, None if groups is None else groups[rows])
-                if (found := error(residuals)) >= least_error:
+                noise_of_rows = noise if noise_factors is None else noise * factors
+                own_groups = None if groups is None else groups[rows]
+                dual, residuals = fit_exact(K, Y, noise_of_rows, own_groups)
+                if (found := error(residuals / np.sqrt(factors)[:, None])) >= least_error:
                     break
                 least_error = found
                 best = BlockFit(rows, dual / n_blocks, Y - residuals, float(noise))

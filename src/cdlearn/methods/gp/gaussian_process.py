@@ -149,12 +149,20 @@ class GaussianProcessLDL(DistributionEstimator):
             ),
         )
 
+    def _held_out_predictions(
+        self, X: Array, D: Array, groups: Array | None, noise_factors: Array
+    ) -> Array:
+        """Fit on rows of unequal noise, and predict each from the others."""
+        _, refined = self._fit_stages(X, D, groups, noise_factors=noise_factors)
+        return self._on_simplex(refined, self.floor_)
+
     def _fit_stages(
         self,
         X: ArrayLike,
         D: ArrayLike,
         groups: ArrayLike | None,
         corrections: Sequence[FoldCorrection] = (),
+        noise_factors: Array | None = None,
     ) -> tuple[_FirstStage, Array]:
         """Fit, and return the held-out predictions of the first stage and of the second."""
         features, targets = self._training_arrays(X, D)
@@ -167,7 +175,7 @@ class GaussianProcessLDL(DistributionEstimator):
         )
         self._learn_kernel(features, targets, has_groups, rng)
         centred = targets - self.mean_
-        first = self._fit_process(centred, corrections, group_numbers, rng)
+        first = self._fit_process(centred, corrections, group_numbers, rng, noise_factors)
         refined = self._fit_refinement(first.predictions, centred, group_numbers, rng)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
         self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(refined, floor)))
@@ -238,6 +246,7 @@ class GaussianProcessLDL(DistributionEstimator):
         corrections: Sequence[FoldCorrection],
         groups: Array | None,
         rng: np.random.Generator,
+        noise_factors: Array | None,
     ) -> _FirstStage:
         """Set the dual weights, and predict each row from the rows that exclude it.
 
@@ -255,7 +264,10 @@ class GaussianProcessLDL(DistributionEstimator):
         self.regions_ = list(Regions.cut(self.points_))
         self.dual_ = np.empty_like(Y)
         first = _FirstStage(predictions=np.empty_like(Y), shifts=np.zeros_like(Y), blocks=[])
-        for block in self._process.fit(targets_and_changes, error_in_targets, groups, rng):
+        blocks = self._process.fit(
+            targets_and_changes, error_in_targets, groups, rng, noise_factors
+        )
+        for block in blocks:
             predictions, *shifts = np.hsplit(block.held_out, 1 + len(corrections))
             self.dual_[block.rows] = block.dual[:, :n_labels]
             self.noise_ = block.noise

@@ -112,7 +112,7 @@ def precision_for(points: Array, shape: Array, noise: float) -> type:
     return np.float32 if noise > 1e-5 * trace else np.float64
 
 
-def fit_exact(K: Array, Y: Array, noise: float, groups: Array | None) -> RidgeFit:
+def fit_exact(K: Array, Y: Array, noise: float | Array, groups: Array | None) -> RidgeFit:
     """The dual weights, and each row's residual when it (or its whole group) is left out.
 
     It works in K's precision.

@@ -29,7 +29,9 @@ def run(
     files = public_files or []
     options = json.loads(reading)
     data = resolve_name(builder)(*files, **options)
-    refuse_if_edited(Path(options[key]) for key in ("file", "features") if key in options)
+    refuse_if_edited(
+        Path(options[key]) for key in ("file", "features", "anchors") if key in options
+    )
     for file in chain.from_iterable(map(pinned_files, files)):
         if not (file.exists() and is_as_pinned(file)):
             raise InputError(

@@ -1,0 +1,159 @@
+"""Join a file of ratings for a few items to a data set of votes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.spelling import option
+from cdlearn._utils.types import Array
+from cdlearn.datasets.dataset import Dataset, item_numbers, label_names
+from cdlearn.datasets.own.exports import ItemTable, as_items, read_export
+from cdlearn.datasets.own.joining import match_ids
+from cdlearn.datasets.own.labels import LabelSpec
+from cdlearn.datasets.own.layouts import Export, headings_by_pattern
+from cdlearn.datasets.own.roles import Ids, id_columns, id_names
+from cdlearn.errors import InputError, counted, listing
+from cdlearn.io.file_table import FileTable, cell_text
+from cdlearn.io.options import ReadOptions
+
+# An anchor whose ratings are all zero still has votes to learn from, so it is no blank row.
+_MOST_BACKGROUND = 1 - 1e-9
+_ROW = "row"  # as `suggest` calls the items' rows where they have no id
+
+
+def read_anchor_file(options: ReadOptions) -> Export:
+    """Read the file. It keeps those options of layout for which it has the columns."""
+    if options.scale is None and not options.scale_of and options.whole is None:
+        raise InputError(
+            f"The anchors' ratings need their scale: give {option('scale', like='LOW HIGH')}."
+        )
+    if options.kind in ("ratings", "mixed") or options.background is not None:
+        raise InputError(
+            f"With {option('anchors')}, the main file holds votes alone. So it goes without "
+            f"{option('background')}, and {option('kind')} can only say what the votes are."
+        )
+    plain = replace(
+        options,
+        votes=(),
+        labels=(),
+        repeats=None,
+        header_row=None,
+        sheet=None,
+        kind=None,
+        anchors=None,
+    )
+    table = read_export(options.anchors, plain, [], [_ROW, *id_names(options.id)]).table
+    return Export(table, fitting_layout(table, plain))
+
+
+def fitting_layout(table: FileTable, options: ReadOptions) -> ReadOptions:
+    """Drop the options of layout whose columns a table lacks, since they are the other file's."""
+    has_rater = options.rater is not None and table.find(options.rater) is not None
+    has_long = all(table.find(name) is not None for name in options.long or ())
+    has_id = all(table.find(name) is not None for name in id_names(options.id) or ["id"])
+    is_wide = options.wide is not None and bool(headings_by_pattern(table, options))
+    if is_wide and "{item}" in (options.wide or "") and has_id:
+        is_wide = False
+    return replace(
+        options,
+        rater=options.rater if has_rater else None,
+        long=options.long if has_long else None,
+        wide=options.wide if is_wide else None,
+    )
+
+
+def with_anchors(data: Dataset, export: Export) -> Dataset:
+    """Give the rated items their ratings. They keep their votes."""
+    names = label_names(data) if data.label_names is None else list(data.label_names)
+    spec = LabelSpec.from_options(
+        replace(export.options, kind=None if export.options.whole else "ratings")
+    )
+    if spec.whole_column is not None:
+        raise InputError(f"With {option('anchors')}, {option('whole')} must be a number.")
+    items = _rated_items(data, export, names, spec)
+    table = items.roles.table
+    labels = items.roles.take_labels(names, spec.percent)
+    is_given = np.isfinite(labels.values)
+    is_partial = is_given.any(axis=1) & ~is_given.all(axis=1)
+    if is_partial.any() and export.options.missing is None:
+        row = int(is_partial.argmax())
+        raise InputError(
+            f"{table.where(row, labels.columns[is_given[row].argmin()])}: the rating is missing. "
+            f"Fill it in, or give {option('missing', 'drop')} to leave out such anchors."
+        )
+    complete = np.flatnonzero(is_given.all(axis=1))
+    if not complete.size:
+        raise InputError(f"{table.path}: no item has its ratings filled in.")
+    places = _places(data, table.take(complete), items.options)
+    labels = labels.take(complete[places >= 0])
+    places = places[places >= 0]
+    answers = items.averaged.answers if items.averaged else None
+    rated = spec.dataset(np.empty((len(places), 0)), labels, None, None, answers)
+    assert rated.background is not None
+    D = data.D.copy()
+    D[places] = rated.D
+    background = np.full(len(D), np.nan)
+    background[places] = np.minimum(rated.background, _MOST_BACKGROUND)
+    notes = [f"{table.path} gave the ratings of {counted(len(places), 'item')}, the anchors."]
+    if n_unrated := len(table) - len(complete):
+        notes.append(f"It lists {counted(n_unrated, 'more item')} without all their ratings.")
+    return replace(
+        data,
+        D=D,
+        background=background,
+        scale=rated.scale,
+        whole=rated.whole,
+        label_scales=rated.label_scales,
+        agreement=items.averaged.agreement if items.averaged and items.options.rater else None,
+        raters=(*data.raters, *(items.averaged.raters if items.averaged else ())),
+        notes=tuple(dict.fromkeys([*data.notes, *notes, *rated.notes[1:], *table.notes])),
+    )
+
+
+def _rated_items(data: Dataset, export: Export, names: list[str], spec: LabelSpec) -> ItemTable:
+    """Return a row for each item, with its id and its ratings alone."""
+    table, options = export
+    id = data.id_column or _ROW
+    if options.wide is None:
+        if table.find(id) is None and any(table.find(name) is None for name in id_names(id)):
+            raise InputError(
+                f"{table.path}: the anchors need the column '{id}', to say which item each row is."
+            )
+        wanted = [*filter(None, [options.rater]), *(options.long or names)]
+        kept = dict.fromkeys([*id_columns(table, id), *map(table.column, wanted)])
+        table = table.reshaped(np.arange(len(table)), list(kept), {})
+        # The file of `suggest` may have been handed to several people, and their copies joined.
+        is_repeated = pd.MultiIndex.from_arrays(
+            [table.texts(column) for column in id_columns(table, id)]
+        ).has_duplicates
+        if is_repeated and options.long is None:
+            options = replace(options, repeats="average")
+    options = replace(options, id=id, labels=names, ignore=(), drop_raters=())
+    return as_items(Export(table, options), [], spec.percent)
+
+
+def _places(data: Dataset, table: FileTable, options: ReadOptions) -> Array:
+    """Return the data set's row for each anchor, or -1 if it has none and may be left out."""
+    columns = id_columns(table, options.id or _ROW)
+    wanted = Ids({table.names[column]: table.texts(column) for column in columns}).values
+    offered = list(map(cell_text, item_numbers(data) if data.ids is None else data.ids))
+    places = match_ids(wanted, offered)
+    # A CSV file of ours has an apostrophe before an id that a spreadsheet would take for a formula.
+    places = np.where(
+        places < 0, match_ids([id.removeprefix("'") for id in wanted], offered), places
+    )
+    unmatched = np.flatnonzero(places < 0)
+    if unmatched.size and (options.missing is None or unmatched.size == len(places)):
+        raise InputError(
+            f"{table.where(unmatched[0])}: the item '{wanted[unmatched[0]]}' is not among those "
+            f"with votes. In all, {unmatched.size:,} of {len(places):,} anchors are not. "
+            f"{option('missing', 'drop')} leaves such anchors out."
+        )
+    if unmatched.size:
+        table.notes.append(
+            f"Left out anchors that have no votes: {listing(wanted[row] for row in unmatched)}."
+        )
+    if pd.Index(places[places >= 0]).has_duplicates:
+        raise InputError(f"{table.path}: an item is spelt in two ways. Spell it alike.")
+    return places

@@ -1,0 +1,147 @@
+"""Turn cells that name a chosen label into a row for each vote, with a 1 under its label."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.spelling import option
+from cdlearn.datasets.own.answer_cells import container_in
+from cdlearn.datasets.own.layouts import Export, numbered
+from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.io.file_table import FileTable, cell_text, value_key
+from cdlearn.io.limits import check_cells
+from cdlearn.io.numbers import is_missing, parse
+from cdlearn.io.options import ReadOptions
+
+_MOST_LABELS = 1000
+
+
+def with_a_row_for_each_vote(export: Export) -> Export:
+    """Reshape the columns that `votes` names. An item with no vote keeps a row of zeros."""
+    table, options = export
+    columns = table.select(options.votes)
+    votes = _chosen(table, columns, options)
+    are_ticks = len(columns) > 1 and votes["label"].map(value_key).nunique() == 1
+    if are_ticks:  # every filled cell is the same mark, so the headings are the labels
+        votes["label"] = votes["voter"]
+    labels = _labels(table, votes["label"], options)
+    votes["place"] = pd.Index(map(value_key, labels)).get_indexer(votes["label"].map(value_key))
+    if len(others := votes["label"][votes["place"] < 0]):
+        table.notes.append(
+            f"Left out {counted(len(others), 'vote')} for {listing(others.unique())}."
+        )
+    silent_rows = np.setdiff1d(np.arange(len(table)), votes["row"])
+    silent = pd.DataFrame({"row": silent_rows, "voter": table.names[columns[0]], "place": -1})
+    votes = pd.concat([votes, silent]).sort_values("row", kind="stable")
+    rows = votes["row"].to_numpy()
+    check_cells(table.path, len(rows) * (len(labels) + len(table.names) - len(columns)))
+
+    added = {}
+    id, rater = options.id, options.rater
+    if id is None and table.find("id") is None:
+        id = _implied_id(table, columns, has_several=len(rows) > len(table))
+        if table.find(id) is None:
+            added[id] = table.row_numbers[rows]
+    if rater is None and len(columns) > 1 and not are_ticks:
+        rater = table.unused_name("rater")
+        added[rater] = votes["voter"].to_numpy(dtype=object)
+    kept = [column for column in range(len(table.names)) if column not in columns]
+    if clashes := [name for name in labels if table.find(name) in kept or name in added]:
+        raise InputError(
+            f"{table.path}: '{clashes[0]}' names both a chosen label and a column. Leave the "
+            f"column out with {option('ignore')}, or rename the label with {option('recode')}."
+        )
+    places = votes["place"].to_numpy()
+    added |= {name: (places == place).astype(float) for place, name in enumerate(labels)}
+    return Export(
+        table.reshaped(rows, kept, added),
+        replace(options, id=id, rater=rater, labels=labels, recode=None),
+    )
+
+
+def _chosen(table: FileTable, columns: list[int], options: ReadOptions) -> pd.DataFrame:
+    """Return the row, the voter and the label of each vote."""
+    recode = {value_key(old): new for old, new in (options.recode or {}).items()}
+    codes = set(map(value_key, options.na))
+    votes = []
+    for column in columns:
+        cells = table.columns[column]
+        for row in table.filled_rows(column).tolist():
+            container = container_in(table, row, column)
+            if isinstance(container, dict) or any(
+                isinstance(one, list | dict) for one in container or ()
+            ):
+                raise InputError(
+                    f"{table.where(row, column)}: this is no chosen label, or list of them. For "
+                    f"counts by label, name the column with {option('labels')}."
+                )
+            for text in map(cell_text, [cells[row]] if container is None else container):
+                label = recode.get(value_key(text), text)
+                # "None" may well be something to vote for.
+                if value_key(text) not in codes and (
+                    label.lower() == "none" or not is_missing(label)
+                ):
+                    votes.append((row, table.names[column], label))
+    if not votes:
+        raise InputError(f"{table.path}: there is no vote in {listing(options.votes)}.")
+    return _with_several_choices_split(
+        pd.DataFrame(votes, columns=["row", "voter", "label"]), table, options
+    )
+
+
+def _with_several_choices_split(
+    votes: pd.DataFrame, table: FileTable, options: ReadOptions
+) -> pd.DataFrame:
+    """A cell such as "joy;fear" is two votes, if one of its parts is known as a label by itself."""
+    known = set(map(value_key, [*votes["label"].unique(), *options.labels]))
+    parts_of = {}
+    for label in votes["label"].unique():
+        parts = [part.strip() for part in re.split("[;,|]", label) if part.strip()]
+        n_known = sum(value_key(part) in known for part in parts)
+        is_named = value_key(label) in map(value_key, options.labels)
+        if len(parts) < 2 or is_named or not n_known:
+            continue
+        if n_known < len(parts):
+            raise InputError(
+                f"{table.path}: '{label}' could be one label or several. Name all the labels with "
+                f"{option('labels')}."
+            )
+        parts_of[label] = parts
+    if not parts_of:
+        return votes
+    table.notes.append(f"A cell such as '{next(iter(parts_of))}' was counted as several votes.")
+    return votes.assign(label=[parts_of.get(label, label) for label in votes["label"]]).explode(
+        "label"
+    )
+
+
+def _labels(table: FileTable, chosen: pd.Series, options: ReadOptions) -> list[str]:
+    """Return the labels that were asked for or else all, sorted, so that no row order matters."""
+    found = numbered(chosen.unique().astype(object))[1]
+    if not 1 < len(found) <= _MOST_LABELS:
+        raise InputError(
+            f"{table.path}: the votes are for {counted(len(found), 'label')}, but "
+            f"{option('votes')} takes 2 to {_MOST_LABELS:,}."
+        )
+    for name in options.labels:
+        if value_key(name) not in map(value_key, found):
+            raise InputError(f"{table.path}: nobody voted for '{name}'. {suggestion(name, found)}")
+    return list(options.labels) or sorted(
+        found, key=lambda name: (parse(name, ".") or 0, value_key(name))
+    )
+
+
+def _implied_id(table: FileTable, columns: list[int], has_several: bool) -> str:
+    """Where a row has all of an item's votes, it needs no id. Names in the first column are one."""
+    starts_with_names = 0 not in columns and table.is_text(0)
+    are_distinct = len(set(table.columns[0]) - {""}) == len(table)
+    if (len(columns) == 1 and not has_several) or (starts_with_names and not are_distinct):
+        raise InputError(
+            f"{table.path}: name the column that says which item was voted on, with {option('id')}."
+        )
+    if not starts_with_names:
+        return table.unused_name("row")
+    table.notes.append(f"Column '{table.names[0]}' was taken as the id.")
+    return table.names[0]

@@ -1,0 +1,132 @@
+"""Ratings for the very items that a model was fitted on, from their votes and their features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cdlearn._utils.spelling import option
+from cdlearn._utils.types import Array
+from cdlearn.datasets.dataset import Dataset, blank_marks, label_names, naming_column
+from cdlearn.errors import WARNING, InputError, counted
+from cdlearn.features.schema import LabelSchema
+from cdlearn.methods.anchored._anchoring import item_estimates_of
+from cdlearn.methods.anchored._targets import FEWEST_TO_LINK, ItemEstimates
+from cdlearn.methods.anchored.calibration import anchors_needed
+from cdlearn.methods.base import label_schema_of
+from cdlearn.methods.foreign import unwrapped
+from cdlearn.model.answers import table_of
+from cdlearn.model.estimates import mean_of
+from cdlearn.model.label_scores import HeldOutValues, label_scores
+from cdlearn.model.prediction import refuse_repeated_headings
+from cdlearn.model.validation import LEVEL, Validation
+
+
+@dataclass(frozen=True)
+class OwnItems:
+    """What the final fit made of its training items, in the data set's order."""
+
+    data: Dataset
+    estimates: ItemEstimates
+    units: LabelSchema
+    unit_numbers: Array  # of each item's group
+
+    @classmethod
+    def of(cls, data: Dataset, estimator: Any, unit_numbers: Array) -> Self | None:
+        """Return None for a method that imputes no ratings."""
+        estimates = item_estimates_of(unwrapped(estimator))
+        if estimates is None:
+            return None
+        # An estimator is shown the all-zero rows last.
+        order = np.argsort(np.argsort(blank_marks(data), kind="stable"))
+        values, held_out, is_known, link, doubt = estimates
+        in_order = ItemEstimates(
+            values[order], held_out[order], is_known[order], link, doubt[order]
+        )
+        return cls(data, in_order, label_schema_of(estimator), unit_numbers)
+
+    def why_no_intervals(self, level: float) -> str | None:
+        """Return why there can be none of this level, or None if there can."""
+        if self.estimates.is_known.all():
+            return "every item is rated"
+        if self.estimates.link == "assumed":
+            return f"they need anchors that have votes too, from {option('anchors')}"
+        if len(self.checked.rows) < anchors_needed(level):
+            return f"a level of {level:.0%} needs {anchors_needed(level)} anchors"
+        return None
+
+    def table(self, level: float | None) -> pd.DataFrame:
+        """Return the id and the ratings of each item, and with a `level` their limits."""
+        values = self.estimates.values
+        stacked = values[None]
+        if level is not None:
+            if not 0 < level < 1:
+                raise InputError(f"{option('interval')} must lie between 0 and 1; got {level!r}.")
+            margins = self.estimates.margins(level)
+            stacked = np.clip([values, values - margins, values + margins], 0, 1)
+        heading, names = naming_column(self.data)
+        table = pd.concat(
+            [pd.Series(names, name=heading), table_of(self.units, stacked, True)], axis=1
+        )
+        refuse_repeated_headings(table, "the items' ratings")
+        return table
+
+    @cached_property
+    def checked(self) -> HeldOutValues:
+        """The anchors' ratings as estimated without them, beside the other anchors' mean."""
+        rows = np.flatnonzero(np.isfinite(self.estimates.held_out[:, 0]))
+        true, predicted = (
+            self.units.in_units(part[rows, :-1])
+            for part in (self.estimates.values, self.estimates.held_out)
+        )
+        others_mean = (true.sum(axis=0) - true) / max(len(rows) - 1, 1)
+        return HeldOutValues(rows, true, predicted, others_mean)
+
+    @property
+    def was_checked(self) -> bool:
+        """Whether some anchors were held out in turn, and can be scored in the user's units."""
+        return self.units.has_units and len(self.checked.rows) > 0
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each label, with the scores of `checked`."""
+        units = self.unit_numbers[self.checked.rows]
+        return pd.DataFrame(
+            {"label": name} | label_scores(self.checked, column, units)
+            for column, name in enumerate(label_names(self.data))
+        )
+
+    def findings(self, validation: Validation | None) -> list[str]:
+        """Say whether the votes helped, or what was assumed of them."""
+        if self.estimates.link == "assumed" and self.units.has_units:
+            return [
+                f"{WARNING}under {FEWEST_TO_LINK} items have both votes and ratings, so ratings "
+                "are assumed to be in proportion to the votes. That is far off if people vote "
+                f"only for the strongest label. Have {anchors_needed(LEVEL)} items rated, and "
+                f"give them with {option('anchors')}: `suggest` says which."
+            ]
+        if self.data.votes is None or not self.was_checked:
+            return []
+        rows, true, predicted, others_mean = self.checked
+        without_votes = {"the other anchors' mean": others_mean}
+        if validation and validation.is_absolute and np.isfinite(validation.ridge[rows]).all():
+            without_votes["ridge regression on the features"] = validation.ridge[rows]
+        errors = {
+            name: np.abs(values - true).mean(axis=1) for name, values in without_votes.items()
+        }
+        rival = min(errors, key=lambda name: errors[name].mean())
+        ours = np.abs(predicted - true).mean(axis=1)
+        gain = mean_of(errors[rival] - ours, self.unit_numbers[rows])
+        if gain.low > 0:
+            opening = "The votes helped"
+        elif gain.value > 0:
+            opening = "The votes seem to help, but the anchors are too few to be sure"
+        else:
+            opening = f"{WARNING}the votes did not help"
+        return [
+            f"{opening}. On {counted(len(rows), 'anchor')}, each with its ratings hidden, the "
+            f"estimates from its votes have an MAE of {ours.mean():.3g}. The best without votes, "
+            f"{rival}, has {errors[rival].mean():.3g}."
+        ]
