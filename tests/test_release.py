@@ -152,7 +152,10 @@ def test_options(cli, verb):
 def differences(released, now, path=""):
     """Whatever of the release is gone or has another value. Additions are no difference."""
     if not (isinstance(released, dict) and isinstance(now, dict)):
-        return [] if released == now else [f"{path} was {released!r}, and is {now!r}"]
+        # An argument may come to take several values, and an option may stop being required.
+        key = path.rpartition("/")[2]
+        is_wider = (key, released, now) == ("values", 1, -1) or (key == "required" and now is False)
+        return [] if released == now or is_wider else [f"{path} was {released!r}, and is {now!r}"]
     return [line for key, old in released.items() for line in differences(old, now.get(key, "gone"), f"{path}/{key}")]
 
 

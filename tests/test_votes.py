@@ -1,5 +1,6 @@
 """From votes and a few rated items to absolute ratings."""
 
+import json
 import re
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import cdlearn
 from cdlearn import InputError, datasets
 from cdlearn.methods.anchored._votes import _prior_strength, vote_shares, within_scale
 from cdlearn.selection.splits import Split
-from cdlearn.selection.visibility import training_view
+from cdlearn.selection.visibility import training_view, with_known_background, without_background
 
 LABELS = ["joy", "fear", "calm"]
 OPTIONS = {"labels": LABELS, "id": "item", "scale": (1, 9)}
@@ -227,3 +228,37 @@ def test_items_with_no_votes_and_anchors_of_zeros():
     np.testing.assert_allclose(found[LABELS][:25], true[LABELS][:25], atol=1e-3)
     widths = found["joy_high"] - found["joy_low"]
     assert widths[40] > widths[41:].max() and widths[:25].max() == 0
+
+
+def test_an_option_for_the_votes_leaves_the_anchors_alone():
+    votes = pd.DataFrame({"item": list("aabbcc"), "who": list("pqpqpq"), "choice": [1, 2, 2, 2, 1, 1]})
+    rated = pd.DataFrame({"item": list("aabc"), "who": list("prrr"), "yes": [5, 1, 2, None], "no": [5, 2, 1, None]})
+    options = {"id": "item", "rater": "who", "votes": "choice", "anchors": rated, "scale": (0, 5)}
+    data = datasets.read(votes, recode="1=yes,2=no,=0", drop_raters="p", **options)
+    assert data.votes.tolist() == [[1, 0], [1, 0], [0, 1]]
+    np.testing.assert_allclose(data.background, [0.7, 0.7, np.nan])
+    with pytest.raises(InputError, match="meant for either file"):
+        datasets.read(votes, recode="1=2", **options)
+    with pytest.raises(InputError, match="Ratings need their scale"):
+        cdlearn.fit(datasets.read(votes, id="item", votes="choice"), cdlearn.AnchoredCDL(prior=0.5)).item_ratings()
+
+
+def test_protocols_without_ratings_see_the_shares_of_the_votes():
+    votes, true = study(12)
+    plain = without_background(datasets.read(votes, anchors=true[:5], **OPTIONS))
+    np.testing.assert_allclose(plain.D, votes[LABELS] / 20)
+    assert with_known_background(datasets.read(votes, labels=LABELS)).votes is None
+
+
+@pytest.mark.workflow
+def test_an_experiment_takes_votes_with_anchors(project):
+    votes, true = study(80)
+    votes.to_csv(project.folder / "votes.csv", index=False)
+    true[:50].to_csv(project.folder / "rated.csv", index=False)
+    entry = {"file": "votes.csv", "anchors": "rated.csv", **OPTIONS}
+    (project.folder / "conf/dataset/first.yaml").write_text(json.dumps(entry))
+    project.score(
+        "datasets=[first]", "methods=[anchored_20,train_mean]", "references=[]", "protocol.name=fair", "seeds=1"
+    )
+    kl = pd.read_csv(project.results / "scores.csv").query("metric == 'kl'").set_index("method")["value"]
+    assert kl["anchored_20"] < 0.8 * kl["train_mean"]

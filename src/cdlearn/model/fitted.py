@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from cdlearn._utils.files import is_model_file
+from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
 from cdlearn.io.overwriting import output_file, refuse_to_replace
@@ -216,9 +217,10 @@ class Model:
                 "only if its method imputes them, as the default one does."
             )
         items = self._own_items
+        if not items.units.has_units:
+            raise InputError(f"Ratings need their scale: read the data with {option('scale')}.")
         if (
-            items.units.has_units
-            and interval is not None
+            interval is not None
             and 0 < interval < 1
             and (reason := items.why_no_intervals(interval))
         ):

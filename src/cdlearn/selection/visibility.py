@@ -6,7 +6,13 @@ import numpy as np
 
 from cdlearn._utils.simplex import mean_background, normalise, with_background
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, labels_filled_from
+from cdlearn.datasets.dataset import (
+    Dataset,
+    blank_marks,
+    filled_from,
+    known_backgrounds,
+    labels_filled_from,
+)
 from cdlearn.errors import InputError
 from cdlearn.selection.specification import Anchors
 from cdlearn.selection.splits import Split, twins_in_own_table
@@ -67,6 +73,7 @@ def with_known_background(data: Dataset) -> Dataset:
             "With no background of its own, a data set needs three labels or more: the last is "
             "hidden."
         )
+    data = _as_plain_shares(data)
     visible, blank = normalise(data.D[:, :-1])
     background = data.D[:, -1]
     if data.blank is not None:
@@ -87,7 +94,17 @@ def with_known_background(data: Dataset) -> Dataset:
 
 def without_background(data: Dataset) -> Dataset:
     """Return the data set with its distributions alone."""
-    return replace(data, background=None, scale=None, whole=None, label_scales=())
+    return replace(_as_plain_shares(data), background=None, scale=None, whole=None, label_scales=())
+
+
+def _as_plain_shares(data: Dataset) -> Dataset:
+    """Return a set of votes with the shares of those as its labels, for the anchors too."""
+    if data.votes is None:
+        return data
+    shares, has_none = normalise(data.votes)
+    is_only_rated = has_none & (known_backgrounds(data) < 1)
+    D = np.where(is_only_rated[:, None], data.D, shares)
+    return replace(data, D=D, blank=has_none & ~is_only_rated, votes=None)
 
 
 def truth(data: Dataset) -> Array:

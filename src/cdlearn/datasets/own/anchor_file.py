@@ -1,5 +1,6 @@
 """Join a file of ratings for a few items to a data set of votes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from cdlearn.datasets.own.layouts import Export, headings_by_pattern
 from cdlearn.datasets.own.roles import Ids, id_columns, id_names
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable, cell_text
+from cdlearn.io.numbers import looks_numeric
 from cdlearn.io.options import ReadOptions
 
 # An anchor whose ratings are all zero still has votes to learn from, so it is no blank row.
@@ -22,7 +24,7 @@ _MOST_BACKGROUND = 1 - 1e-9
 _ROW = "row"  # as `suggest` calls the items' rows where they have no id
 
 
-def read_anchor_file(options: ReadOptions) -> Export:
+def read_anchor_file(options: ReadOptions, sheet: str | None) -> Export:
     """Read the file. It keeps those options of layout for which it has the columns."""
     if options.scale is None and not options.scale_of and options.whole is None:
         raise InputError(
@@ -39,12 +41,24 @@ def read_anchor_file(options: ReadOptions) -> Export:
         labels=(),
         repeats=None,
         header_row=None,
-        sheet=None,
+        sheet=sheet,
+        recode=_recoding_of_ratings(options),
         kind=None,
         anchors=None,
     )
     table = read_export(options.anchors, plain, [], [_ROW, *id_names(options.id)]).table
     return Export(table, fitting_layout(table, plain))
+
+
+def _recoding_of_ratings(options: ReadOptions) -> dict[str, str] | None:
+    """Return the pairs that give a word its number. The others are for the votes."""
+    pairs = {old: new for old, new in (options.recode or {}).items() if old and looks_numeric(new)}
+    if any(map(looks_numeric, pairs)):
+        raise InputError(
+            f"With {option('anchors')}, {option('recode')} cannot turn a number into another: "
+            "that could be meant for either file. Change it in the file."
+        )
+    return pairs or None
 
 
 def fitting_layout(table: FileTable, options: ReadOptions) -> ReadOptions:
@@ -63,8 +77,11 @@ def fitting_layout(table: FileTable, options: ReadOptions) -> ReadOptions:
     )
 
 
-def with_anchors(data: Dataset, export: Export) -> Dataset:
-    """Give the rated items their ratings. They keep their votes."""
+def with_anchors(data: Dataset, export: Export) -> tuple[Dataset, Sequence[str]]:
+    """Give the rated items their ratings. They keep their votes.
+
+    It also returns those of the raters to drop who are not in this file.
+    """
     names = label_names(data) if data.label_names is None else list(data.label_names)
     spec = LabelSpec.from_options(
         replace(export.options, kind=None if export.options.whole else "ratings")
@@ -98,7 +115,7 @@ def with_anchors(data: Dataset, export: Export) -> Dataset:
     notes = [f"{table.path} gave the ratings of {counted(len(places), 'item')}, the anchors."]
     if n_unrated := len(table) - len(complete):
         notes.append(f"It lists {counted(n_unrated, 'more item')} without all their ratings.")
-    return replace(
+    anchored = replace(
         data,
         D=D,
         background=background,
@@ -109,6 +126,7 @@ def with_anchors(data: Dataset, export: Export) -> Dataset:
         raters=(*data.raters, *(items.averaged.raters if items.averaged else ())),
         notes=tuple(dict.fromkeys([*data.notes, *notes, *rated.notes[1:], *table.notes])),
     )
+    return anchored, items.options.drop_raters
 
 
 def _rated_items(data: Dataset, export: Export, names: list[str], spec: LabelSpec) -> ItemTable:
@@ -129,7 +147,7 @@ def _rated_items(data: Dataset, export: Export, names: list[str], spec: LabelSpe
         ).has_duplicates
         if is_repeated and options.long is None:
             options = replace(options, repeats="average")
-    options = replace(options, id=id, labels=names, ignore=(), drop_raters=())
+    options = replace(options, id=id, labels=names, ignore=())
     return as_items(Export(table, options), [], spec.percent)
 
 

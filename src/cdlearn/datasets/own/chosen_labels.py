@@ -9,7 +9,7 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn.datasets.own.answer_cells import container_in
 from cdlearn.datasets.own.layouts import Export, numbered
-from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.numbers import is_missing, parse
@@ -27,6 +27,12 @@ def with_a_row_for_each_vote(export: Export) -> Export:
     if are_ticks:  # every filled cell is the same mark, so the headings are the labels
         votes["label"] = votes["voter"]
     labels = _labels(table, votes["label"], options)
+    if len(columns) > 1 and set(map(value_key, labels)) in ({"0", "1"}, {"false", "true"}):
+        table.notes.append(
+            f"{WARNING}Each of {listing(options.votes)} was taken as an annotator, who chose "
+            f"{labels[0]} or {labels[1]}. If they are boxes to tick, name them with "
+            f"{option('labels')} instead, and give {option('scale', like='0 1')}."
+        )
     votes["place"] = pd.Index(map(value_key, labels)).get_indexer(votes["label"].map(value_key))
     if len(others := votes["label"][votes["place"] < 0]):
         table.notes.append(
@@ -44,7 +50,8 @@ def with_a_row_for_each_vote(export: Export) -> Export:
         id = _implied_id(table, columns, has_several=len(rows) > len(table))
         if table.find(id) is None:
             added[id] = table.row_numbers[rows]
-    if rater is None and len(columns) > 1 and not are_ticks:
+    # A column that always holds the same label is a box to tick, and no annotator.
+    if rater is None and len(columns) > 1 and votes.groupby("voter")["label"].nunique().max() > 1:
         rater = table.unused_name("rater")
         added[rater] = votes["voter"].to_numpy(dtype=object)
     kept = [column for column in range(len(table.names)) if column not in columns]

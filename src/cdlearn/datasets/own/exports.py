@@ -9,7 +9,13 @@ import numpy as np
 from cdlearn._utils.spelling import option
 from cdlearn.datasets.own.answer_cells import with_numeric_answers
 from cdlearn.datasets.own.chosen_labels import with_a_row_for_each_vote
-from cdlearn.datasets.own.layouts import Export, stacked, unwidened, without_unwanted_rows
+from cdlearn.datasets.own.layouts import (
+    Export,
+    stacked,
+    unwidened,
+    without_dropped_raters,
+    without_rows_of_no_item,
+)
 from cdlearn.datasets.own.raters import AveragedItems, average_by_item
 from cdlearn.datasets.own.roles import Roles
 from cdlearn.errors import InputError
@@ -64,11 +70,7 @@ def as_items(export: Export, needed: Sequence[str], percent: float) -> ItemTable
         export = unwidened(export)
     if options.votes:
         export = with_a_row_for_each_vote(export)
-    if options.drop_raters and export.options.rater is None:
-        raise InputError(
-            f"{option('drop_raters')} needs the raters' column: give {option('rater')}."
-        )
-    table, options = with_numeric_answers(without_unwanted_rows(export))
+    table, options = with_numeric_answers(without_rows_of_no_item(without_dropped_raters(export)))
     roles = Roles(table, options.ignore)
     if not (options.rater or options.long or options.votes or options.repeats):
         return ItemTable(roles, options, None)

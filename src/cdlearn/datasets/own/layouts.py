@@ -13,8 +13,8 @@ import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.datasets.own.roles import id_columns, id_names
-from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.datasets.own.roles import id_names
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.options import ReadOptions, as_names
@@ -202,33 +202,39 @@ def numbered(texts: Array) -> tuple[Array, list[str]]:
     return codes, texts[np.unique(codes, return_index=True)[1]].tolist()
 
 
-def without_unwanted_rows(export: Export) -> Export:
-    """Leave out the raters that the user names, and with `missing` the rows that have no item."""
+def without_dropped_raters(export: Export) -> Export:
+    """Leave out the raters that the user names.
+
+    The options keep those who are not in this table.
+    """
     table, options = export
-    if options.drop_raters and options.rater is not None:
-        raters = [cell_text(cell) for cell in table.columns[table.column(options.rater)]]
-        keys = pd.Index(map(value_key, raters))
-        for name in options.drop_raters:
-            if value_key(name) not in keys:
-                raise InputError(
-                    f"{table.path}: no rater is named '{name}'. {suggestion(name, set(raters))}"
-                )
-        is_dropped = keys.isin(list(map(value_key, options.drop_raters)))
-        table.notes.append(f"Left out the answers of {listing(options.drop_raters)}, as you asked.")
-        table = table.take(np.flatnonzero(~is_dropped))
-    if (
-        options.id is not None
-        and options.missing is not None
-        and table.find(id_names(options.id)[0]) is not None
-    ):
-        cells = [table.columns[column] for column in id_columns(table, options.id)]
-        has_no_id = np.array([[cell_text(cell) == "" for cell in part] for part in cells]).any(
-            axis=0
-        )
-        if has_no_id.any():
-            rows = listing(table.row_numbers[has_no_id])
-            table.notes.append(f"Left out {counted(has_no_id.sum(), 'row')} with no id: {rows}.")
-            table = table.take(np.flatnonzero(~has_no_id))
-    if not len(table):
-        raise InputError(f"{table.path}: no row is left.")
-    return Export(table, options)
+    if not options.drop_raters or options.rater is None:
+        return export
+    raters = table.columns[table.column(options.rater)]
+    keys = pd.Index([value_key(cell_text(cell)) for cell in raters])
+    absent = [name for name in options.drop_raters if value_key(name) not in keys]
+    if dropped := [name for name in options.drop_raters if name not in absent]:
+        table.notes.append(f"Left out the answers of {listing(dropped)}, as you asked.")
+    is_dropped = keys.isin(list(map(value_key, dropped)))
+    return Export(_without_rows(table, is_dropped), replace(options, drop_raters=absent))
+
+
+def without_rows_of_no_item(export: Export) -> Export:
+    """With `missing`, leave out the rows that have no id, such as those of instructions."""
+    table, options = export
+    ids = [column for column in map(table.find, id_names(options.id)) if column is not None]
+    if options.missing is None or not ids:
+        return export
+    has_no_id = np.zeros(len(table), dtype=bool)
+    for column in ids:
+        has_no_id |= ~np.isin(np.arange(len(table)), table.filled_rows(column))
+    if has_no_id.any():
+        rows = listing(dict.fromkeys(table.row_numbers[has_no_id]))
+        table.notes.append(f"Left out {counted(has_no_id.sum(), 'row')} with no id: {rows}.")
+    return Export(_without_rows(table, has_no_id), options)
+
+
+def _without_rows(table: FileTable, marks: Array) -> FileTable:
+    if marks.all():
+        raise InputError(f"{table.path}: no row would be left.")
+    return table.take(np.flatnonzero(~marks))

@@ -24,7 +24,7 @@ from cdlearn.datasets.own.labels import Labels, LabelSpec
 from cdlearn.datasets.own.layouts import Export, raw_names
 from cdlearn.datasets.own.raters import AveragedItems, refuse_ticks
 from cdlearn.datasets.own.roles import Roles, id_names
-from cdlearn.errors import InputError, listing
+from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
@@ -70,10 +70,12 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
     <Dataset: 3 rows, 1 feature, 2 labels (sweet, sour), scale 1 to 5, 3 anchors>
     """
     given = ReadOptions.from_keywords(options)
-    anchor_file = None if given.anchors is None else read_anchor_file(given)
     spec = _spec_of_main_table(given)
     export, second = _load(file, given, spec)
-    if anchor_file is not None:
+    anchor_file = None
+    if given.anchors is not None:
+        is_workbook = export.table.path.suffix.lower().startswith(".xls")
+        anchor_file = read_anchor_file(given, sheet=None if is_workbook else given.sheet)
         export = Export(export.table, _main_layout(export, anchor_file))
     raw_columns = _asked_columns(given, [export.table, *([second.table] if second else [])])
     per_item = [
@@ -90,8 +92,15 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
     data = replace(
         _dataset(main, assigned, sources, averaged, layout, spec), reading=given.to_remember()
     )
+    unknown_raters = set(layout.drop_raters)
     if anchor_file is not None:
-        data = with_anchors(data, anchor_file)
+        data, not_among_anchors = with_anchors(data, anchor_file)
+        unknown_raters.intersection_update(not_among_anchors)
+    if unknown_raters:
+        name = min(unknown_raters)
+        known = [rater["rater"] for rater in data.raters]
+        advice = suggestion(name, known) if known else f"Name their column with {option('rater')}."
+        raise InputError(f"{export.table.path}: no rater is named '{name}'. {advice}")
     return with_embeddings(data, given.accelerator) if encode else data
 
 
