@@ -74,6 +74,8 @@ def test_votes_can_be_chosen_renamed_and_ticked():
     assert data.votes.tolist() == [[1, 1], [0, 2]] and "Left out 1 vote for neutral." in data.notes
     with pytest.raises(InputError, match="nobody voted for 'yes'"):
         read(table, id="item", votes="choice", labels="yes,2")
+    typed = table.assign(choice=["joy", "Joy", "joy.", "fear", "fear", "fear"])
+    assert "'joy' and 'joy.' were counted as two" in warnings_of(read(typed, id="item", votes="choice"))
     with pytest.raises(InputError, match="which item was voted on"):
         read(table, votes="choice")
     ticks = pd.DataFrame(
@@ -106,7 +108,7 @@ def test_a_row_for_each_participant(tmp_path):
     assert named.raw.tolist() == [["old_cat"], ["dog"]]
     with pytest.raises(InputError, match="no other has their label: start_date"):
         read(path, **options)
-    with pytest.raises(InputError, match=r"t\.csv, row 3, column 'fear': 5 is off the scale"):
+    with pytest.raises(InputError, match=r"t\.csv, item dog, row 3, column 'fear': 5 is off the scale"):
         read(saved(tmp_path, wide.assign(old_cat_joy=4)), **options | {"scale": (1, 4), "labels": "joy,fear"})
     assert 'wide="{item}_{label}"' in " ".join(read(path, labels="old_cat_joy:dog_fear", scale=(1, 5)).notes)
 

@@ -86,7 +86,7 @@ class FileTable:
     test_rows: Array | None = None
     index: Sequence[str] = ()  # the columns that name the rows, where the format itself says so
     ignored: Sequence[str] = ()  # columns that have no say in the decimal mark
-    row_paths: Array | None = None  # each row's file, if the table was stacked from several
+    row_paths: Array | None = None  # where each row is from, if `path` does not say enough
 
     def __post_init__(self) -> None:
         if len(set(self.names)) < len(self.names):

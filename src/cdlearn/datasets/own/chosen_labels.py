@@ -1,6 +1,7 @@
 """Turn cells that name a chosen label into a row for each vote, with a 1 under its label."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -27,12 +28,7 @@ def with_a_row_for_each_vote(export: Export) -> Export:
     if are_ticks:  # every filled cell is the same mark, so the headings are the labels
         votes["label"] = votes["voter"]
     labels = _labels(table, votes["label"], options)
-    if len(columns) > 1 and set(map(value_key, labels)) in ({"0", "1"}, {"false", "true"}):
-        table.notes.append(
-            f"{WARNING}Each of {listing(options.votes)} was taken as an annotator, who chose "
-            f"{labels[0]} or {labels[1]}. If they are boxes to tick, name them with "
-            f"{option('labels')} instead, and give {option('scale', like='0 1')}."
-        )
+    table.notes += _doubts_on_labels(labels, options, len(columns))
     votes["place"] = pd.Index(map(value_key, labels)).get_indexer(votes["label"].map(value_key))
     if len(others := votes["label"][votes["place"] < 0]):
         table.notes.append(
@@ -152,3 +148,19 @@ def _implied_id(table: FileTable, columns: list[int], has_several: bool) -> str:
         return table.unused_name("row")
     table.notes.append(f"Column '{table.names[0]}' was taken as the id.")
     return table.names[0]
+
+
+def _doubts_on_labels(labels: list[str], options: ReadOptions, n_columns: int) -> Iterator[str]:
+    if n_columns > 1 and set(map(value_key, labels)) in ({"0", "1"}, {"false", "true"}):
+        yield (
+            f"{WARNING}Each of {listing(options.votes)} was taken as an annotator, who chose "
+            f"{labels[0]} or {labels[1]}. If they are boxes to tick, name them with "
+            f"{option('labels')} instead, and give {option('scale', like='0 1')}."
+        )
+    seen: dict[str, str] = {}
+    for label in labels:
+        if (other := seen.setdefault(value_key(label.strip(".!*_")), label)) != label:
+            yield (
+                f"{WARNING}'{other}' and '{label}' were counted as two labels. If they are one, "
+                f"give {option('recode', f'{label}={other}')}."
+            )

@@ -176,9 +176,18 @@ def unwidened(export: Export) -> Export:
         )
     added |= {name: spread[number].to_numpy(na_value="") for number, name in enumerate(labels)}
     table.notes.append(f"{counted(len(headings), 'heading')} gave the labels {listing(labels)}.")
+    long = table.reshaped(rows, kept, added)
+    # A row of the file has many items, so a message names the one that it means.
+    if "item" in named:
+        paths = (
+            np.full(len(rows), str(table.path), dtype=object)
+            if long.row_paths is None
+            else long.row_paths
+        )
+        long.row_paths = paths + ", item " + named["item"]
     chosen = options.labels if options.votes else labels
     return Export(
-        table.reshaped(rows, kept, added),
+        long,
         replace(options, id=id, rater=rater, labels=chosen, wide=None),
     )
 
