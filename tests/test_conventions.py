@@ -27,6 +27,7 @@ QUICK_SETTINGS = {
     "ExtraTreesLDL": {"n_estimators": 3},
     "CDLLD": {"epochs": 2},
     "GaussianProcessLDL": {"n_steps": 1},
+    "StackedLDL": {"n_steps": 0, "n_estimators": 2},
     "AnchoredCDL": {"n_steps": 1},
     "Network": {"module": cdlearn.methods.mlp.MLP, "trainer": {"max_epochs": 1}},
 }

@@ -3,12 +3,15 @@ name: ldl
 title: The standard benchmark of label distribution learning
 about: >-
   Ten-fold cross-validation on the field's 19 data sets. Each method may spend seven trial fits on tuning, on each
-  fold's training rows. GP spends none: it learns its kernel as it fits.
+  fold's training rows. GP spends none: it learns its kernel as it fits. The stack searches nothing either, but fits
+  each of its four members several times.
 
 datasets:
   [yeast_alpha, yeast_cdc, yeast_cold, yeast_diau, yeast_dtt, yeast_elu, yeast_heat, yeast_spo, yeast_spo5, yeast_spoem,
    sjaffe, sbu_3dfe, natural_scene, movie, emotion6, scut_fbp, m2b, music, painting]
-methods: [gp, extra_trees, mlp, ldlf, aa_knn, sa_bfgs, sa_iis, ldllc, lclr, ldl_ldm, ldl_lrr, cdl_ld]
+methods:
+  [stack, gp, extra_trees, mlp, ldlf, aa_knn, sa_bfgs, sa_iis, ldllc, lclr, ldl_ldm, ldl_lrr, ldl_dpa, delta_ldl, ldl_dvs,
+   cdl_ld]
 references: [train_mean]
 
 protocol:
@@ -35,7 +38,7 @@ method:
   ldl_lrr: *free_intercept
 
 statistics:
-  metrics: [chebyshev, clark, canberra, kl, cosine, intersection]
+  metrics: [chebyshev, clark, canberra, kl, cosine, intersection, mu, spearman, kendall]
   control: ${oc.select:add_methods.0,gp} # your method, if you add one
 
 sections: [literature]

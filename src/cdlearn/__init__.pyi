@@ -14,6 +14,7 @@ from cdlearn.methods.base import DistributionEstimator as DistributionEstimator
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL as GaussianProcessLDL
 from cdlearn.methods.linear.dldl import DLDL as DLDL
 from cdlearn.methods.linear.lclr import LDLLCLR as LDLLCLR
+from cdlearn.methods.linear.ldl_dpa import LDLDPA as LDLDPA
 from cdlearn.methods.linear.ldl_ldm import LDLLDM as LDLLDM
 from cdlearn.methods.linear.ldl_lrr import LDLLRR as LDLLRR
 from cdlearn.methods.linear.ldllc import LDLLC as LDLLC
@@ -21,7 +22,10 @@ from cdlearn.methods.linear.sa_bfgs import SABFGS as SABFGS
 from cdlearn.methods.linear.sa_iis import SAIIS as SAIIS
 from cdlearn.methods.neighbours.aa_knn import AAKNN as AAKNN
 from cdlearn.methods.neural.cdl_ld import CDLLD as CDLLD
+from cdlearn.methods.neural.delta_ldl import DeltaLDL as DeltaLDL
+from cdlearn.methods.neural.ldl_dvs import LDLDVS as LDLDVS
 from cdlearn.methods.neural.network import Network as Network
+from cdlearn.methods.stack import StackedLDL as StackedLDL
 from cdlearn.methods.trees.extra_trees import ExtraTreesLDL as ExtraTreesLDL
 from cdlearn.methods.trees.ldlf import LDLF as LDLF
 from cdlearn.model.fitted import Model as Model

@@ -24,10 +24,10 @@ from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.errors import ComparisonWarning, InputError, listing, suggestion
 from cdlearn.io.file_table import DATA_FRAME, name_key
 from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
-from cdlearn.metrics import METRICS
+from cdlearn.metrics import KNOWN_METRICS
 from cdlearn.render.figure import styled
 
-_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()} | {
+_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in KNOWN_METRICS.items()} | {
     SECONDS: False
 }
 

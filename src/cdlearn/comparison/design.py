@@ -5,7 +5,7 @@ It is known before there are any scores, and decides which tables there will be.
 
 from dataclasses import dataclass, field
 
-from cdlearn.metrics import METRICS
+from cdlearn.metrics import KNOWN_METRICS
 
 SCORE_COLUMNS = ["dataset", "method", "seed", "metric", "value"]
 SECONDS = "fit_seconds"  # stored beside the metrics
@@ -23,7 +23,9 @@ PAIRED_TESTS = {
         "so finds too many differences"
     ),
 }
-METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()} | {SECONDS: "Seconds"}
+METRIC_TITLES = {name: metric.title for name, metric in KNOWN_METRICS.items()} | {
+    SECONDS: "Seconds"
+}
 
 
 @dataclass(frozen=True)

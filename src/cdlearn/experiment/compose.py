@@ -17,7 +17,7 @@ from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
 from cdlearn.experiment.protocols import protocol_class
 from cdlearn.experiment.settings import DatasetSource
-from cdlearn.metrics import METRICS
+from cdlearn.metrics import METRICS, OPTIONAL_METRICS
 
 Config = dict[str, Any]
 
@@ -194,8 +194,8 @@ def _select_metrics(config: Config) -> None:
             raise InputError(
                 f"The metric '{name}' needs a background, which this protocol does not have."
             )
-        if name not in built_in and name not in defined:
-            raise InputError(f"Unknown metric '{name}'. {suggestion(name, [*built_in, *defined])}")
+        if name not in (known := [*built_in, *OPTIONAL_METRICS, *defined]):
+            raise InputError(f"Unknown metric '{name}'. {suggestion(name, known)}")
     config["metric"] = {name: defined[name] for name in main if name in defined}
 
 
@@ -203,7 +203,10 @@ def _check_table_ids(config: Config) -> None:
     known = {
         "datasets": config["datasets"],
         "methods": [*config["methods"], *config["references"]],
-        "metrics": [*protocol_class(config["protocol"]["name"]).metrics, *config["metric"]],
+        "metrics": [
+            *protocol_class(config["protocol"]["name"]).metrics,
+            *config["statistics"]["metrics"],
+        ],
     }
     known["short_names"] = known["latex_titles"] = [
         name for names in known.values() for name in names

@@ -16,7 +16,7 @@ from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol, protocol_class
 from cdlearn.experiment.sweeps import Sweep, with_values
 from cdlearn.experiment.user_metric import UserMetric
-from cdlearn.metrics import Metric
+from cdlearn.metrics import OPTIONAL_METRICS, Metric
 from cdlearn.selection.specification import (
     USUAL_RESOURCES,
     MethodSpec,
@@ -195,10 +195,14 @@ class Experiment:
             name: Participant.from_entry(entry, protocol)
             for name, entry in config["method"].items()
         }
-        metrics = protocol.metrics | {
-            name: _metric(name, entry) for name, entry in config.get("metric", {}).items()
-        }
         statistics = config["statistics"]
+        metrics = protocol.metrics | {
+            name: OPTIONAL_METRICS[name]
+            for name in statistics["metrics"]
+            if name in OPTIONAL_METRICS
+        }
+        # A user's own metric wins over an optional one of the same id.
+        metrics |= {name: _metric(name, entry) for name, entry in config.get("metric", {}).items()}
         style = TableStyle(**config.get("tables", {}))
         design = Design(
             datasets=config["datasets"],

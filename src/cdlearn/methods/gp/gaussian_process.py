@@ -150,9 +150,9 @@ class GaussianProcessLDL(DistributionEstimator):
         )
 
     def _held_out_predictions(
-        self, X: Array, D: Array, groups: Array | None, noise_factors: Array
+        self, X: Array, D: Array, groups: Array | None, noise_factors: Array | None
     ) -> Array:
-        """Fit on rows of unequal noise, and predict each from the others."""
+        """Fit, on rows whose noise may be unequal, and predict each from the others."""
         _, refined = self._fit_stages(X, D, groups, noise_factors=noise_factors)
         return self._on_simplex(refined, self.floor_)
 

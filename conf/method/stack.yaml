@@ -1,0 +1,3 @@
+_target_: cdlearn.StackedLDL
+title: Stack
+accelerator: ${accelerator}
