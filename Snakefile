@@ -9,7 +9,7 @@ report: "workflow/report/workflow.rst"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"  # fetch, construct, encode, split
 include: "workflow/rules/train.smk"  # fit
-include: "workflow/rules/evaluate.smk"  # configure, score, rank
+include: "workflow/rules/evaluate.smk"  # configure, score, score_study, rank
 include: "workflow/rules/report.smk"  # table, figure, report
 include: "workflow/rules/reproduction.smk"  # search_decay, infer
 include: "workflow/rules/track.smk"  # track_fits, track

@@ -22,7 +22,16 @@ tuning_budget: null # the most trial fits that a method's search may take on a s
 strict: false # whether a public data set that cannot be had is an error
 accelerator: cpu
 keep_models: first # which seeds' models go to results/<name>/models and MLflow: none, first or all
+reuse: none # or published: take the scores of the published `ldl` wherever the fit would be the same
+
+# Studies beside the main comparison. Each but `sweep` also takes `datasets`.
 sweep: null # such as {method: cdl_ld, setting: weight_decay, values: [0.001, 0.1]}
+sweeps: {} # by name, of one setting or two: {decay: {method: cdl_ld, grid: {weight_decay: [0.001, 0.1], epochs: [20, 100]}}}
+ablation: null # such as {method: ldl_lrr, variants: {no_ranking: {ranking: 0}}}
+robustness: null # such as {noise: [0, 0.1], missing: [0, 0.3], fraction: [0.25, 1]}; it also takes `methods`
+convergence: # whose training curves are drawn
+  methods: [] # by default the control, or else the first method that has a curve
+  datasets: [] # by default the first four
 
 protocol:
   # paper: a baseline is given the test row's noisy background. fair: it gets the anchors' mean.
@@ -47,6 +56,7 @@ tables:
   short_names: {} # by id, in tables and figures
   latex_titles: {} # by id; written into the LaTeX as they are, for mathematics
   bare: false # LaTeX files hold only the tabular
+  compact: false # the experiments section has the scores of one metric, and its appendix the others
 
 showcase: # the figures of single predictions
   dataset: sja_c

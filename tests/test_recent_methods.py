@@ -64,14 +64,14 @@ def test_objective_and_gradient_are_those_of_pyldl(name):
 def test_the_networks_gradient_by_finite_differences(name):
     rng = np.random.default_rng(0)
     shape = NetworkShape(n_features=2, n_units=5, n_labels=4)
-    objective = network_objective(rng.normal(size=(3, 2)), shape, LOSSES[name])
+    objective = network_objective(rng.normal(size=(3, 2)), shape, LOSSES[name], penalty=0.01)
     weights = rng.normal(size=shape.zeros().shape)
     np.testing.assert_allclose(objective(weights)[1], numeric_gradient(lambda w: objective(w)[0], weights), atol=1e-7)
 
 
 def test_the_loss_curve_of_delta_ldl_ends_at_the_objective_of_its_predictions(toy):
     X, D = toy
-    model = cdlearn.DeltaLDL(random_state=0).fit(X, D)
+    model = cdlearn.DeltaLDL(ridge=0, random_state=0).fit(X, D)
     row_kl = special.rel_entr(D, model.predict(X)).sum(axis=1)
     deltas = np.linspace(0, metrics.kl(D, np.full_like(D, 1 / 3)), 1001)
     integral = special.expit(row_kl[:, None] - deltas).mean() * deltas[-1]

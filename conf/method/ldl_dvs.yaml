@@ -1,9 +1,10 @@
 _target_: cdlearn.LDLDVS
 title: LDL-DVS
 sees: features, label distributions and, where they have one, the labels' polarity
-max_iter: { tune: [5, 10, 20, 40, 80, 160] } # its only regulariser
+ridge: { tune: [100.0, 30.0, 10.0, 3.0, 1.0], jointly: true } # strong ones all give the mean, so each is tried
 scaling: { tune: [standard, common] }
 n_units: 64
+max_iter: 100
 divisiveness: 0.1
 # The polarities are PyLDL's. Where labels are neither positive nor negative, it is a plain network on KL.
 positive:

@@ -1,6 +1,6 @@
 """What cdlearn raises and warns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import SupportsInt
 
@@ -55,3 +55,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def as_printed(note: str) -> str:
     """Return a note with the word that it is printed after, unless it is a warning."""
     return note if note.startswith(WARNING) else f"Note: {note}"
+
+
+def in_a_sentence(names: Sequence[str]) -> str:
+    """Join names as a sentence does: A, B and C."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 gc.freeze()  # or each import makes the collector walk all of Snakemake
@@ -13,6 +14,7 @@ from cdlearn.tracking.store import tracking_uri
 from cdlearn.workflow.guards.code_digest import code_digest, digest, target_modules
 from cdlearn.workflow.guards.encoder_inputs import encoder_folders, picture_files
 from cdlearn.workflow.launch import Launch
+from cdlearn.workflow.reuse import fits_of, published_layout
 
 launch = Launch(config, workflow)
 experiment, layout, targets = launch.experiment, launch.layout, launch.targets
@@ -125,7 +127,24 @@ def fit_options(wildcards):
         model=layout.model(wildcards.dataset, wildcards.method),
         keep=targets.models_kept[wildcards.method],
         progress=layout.progress(wildcards.dataset, wildcards.method),
+        damage=dict(method(wildcards).damage),
+        reuse=may_reuse(wildcards),
     )
+
+
+def may_reuse(wildcards):
+    """The job itself finds out whether the data and the splits are the published ones too."""
+    is_allowed = experiment.reuses_published and not experiment.user_metrics and not method(wildcards).damage
+    return is_allowed and bool(fits_of(method(wildcards).spec.on_dataset(wildcards.dataset)))
+
+
+@cache
+def published_content():
+    return content([published_layout().fingerprints, published_layout().scores])
+
+
+def fit_content(wildcards):
+    return published_content() if may_reuse(wildcards) else content(predictions_made_elsewhere(wildcards))
 
 
 def fit_code(wildcards):
@@ -151,6 +170,11 @@ def scoring_code(step, *modules):
     return code(step, type(experiment.protocol).__module__, *metrics, *modules)
 
 
+def study_inputs(wildcards):
+    datasets = experiment.studies[wildcards.study].datasets
+    return [*map(layout.dataset, datasets), *map(layout.splits, datasets), *targets.study_fits[wildcards.study]]
+
+
 def exhibit_names(kind):
     return one_of(name for other, name in targets.exhibits if other == kind)
 
@@ -174,7 +198,7 @@ def picture(wildcards):
 
 
 def tracked_predictions(wildcards):
-    return [layout.predictions(wildcards.dataset, name) for name in experiment.tracked_methods]
+    return [layout.predictions(wildcards.dataset, name) for name in experiment.tracked_methods(wildcards.dataset)]
 
 
 def store():

@@ -28,6 +28,7 @@ rule score:
     output:
         report(layout.scores, caption="../report/scores.rst", category="Scores"),
         layout.experiment,
+        layout.trials,
     log:
         LOGS / "score.log",
     params:
@@ -42,6 +43,30 @@ rule score:
         "Scoring the predictions"
     shell:
         "python -Pm cdlearn.workflow score {input.settings} > {log} 2>&1"
+
+
+rule score_study:
+    """Score the variants of an ablation, a study of robustness or a sweep."""
+    input:
+        study_inputs,
+        settings=layout.settings,
+    output:
+        layout.study_scores("{study}"),
+    log:
+        LOGS / "score_study/{study}.log",
+    wildcard_constraints:
+        study=one_of(experiment.studies),
+    params:
+        code=scoring_code("score_study"),
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    conda:
+        ENVIRONMENT
+    message:
+        "Scoring the study {wildcards.study}"
+    shell:
+        "python -Pm cdlearn.workflow score_study {wildcards.study} {input.settings} > {log} 2>&1"
 
 
 rule rank:

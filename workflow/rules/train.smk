@@ -10,7 +10,7 @@ rule fit:
         layout.fit_log("{dataset}", "{method}"),
     params:
         options=fit_options,
-        content=lambda wildcards: content(predictions_made_elsewhere(wildcards)),
+        content=fit_content,
         code=fit_code,
     resources:
         mem_mb=method_resource("mem_mb"),

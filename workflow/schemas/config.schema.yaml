@@ -28,11 +28,52 @@ properties:
     required: [method, setting, values]
     properties:
       method: { $ref: "#/$defs/id" }
-      setting:
-        description: it must name an argument of the method, or anchors
-        type: string
-        pattern: ^[A-Za-z][\w.]*$
-      values: { type: array, minItems: 1, maxItems: 100, uniqueItems: true }
+      setting: { $ref: "#/$defs/setting" }
+      values: { $ref: "#/$defs/values" }
+  sweeps:
+    type: object
+    propertyNames: { $ref: "#/$defs/id" }
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [method, grid]
+      properties:
+        method: { $ref: "#/$defs/id" }
+        datasets: { $ref: "#/$defs/ids" }
+        grid:
+          type: object
+          minProperties: 1
+          maxProperties: 2
+          propertyNames: { $ref: "#/$defs/setting" }
+          additionalProperties: { $ref: "#/$defs/values" }
+  ablation:
+    type: [object, "null"]
+    additionalProperties: false
+    required: [method, variants]
+    properties:
+      method: { $ref: "#/$defs/id" }
+      datasets: { $ref: "#/$defs/ids" }
+      variants:
+        type: object
+        minProperties: 1
+        propertyNames: { type: string }
+        additionalProperties: { type: object, minProperties: 1 }
+  robustness:
+    type: [object, "null"]
+    additionalProperties: false
+    properties:
+      noise: { $ref: "#/$defs/values", items: { type: number, minimum: 0, maximum: 1 } }
+      missing: { $ref: "#/$defs/values", items: { type: number, minimum: 0, exclusiveMaximum: 1 } }
+      fraction: { $ref: "#/$defs/values", items: { type: number, exclusiveMinimum: 0, maximum: 1 } }
+      methods: { $ref: "#/$defs/ids" }
+      datasets: { $ref: "#/$defs/ids" }
+  convergence:
+    type: object
+    additionalProperties: false
+    properties:
+      methods: { $ref: "#/$defs/ids" }
+      datasets: { $ref: "#/$defs/ids" }
+  reuse: { enum: [none, published] }
   protocol:
     type: object
     additionalProperties: false
@@ -61,6 +102,7 @@ properties:
       short_names: { type: object, additionalProperties: { type: string } }
       latex_titles: { type: object, additionalProperties: { type: string } }
       bare: { type: boolean }
+      compact: { type: boolean }
   showcase:
     type: object
     additionalProperties: false
@@ -132,6 +174,11 @@ $defs:
     type: string
     pattern: ^[A-Za-z0-9][A-Za-z0-9_-]{0,79}$
   ids: { type: array, uniqueItems: true, items: { $ref: "#/$defs/id" } }
+  setting:
+    description: it must name an argument of the method, or anchors
+    type: string
+    pattern: ^[A-Za-z][\w.]*$
+  values: { type: array, minItems: 1, maxItems: 100, uniqueItems: true }
   fraction: { type: number, exclusiveMinimum: 0, exclusiveMaximum: 1 }
   anchors:
     description: it must be a whole number, or all

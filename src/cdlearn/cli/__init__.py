@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from cdlearn._utils.spelling import called_from
-from cdlearn.cli import data, experiments
+from cdlearn.cli import data, experiments, scores
 from cdlearn.cli.arguments import Command
 from cdlearn.errors import InputError
 
@@ -24,13 +24,17 @@ app = typer.Typer(
 _VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.suggest, data.recover]
 _VERBS += [
     experiments.run,
-    experiments.compare,
+    experiments.try_,
+    experiments.list_,
+    experiments.archive,
+    experiments.tables,
+    scores.compare,
     experiments.export,
     experiments.track,
     experiments.ui,
 ]
 for verb in _VERBS:
-    app.command(cls=Command)(verb)
+    app.command(verb.__name__.removesuffix("_"), cls=Command)(verb)
 
 
 def main() -> None:

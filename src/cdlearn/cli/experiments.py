@@ -2,23 +2,32 @@
 
 import json
 import os
+import re
 import sys
-import warnings
+import traceback
+from bdb import BdbQuit
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-import cdlearn
 from cdlearn._utils.files import workflow_home
-from cdlearn.cli.arguments import LIST, Force, reading_flags
-from cdlearn.errors import SWEEP_ADVICE, ComparisonWarning, InputError
-from cdlearn.io.options import Scope
+from cdlearn._utils.spelling import called_from
+from cdlearn.cli.arguments import Force
+from cdlearn.errors import SWEEP_ADVICE, InputError
 
 
 def run(
     overrides: Annotated[
-        list[str] | None, Argument(metavar="[OVERRIDE]...", help="Such as experiment=demo seeds=3.")
+        list[str] | None,
+        Argument(
+            metavar="[OVERRIDE]...",
+            help=(
+                "Settings such as experiment=demo seeds=3, and files to make, such as "
+                "tables/results.tex. What follows `--` goes to Snakemake."
+            ),
+        ),
     ] = None,
     cores: Annotated[str, Option(metavar="N", help="How many jobs run at once.")] = "all",
     dry_run: Annotated[
@@ -36,11 +45,13 @@ def run(
     """Run an experiment in the current folder, using its conf/ folder too if there is one."""
     if multirun:
         raise InputError(SWEEP_ADVICE)
+    settings, targets, options = _sorted_words(overrides or [])
     profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
     command = [
         sys.executable,
         "-Pm",
         "snakemake",
+        *targets,
         "--snakefile",
         str(workflow_home() / "Snakefile"),
     ]
@@ -58,69 +69,110 @@ def run(
         command += ["--default-resources", *resources]
     os.execv(
         sys.executable,
-        [*command, "--config", f"hydra={json.dumps(overrides or [], ensure_ascii=False)}"],
+        [*command, *options, "--config", f"hydra={json.dumps(settings, ensure_ascii=False)}"],
     )
 
 
-@reading_flags(Scope.FILE)
-def compare(
-    files: Annotated[
-        list[Path],
+def _sorted_words(words: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return Hydra's overrides, Snakemake's targets, and Snakemake's options."""
+    own = list(takewhile(lambda word: not word.startswith("-"), words))
+    options = words[len(own) :]
+    if any(word.partition("=")[0] in ("--config", "-C") for word in options):
+        raise InputError(
+            "Write settings before `--`, as in `cdlearn run seeds=3`, without --config."
+        )
+    settings = [word for word in own if "=" in word or word.startswith("~")]
+    targets = [word for word in own if word not in settings]
+    is_in_results = re.compile(
+        r"((tables|figures|studies|splits|predictions)/.+|[^/]+)\.\w+"
+    ).fullmatch
+    if any(map(is_in_results, targets)):
+        from cdlearn.experiment.compose import compose
+        from cdlearn.experiment.layout import Layout
+
+        root = Layout(compose(settings)["name"]).root
+        targets = [str(root / word) if is_in_results(word) else word for word in targets]
+    return settings, targets, options
+
+
+def try_(
+    method: Annotated[str, Argument(help="The id of a method, yours or built in.")],
+    dataset: Annotated[str, Argument(help="The id of a data set.")],
+    overrides: Annotated[
+        list[str] | None,
         Argument(
-            metavar="SCORES...",
-            help="Long or wide, in any format that `inspect` reads; or one a method.",
-        ),
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
-    higher: Annotated[str, Option(metavar=LIST, help="Metrics for which higher is better.")] = "",
-    lower: Annotated[str, Option(metavar=LIST, help="Metrics for which lower is better.")] = "",
-    metric: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The metric to compare, or its name if the table gives none."),
-    ] = None,
-    control: Annotated[
-        str | None, Option(metavar="METHOD", help="By default, the first method.")
-    ] = None,
-    references: Annotated[str, Option(metavar=LIST, help="Methods to show but not rank.")] = "",
-    test: Annotated[
-        str, Option(help="For the diagrams: bonferroni_dunn, nemenyi or wilcoxon_holm.")
-    ] = "bonferroni_dunn",
-    alpha: Annotated[float, Option(help="The level of all tests.")] = 0.05,
-    test_fraction: Annotated[
-        float, Option(help="The share of rows in a test split, for paired intervals.")
-    ] = 0.2,
-    paired_test: Annotated[
-        str | None,
-        Option(
-            help="Count the control's wins, ties and losses by the corrected or the plain t-test."
+            metavar="[OVERRIDE]...",
+            help="As for `run`. The experiment is ldl unless they name another.",
         ),
     ] = None,
-    drop_incomplete: Annotated[
-        bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
-    ] = False,
-    ignore: Annotated[str, Option(metavar=LIST, help="Columns or rows to leave out.")] = "",
-    force: Force = False,
-    **reading: Any,
+    fold: Annotated[int, Option(metavar="N", min=0, help="The number of the split.")] = 0,
+    pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it fails.")] = False,
 ) -> None:
-    """Turn any table of scores into ranks, tests, LaTeX and diagrams."""
-    warnings.simplefilter("ignore", ComparisonWarning)  # they are printed with the rest
-    report = cdlearn.compare(
-        files,
-        higher=higher,
-        lower=lower,
-        metric=metric,
-        control=control,
-        references=references,
-        test=test,
-        alpha=alpha,
-        test_fraction=test_fraction,
-        paired_test=paired_test,
-        drop_incomplete=drop_incomplete,
-        ignore=ignore,
-        **reading,
-    )
-    report.save(out, force)
-    print(report)
+    """Fit a method on one fold, in the foreground, and show its scores among the published."""
+    from cdlearn.workflow.jobs.user_code import user_failure
+    from cdlearn.workflow.trying import try_method
+
+    try:
+        with called_from("yaml"):
+            try_method(method, dataset, overrides or [], fold)
+    except BdbQuit:
+        sys.exit(1)
+    except Exception as error:
+        failure = user_failure(error)
+        if isinstance(error, InputError) and not failure:
+            raise
+        cause = failure.error if failure else error
+        traceback.print_exception(cause)
+        if pdb:
+            from pdb import post_mortem
+
+            post_mortem(cause.__traceback__)
+        sys.exit(1)
+
+
+def list_(
+    kind: Annotated[
+        str | None,
+        Argument(
+            help="methods, datasets, metrics, experiments or tables. By default, the first four."
+        ),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        Argument(metavar="[OVERRIDE]...", help="For tables: which experiment, as for `run`."),
+    ] = None,
+) -> None:
+    """Show what there is, with your own files in conf/ among it."""
+    from cdlearn.workflow.listing import what_there_is
+
+    print(what_there_is(kind, overrides or []), end="")
+
+
+def archive(
+    experiment: Annotated[str, Argument(help="One that has been run in this folder.")],
+    out: Annotated[Path, Option(metavar="FILE.zip", help="The file to write.")],
+    force: Force = False,
+) -> None:
+    """Write what a reviewer needs to make the tables again.
+
+    It holds no data and no absolute path.
+    """
+    from cdlearn.workflow import archive as archiving
+
+    archiving.archive(experiment, out, force)
+    print(f"Wrote {out}. Where it is unpacked, `cdlearn tables . --out again` remakes the tables.")
+
+
+def tables(
+    folder: Annotated[Path, Argument(help="An unpacked archive, or a folder of results.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
+    force: Force = False,
+) -> None:
+    """Make an experiment's tables and figures again from its scores, without data or training."""
+    from cdlearn.workflow.regenerate import regenerate
+
+    if lacking := regenerate(folder, out, force):
+        print(f"Left out, as they need more than the scores: {', '.join(lacking)}.")
     print(f"Open {out / 'report.html'}.")
 
 

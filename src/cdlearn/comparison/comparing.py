@@ -15,21 +15,25 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn.comparison.contents import Exhibit, comparison_sections, joined
 from cdlearn.comparison.design import PAIRED_TESTS, SECONDS, TESTS, Design
+from cdlearn.comparison.directions import (
+    HIGHER_IS_BETTER,
+    Directions,
+    direction_doubts,
+    refuse_negated,
+)
 from cdlearn.comparison.exhibits import score_tables, significance
 from cdlearn.comparison.exhibits.findings import findings
 from cdlearn.comparison.report_files import incomplete, write_exhibit, write_page
 from cdlearn.comparison.report_folder import PAGE_TITLE, deliver
+from cdlearn.comparison.score_files.companion import Companion
 from cdlearn.comparison.score_files.score_reader import UNNAMED_METRIC, ScoreReader
 from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.errors import ComparisonWarning, InputError, listing, suggestion
 from cdlearn.io.file_table import DATA_FRAME, name_key
 from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
-from cdlearn.metrics import KNOWN_METRICS
 from cdlearn.render.figure import styled
 
-_HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in KNOWN_METRICS.items()} | {
-    SECONDS: False
-}
+_USUAL_TEST_FRACTION = 0.2
 
 Names = str | Sequence[str]
 
@@ -45,10 +49,16 @@ def compare(
     references: Names = (),
     test: str = "bonferroni_dunn",
     alpha: float = 0.05,
-    test_fraction: float = 0.2,
+    test_fraction: float = _USUAL_TEST_FRACTION,
     paired_test: str | None = None,
     drop_incomplete: bool = False,
     ignore: Names = (),
+    method_column: str | None = None,
+    dataset_column: str | None = None,
+    split_column: Names = (),
+    metric_column: str | None = None,
+    score_column: str | None = None,
+    transpose: bool = False,
     **options: Any,
 ) -> "ComparisonReport":
     """Rank methods by their scores on several data sets, and test the differences, as `cdlearn
@@ -64,7 +74,8 @@ def compare(
         column for each method. Of several files, each is one method unless it names its methods
         itself.
     higher, lower : list of str, default=()
-        The metrics for which higher, or lower, is better. cdlearn's own metrics need neither.
+        The metrics for which higher, or lower, is better. cdlearn's own metrics need neither. A
+        data set may be named too, if its scores go the other way. They are then negated.
     metric : str or None, default=None
         The one metric to compare, or its name if the table gives none.
     control : str or None, default=None
@@ -76,13 +87,21 @@ def compare(
     alpha : float, default=0.05
         The level of all tests.
     test_fraction : float, default=0.2
-        The share of the rows in a test split. The corrected paired test needs it.
+        The share of the rows in a test split. The corrected paired test needs it. For an
+        experiment's own scores.csv, the default gives way to the true shares.
     paired_test : {"corrected", "plain"} or None, default=None
         The t-test by which to count the control's wins, ties and losses.
     drop_incomplete : bool, default=False
         Whether to leave out, and name, data sets with missing scores. Otherwise they are an error.
     ignore : list of str, default=()
         Columns or rows to leave out.
+    method_column, dataset_column, metric_column, score_column : str or None, default=None
+        The column of each role, where its name does not say so. The report's notes say which
+        column was taken for what.
+    split_column : list of str, default=()
+        The columns that together name a split.
+    transpose : bool, default=False
+        Whether to swap what is taken for the methods and for the data sets.
     **options
 
     Returns
@@ -101,13 +120,22 @@ def compare(
     accuracy  1.33    1.67
     """
     _check_statistics(test, paired_test, alpha, test_fraction)
-    directions = _Directions(as_names(higher), as_names(lower))
+    directions = Directions(as_names(higher), as_names(lower))
     reading = replace(ReadOptions.from_keywords(options, Scope.FILE), ignore=as_names(ignore))
     known_metrics = {
-        *_HIGHER_IS_BETTER,
+        *HIGHER_IS_BETTER,
         *map(name_key, [*directions.named, *filter(None, [metric])]),
     }
-    reader = ScoreReader(reading, known_metrics)
+    columns = {
+        "method": method_column,
+        "dataset": dataset_column,
+        "metric": metric_column,
+        "value": score_column,
+    }
+    named_columns = {role: [name] for role, name in columns.items() if name}
+    if split_column:
+        named_columns["seed"] = as_names(split_column)
+    reader = ScoreReader(reading, known_metrics, named_columns, transpose)
     if isinstance(scores, pd.DataFrame):
         files = []
         table = reader.read([scores])
@@ -115,8 +143,17 @@ def compare(
         files = [Path(scores)] if isinstance(scores, str | os.PathLike) else list(map(Path, scores))
         table = reader.read(files)
     source = listing(files, 3) or str(DATA_FRAME)
-    table = _with_metric(table, metric, directions)
+    directions, of_datasets = directions.split(table)
+    table = _without_partial_times(_with_metric(table, metric, directions), reader.notes)
     higher_is_better = directions.of(list(table["metric"].unique()), source)
+    refuse_negated(table, higher_is_better, source)
+    if (is_reversed := of_datasets.against(table, higher_is_better)).any():
+        table = table.assign(value=table["value"].mask(is_reversed, -table["value"]))
+        reader.notes.append(
+            "Negated, to go the same way as the others: "
+            f"{listing(table['dataset'][is_reversed].unique())}."
+        )
+    companion = Companion.of(files)
     unranked = as_names(references)
     ranked = _ranked_methods(list(table["method"].unique()), unranked, control, source)
     table, dropped = _complete(source, table, drop_incomplete, reader.notes)
@@ -130,12 +167,17 @@ def compare(
         test=test,
         alpha=alpha,
         paired_test=paired_test,
+        folds=companion.folds or (table["seed"].nunique() if reader.has_folds else None),
+        titles=companion.titles,
     )
     fractions: dict[str, float | None] = dict.fromkeys(design.datasets, test_fraction)
+    if companion.test_fractions and test_fraction == _USUAL_TEST_FRACTION:
+        fractions |= companion.test_fractions
+        reader.notes.append("The titles and the sizes of the splits are from experiment.json.")
     comparison = Comparison(
         **vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions
     )
-    doubts = [*reader.warnings, *filter(None, [incomplete(dropped)])]
+    doubts = [*reader.warnings, *direction_doubts(table), *filter(None, [incomplete(dropped)])]
     for doubt in doubts:
         warnings.warn(doubt, ComparisonWarning, stacklevel=2)
     return ComparisonReport(comparison, list(dict.fromkeys(reader.notes)), doubts, dropped, files)
@@ -285,41 +327,6 @@ class ComparisonReport:
             )
 
 
-@dataclass(frozen=True)
-class _Directions:
-    """The metrics for which the user has said which way is better."""
-
-    higher: list[str]
-    lower: list[str]
-
-    @property
-    def named(self) -> list[str]:
-        return [*self.higher, *self.lower]
-
-    def of(self, metrics: list[str], source: str) -> dict[str, bool]:
-        """Return whether higher is better for each metric: by the user's word, else by an arrow,
-        else by its name.
-        """
-        higher = set(map(name_key, self.higher))
-        lower = set(map(name_key, self.lower))
-        if higher & lower:
-            raise InputError(
-                f"{listing(higher & lower)} is named by both {option('higher')} and "
-                f"{option('lower')}."
-            )
-        arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
-        known = (
-            _HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
-        )
-        if unknown := [metric for metric in metrics if name_key(metric) not in known]:
-            raise InputError(
-                f"{source}: the direction of {listing(unknown)} is unknown. Say which way is "
-                f"better, with {option('higher', unknown[0])} or {option('lower', unknown[0])}, "
-                f"or leave out what is no score with {option('ignore')}."
-            )
-        return {metric: known[name_key(metric)] for metric in metrics}
-
-
 def _check_statistics(
     test: str, paired_test: str | None, alpha: float, test_fraction: float
 ) -> None:
@@ -335,7 +342,7 @@ def _check_statistics(
         )
 
 
-def _with_metric(scores: pd.DataFrame, metric: str | None, directions: _Directions) -> pd.DataFrame:
+def _with_metric(scores: pd.DataFrame, metric: str | None, directions: Directions) -> pd.DataFrame:
     """Keep only the chosen metric, or give its name to scores that have none."""
     named = [metric] if metric else directions.named
     if len(named) == 1 and (scores["metric"] == UNNAMED_METRIC).all():
@@ -348,6 +355,15 @@ def _with_metric(scores: pd.DataFrame, metric: str | None, directions: _Directio
             f"No metric is named '{metric}'. {suggestion(metric, scores['metric'].unique())}"
         )
     return chosen
+
+
+def _without_partial_times(scores: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Leave an experiment's times out if some methods have none, as those with reused scores."""
+    counts = scores["metric"].value_counts()
+    if counts.get(SECONDS, counts.max()) == counts.max():
+        return scores
+    notes.append(f"Left out, as some methods have none: {SECONDS}.")
+    return scores[scores["metric"] != SECONDS]
 
 
 def _ranked_methods(

@@ -22,7 +22,7 @@ class Reads(Enum):
     NOTHING = auto()
     DATA = auto()
     FITS = auto()
-    SWEEP = auto()
+    STUDY = auto()  # the one that its first argument names
     AUDIT_SWEEPS = auto()
     SCORES = auto()
     RANKS = auto()

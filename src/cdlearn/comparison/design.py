@@ -74,6 +74,7 @@ class TableStyle:
     short_names: dict[str, str] = field(default_factory=dict)
     latex_titles: dict[str, str] = field(default_factory=dict)
     bare: bool = False
+    compact: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

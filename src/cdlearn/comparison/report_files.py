@@ -61,6 +61,13 @@ def incomplete(missing: list[str]) -> str:
     return f"Incomplete: missing {', '.join(missing)}." if missing else ""
 
 
+def latex_titles(design: Design) -> dict[str, str]:
+    """Return the LaTeX of the titles that were given as LaTeX, by their plain titles."""
+    titles = design.titles.all
+    given = design.style.latex_titles
+    return {titles[name]: text for name, text in given.items() if name in titles}
+
+
 def write_exhibit(
     exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]
 ) -> str:
@@ -74,10 +81,11 @@ def write_exhibit(
         if isinstance(item, Table) and missing:
             data = item.data if len(item.data) else item.data.reindex([0])
             item.data = data.assign(missing="; ".join(missing))
-        titles = design.titles.all
-        marked = {
-            titles[name]: text for name, text in design.style.latex_titles.items() if name in titles
-        }
         return write_item(
-            item, exhibit.name, folder, marked, design.style.bare, footnote=incomplete(missing)
+            item,
+            exhibit.name,
+            folder,
+            latex_titles(design),
+            design.style.bare,
+            footnote=incomplete(missing),
         )

@@ -17,6 +17,7 @@ from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
 from cdlearn.experiment.protocols import protocol_class
 from cdlearn.experiment.settings import DatasetSource
+from cdlearn.experiment.study_checks import refuse_unknown, settle_studies, varied_methods
 from cdlearn.metrics import METRICS, OPTIONAL_METRICS
 
 Config = dict[str, Any]
@@ -52,7 +53,7 @@ def compose(overrides: Sequence[str]) -> Config:
     _check_that_settings_have_an_effect(config, keys)
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
-    _check_sweep(config)
+    settle_studies(config)
     _select_metrics(config)
     _check_table_ids(config)
     _check_control(config, is_chosen="statistics.control" in keys)
@@ -163,21 +164,21 @@ def _select_datasets_and_methods(config: Config) -> None:
     curve = config["anchor_curve"]
     curve["datasets"] = [name for name in curve["datasets"] if name in config["datasets"]]
     in_use = _union(shown, curve["methods"] if curve["datasets"] else [])
-    in_use = _union(in_use, [config["sweep"]["method"]] if config["sweep"] else [])
+    in_use = _union(in_use, varied_methods(config))
     config["dataset"] = {
         name: _dataset_entry(name, config["dataset"]) for name in config["datasets"]
     }
     config["method"] = {name: conf.method_entry(name, config["method"]) for name in in_use}
+    _title_by_algorithm(config["method"])
 
 
-def _check_sweep(config: Config) -> None:
-    if not (sweep := config["sweep"]):
-        return
-    if "predictions" in config["method"][sweep["method"]]:
-        raise InputError(f"'{sweep['method']}' is a folder of predictions, so it cannot be swept.")
-    if sweep["setting"] == "anchors":
-        for value in sweep["values"]:
-            conf.validate({"protocol": {"anchors": value}})
+def _title_by_algorithm(entries: dict[str, Any]) -> None:
+    """Give a method of PyLDL that has no title the name of its class, unless that is taken."""
+    for name, entry in entries.items():
+        if entry.get("_target_") == "cdlearn.methods.pyldl.PyLDL" and entry["title"] == name:
+            title = str(entry.get("algorithm", name)).replace("_", "-")
+            taken = [other["title"] for other in entries.values()]
+            entry["title"] = f"{title} ({name})" if title in taken else title
 
 
 def _select_metrics(config: Config) -> None:
@@ -212,11 +213,7 @@ def _check_table_ids(config: Config) -> None:
         name for names in known.values() for name in names
     ]
     for key, names in known.items():
-        if unknown := [name for name in config["tables"][key] if name not in names]:
-            advice = suggestion(unknown[0], names)
-            raise InputError(
-                f"tables.{key} names '{unknown[0]}', which is not in this experiment. {advice}"
-            )
+        refuse_unknown(f"tables.{key}", list(config["tables"][key]), names)
 
 
 def _check_control(config: Config, is_chosen: bool) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from scipy.io import savemat
 
-from cdlearn import datasets
 from cdlearn._utils.files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
@@ -46,15 +45,12 @@ def _rebuilt(results: Results, dataset: str) -> Dataset:
     """
     source = results.experiment.datasets[dataset]
     problem = f"{results.layout.dataset(dataset)} is missing"
-    if source.known:
-        build = partial(datasets.load, source.known)
-    else:
-        build = partial(datasets.read, **source.reading)
+    build = source.load
     # Before format 3, texts had only the features of the last layer.
     if source.needs_encoding and read_json(results.layout.experiment)["format_version"] < 3:
         build = partial(build, layers="last", precision="float32")
     try:
-        built = build(encoder=source.encoder)
+        built = build()
     except (InputError, OSError) as error:
         raise InputError(
             f"{problem}, and cannot be built again until this is mended: {error}"

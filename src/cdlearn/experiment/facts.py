@@ -3,6 +3,7 @@
 It is stored with the scores, so that a table need not open every prediction.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -30,11 +31,14 @@ class Facts:
     clocks: dict[str, str] = field(default_factory=dict)
     # On methods whose outputs were far from distributions.
     projections: list[str] = field(default_factory=list)
+    reuse: str = ""  # the part of `what_methods_saw` that says which scores are the published ones
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """Gather the facts from the stored fits."""
-        fractions = {name: _test_fraction(results.splits(name)) for name in results.design.datasets}
+        fractions = {
+            name: mean_test_fraction(results.splits(name)) for name in results.design.datasets
+        }
         design = results.design
         baselines = [
             method
@@ -45,12 +49,15 @@ class Facts:
             [design.titles.method(method) for method in baselines]
         )
         caveats = {method: _caveat(results, method) for method in design.methods}
-        what_methods_saw = " ".join(filter(None, [caption, *caveats.values()]))
+        reuse = reuse_note(results, design.datasets, design.methods)
+        what_methods_saw = " ".join(filter(None, [caption, *caveats.values(), reuse]))
         clocks = {method: _clock(results, method) for method in design.methods}
         projections = [
             remark for method in design.methods if (remark := _projection(results, method))
         ]
-        return cls(what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections)
+        return cls(
+            what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections, reuse
+        )
 
     @classmethod
     def stored(cls, layout: Layout) -> Self:
@@ -68,10 +75,30 @@ def stored_comparison(results: Results) -> Comparison:
         test_fractions=facts.test_fractions,
         note=facts.what_methods_saw,
         clocks=facts.clocks,
+        has_reused_scores=bool(facts.reuse),
     )
 
 
-def _test_fraction(splits: list[Split]) -> float | None:
+def reuse_note(results: Results, datasets: Sequence[str], methods: Sequence[str]) -> str:
+    """Return the sentence that says which scores are the published ones, if any are."""
+    titles = results.titles
+    parts = []
+    for method in methods:
+        reused = [name for name in datasets if results.is_reused(name, method)]
+        if len(reused) == len(datasets):
+            parts.append(titles.method(method))
+        elif reused:
+            parts.append(f"{titles.method(method)} (on {', '.join(map(titles.dataset, reused))})")
+    if not parts:
+        return ""
+    return (
+        "Scores reused from cdlearn's published run, which had the same data, splits and "
+        f"settings: {', '.join(parts)}."
+    )
+
+
+def mean_test_fraction(splits: list[Split]) -> float | None:
+    """Return the share of the rows that a split holds out, or None if all hold out the same."""
     first = splits[0]
     if all(np.array_equal(split.test, first.test) for split in splits):
         return None

@@ -47,6 +47,10 @@ class FitRecord:
     projection: str = ""  # a remark, if the method's own outputs were far from distributions
     # The user's code by file name, in the first split's record.
     sources: dict[str, str] = field(default_factory=dict)
+    # The settings and the validation KL of each trial of the search.
+    trials: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+    # With `reuse=published`, these stand in for the prediction, which then has no rows.
+    reused_scores: dict[str, float] = field(default_factory=dict)
 
 
 def write_fits(records: Sequence[FitRecord], path: Path) -> None:

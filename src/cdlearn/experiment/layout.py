@@ -33,8 +33,9 @@ def first_model(path: Path) -> Path:
 class Layout:
     """The files of one experiment."""
 
-    def __init__(self, name: str) -> None:
-        self.root = RESULTS / name
+    def __init__(self, name: str, root: Path | None = None) -> None:
+        """`root` is the folder of a copy, such as an unpacked archive."""
+        self.root = root or RESULTS / name
         # A folder of its own, so that two experiments can run at once.
         self.processed = Path("data/processed") / name
         self.lock = self.root / ".lock"
@@ -47,6 +48,13 @@ class Layout:
         self.rank_variants = self.root / "inferred/rank_variants.csv"
         self.report = self.root / "report.html"
         self.section = self.root / "experiments_section.tex"
+        self.appendix = self.root / "experiments_appendix.tex"
+        self.bibliography = self.root / "references.bib"
+        self.trials = self.root / "trials.csv"
+        # In a published copy: what shows that a fit would be the same as a published one.
+        self.fingerprints = self.root / "fingerprints.csv"
+        # In an archive: the tables that were made from the data or the fits.
+        self.stored_tables = self.root / "stored_tables.json"
         self.headline = self.root / "headline.txt"
         self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
         # They tell which older runs are ours.
@@ -67,6 +75,10 @@ class Layout:
     def predictions(self, dataset: str, method: str) -> Path:
         """Return the path of one method's predictions for all splits."""
         return self.root / "predictions" / dataset / f"{method}.npz"
+
+    def study_scores(self, study: str) -> Path:
+        """Return the path of the scores of a study's variants."""
+        return self.root / "studies" / f"{study}.csv"
 
     def model(self, dataset: str, method: str, seed: int = 0) -> Path:
         """Return the path of a kept model."""

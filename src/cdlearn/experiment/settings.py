@@ -4,7 +4,7 @@ The composed configuration goes no further than `Experiment.from_config`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,8 @@ from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol, protocol_class
-from cdlearn.experiment.sweeps import Sweep, with_values
+from cdlearn.experiment.studies import Study, studies_of
+from cdlearn.experiment.sweeps import with_values
 from cdlearn.experiment.user_metric import UserMetric
 from cdlearn.metrics import OPTIONAL_METRICS, Metric
 from cdlearn.selection.specification import (
@@ -39,6 +40,7 @@ class Participant:
     # The folder of those that were made elsewhere. Its spec then has no settings.
     predictions: Path | None
     resources: Mapping[str, int]  # those that it names
+    damage: Mapping[str, float] = field(default_factory=dict)  # to its training data
 
     @classmethod
     def from_entry(cls, entry: Entry, protocol: Protocol) -> Self:
@@ -125,6 +127,14 @@ class DatasetSource:
             return f"cdlearn.datasets.{KNOWN_DATASETS[self.known].builder}"
         return "cdlearn.datasets.own.reading:read_unencoded"
 
+    def load(self, **encoding: Any) -> Any:
+        """Build the `Dataset` in memory, outside the workflow."""
+        from cdlearn import datasets
+
+        if self.known:
+            return datasets.load(self.known, encoder=self.encoder, **encoding)
+        return datasets.read(**dict(self.reading) | encoding, encoder=self.encoder)
+
     @property
     def public_files(self) -> list[Path]:
         """The pinned files that it is built from."""
@@ -162,6 +172,14 @@ class AnchorCurve:
 
 
 @dataclass(frozen=True)
+class Convergence:
+    """The methods whose training curves are drawn, and on which data sets."""
+
+    methods: list[str] = field(default_factory=list)
+    datasets: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Experiment:
     """All the settings of one experiment."""
 
@@ -170,7 +188,7 @@ class Experiment:
     about: str
     datasets: Mapping[str, DatasetSource]
     missing: list[str]  # the titles of data sets that could not be had
-    methods: Mapping[str, Participant]  # the design's, and those of the anchor curve and the sweep
+    methods: dict[str, Participant]  # the design's, and those of the anchor curve and the studies
     metrics: Mapping[str, Metric]
     protocol: Protocol
     design: Design
@@ -179,7 +197,9 @@ class Experiment:
     showcase: Showcase
     anchor_curve: AnchorCurve
     sections: list[str]
-    sweep: Sweep | None
+    studies: Mapping[str, Study]
+    convergence: Convergence
+    reuses_published: bool
     keep_models: str  # none, first or all
     tuning_budget: int | None
     accelerator: str
@@ -230,13 +250,6 @@ class Experiment:
             or [design.methods[0]],
             wished.picture,
         )
-        sweep = None
-        if asked := config.get("sweep"):
-            sweep = Sweep(
-                asked["method"],
-                design.datasets,
-                [{asked["setting"]: value} for value in asked["values"]],
-            )
         plain = ("name", "title", "about", "missing", "seeds", "test_fraction", "sections")
         return cls(
             datasets=datasets,
@@ -246,7 +259,9 @@ class Experiment:
             design=design,
             showcase=showcase,
             anchor_curve=AnchorCurve(**config["anchor_curve"]),
-            sweep=sweep,
+            studies=studies_of(config),
+            convergence=Convergence(**config.get("convergence", {})),
+            reuses_published=config.get("reuse") == "published",
             keep_models=config.get("keep_models", "none"),
             tuning_budget=config.get("tuning_budget"),
             accelerator=config["accelerator"],
@@ -280,9 +295,21 @@ class Experiment:
         return list(dict.fromkeys([*self.design.methods, *curve]))
 
     @property
-    def tracked_methods(self) -> list[str]:
-        """The methods that get runs in MLflow."""
-        return [*self.design.methods, *(self.sweep.by_id if self.sweep else ())]
+    def variants(self) -> dict[str, Participant]:
+        """The methods of the studies, by their ids."""
+        return {
+            variant.id: replace(
+                self.methods[variant.method].at(variant.changes), damage=variant.damage
+            )
+            for study in self.studies.values()
+            for variant in study.variants
+        }
+
+    def tracked_methods(self, dataset: str | None = None) -> list[str]:
+        """Return the methods and variants that get runs in MLflow, on one data set or on any."""
+        studies = [study for study in self.studies.values() if dataset in (None, *study.datasets)]
+        variants = [name for study in studies for name in study.ids]
+        return list(dict.fromkeys([*self.design.methods, *variants]))
 
 
 def _metric(name: str, entry: Entry) -> Metric:

@@ -24,11 +24,13 @@ class Sweep:
 
     @property
     def by_id(self) -> dict[str, Settings]:
-        """The points by their ids, such as cdl_ld.epochs-20. No other method's id has a dot."""
-        return {
-            ".".join([self.method, *map(_part_of_id, point.items())]): point
-            for point in self.points
-        }
+        """The points by their ids."""
+        return {variant_id(self.method, point): point for point in self.points}
+
+
+def variant_id(method: str, point: Settings) -> str:
+    """Return an id such as cdl_ld.epochs-20. No other method's id has a dot."""
+    return ".".join([method, *map(_part_of_id, point.items())])
 
 
 def base_method(method: str) -> str:

@@ -21,6 +21,9 @@ class Abilities:
         `fit` takes `gaps`, which marks the cells of D that are estimates of missing ratings.
     takes_votes : bool, default=False
         `fit` takes `votes`, which is None unless the labels are votes.
+    takes_mask : bool, default=False
+        `fit` takes `mask`, which is None except in a study of missing degrees. There it is True for
+        each missing degree, and D holds 0 in those cells and is not renormalised.
     takes_raw_inputs : bool, default=False
         The last column of X holds texts or the paths of pictures, in place of their embeddings.
     gives_background : bool, default=False
@@ -46,6 +49,7 @@ class Abilities:
     takes_groups: bool = False
     takes_gaps: bool = False
     takes_votes: bool = False
+    takes_mask: bool = False
     takes_raw_inputs: bool = False
     gives_background: bool = False
     gives_intervals: bool = False

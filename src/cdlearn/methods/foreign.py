@@ -51,6 +51,7 @@ class ForeignEstimator(DistributionEstimator):
             takes_groups="groups" in arguments,
             takes_gaps="gaps" in arguments,
             takes_votes="votes" in arguments,
+            takes_mask="mask" in arguments,
             takes_raw_inputs=inherited.takes_raw_inputs,
             gives_background=hasattr(self.wrapped, "predict_concentration"),
             gives_intervals=inherited.gives_intervals,
@@ -160,6 +161,7 @@ def fit_offering(estimator: Any, X: Array, D: Array, **offered: Array | None) ->
         "groups": estimator.abilities.takes_groups,
         "gaps": estimator.abilities.takes_gaps,
         "votes": estimator.abilities.takes_votes,
+        "mask": estimator.abilities.takes_mask,
     }
     estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
 

@@ -1,6 +1,7 @@
 """A figure with its caption, and the style that all share."""
 
 import logging
+import math
 import re
 import textwrap
 import warnings
@@ -24,6 +25,7 @@ _WIDE_FONTS = re.compile(
     "Noto Sans (CJK|SC|JP|KR)|Source Han Sans|WenQuanYi|Droid Sans Fallback|Microsoft "
     "YaHei|Malgun Gothic|Arial Unicode"
 )
+_COLUMN_INCHES = 3.1  # with the margin that saving adds, a column of 3.25 in
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -112,6 +114,21 @@ def panels(
     """A canvas and its two-dimensional array of axes. The sizes are inches for each panel."""
     canvas = Canvas(figsize=(columns * width, rows * height), layout="constrained")
     return canvas, canvas.subplots(rows, columns, squeeze=False, **options)
+
+
+def column_panels(count: int, height: float, extra_height: float = 0) -> tuple[Canvas, list[Any]]:
+    """Return a canvas that is as wide as a paper's column, and `count` panels in rows of two.
+
+    `height` is that of a panel that has half the width, in inches.
+    """
+    columns = min(count, 2)
+    rows = math.ceil(count / columns)
+    inches = rows * height * (1.35 if count == 1 else 1) + extra_height
+    canvas = Canvas(figsize=(_COLUMN_INCHES, inches), layout="constrained")
+    all_axes = [canvas.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axes in all_axes:
+        axes.tick_params(labelsize=7, length=2, pad=2)
+    return canvas, all_axes
 
 
 def title_panel(axes: Any, *lines: str) -> None:

@@ -1,8 +1,11 @@
 """Write a table or figure in each of its formats, and set it as a piece of the report."""
 
 import base64
+import html
+import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -27,6 +30,13 @@ TEMPLATES = Environment(
 TEMPLATES.tests["best"] = lambda cell: isinstance(cell, Best)
 
 
+class Caption(NamedTuple):
+    """The words that go with a figure."""
+
+    title: str
+    caption: str
+
+
 def write_item(
     item: Table | Figure,
     name: str,
@@ -49,6 +59,12 @@ def write_item(
             return ""
     else:
         item.save(paths, footnote)
+    return fragment_of(item, kind, name, folder)
+
+
+def fragment_of(item: Table | Figure | Caption, kind: str, name: str, folder: Path) -> str:
+    """Return the HTML of a table or figure whose files are in the folder."""
+    paths = exhibit_files(folder, kind, name)
     return TEMPLATES.get_template("fragment.html").render(
         item=item,
         kind=kind,
@@ -58,6 +74,12 @@ def write_item(
             path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")
         },
     )
+
+
+def caption_in(fragment: str) -> Caption:
+    """Read the title and the caption back from the HTML that `write_item` returned."""
+    texts = re.findall(r'(?:<summary>|<p class="caption">)([^<]*)', fragment)
+    return Caption(*map(html.unescape, texts))
 
 
 def _embedded(path: Path) -> str:

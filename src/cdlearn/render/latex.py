@@ -4,6 +4,7 @@ Widths are estimated for Computer Modern, which is wider than the Times that mos
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,9 +25,10 @@ _WIDTHS_AT_7_POINTS = {
     **dict.fromkeys(".,:;'il[]", 2.27),
     **dict.fromkeys("mwMW%", 7.0),
     "±": 6.25,
-    **dict.fromkeys(MARKS.values(), 4.1),
+    **dict.fromkeys(MARKS.values(), 5.4),
 }
 _OTHER_WIDTH = 5.9
+_EXPONENT = re.compile(r"(\d\.\d)e-0*(\d+)")
 
 
 @dataclass(frozen=True)
@@ -184,12 +186,17 @@ class _Setter:
             for row in block:
                 cells = [
                     (r"\raggedright " if place in self.wrapped else "")
-                    + self._cell(row[place])
+                    + self._body_cell(row, place)
                     + self._pad(row, place)
                     for place in columns
                 ]
                 lines.append(" & ".join(cells) + end)
         return [*lines, r"\bottomrule", r"\end{tabular}%"]
+
+    def _body_cell(self, row: Sequence[str], place: int) -> str:
+        """Set a cell, with a power of ten for the exponent of a number."""
+        text = self._cell(row[place])
+        return text if place in self.keys else _EXPONENT.sub(r"\1$\\times$10$^{-\2}$", text)
 
     def _pad(self, row: Sequence[str], place: int) -> str:
         """Keeps the digits of a column in line where only some of its cells are marked."""
@@ -198,7 +205,7 @@ class _Setter:
             other[place].endswith(marks) for other in self.table.rows
         )
         if is_needed and not row[place].endswith(marks):
-            return r"\phantom{$\circ$}"
+            return r"\phantom{$\,\circ$}"
         return ""
 
     def _kind(self, place: int, style: _Type) -> str:

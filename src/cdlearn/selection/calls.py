@@ -3,6 +3,8 @@
 import gc
 from typing import Any
 
+import numpy as np
+
 from cdlearn._utils.types import Array
 from cdlearn.methods.foreign import checked_distributions, fit_offering
 from cdlearn.selection.visibility import TrainingView
@@ -20,14 +22,20 @@ def fit_on(estimator: Any, view: TrainingView) -> None:
     if view.X.nbytes > _COLLECT_ABOVE_BYTES:
         # A Trainer and its module refer to each other, so earlier fits' copies of the data pile up.
         gc.collect()
+    D = view.D.copy()
+    mask = None
+    if view.incomplete is not None and estimator.abilities.takes_mask:
+        D = np.nan_to_num(view.incomplete)
+        mask = np.isnan(view.incomplete)
     fit_offering(
         estimator,
         view.X.copy(),
-        view.D.copy(),
+        D,
         background=view.background.copy(),
         groups=view.groups,
         gaps=view.gaps,
         votes=view.votes,
+        mask=mask,
     )
 
 

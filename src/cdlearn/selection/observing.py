@@ -8,9 +8,16 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 Curve = list[tuple[int, float]]  # steps and values
+
+
+class Trial(NamedTuple):
+    """One candidate of a search, and its KL on the validation rows."""
+
+    chosen: dict[str, Any]
+    validation_kl: float
 
 
 @dataclass
@@ -21,6 +28,11 @@ class Trace:
     ended: float | None = None
     reported: dict[str, Curve] = field(default_factory=dict)
     estimator: Any = None
+    trials: list[Trial] = field(default_factory=list)
+
+    def add_trial(self, trial: Trial) -> None:
+        """Note a trial of the search."""
+        self.trials.append(trial)
 
     def add(self, step: int, values: Mapping[str, float]) -> None:
         """Add a point to each of some curves."""

@@ -82,7 +82,7 @@ def fit_one(spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None
     runs_in_rounds = spec.abilities.resumes
     with timed() as tuning, collected(BackgroundWarning), seeded(seed), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        chosen = tune(spec, view, seed)
+        chosen = tune(spec, view, seed, trace)
     if runs_in_rounds and uses_lightning.get():
         warm_up_lightning()
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from cdlearn.methods.foreign import adapted, fit_together
 from cdlearn.methods.iterative import PausedFit
 from cdlearn.methods.linear.remembering import one_search
 from cdlearn.selection.calls import fit_on, predict_outputs
+from cdlearn.selection.observing import Trace, Trial
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import validation_split
 from cdlearn.selection.visibility import TrainingView
@@ -22,7 +23,7 @@ from cdlearn.selection.visibility import TrainingView
 _FEWEST_ROWS = 10
 
 
-class _Trial(NamedTuple):
+class _Candidate(NamedTuple):
     """One candidate's settings, and how it did on the validation rows."""
 
     chosen: dict[str, Any]
@@ -31,18 +32,21 @@ class _Trial(NamedTuple):
 
 
 @one_search()
-def tune(spec: MethodSpec, view: TrainingView, seed: int) -> dict[str, Any]:
+def tune(
+    spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None = None
+) -> dict[str, Any]:
     """Choose a value for each setting of the grid, by KL on a fifth of the training rows (or
     groups).
 
     Settings that are marked `jointly` come first, in every combination. The others are searched one
     at a time, in the grid's order, and their values are tried in order until one is no better than
-    the last. So list them from the most regularised to the least.
+    the last. So list them from the most regularised to the least. Each trial is noted in `trace`.
     """
     first_values = {name: values[0] for name, values in spec.grid.items()}
     if not first_values or len(view.X) < _FEWEST_ROWS:
         return first_values
-    search = _Search.on(spec, view, seed)
+    rows, validation_rows = validation_split(len(view.X), seed, view.groups)
+    search = _Search(spec, seed, view, view.of_rows(rows), validation_rows, trace or Trace())
     combinations = product(*(spec.grid[name] for name in spec.joint))
     starts = [first_values | dict(zip(spec.joint, values, strict=True)) for values in combinations]
     best = min(search.try_all(starts), key=lambda trial: trial.loss)
@@ -66,37 +70,28 @@ class _Search:
     view: TrainingView  # all training rows
     inner: TrainingView  # those that the candidates are fitted on
     validation_rows: Array
+    trace: Trace
 
-    @classmethod
-    def on(cls, spec: MethodSpec, view: TrainingView, seed: int) -> "_Search":
-        rows, validation_rows = validation_split(len(view.X), seed, view.groups)
-        inner = TrainingView(
-            view.X[rows], view.D[rows], view.background[rows], None, view.scale, view.blank_X
-        )
-        if view.votes is not None:
-            inner = replace(inner, votes=view.votes[rows])
-        return cls(spec, seed, view, inner, validation_rows)
-
-    def try_all(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:
+    def try_all(self, candidates: list[dict[str, Any]]) -> Iterator[_Candidate]:
         if len(candidates) > 1 and self.spec.abilities.stacks:
             return self._try_side_by_side(candidates)
         return map(self._try, candidates)
 
-    def try_another_value(self, earlier: _Trial, name: str, value: Any) -> _Trial:
+    def try_another_value(self, earlier: _Candidate, name: str, value: Any) -> _Candidate:
         chosen = earlier.chosen | {name: value}
         if earlier.paused is not None and earlier.paused.carry_on(name, value):
-            return _Trial(chosen, self._loss(earlier.paused.estimator), earlier.paused)
+            return self._scored(chosen, earlier.paused.estimator, earlier.paused)
         return self._try(chosen)
 
-    def _try(self, chosen: dict[str, Any]) -> _Trial:
+    def _try(self, chosen: dict[str, Any]) -> _Candidate:
         estimator = adapted(self.spec.build(self.seed, chosen))
         if estimator.abilities.resumes:
             paused = PausedFit(estimator, self.inner.X, self.inner.D)
-            return _Trial(chosen, self._loss(estimator), paused)
+            return self._scored(chosen, estimator, paused)
         fit_on(estimator, self.inner)
-        return _Trial(chosen, self._loss(estimator))
+        return self._scored(chosen, estimator)
 
-    def _try_side_by_side(self, candidates: list[dict[str, Any]]) -> Iterator[_Trial]:
+    def _try_side_by_side(self, candidates: list[dict[str, Any]]) -> Iterator[_Candidate]:
         """Candidates that differ only in their weight decay train as one stack."""
         estimators = [self.spec.build(self.seed, chosen) for chosen in candidates]
         stacks = defaultdict(list)
@@ -105,7 +100,14 @@ class _Search:
         for stack in stacks.values():
             fit_together(stack, [(self.inner.X, self.inner.D)] * len(stack))
         for chosen, estimator in zip(candidates, estimators, strict=True):
-            yield _Trial(chosen, self._loss(estimator))
+            yield self._scored(chosen, estimator)
+
+    def _scored(
+        self, chosen: dict[str, Any], estimator: Any, paused: PausedFit | None = None
+    ) -> _Candidate:
+        loss = self._loss(estimator)
+        self.trace.add_trial(Trial(chosen, loss))
+        return _Candidate(chosen, loss, paused)
 
     def _loss(self, estimator: Any) -> float:
         view = self.view

@@ -37,6 +37,21 @@ class TrainingView:
     has_background: bool = True  # if not, only the label distribution is asked for
     gaps: Array | None = None  # marks the cells of D that are estimates of missing ratings
     votes: Array | None = None
+    # In a study of missing degrees: the degrees before they were renormalised, with NaN for those.
+    incomplete: Array | None = None
+
+    def of_rows(self, rows: Array) -> "TrainingView":
+        """Return the view of some rows, for a trial fit. It has no groups."""
+        return TrainingView(
+            self.X[rows],
+            self.D[rows],
+            self.background[rows],
+            None,
+            self.scale,
+            self.blank_X,
+            votes=None if self.votes is None else self.votes[rows],
+            incomplete=None if self.incomplete is None else self.incomplete[rows],
+        )
 
     def with_blank_rows(self) -> "TrainingView":
         """Return the view with its all-zero rows, which get a uniform D and a background of 1."""
@@ -44,14 +59,16 @@ class TrainingView:
             return self
         count = len(self.blank_X)
         n_labels = self.D.shape[1]
+        uniform = np.full((count, n_labels), 1 / n_labels)
         return TrainingView(
             np.vstack([self.X, self.blank_X]),
-            np.vstack([self.D, np.full((count, n_labels), 1 / n_labels)]),
+            np.vstack([self.D, uniform]),
             np.r_[self.background, np.ones(count)],
             None if self.groups is None else np.r_[self.groups, self.blank_groups],
             self.scale,
             gaps=None if self.gaps is None else np.pad(self.gaps, [(0, count), (0, 0)]),
             votes=None if self.votes is None else np.pad(self.votes, [(0, count), (0, 0)]),
+            incomplete=None if self.incomplete is None else np.vstack([self.incomplete, uniform]),
         )
 
     def mean_background(self) -> float:

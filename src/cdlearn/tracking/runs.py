@@ -92,7 +92,8 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
         curves=_mean_curves(seeds),
         texts=seeds[0].texts,
         model=seeds[0].model,
-        children=seeds,
+        # Nothing ran for reused scores, so they get no run for each fold.
+        children=[] if records[0].reused_scores else seeds,
     )
 
 
@@ -199,6 +200,10 @@ def _seed(
         | record.provenance
         | {"mlflow.source.git.commit": commit}
     )
+    if record.reused_scores:
+        tags["reused_from"] = "the published benchmark"
+    else:
+        scores = scores | {"tuning_seconds": record.tuning_seconds}
     path = results.layout.model(dataset, method, seed)
     is_kept = record.model_sha256 and path.exists() and sha256(path) == record.model_sha256
     curves = {"loss": list(enumerate(record.loss_curve.tolist()))} | record.curves
@@ -210,7 +215,7 @@ def _seed(
         seconds=seconds,
         params=settings | ours,
         tags=tags | ({"remarks": " ".join(record.remarks)[:5000]} if record.remarks else {}),
-        scores=scores | {"tuning_seconds": record.tuning_seconds},
+        scores=scores,
         curves=_named(
             {name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve},
             experiment,
@@ -249,8 +254,8 @@ def _looks(experiment: Experiment, method: str) -> dict[str, str]:
     design = experiment.design
     colours = (*COLOURS, *FURTHER_COLOURS)
     roles = dict.fromkeys(design.references, "reference") | dict.fromkeys(design.ranked, "ranked")
-    role = roles.get(method, "sweep")
-    place = experiment.tracked_methods.index(method)
+    role = roles.get(method, "sweep")  # or any other study
+    place = experiment.tracked_methods().index(method)
     return {ROLE: role, COLOUR: colours[place % len(colours)]}
 
 

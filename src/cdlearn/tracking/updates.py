@@ -37,7 +37,7 @@ def track_changes(results: Results, dataset: str, code: str) -> None:
     code that scores and logs them.
     """
     layout = results.layout
-    methods = results.experiment.tracked_methods
+    methods = results.experiment.tracked_methods(dataset)
     shared = code + sha256(layout.settings) + sha256(layout.splits(dataset))
     made_from = {
         method: hashlib.sha256(

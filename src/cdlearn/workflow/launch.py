@@ -200,7 +200,9 @@ class Launch:
         return self.experiment.accelerator != "cpu" or any(asked)
 
     def _is_tracked_fit(self, job: Any) -> bool:
-        return job.name == "fit" and job.wildcards.method in self.experiment.tracked_methods
+        return job.name == "fit" and job.wildcards.method in self.experiment.tracked_methods(
+            job.wildcards.dataset
+        )
 
     def succeed(self) -> None:
         """Stop the helpers, and show the results."""
@@ -246,7 +248,7 @@ class Launch:
         return {
             dataset: [
                 method
-                for method in self.experiment.tracked_methods
+                for method in self.experiment.tracked_methods(dataset)
                 if (dataset, method) not in stale
             ]
             for dataset in {job.wildcards.dataset for job in failed}

@@ -1,6 +1,7 @@
 """Find bad settings before any job starts."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping
 
 from cdlearn.errors import InputError
@@ -14,9 +15,14 @@ def check_settings(experiment: Experiment) -> None:
     """What can be checked without importing any method."""
     if any(source.needs_encoding for source in experiment.datasets.values()):
         require_extra()
-    for name, method in experiment.methods.items():
+    if experiment.reuses_published and experiment.user_metrics:
+        print(
+            "Warning: every method is fitted, since the published scores lack your own metrics.",
+            file=sys.stderr,
+        )
+    for name, method in (experiment.methods | experiment.variants).items():
         method.settings_on("default")
-        _check_budget(experiment, name, method)
+        check_budget(experiment, name, method)
         for dataset in experiment.datasets:
             if name not in experiment.methods_on(dataset):
                 continue
@@ -28,7 +34,8 @@ def check_settings(experiment: Experiment) -> None:
                 )
 
 
-def _check_budget(experiment: Experiment, name: str, method: Participant) -> None:
+def check_budget(experiment: Experiment, name: str, method: Participant) -> None:
+    """Refuse a search that could take more trial fits than the experiment allows."""
     if (budget := experiment.tuning_budget) is None:
         return
     most = max(method.spec.on_dataset(dataset).most_trials for dataset in experiment.datasets)

@@ -4,12 +4,19 @@ rule writes to.
 
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
+from cdlearn._utils.files import write_text
+from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.layout import PUBLISHED, RESULTS, Layout, experiments_here
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
+from cdlearn.metrics import OPTIONAL_METRICS
 from cdlearn.workflow.guards.checksums import is_intact
+from cdlearn.workflow.reuse import BENCHMARK, PublishedFit, input_fingerprint, method_fingerprint
 from cdlearn.workflow.targets import Targets
 
 _PUBLISHED_SUFFIXES = (".csv", ".json", ".html", ".png")
@@ -17,13 +24,21 @@ _PUBLISHED_SUFFIXES = (".csv", ".json", ".html", ".png")
 
 def why_not(layout: Layout) -> str | None:
     """Return why an experiment cannot be published, or None if it can."""
+    if reason := why_unfinished(layout):
+        return reason
+    if missing := Results.described_by(layout.experiment).experiment.missing:
+        return f"it lacks {', '.join(missing)}"
+    if Facts.stored(layout).reuse:
+        return "some of its scores were reused, and not fitted"
+    return None
+
+
+def why_unfinished(layout: Layout) -> str | None:
+    """Return why an experiment's files may not belong together, or None if they do."""
     unfinished = "its last run did not finish, or its files have changed"
     if not is_intact(layout.experiment):
         return unfinished
-    experiment = Results.described_by(layout.experiment).experiment
-    if experiment.missing:
-        return f"it lacks {', '.join(experiment.missing)}"
-    targets = Targets(experiment)
+    targets = Targets(Results.described_by(layout.experiment).experiment)
     if not all(map(is_intact, targets.results)):
         return unfinished
     sources = [layout.settings, layout.scores, *targets.data, *targets.trained]
@@ -44,8 +59,28 @@ def publish(experiment: Experiment) -> Path:
             copy = staging / path.relative_to(experiment.layout.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
+    if experiment.name == BENCHMARK:
+        fits = pd.DataFrame(_fingerprinted(Results(experiment)))
+        write_text(Layout(BENCHMARK, staging).fingerprints, fits.to_csv(index=False))
     shutil.rmtree(target, ignore_errors=True)
     return staging.rename(target)
+
+
+def _fingerprinted(results: Results) -> Iterator[PublishedFit]:
+    """Yield the fits that `reuse=published` may take: those with every metric that it can need."""
+    experiment = results.experiment
+    if experiment.protocol.has_background or experiment.user_metrics:
+        return
+    if not OPTIONAL_METRICS.keys() <= experiment.metrics.keys():
+        return
+    for dataset, source in experiment.datasets.items():
+        given = input_fingerprint(
+            results.data(dataset), results.splits(dataset), source.split == "groups"
+        )
+        for method in experiment.design.methods:
+            spec = experiment.methods[method].spec.on_dataset(dataset)
+            fingerprints = method_fingerprint(spec), given
+            yield PublishedFit.of(dataset, method, fingerprints, results.fits(dataset, method))
 
 
 def main() -> int:

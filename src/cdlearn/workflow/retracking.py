@@ -1,7 +1,6 @@
 """`cdlearn track`: rebuild MLflow's runs from results/."""
 
 from collections.abc import Iterator
-from itertools import product
 
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import RESULTS, Layout, experiments_here
@@ -26,7 +25,7 @@ def track_experiments(names: list[str]) -> Iterator[str]:
         for dataset in results.experiment.datasets:
             methods = [
                 m
-                for m in results.experiment.tracked_methods
+                for m in results.experiment.tracked_methods(dataset)
                 if is_finished or _is_current(layout, dataset, m)
             ]
             track_dataset(results, dataset, methods, results.scores if is_finished else None)
@@ -41,7 +40,9 @@ def track_experiments(names: list[str]) -> Iterator[str]:
 def _last_run_failed(layout: Layout) -> bool:
     experiment = Results.described_by(layout.settings).experiment
     return any(
-        has_failed(layout, *fit) for fit in product(experiment.datasets, experiment.tracked_methods)
+        has_failed(layout, dataset, method)
+        for dataset in experiment.datasets
+        for method in experiment.tracked_methods(dataset)
     )
 
 

@@ -1,6 +1,6 @@
 """Which files an experiment has, and which of them each table or figure reads."""
 
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from cdlearn._utils.files import exhibit_files
@@ -9,7 +9,9 @@ from cdlearn.experiment.exhibits.contents import (
     background_sections,
     closing_sections,
     opening_sections,
+    study_sections,
 )
+from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import Sweep
 from cdlearn.papers.literature.published_scores import literature_sections
@@ -25,10 +27,12 @@ from cdlearn.papers.reproduction.contents import (
 class Targets:
     """The paths of all that an experiment's rules read and write."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.layout = layout = experiment.layout
+    def __init__(self, experiment: Experiment, layout: Layout | None = None) -> None:
+        """`layout` is that of a copy, such as an unpacked archive."""
+        self.layout = layout = layout or experiment.layout
         self.sections = joined(
             regenerated_sections(experiment),
+            study_sections(experiment),
             opening_sections(experiment),
             audit_sections(experiment),
             comparison_sections(experiment.design),
@@ -54,15 +58,22 @@ class Targets:
             for name in datasets
             for method in experiment.methods_on(name)
         ]
-        asked = [experiment.sweep] if experiment.sweep else []
-        audits = audit_sweeps(experiment)
-        self.sweep = self._predictions(asked)
-        self.audit_sweeps = self._predictions(audits)
-        self.methods = dict(experiment.methods) | {
-            name: experiment.methods[sweep.method].at(point)
-            for sweep in (*asked, *audits)
-            for name, point in sweep.by_id.items()
+        self.study_fits = {
+            name: [layout.predictions(*fit) for fit in product(study.datasets, study.ids)]
+            for name, study in experiment.studies.items()
         }
+        self.study_scores = [layout.study_scores(name) for name in experiment.studies]
+        audits = audit_sweeps(experiment)
+        self.audit_sweeps = self._predictions(audits)
+        self.methods = (
+            experiment.methods
+            | experiment.variants
+            | {
+                name: experiment.methods[sweep.method].at(point)
+                for sweep in audits
+                for name, point in sweep.by_id.items()
+            }
+        )
         kept = {"none": 0, "first": 1, "all": experiment.n_splits}[experiment.keep_models]
         self.models_kept = dict.fromkeys(self.methods, kept)
         # The audit measures the generalisation gap on every seed's model.
@@ -76,13 +87,16 @@ class Targets:
         exhibits = [
             path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)
         ]
-        self.section = [layout.section] if ("table", "win_tie_loss") in self.exhibits else []
+        self.section = []
+        if ("table", "win_tie_loss") in self.exhibits:
+            self.section = [layout.section, layout.appendix, layout.bibliography]
         self.for_readers = [
             layout.report,
             layout.scores,
             layout.experiment,
             self.all_tables,
             *self.section,
+            *self.study_scores,
             *exhibits,
         ]
         if self.inferred:
@@ -98,11 +112,12 @@ class Targets:
 
     def inputs_of(self, exhibit: Exhibit) -> list[Path]:
         """Return the files that a table or figure is made from."""
+        if exhibit.reads is Reads.STUDY:
+            return [self.layout.study_scores(exhibit.arguments[0])]
         read: dict[Reads, list[Path]] = {
             Reads.NOTHING: [],
             Reads.DATA: self.data,
             Reads.FITS: [*self.data, *self.fits],
-            Reads.SWEEP: [*self.data, *self.sweep],
             Reads.AUDIT_SWEEPS: [*self.data, *self.audit_sweeps],
             Reads.SCORES: [self.layout.experiment, self.layout.scores],
             Reads.RANKS: self.comparison,
@@ -113,7 +128,8 @@ class Targets:
     @property
     def trained(self) -> list[Path]:
         """The outputs of all jobs that train."""
-        return [*self.fits, *self.sweep, *self.audit_sweeps, *self.decay_searches]
+        fits = chain(self.fits, *self.study_fits.values(), self.audit_sweeps, self.decay_searches)
+        return list(dict.fromkeys(fits))
 
     @property
     def results(self) -> list[Path]:
@@ -121,6 +137,7 @@ class Targets:
         return [
             *self.for_readers,
             self.layout.ranks,
+            self.layout.trials,
             self.layout.headline,
             *self.inferred,
             *self.trained,

@@ -4,7 +4,7 @@ from cdlearn.comparison import ranks
 from cdlearn.comparison.design import TESTS
 from cdlearn.comparison.exhibits.wins import counts
 from cdlearn.comparison.scores import Comparison
-from cdlearn.errors import listing
+from cdlearn.errors import in_a_sentence, listing
 from cdlearn.render.table import number
 
 
@@ -35,10 +35,12 @@ def _leaders(comparison: Comparison) -> str:
     metrics_of: dict[str, list[str]] = {}
     for metric in comparison.main_metrics:
         averages = comparison.ranks(metric).mean()
-        leaders = " and ".join(map(titles.method, averages.index[averages == averages.min()]))
+        leaders = in_a_sentence(
+            [titles.method(name) for name in averages.index[averages == averages.min()]]
+        )
         metrics_of.setdefault(leaders, []).append(f"{titles.metric(metric)} ({averages.min():.2f})")
     parts = "; ".join(
-        f"{leaders} on {', '.join(metrics)}" for leaders, metrics in metrics_of.items()
+        f"{leaders} on {in_a_sentence(metrics)}" for leaders, metrics in metrics_of.items()
     )
     field = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets"
     return f"Of {field}, the best average rank goes to {parts}."
@@ -63,10 +65,12 @@ def _significance(comparison: Comparison) -> str:
         *pairs.loc[pairs["first"] == control, "second"],
         *pairs.loc[pairs["second"] == control, "first"],
     ]
-    beaten = listing(
-        titles.method(other) for other in others if averages[other] > averages[control]
+    beaten = in_a_sentence(
+        [titles.method(name) for name in others if averages[name] > averages[control]]
     )
-    ahead = listing(titles.method(other) for other in others if averages[other] < averages[control])
+    ahead = in_a_sentence(
+        [titles.method(name) for name in others if averages[name] < averages[control]]
+    )
     return (
         f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is "
         f"better than {beaten or 'no other method'}, and worse than {ahead or 'none'}."

@@ -35,15 +35,25 @@ def other_scores(comparison: Comparison) -> Table:
 
 
 def running_time(comparison: Comparison) -> Table:
-    """Tabulate the seconds of the methods that were timed."""
-    timed = set(comparison.summaries.loc[comparison.summaries["metric"] == SECONDS, "method"])
-    timed_only = replace(
-        comparison,
-        ranked=[method for method in comparison.ranked if method in timed],
-        references=[method for method in comparison.references if method in timed],
-        note=timing_note(comparison),
-    )
-    return scores(timed_only, "Running time", [SECONDS], least_digits=3)
+    """Tabulate the mean seconds of the fits that were timed, to three digits."""
+    titles = comparison.titles
+    times = comparison.summaries[comparison.summaries["metric"] == SECONDS]
+    means = comparison.summary(SECONDS).dropna(how="all").dropna(how="all", axis="columns")
+    methods = shown_of(list(means.columns), comparison.style.methods)
+    datasets = shown_of(list(means.index), comparison.style.datasets)
+    rows = [
+        [titles.dataset(dataset), *map(_seconds, means.loc[dataset, methods])]
+        for dataset in datasets
+    ]
+    data = times[times["dataset"].isin(datasets) & times["method"].isin(methods)]
+    timed_only = replace(comparison, ranked=methods, references=[])
+    header = ["Data set", *map(titles.method, methods)]
+    return Table("Running time", timing_note(timed_only), data, header, rows)
+
+
+def _seconds(value: float) -> str:
+    decimals = 2 - math.floor(math.log10(value)) if value >= 0.1 else 3
+    return "<0.001" if value < 0.0005 else number(value, max(decimals, 0))
 
 
 def timing_note(comparison: Comparison) -> str:
@@ -58,10 +68,14 @@ def timing_note(comparison: Comparison) -> str:
         )
     else:
         clock = "Seconds of CPU time"
-    return (
-        f"{clock} for the final fit with the chosen settings; the search for them is not counted. "
-        "Seeds of an untuned CDL-LD train as one model and share its time."
+    note = (
+        f"{clock} for the final fit with the chosen settings; the search for them is not counted."
     )
+    if "cdl_ld" in comparison.methods:
+        note += " Seeds of an untuned CDL-LD train as one model and share its time."
+    if comparison.has_reused_scores:
+        note += " Methods whose scores were reused ran on another machine, and have no time here."
+    return note
 
 
 def shown_of(ids: Sequence[str], wished: Sequence[str]) -> list[str]:
@@ -93,7 +107,7 @@ def scores(
     ]
     summaries = comparison.summaries.set_index(keys)
     data = summaries.reindex(pd.MultiIndex.from_product(shown, names=keys)).reset_index()
-    best = summaries.groupby(["dataset", "metric"])["rank"].min()
+    best = data.groupby(["dataset", "metric"])["rank"].min()
     verdicts = {
         metric: comparison.verdicts(metric).to_dict("index")
         for metric in shown[1]
@@ -101,7 +115,8 @@ def scores(
     }
     if verdicts:
         data["control_has"] = [
-            verdicts[metric][name].get(method) for name, metric, method in data[keys].to_numpy()
+            verdicts[metric][name].get(method) if metric in verdicts else None
+            for name, metric, method in data[keys].to_numpy()
         ]
     rows = []
     some_print_alike = False
@@ -173,7 +188,9 @@ def _hidden_note(comparison: Comparison, shown: Sequence[str]) -> str:
     hidden = [
         comparison.titles.method(method) for method in comparison.ranked if method not in shown
     ]
-    return f" Ranked but not shown: {', '.join(hidden)}." if hidden else ""
+    if not hidden:
+        return ""
+    return f" Ranked but not shown: {', '.join(hidden)}. Bold is the best of those shown."
 
 
 def _digits(cells: pd.DataFrame, least: int) -> int:
@@ -218,7 +235,7 @@ def table_of_averages(
     rows = []
     for metric, places in rank(averages, higher_is_better=False).iterrows():
         cells = [
-            ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places.min())
+            ranked_cell(f"{averages.at[metric, method]:.2f}", places[method], places[shown].min())
             for method in shown
         ]
         rows.append([titles.metric(metric), *cells])

@@ -52,7 +52,7 @@ def friedman(comparison: Comparison) -> Table:
     caption = (
         f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets, at level "
         f"{comparison.alpha:g}. Each data set is one block. χ² is Friedman's statistic, not "
-        "corrected for ties; F_F is Iman and Davenport's, and decides."
+        "corrected for ties; F is Iman and Davenport's, and decides."
     )
     if any(record["p_is_exact"] for record in records):
         caption += (
@@ -60,7 +60,7 @@ def friedman(comparison: Comparison) -> Table:
             "approximation fails, and the exact p over all permutations decides."
         )
     details = ["df", "Critical", "p"]
-    header = ["Metric", "Friedman χ²", *details, "Iman-Davenport F_F", *details, "Methods differ"]
+    header = ["Metric", "Friedman χ²", *details, "Iman-Davenport F", *details, "Methods differ"]
     return Table(
         "Friedman tests", f"{caption} {comparison.note}", pd.DataFrame(records), header, rows
     )

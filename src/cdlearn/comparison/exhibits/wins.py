@@ -48,14 +48,17 @@ def win_tie_loss(comparison: Comparison) -> Table:
     )
 
 
-def one_metric(comparison: Comparison, metric: str) -> Table:
+def one_metric(comparison: Comparison, metric: str, spreads: bool = True) -> Table:
     """A row for each data set, and then the average ranks and the counts."""
-    table = scores(comparison, comparison.titles.metric(metric), [metric], shows_ranks=False)
+    table = scores(
+        comparison, comparison.titles.metric(metric), [metric], spreads=spreads, shows_ranks=False
+    )
     methods = shown_of(comparison.methods, comparison.style.methods)
     averages = comparison.ranks(metric).mean()
+    best = averages.reindex(methods).min()
     counted = counts(comparison, metric)
     ranks = [
-        ranked_cell(f"{averages[name]:.2f}", averages[name], averages.min(), shows_rank=False)
+        ranked_cell(f"{averages[name]:.2f}", averages[name], best, shows_rank=False)
         if name in averages
         else "–"
         for name in methods

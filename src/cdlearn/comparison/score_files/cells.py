@@ -3,6 +3,7 @@ run failed.
 """
 
 import re
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,10 @@ from cdlearn.io.numbers import is_missing, is_percent
 _MARKUP = re.compile(r"\\(?:textbf|mathbf|underline|bf|emph)\b|[${}]|^[*_]+|_+$")
 _ANNOTATED = re.compile(
     r"([-+−]?[\d.,]+(?:e[-+]?\d+)?\s*%?)\s*(?:±|\+/?-|\\pm|[(\[*†‡•●◦○∘↑↓^]).*", re.IGNORECASE
+)
+# As in 9.1*10^-4, 9.1 \times 10^{-4} or 9.1×10⁻⁴.
+_POWER_OF_TEN = re.compile(
+    r"(?<=\d)\s*(?:[*×x·⋅]|\\times|\\cdot)\s*10(?:\s*(?:\^|\*\*)\s*\(?([-+−]?\d+)\)?|([⁻⁺]?[⁰¹²³⁴-⁹]+))"
 )
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
@@ -82,9 +87,13 @@ def _leading_numbers(cells: Array) -> Array:
     def bare(cell: object) -> object:
         if not isinstance(cell, str):
             return cell
-        text = _MARKUP.sub("", cell).strip()
+        text = _POWER_OF_TEN.sub(_as_exponent, _MARKUP.sub("", cell).strip())
         return found[1].strip() if (found := _ANNOTATED.fullmatch(text)) else text
 
     if cells.dtype == object:
         return np.array(list(map(bare, cells)), dtype=object)
     return cells
+
+
+def _as_exponent(power: re.Match[str]) -> str:
+    return "e" + unicodedata.normalize("NFKC", power[1] or power[2]).replace("−", "-")

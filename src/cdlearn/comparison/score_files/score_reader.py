@@ -1,7 +1,7 @@
 """Read tables of scores, long or wide, as papers and toolkits publish them, into the long form."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -15,64 +15,23 @@ from cdlearn._utils.types import Array
 from cdlearn.comparison.design import SCORE_COLUMNS
 from cdlearn.comparison.score_files import summaries
 from cdlearn.comparison.score_files.cells import holds_no_score, score_values, without_annotations
+from cdlearn.comparison.score_files.roles import (
+    ROLES,
+    SPLIT_COLUMNS,
+    SPLITS,
+    Roles,
+    describe_roles,
+    find_roles,
+)
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key, variable_key
 from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
 
-_ROLES = {
-    "dataset": (
-        "dataset",
-        "datasets",
-        "datasetname",
-        "data",
-        "task",
-        "problem",
-        "benchmark",
-        "keydataset",
-    ),
-    "method": (
-        *(
-            "method",
-            "methods",
-            "algorithm",
-            "model",
-            "classifier",
-            "classifiername",
-            "estimator",
-            "algorithms",
-        ),
-        *(
-            "models",
-            "methodname",
-            "modelname",
-            "algorithmname",
-            "approach",
-            "learner",
-            "system",
-            "keyscheme",
-        ),
-    ),
-    "metric": ("metric", "measure", "metrics"),
-    "value": ("value", "score", "mean", "result"),
-}
-_SPLITS = (
-    "seed",
-    "split",
-    "fold",
-    "run",
-    "repeat",
-    "repetition",
-    "trial",
-    "iteration",
-    "iter",
-    "resample",
-    "rep",
-)
-_SPLIT_COLUMNS = (*_SPLITS, "keyrun", "keyfold", "randomstate")
 # Above the data sets, where the other columns are splits.
-_CORNERS = tuple(f"{word}s" for word in _SPLITS)
-_NUMBERED = re.compile(rf"({'|'.join(_SPLITS)})?\d+")
+_CORNERS = tuple(f"{word}s" for word in SPLITS)
+_NUMBERED = re.compile(rf"({'|'.join(SPLITS)})?\d+")
+_VAGUE_HEADINGS = ("name", "id", "team", "entry", "submission", "variant", "architecture")
 UNNAMED_METRIC = "score"
 
 
@@ -82,6 +41,9 @@ class ScoreReader:
 
     options: ReadOptions
     known_metrics: Set[str]
+    named_columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by role
+    transpose: bool = False
+    has_folds: bool = False  # whether the splits are called folds
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _seen: set[str] = field(default_factory=set)  # every name that `ignore` could mean
@@ -118,24 +80,33 @@ class ScoreReader:
         Some columns have a role by their names, and the others hold scores.
         """
         texts = [
-            *_ROLES["dataset"],
-            *_ROLES["method"],
-            *_ROLES["metric"],
-            *_SPLIT_COLUMNS,
+            *ROLES["dataset"],
+            *ROLES["method"],
+            *ROLES["metric"],
+            *SPLIT_COLUMNS,
             *_CORNERS,
+            *(
+                variable_key(name)
+                for role, names in self.named_columns.items()
+                if role != "value"
+                for name in names
+            ),
         ]
         table = read_table(
             file, Hints(replace(self.options, ignore=()), texts=texts, keeps_totals=True)
         )
         self.notes += table.notes
-        roles, rest = self._roles(table)
-        value = roles.pop("value", None)
-        keys = self._keys(table, roles)
+        wanted = [place for place, name in enumerate(table.names) if not self._is_ignored(name)]
+        roles, rest = find_roles(table, wanted, self.named_columns, self.transpose)
+        self.has_folds |= any("fold" in table.names[c].lower() for c in roles.get("seed", []))
+        value = roles.get("value")
+        keys = self._keys(table, {role: taken for role, taken in roles.items() if role != "value"})
         kept = np.flatnonzero(self._rows_to_keep(keys))
         table = table.take(kept)
         keys = keys.iloc[kept].reset_index(drop=True)
         keys["where"] = [table.where(row) for row in range(len(table))]
         bare = without_annotations(table)
+        role = None
         if value:
             self._left_out(
                 [table.names[column] for column in rest],
@@ -147,6 +118,13 @@ class ScoreReader:
             scores = keys.loc[keys.index.repeat(len(columns))].reset_index(drop=True)
             scores[role] = [table.names[column] for column in columns] * len(keys)
             scores["value"] = score_values(table, bare, columns, self.notes).ravel()
+        self.notes.append(describe_roles(table, roles, role))
+        if role == "method" and self._may_be_sideways(table, roles):
+            self.warnings.append(
+                f"The column '{table.names[0]}' was taken for the data sets, so "
+                f"{listing(scores['method'].unique(), 4)} were ranked as methods. If its rows are "
+                f"the methods, give {option('transpose', True)}."
+            )
         is_metric = name is not None and name_key(name) in self.known_metrics
         lacking = [role for role in ("method", "dataset", "metric") if role not in scores]
         own = {role: name for role in lacking[:1] if name and (role != "metric" or is_metric)}
@@ -161,46 +139,10 @@ class ScoreReader:
             **{role: text for role, text in (defaults | own).items() if role not in scores}
         )
 
-    def _roles(self, table: FileTable) -> tuple[dict[str, list[int]], list[int]]:
-        """Return the columns of each role, and the others.
-
-        Several may name a split together, as run and fold do.
-        """
-        keys = {
-            column: variable_key(name)
-            for column, name in enumerate(table.names)
-            if not self._is_ignored(name)
-        }
-        naming = {
-            column: key for column, key in keys.items() if not _is_misnamed(table, column, key)
-        }
-        first_column_of = {key: column for column, key in reversed(naming.items())}
-        roles = {}
-        for role, spellings in _ROLES.items():
-            if found := [first_column_of[key] for key in spellings if key in first_column_of]:
-                roles[role] = found[:1]
-        if splits := [column for column, key in naming.items() if key in _SPLIT_COLUMNS]:
-            roles["seed"] = splits
-        rest = [column for column in keys if not any(column in taken for taken in roles.values())]
-
-        # A first column of words, or one with no name, may name the rows although its name does not
-        # say so.
-        if rest[:1] == [0] and (not keys[0] or table.is_text(0)):
-            is_row_counter = (
-                not keys[0] and not table.is_text(0) and bool({"method", "seed"} & set(roles))
-            )
-            if "dataset" not in roles and not is_row_counter:
-                roles["dataset"] = [0]
-            elif "method" not in roles and table.is_text(0) and "value" in roles and len(rest) == 1:
-                roles["method"] = [0]
-            if not keys[0] or [0] in roles.values():
-                rest = rest[1:]
-
-        has_other_scores = not all(summaries.names_a_spread(table.names[column]) for column in rest)
-        if "method" not in roles and "value" in roles and has_other_scores:
-            # In a wide table, a method may well be called "mean".
-            rest = sorted(rest + roles.pop("value"))
-        return roles, rest
+    def _may_be_sideways(self, table: FileTable, roles: Roles) -> bool:
+        """Tell whether the rows have a heading that suits methods as well as data sets."""
+        is_guessed = roles.get("dataset") == [0] and not (self.named_columns or self.transpose)
+        return is_guessed and variable_key(table.names[0]) in _VAGUE_HEADINGS
 
     def _is_ignored(self, name: str) -> bool:
         self._seen.add(name_key(name))
@@ -315,13 +257,6 @@ class ScoreReader:
     def _left_out(self, names: Sequence[str], reason: str) -> None:
         if names:
             self.notes.append(f"Left out, as {reason}: {listing(names)}.")
-
-
-def _is_misnamed(table: FileTable, column: int, key: str) -> bool:
-    """A method may be called System or Rep. Its column then holds scores, not names."""
-    if key in ("dataset", "method", *_ROLES["value"]) or column == 0:
-        return False
-    return bool(np.mean(np.nan_to_num(table.floats(column), posinf=0, neginf=0) % 1 > 0) > 0.5)
 
 
 def _distinct_names(files: Sequence[Path]) -> list[str | None]:

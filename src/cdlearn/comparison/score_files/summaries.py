@@ -24,6 +24,12 @@ _FILLER = re.compile(
     r"(no|of|n|s|number|times|score|accuracy|acc|error|all|data|set|dataset|over|across|per|and|1st|first|top|\d+"
     r"|place|geometric|arithmetic|standard|weighted|macro|micro|value|result)s?"
 )
+_SIZE = re.compile(
+    r"(param|parameter|[gmt]?flop|[gm]?mac|size|latency|throughput|memory|fps|runtime|time|cost|year|epoch)s?"
+)
+_UNIT = re.compile(
+    r"[kmgb]b?|m?s|sec|seconds|h|million|billion|model|number|num|no|n|of|in|training|inference"
+)
 _BASELINES = {"mean", "median", "average", "best"}  # a method may well be called so
 _AXES = {"dataset": "data set", "method": "method"}
 
@@ -71,12 +77,23 @@ def doubts(scores: pd.DataFrame) -> Iterator[str]:
     """
     for role, noun in _AXES.items():
         table = _by(scores, role)
-        for place, name in enumerate(table.index):
-            if reason := _doubt(table, place, role):
+        sizes = [name for name in table.index if role == "dataset" and _names_a_size(name)]
+        reasons: dict[str, str | None] = dict.fromkeys(
+            sizes, "is named like a model's size or cost"
+        )
+        table = table.drop(sizes)  # or they would hide a mean of the real data sets
+        reasons |= {name: _doubt(table, place, role) for place, name in enumerate(table.index)}
+        for name, reason in reasons.items():
+            if reason:
                 yield (
                     f"'{name}' {reason}. If it is not a {noun}, leave it out with "
                     f"{option('ignore', name)}."
                 )
+
+
+def _names_a_size(name: str) -> bool:
+    words = [word for word in _words(name) if not _UNIT.fullmatch(word)]
+    return bool(words) and all(map(_SIZE.fullmatch, words))
 
 
 def _by(scores: pd.DataFrame, role: str) -> pd.DataFrame:

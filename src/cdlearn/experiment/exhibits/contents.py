@@ -2,6 +2,33 @@
 
 from cdlearn.comparison.contents import Reads, Sections, figure, table
 from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.studies import ABLATION, ROBUSTNESS
+
+
+def study_sections(experiment: Experiment) -> Sections:
+    """List the exhibits of the ablation, the study of robustness and the sweeps."""
+    sections: Sections = {"Sweep": [], "Ablation": [], "Robustness": []}
+    for name, study in experiment.studies.items():
+        if name == ABLATION:
+            sections["Ablation"] = [
+                table(name, "experiment.exhibits.ablation:table", Reads.STUDY, (name,))
+            ]
+        elif name == ROBUSTNESS:
+            module = "experiment.exhibits.robustness"
+            sections["Robustness"] = [
+                *(
+                    figure(f"{name}_{kind}", f"{module}:figure", Reads.STUDY, (name, kind))
+                    for kind in study.values_of("damage")
+                ),
+                table(name, f"{module}:table", Reads.STUDY, (name,)),
+            ]
+        else:
+            module = "experiment.exhibits." + ("sweep_curves" if name == "sweep" else "sensitivity")
+            sections["Sweep"] += [
+                figure(name, f"{module}:figure", Reads.STUDY, (name,)),
+                table(name, f"{module}:table", Reads.STUDY, (name,)),
+            ]
+    return sections
 
 
 def opening_sections(experiment: Experiment) -> Sections:
@@ -17,20 +44,6 @@ def opening_sections(experiment: Experiment) -> Sections:
                 "experiment.exhibits.rating_points:table",
                 Reads.FITS,
                 when=shows_gain and experiment.protocol.has_background,
-            ),
-        ],
-        "Sweep": [
-            figure(
-                "sweep",
-                "experiment.exhibits.sweep_curves:figure",
-                Reads.SWEEP,
-                when=experiment.sweep,
-            ),
-            table(
-                "sweep",
-                "experiment.exhibits.sweep_curves:table",
-                Reads.SWEEP,
-                when=experiment.sweep,
             ),
         ],
         "Protocol": [
@@ -93,14 +106,18 @@ def background_sections(experiment: Experiment) -> Sections:
 
 
 def closing_sections(experiment: Experiment) -> Sections:
-    """List the exhibits on times, data and settings."""
+    """List the exhibits on times, convergence, data and settings."""
     is_timed = any(experiment.methods[method].spec.settings for method in experiment.design.methods)
     return {
         "Scores": [
             table("running_time", "comparison.exhibits.score_tables:running_time", when=is_timed)
         ],
+        "Convergence": [
+            figure("convergence", "experiment.exhibits.convergence:figure", Reads.FITS)
+        ],
         "Data and settings": [
             table("datasets", "experiment.exhibits.setup_tables:datasets", Reads.DATA),
+            table("search_grids", "experiment.exhibits.setup_tables:search_grids", Reads.FITS),
             table("settings", "experiment.exhibits.setup_tables:chosen_settings", Reads.FITS),
             table("remarks", "experiment.exhibits.setup_tables:remarks", Reads.FITS),
         ],

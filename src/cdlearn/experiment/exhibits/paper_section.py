@@ -1,119 +1,235 @@
-"""A draft of a paper's experiments section: the set-up and findings in words, with the tables and
-diagrams.
-"""
+"""A draft of a paper's experiments section, with its appendix and its references."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from cdlearn._utils.escaping import latex
 from cdlearn.comparison.contents import file_stems
 from cdlearn.comparison.design import TESTS
+from cdlearn.comparison.exhibits import score_tables, significance, wins
 from cdlearn.comparison.exhibits.findings import findings
-from cdlearn.comparison.exhibits.score_tables import by_which_test, shown_of
-from cdlearn.comparison.report_files import incomplete
+from cdlearn.comparison.report_files import latex_titles
 from cdlearn.comparison.scores import Comparison
-from cdlearn.errors import counted
-from cdlearn.experiment.settings import Experiment
+from cdlearn.errors import in_a_sentence
+from cdlearn.experiment.exhibits import ablation, convergence, section_prose
+from cdlearn.experiment.exhibits.citations import bibliography, cite
+from cdlearn.experiment.results import Results
+from cdlearn.experiment.studies import ABLATION, ROBUSTNESS
+from cdlearn.render.latex import latex as latex_table
+from cdlearn.render.table import Table
+
+_HOW_TO_USE = (
+    r"% Needs \usepackage{booktabs,graphicx} and \bibliography{references}. Copy the PDF files of "
+    "figures/ to a folder figures/ beside your paper."
+)
 
 
-def experiments_section(experiment: Experiment, comparison: Comparison) -> str:
-    """The tables are copied in, so that the file needs only the diagrams beside it."""
-    stems = file_stems(comparison)
-    stems = {
-        metric: stems[metric]
-        for metric in shown_of(comparison.main_metrics, comparison.style.metrics)
-    }
-    by_metric = [f"results_{stem}" for stem in stems.values()]
-    summaries = ["win_tie_loss", "average_ranks", *(["friedman"] if comparison.can_test else [])]
-    parts = [
-        r"% Needs \usepackage{booktabs,graphicx}. "
-        "Copy figures/cd_*.pdf to a folder figures/ beside your paper.",
-        r"\section{Experiments}",
-        r"\subsection{Set-up}",
-        *_set_up(experiment, comparison),
-        r"\subsection{Results}",
-        (
-            f"The scores are in {_references(by_metric)}, and are summed up in "
-            f"{_references(summaries)}. "
+class Draft(NamedTuple):
+    """The texts of experiments_section.tex, experiments_appendix.tex and references.bib."""
+
+    section: str
+    appendix: str
+    references: str
+
+
+def draft(results: Results, comparison: Comparison, captions: Mapping[str, str]) -> Draft:
+    """Write the section. Its tables are copied in, so it needs only the figures beside it.
+
+    `captions` has the title and caption of each figure, by its name.
+    """
+    writer = _Writer(results, comparison, captions)
+    section = "\n\n".join(filter(None, writer.section())) + "\n"
+    appendix = "\n\n".join(filter(None, writer.appendix())) + "\n"
+    return Draft(section, appendix, bibliography([section, appendix]))
+
+
+@dataclass(frozen=True)
+class _Writer:
+    results: Results
+    comparison: Comparison
+    captions: Mapping[str, str]
+
+    @property
+    def _stems(self) -> dict[str, str]:
+        """The names of the files of each shown metric, with the lead metric first."""
+        comparison = self.comparison
+        shown = score_tables.shown_of(comparison.main_metrics, comparison.style.metrics)
+        shown.sort(key=lambda metric: metric != comparison.lead_metric)
+        return {metric: file_stems(comparison)[metric] for metric in shown}
+
+    @property
+    def _unannotated(self) -> Comparison:
+        """The comparison without its note on what the methods saw, which the set-up gives once."""
+        return replace(self.comparison, note="")
+
+    def section(self) -> Iterator[str]:
+        experiment = self.results.experiment
+        comparison = self.comparison
+        is_compact = comparison.style.compact
+        metrics = list(self._stems)[:1] if is_compact else list(self._stems)
+        yield from (_HOW_TO_USE, r"\section{Experiments}", r"\subsection{Set-up}")
+        yield section_prose.data(experiment, comparison)
+        yield section_prose.methods(experiment, comparison, self._has_grids)
+        yield section_prose.metrics(experiment, comparison)
+        yield section_prose.tests(comparison)
+        if not is_compact:
+            yield from self._set_up_tables()
+        yield r"\subsection{Results}"
+        scores = _tables([f"results_{self._stems[metric]}" for metric in metrics])
+        text = f"The scores are in {scores}, and the average ranks in {_tables(['average_ranks'])}"
+        if comparison.can_test:
+            text += r" and Figure~\ref{fig:ranks}"
+        if is_compact:
+            text += ". The appendix has the further tables"
+        yield f"{text}. {latex(' '.join(findings(comparison)))}"
+        yield from self._score_tables(metrics)
+        yield self._set(score_tables.average_ranks(self._unannotated), "average_ranks")
+        if not is_compact:
+            yield from self._test_tables()
+        yield self._diagrams(metrics, "ranks")
+        yield from self._studies()
+
+    def appendix(self) -> Iterator[str]:
+        yield r"% To follow \appendix, in the document that holds experiments_section.tex."
+        yield r"\section{Further results}"
+        further = list(self._stems)[1:]
+        if self.comparison.style.compact:
+            text = f"{_tables(['datasets'])} describes the data sets, and "
+            text += f"{_tables(['win_tie_loss'])} counts the wins, ties and losses."
+            if further:
+                names = [f"results_{self._stems[metric]}" for metric in further]
+                text += f" The scores of the other metrics are in {_tables(names)}."
+            yield text
+            yield from self._set_up_tables()
+            yield from self._test_tables()
+            yield from self._score_tables(further)
+            yield self._diagrams(further, "further_ranks")
+        if ROBUSTNESS in self.results.experiment.studies:
+            yield f"{_tables([ROBUSTNESS])} sums up the study of robustness."
+            yield self._stored(ROBUSTNESS)
+        times = score_tables.running_time(self.comparison)
+        if times.rows:
+            yield f"{_tables(['running_time'])} gives the running times."
+            yield self._set(times, "running_time")
+        if self._has_grids:
+            yield f"{_tables(['settings'])} gives the settings that were chosen on each data set."
+            yield self._stored("settings")
+
+    @property
+    def _has_grids(self) -> bool:
+        methods = self.results.experiment.methods
+        return any(methods[name].spec.grid for name in self.comparison.methods)
+
+    def _set_up_tables(self) -> Iterator[str]:
+        yield self._stored("datasets")
+        if self._has_grids:
+            yield self._stored("search_grids")
+
+    def _score_tables(self, metrics: list[str]) -> Iterator[str]:
+        """Only the lead metric's table explains the marks."""
+        lead = next(iter(self._stems))
+        for metric in metrics:
+            has_spreads = metric != lead or not self.comparison.style.compact
+            table = wins.one_metric(self._unannotated, metric, has_spreads)
+            if metric != lead:
+                lead_title = self.comparison.titles.metric(lead)
+                table.caption = (
+                    f"{table.caption.partition('. ')[0]}. Marks are as for {lead_title}."
+                )
+            yield self._set(table, f"results_{self._stems[metric]}")
+
+    def _test_tables(self) -> Iterator[str]:
+        table = wins.win_tie_loss(self._unannotated)
+        table.caption = table.caption.partition(" A win or a loss")[0]
+        yield self._set(table, "win_tie_loss")
+        if self.comparison.can_test:
+            yield self._set(significance.friedman(self._unannotated), "friedman")
+
+    def _studies(self) -> Iterator[str]:
+        studies = self.results.experiment.studies
+        if ABLATION in studies:
+            yield r"\subsection{Ablation}"
+            yield f"{_tables([ABLATION])} shows what each part of the method adds. " + latex(
+                ablation.findings(self.results, ABLATION)
+            )
+            yield self._stored(ABLATION)
+        if ROBUSTNESS in studies:
+            kinds = studies[ROBUSTNESS].values_of("damage")
+            parts = {
+                "noise": "add noise to the degrees",
+                "missing": f"hide some of the degrees{cite('xu2017')}",
+                "fraction": "keep only a share of the rows",
+            }
+            steps = [rf"{parts[kind]} (Figure~\ref{{fig:robustness_{kind}}})" for kind in kinds]
+            yield r"\subsection{Robustness}"
+            yield f"In the training data, we {in_a_sentence(steps)}, one at a time."
+            yield from (self._figure(f"robustness_{kind}") for kind in kinds)
+        if sweeps := [name for name in studies if name.startswith("sweep")]:
+            yield r"\subsection{Sensitivity to settings}"
+            for name in sweeps:
+                title = latex(self.captions[name].partition(". ")[0])
+                yield rf"Figure~\ref{{fig:{name}}} shows {title}."
+                yield self._figure(name, "figure*" if name == "sweep" else "figure")
+        if self.captions.get("convergence", "").startswith(convergence.TITLE):
+            yield r"\subsection{Convergence}"
+            yield r"Figure~\ref{fig:convergence} shows the loss during training."
+            yield self._figure("convergence")
+
+    def _set(self, table: Table, name: str) -> str:
+        return latex_table(table, name, latex_titles(self.comparison)).strip()
+
+    def _stored(self, name: str) -> str:
+        path = self.results.layout.root / f"tables/{name}.tex"
+        text = path.read_text(encoding="utf-8").strip()
+        if not self.comparison.style.bare:
+            return text
+        caption = rf"\caption{{{latex(name)}}}\label{{tab:{name}}}"
+        return "\n".join([r"\begin{table*}[tp]\centering", caption, text, r"\end{table*}"])
+
+    def _figure(self, name: str, environment: str = "figure") -> str:
+        size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
+        picture = rf"\includegraphics[{size}]{{figures/{name}.pdf}}"
+        return _float(environment, [picture], self.captions[name], name)
+
+    def _diagrams(self, metrics: list[str], label: str) -> str:
+        comparison = self.comparison
+        if not comparison.can_test or not metrics:
+            return ""
+        width = r"\linewidth" if len(metrics) == 1 else r"0.49\linewidth"
+        pictures = [
+            rf"\includegraphics[width={width}]{{figures/cd_{self._stems[metric]}.pdf}}"
+            for metric in metrics
+        ]
+        reading = "reaches one critical difference either side of the control"
+        if comparison.test != "bonferroni_dunn":
+            reading = "joins methods among which no two differ significantly"
+        caption = (
+            f"Average ranks, best on the left. By the {TESTS[comparison.test]} test, a bar "
+            f"{reading}."
         )
-        + latex(f"A win or a loss is a difference {by_which_test(comparison)}"),
-        latex(" ".join(findings(comparison))),
-        *(_table(experiment, name) for name in ["datasets", *by_metric, *summaries]),
-        *([_diagrams(comparison, list(stems.values()))] if comparison.can_test else []),
-    ]
-    return "\n\n".join(parts) + "\n"
+        if len(pictures) == 1:
+            return _float("figure", pictures, caption, label)
+        # A page has room for six.
+        pages = [pictures[start : start + 6] for start in range(0, len(pictures), 6)]
+        floats = [_float("figure*", pages[0], caption, label)]
+        for number, page in enumerate(pages[1:], 2):
+            floats.append(
+                _float("figure*", page, "Average ranks (continued).", f"{label}_{number}")
+            )
+        return "\n".join(floats)
 
 
-def _set_up(experiment: Experiment, comparison: Comparison) -> Iterator[str]:
-    titles = comparison.titles
-    if comparison.folds:
-        repeats = f", repeated {experiment.seeds} times" if experiment.seeds > 1 else ""
-        splits = f"{comparison.folds}-fold cross-validation{repeats}"
-    else:
-        splits = (
-            f"{counted(experiment.seeds, 'random split')} with {experiment.test_fraction:.0%} "
-            "held out"
-        )
-    yield (
-        rf"\paragraph{{Data.}} We use {counted(len(comparison.datasets), 'data set')} "
-        f"({_references(['datasets'])}). "
-        + latex(
-            f"Sets that have no split of their own are evaluated by {splits}. All methods share "
-            f"the same splits. {comparison.note} {incomplete(experiment.missing)}"
-        )
-    )
-    methods = f"We compare {titles.method(comparison.control)} with "
-    methods += f"{_and([titles.method(rival) for rival in comparison.rivals])}."
-    if comparison.references:
-        methods += f" Not ranked: {_and([titles.method(name) for name in comparison.references])}."
-    methods += (
-        " Settings that are searched are chosen anew on every split, by KL on a fifth of its "
-        "training rows"
-    )
-    if experiment.tuning_budget is not None:
-        methods += (
-            f", with at most {counted(experiment.tuning_budget, 'trial fit')} for each method"
-        )
-    yield r"\paragraph{Methods.} " + latex(f"{methods}.")
-    metrics = [
-        titles.metric(metric, comparison.higher_is_better[metric])
-        for metric in comparison.main_metrics
-    ]
-    yield r"\paragraph{Metrics.} " + latex(
-        f"We report {_and(metrics)}, each averaged over the test rows. An arrow points to the "
-        "better side."
-    )
-
-
-def _and(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def _references(tables: list[str]) -> str:
-    first, last = (rf"\ref{{tab:{name}}}" for name in (tables[0], tables[-1]))
-    return f"Table~{first}" if len(tables) == 1 else f"Tables~{first}--{last}"
-
-
-def _table(experiment: Experiment, name: str) -> str:
-    text = (experiment.layout.root / f"tables/{name}.tex").read_text(encoding="utf-8").strip()
-    if not experiment.design.style.bare:
-        return text
-    caption = rf"\caption{{{latex(name)}}}\label{{tab:{name}}}"
-    return "\n".join([r"\begin{table*}[tp]\centering", caption, text, r"\end{table*}"])
-
-
-def _diagrams(comparison: Comparison, stems: list[str]) -> str:
-    pictures = [
-        rf"\includegraphics[width=0.49\linewidth]{{figures/cd_{stem}.pdf}}" for stem in stems
-    ]
-    reading = "reaches one critical difference either side of the control"
-    if comparison.test != "bonferroni_dunn":
-        reading = "joins methods among which no two differ significantly"
-    caption = (
-        f"Average ranks, best on the left. By the {TESTS[comparison.test]} test, a bar {reading}."
-    )
+def _float(environment: str, pictures: list[str], caption: str, label: str) -> str:
     lines = [
-        r"\begin{figure*}[tp]\centering",
+        rf"\begin{{{environment}}}[tp]\centering",
         *pictures,
-        rf"\caption{{{latex(caption)}}}\label{{fig:ranks}}",
+        rf"\caption{{{latex(caption)}}}\label{{fig:{label}}}",
+        rf"\end{{{environment}}}",
     ]
-    return "\n".join([*lines, r"\end{figure*}"])
+    return "\n".join(lines)
+
+
+def _tables(names: list[str]) -> str:
+    first, last = (rf"\ref{{tab:{name}}}" for name in (names[0], names[-1]))
+    return f"Table~{first}" if len(names) == 1 else f"Tables~{first}--{last}"

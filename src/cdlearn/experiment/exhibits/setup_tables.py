@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn.datasets.dataset import Dataset
+from cdlearn.experiment.exhibits.sweep_curves import shown_value
 from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.render.table import Table
@@ -136,6 +137,29 @@ def chosen_settings(results: Results) -> Table:
     caption = "What tuning chose, with the number of splits in brackets."
     data = pd.DataFrame(rows, columns=["method", "dataset", "chosen"])
     return Table.of("Chosen settings", caption, data, results.titles.all)
+
+
+def search_grids(results: Results) -> Table:
+    """Tabulate the values that each search could try, and how often it chose each."""
+    rows = []
+    for method in results.design.methods:
+        chosen: dict[str, Counter[str]] = defaultdict(Counter)
+        for dataset in results.design.datasets:
+            grid = results.experiment.methods[method].spec.on_dataset(dataset).grid
+            for setting, values in grid.items():
+                chosen[setting].update({shown_value(value): 0 for value in values})
+                records = [one for one in results.fits(dataset, method) if setting in one.tuned]
+                chosen[setting].update(shown_value(one.settings[setting]) for one in records)
+        for setting, counts in chosen.items():
+            values_in_words = ", ".join(f"{value} ({count})" for value, count in counts.items())
+            rows.append((method, setting, values_in_words))
+    caption = (
+        "The values in the order of the search, and in brackets on how many splits of all data "
+        "sets each was chosen. Unless they are searched jointly, settings are taken one at a time, "
+        "and a search stops at the first value that is no better than the last."
+    )
+    data = pd.DataFrame(rows, columns=["method", "setting", "values"])
+    return Table.of("Search grids", caption, data, results.titles.methods)
 
 
 def _tally(records: list[FitRecord], setting: str) -> str:

@@ -1,4 +1,4 @@
-"""How the scores depend on one setting."""
+"""How the scores depend on the one setting of `sweep`, for every data set and main metric."""
 
 from typing import Any
 
@@ -6,40 +6,40 @@ import numpy as np
 import pandas as pd
 
 from cdlearn.experiment.results import Results
+from cdlearn.experiment.study_scores import StudyScores
 from cdlearn.render.colours import BLUE
 from cdlearn.render.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.render.table import Table, number
 
-_CAVEAT = (
+CAVEAT = (
     "These are test scores, so do not choose the setting from them: tuning chooses on training "
     "rows."
 )
 
 
-def _summary(results: Results) -> tuple[str, str, list[Any], pd.DataFrame]:
+def _summary(results: Results, name: str) -> tuple[str, str, list[Any], pd.DataFrame]:
     """The title, the setting, its values, and the mean and standard deviation by data set, metric
     and value.
     """
-    sweep = results.experiment.sweep
-    assert sweep is not None
-    (setting,) = sweep.points[0]
-    scores = results.score(sweep.datasets, list(sweep.by_id))
+    sweep = StudyScores(results, name)
+    first = sweep.study.variants[0]
+    (setting,) = first.changes
     summary = (
-        scores.groupby(["dataset", "metric", "method"], sort=False)["value"]
+        sweep.scores.groupby(["dataset", "metric", "method"], sort=False)["value"]
         .agg(["mean", "std"])
         .droplevel(2)
     )
-    title = f"{results.titles.method(sweep.method)} at each value of {setting}"
-    return title, setting, [point[setting] for point in sweep.points], summary
+    title = f"{results.titles.method(first.method)} at each value of {setting}"
+    return title, setting, sweep.study.values_of(setting), summary
 
 
 def _curve(summary: pd.DataFrame, dataset: str, metric: str) -> pd.DataFrame:
     return summary[summary.index.isin([(dataset, metric)])]
 
 
-def figure(results: Results) -> Figure:
+def figure(results: Results, name: str) -> Figure:
     """Draw each main metric against the swept setting."""
-    title, setting, values, summary = _summary(results)
+    title, setting, values, summary = _summary(results, name)
     design = results.design
     is_numeric = all(type(value) in (int, float) for value in values)
     places = np.array(values if is_numeric else range(len(values)), dtype=float)
@@ -71,20 +71,20 @@ def figure(results: Results) -> Figure:
                     axes.set_xscale("symlog", linthresh=positive.min())
                     axes.set_xlim(-0.3 * positive.min(), 1.5 * positive.max())
                 axes.set_xticks(
-                    places, list(map(_shown, values)), rotation=45 if len(values) > 4 else 0
+                    places, list(map(shown_value, values)), rotation=45 if len(values) > 4 else 0
                 )
                 axes.minorticks_off()
     for metric, column in zip(design.main_metrics, grid.T, strict=True):
         title_panel(column[0], results.titles.metric(metric, design.higher_is_better[metric]))
         column[-1].set_xlabel(setting)
     return Figure(
-        title, f"The mean over splits, in a band of one standard deviation. {_CAVEAT}", canvas
+        title, f"The mean over splits, in a band of one standard deviation. {CAVEAT}", canvas
     )
 
 
-def table(results: Results) -> Table:
+def table(results: Results, name: str) -> Table:
     """Tabulate each main metric at each value of the swept setting."""
-    title, setting, values, summary = _summary(results)
+    title, setting, values, summary = _summary(results, name)
     design = results.design
     titles = results.titles
     digits = results.design.style.digits
@@ -96,22 +96,23 @@ def table(results: Results) -> Table:
         }
         for place, value in enumerate(values):
             records += [
-                (dataset, setting, _shown(value), name, *curve[place])
-                for name, curve in curves.items()
+                (dataset, setting, shown_value(value), metric, *curve[place])
+                for metric, curve in curves.items()
             ]
             cells = [
                 [number(x, 4 if digits is None else digits) for x in c[place] if pd.notna(x)]
                 for c in curves.values()
             ]
-            rows.append([titles.dataset(dataset), _shown(value), *map(" ± ".join, cells)])
+            rows.append([titles.dataset(dataset), shown_value(value), *map(" ± ".join, cells)])
     data = pd.DataFrame(records, columns=["dataset", "setting", "value", "metric", "mean", "std"])
     header = [
         "Data set",
         setting,
         *(titles.metric(m, design.higher_is_better[m]) for m in design.main_metrics),
     ]
-    return Table(title, f"Mean ± standard deviation over splits. {_CAVEAT}", data, header, rows, 2)
+    return Table(title, f"Mean ± standard deviation over splits. {CAVEAT}", data, header, rows, 2)
 
 
-def _shown(value: Any) -> str:
+def shown_value(value: Any) -> str:
+    """Write a setting's value for a table or an axis."""
     return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -53,8 +53,9 @@ class NetworkShape(NamedTuple):
         return Layers(*map(np.reshape, parts, shapes))
 
 
-def network_objective(X: Array, shape: NetworkShape, loss: Loss) -> Objective:
-    """Return the function that gives the loss and its gradient in the weights.
+def network_objective(X: Array, shape: NetworkShape, loss: Loss, penalty: float) -> Objective:
+    """Return the function that gives loss + penalty |W|², without the biases, and its gradient in
+    the weights.
 
     The hidden layer, which takes most of the time, is computed in X's precision.
     """
@@ -76,6 +77,10 @@ def network_objective(X: Array, shape: NetworkShape, loss: Loss) -> Objective:
         in_units *= 1 - units * units
         in_layers.hidden[:] = in_units @ features
         in_layers.hidden_bias[:, 0] = in_units.sum(axis=1)
+        exact = shape.layers(weights)
+        for W, in_W in ((exact.hidden, in_layers.hidden), (exact.output, in_layers.output)):
+            value += penalty * float(np.vdot(W, W))
+            in_W += 2 * penalty * W
         return value, gradient
 
     return value_and_gradient
@@ -85,22 +90,28 @@ class HiddenLayerEstimator(IterativeEstimator):
     """A softmax on one layer of tanh units. Subclasses supply the loss.
 
     A tanh is a sigmoid that is shifted and scaled, so these are the published networks. Centred
-    units let L-BFGS converge sooner. There is no penalty: stopping early is what regularises.
+    units let L-BFGS converge sooner.
     """
 
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "n_units": checks.whole(1),
+        "ridge": checks.NON_NEGATIVE,
         "max_iter": checks.whole(1),
         "scaling": checks.SCALING,
         "random_state": checks.SEED,
     }
     abilities = Abilities(resumes=True)
     n_units: int
+    ridge: float
     max_iter: int
 
     def _loss(self, D: Array) -> Loss:
         """Return the loss on these distributions, as a mean over the rows."""
         raise NotImplementedError
+
+    def _slope(self, D: Array) -> float:
+        """Return by how much the loss grows with KL, so that `ridge` means the same for all."""
+        return 1.0
 
     def _fit(self, X: Array, D: Array) -> None:
         super()._fit(X, D)
@@ -114,9 +125,10 @@ class HiddenLayerEstimator(IterativeEstimator):
         rng = np.random.default_rng(self._seed())
         layers.hidden[:] = rng.normal(0, 0.5 / math.sqrt(shape.n_features), layers.hidden.shape)
         layers.output_bias[:, 0] = np.log(D.mean(axis=0) + 1e-6)
-        loss = self._loss(np.ascontiguousarray(D.T))
-        fits_in_32_bits = np.abs(X).max() < 1e15
-        objective = network_objective(X.astype(np.float32) if fits_in_32_bits else X, shape, loss)
+        targets = np.ascontiguousarray(D.T)
+        features = X.astype(np.float32) if np.abs(X).max() < 1e15 else X
+        penalty = self.ridge * self._slope(targets) / len(X)
+        objective = network_objective(features, shape, self._loss(targets), penalty)
         # L-BFGS stops at an absolute decrease, so it is shown a loss whose size is about 1.
         size = objective(self.weights_)[0] + 1e-12
 

@@ -20,8 +20,11 @@ class DeltaLDL(HiddenLayerEstimator):
     ----------
     n_units : int, default=64
         The number of hidden units.
-    max_iter : int, default=40
-        The number of iterations of L-BFGS. Stopping early is the only regulariser, so tune it.
+    ridge : float, default=3.0
+        The weight of a penalty on the squared weights, against KL summed over the rows. The
+        published method has none, and overfits small sets when it is trained to the end.
+    max_iter : int, default=100
+        The most iterations of L-BFGS.
     scaling : {"standard", "common", "none"}, default="standard"
         "standard" gives each feature unit variance. "common" centres them and divides all by one
         factor.
@@ -52,11 +55,13 @@ class DeltaLDL(HiddenLayerEstimator):
         self,
         *,
         n_units: int = 64,
-        max_iter: int = 40,
+        ridge: float = 3.0,
+        max_iter: int = 100,
         scaling: str = "standard",
         random_state: int | None = None,
     ) -> None:
         self.n_units = n_units
+        self.ridge = ridge
         self.max_iter = max_iter
         self.scaling = scaling
         self.random_state = random_state
@@ -64,12 +69,19 @@ class DeltaLDL(HiddenLayerEstimator):
     def _loss(self, D: Array) -> Loss:
         return delta_loss(D)
 
+    def _slope(self, D: Array) -> float:
+        return float(expit(_kl_of_uniform(D)) - 0.5)
+
+
+def _kl_of_uniform(D: Array) -> float:
+    return max(float(xlogy(D, D).sum(axis=0).mean()) + math.log(len(D)), 0.0)
+
 
 def delta_loss(D: Array) -> Loss:
     """Return δ-LDL's loss. Its integral has a closed form, since softplus integrates a sigmoid."""
-    n_labels, n_rows = D.shape
+    n_rows = D.shape[1]
     negative_entropies = xlogy(D, D).sum(axis=0)
-    delta = max(negative_entropies.mean() + math.log(n_labels), 0.0)
+    delta = _kl_of_uniform(D)
 
     def loss(prediction: Softmax) -> tuple[float, Array]:
         kl = negative_entropies - np.einsum("ji,ji->i", D, prediction.log_p)

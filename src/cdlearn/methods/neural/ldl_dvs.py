@@ -40,8 +40,11 @@ class LDLDVS(HiddenLayerEstimator):
         How closely the smooth minimum follows the true one.
     n_units : int, default=64
         The number of hidden units.
-    max_iter : int, default=40
-        The number of iterations of L-BFGS. Stopping early is the only regulariser, so tune it.
+    ridge : float, default=3.0
+        The weight of a penalty on the squared weights, against KL summed over the rows. The
+        published method has none, and overfits small sets when it is trained to the end.
+    max_iter : int, default=100
+        The most iterations of L-BFGS.
     scaling : {"standard", "common", "none"}, default="standard"
         "standard" gives each feature unit variance. "common" centres them and divides all by one
         factor.
@@ -83,7 +86,8 @@ class LDLDVS(HiddenLayerEstimator):
         divisiveness: float = 0.1,
         sharpness: float = 10.0,
         n_units: int = 64,
-        max_iter: int = 40,
+        ridge: float = 3.0,
+        max_iter: int = 100,
         scaling: str = "standard",
         random_state: int | None = None,
     ) -> None:
@@ -92,6 +96,7 @@ class LDLDVS(HiddenLayerEstimator):
         self.divisiveness = divisiveness
         self.sharpness = sharpness
         self.n_units = n_units
+        self.ridge = ridge
         self.max_iter = max_iter
         self.scaling = scaling
         self.random_state = random_state
@@ -99,7 +104,7 @@ class LDLDVS(HiddenLayerEstimator):
     def _loss(self, D: Array) -> Loss:
         if self.positive is None and self.negative is None:
             return kl_loss(D)
-        shapes = {np.shape(self.positive), np.shape(self.negative)}
+        shapes = {np.array(side).shape for side in (self.positive, self.negative)}
         if shapes not in ({(len(D),)}, {(len(D) + 1,)}):
             raise InputError(
                 f"LDLDVS: positive and negative each need a number for each of the {len(D)} "

@@ -6,6 +6,7 @@ A digest is made from the syntax tree, so comments, docstrings and layout do not
 
 import ast
 import hashlib
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -17,7 +18,7 @@ from cdlearn._utils.importing import exports
 
 _PACKAGE = Path(__file__).parents[2]
 # Such a file beside one of our modules, with its name, belongs to it.
-_ASSET_SUFFIXES = (".csv", ".html")
+_ASSET_SUFFIXES = (".csv", ".html", ".bib")
 # An estimator reads a user's table only when it is given one, and no job does that. So a new reader
 # refits nothing.
 _UNUSED_BY_JOBS = {("cdlearn.methods.base", "cdlearn.features.encode_table")}
@@ -39,6 +40,17 @@ def code_digest(*modules: str) -> str:
             for name, path in sorted(reached_from(*modules).items())
         )
     )
+
+
+def method_code_digest(settings: Any) -> str:
+    """Return a hash of the code of the built-in classes in these settings, with their helpers.
+
+    It leaves out what all estimators share, and the rest of cdlearn.
+    """
+    reached = reached_from(*(own := list(target_modules(settings))))
+    is_helper = re.compile(r"cdlearn\.methods\.\w+\.\w+").fullmatch
+    names = sorted(name for name in reached if name in own or is_helper(name))
+    return digest(*(_read(name, reached[name]).code for name in names))
 
 
 def reached_from(*modules: str) -> dict[str, Path]:
@@ -162,7 +174,9 @@ def _spelt(tree: ast.AST) -> bytes:
         item = pending.pop()
         if isinstance(item, ast.AST):
             words.append(type(item).__name__)
-            pending += [getattr(item, name) for name in item._fields]
+            # Python 3.12 added that field. Left out when empty, it changes no digest.
+            fields = [name for name in item._fields if name != "type_params" or getattr(item, name)]
+            pending += [getattr(item, name) for name in fields]
         elif isinstance(item, list):
             words.append(len(item))
             pending += item

@@ -15,6 +15,7 @@ from cdlearn.experiment.layout import RESULTS
 from cdlearn.workflow import steps
 from cdlearn.workflow.guards import checksums, edits
 from cdlearn.workflow.guards.code_digest import source_file
+from cdlearn.workflow.jobs.user_code import detach_from_the_terminal, user_failure
 from cdlearn.workflow.jobs.variables import STARTED
 
 
@@ -30,6 +31,8 @@ def run(arguments: list[str]) -> int:
             file=sys.stderr,
         )
         return 2
+    if STARTED in os.environ:
+        detach_from_the_terminal()
     before = time.process_time()
     libraries = {name for name in sys.modules if not name.startswith("cdlearn.")}
     try:
@@ -52,6 +55,8 @@ def run(arguments: list[str]) -> int:
         sys.stdout.flush()
         traceback.print_exc()
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        if failure := user_failure(error):
+            cause += f" (at {failure.place})"
         print(f"Error: {cause}", file=sys.stderr)
         return 1
     used = time.process_time() - start

@@ -11,7 +11,7 @@ from cdlearn.experiment.results import Results, read_json
 
 
 def run(settings: Path) -> list[Path]:
-    """Score the stored predictions into scores.csv, and describe the experiment in
+    """Score the stored predictions into scores.csv, list the trials, and describe the experiment in
     experiment.json.
     """
     results = Results.described_by(settings)
@@ -22,5 +22,6 @@ def run(settings: Path) -> list[Path]:
     }
     return [
         write_text(results.layout.scores, scores.to_csv(index=False)),
+        write_text(results.layout.trials, results.trials().to_csv(index=False)),
         write_text(results.layout.experiment, json.dumps(described, indent=1) + "\n"),
     ]

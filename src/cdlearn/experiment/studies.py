@@ -1,0 +1,97 @@
+"""Studies beside the main comparison: an ablation, robustness, and sweeps.
+
+A study fits variants of some methods. Each variant has an id of its own, so it refits nothing else
+and stays out of the main tables. The variant that changes nothing is the method's own fit.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from cdlearn.conf import Entry
+from cdlearn.experiment.sweeps import variant_id
+from cdlearn.selection.specification import Settings
+
+ABLATION = "ablation"
+ROBUSTNESS = "robustness"
+FULL = "full"  # in an ablation, the name of the unchanged method
+UNDAMAGED = {"noise": 0.0, "missing": 0.0, "fraction": 1.0}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A method with other settings, or on damaged training data."""
+
+    id: str
+    method: str
+    labels: Mapping[str, Any]  # what the study's tables call it, by column
+    changes: Settings = field(default_factory=dict)  # by dotted names, such as trainer.max_epochs
+    damage: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Study:
+    """Some variants on some data sets."""
+
+    datasets: Sequence[str]
+    variants: Sequence[Variant]
+
+    @property
+    def ids(self) -> list[str]:
+        """The ids of the methods and variants whose fits it reads."""
+        return list(dict.fromkeys(variant.id for variant in self.variants))
+
+    def values_of(self, column: str) -> list[Any]:
+        """Return the distinct labels of one column, in their order."""
+        labels = (variant.labels[column] for variant in self.variants)
+        return list({repr(label): label for label in labels}.values())
+
+
+def studies_of(config: Entry) -> dict[str, Study]:
+    """Return the studies that a stored configuration asks for, by the names of their files."""
+    studies = {}
+    if asked := config.get("sweep"):
+        grid = {asked["setting"]: asked["values"]}
+        studies["sweep"] = Study(config["datasets"], _sweep(asked["method"], grid))
+    for name, asked in config.get("sweeps", {}).items():
+        variants = _sweep(asked["method"], asked["grid"])
+        studies[f"sweep_{name}"] = Study(_datasets(asked, config), variants)
+    if asked := config.get(ABLATION):
+        studies[ABLATION] = Study(_datasets(asked, config), _ablation(asked))
+    if asked := config.get(ROBUSTNESS):
+        studies[ROBUSTNESS] = Study(_datasets(asked, config), _robustness(asked))
+    return {name: study for name, study in studies.items() if study.datasets}
+
+
+def _datasets(asked: Entry, config: Entry) -> list[str]:
+    """Return the study's data sets, without any that could not be had."""
+    wished = asked.get("datasets") or config["datasets"]
+    return [name for name in wished if name in config["datasets"]]
+
+
+def _sweep(method: str, grid: Mapping[str, list[Any]]) -> list[Variant]:
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    return [Variant(variant_id(method, point), method, point, point) for point in points]
+
+
+def _ablation(asked: Entry) -> list[Variant]:
+    method = asked["method"]
+    variants = [
+        Variant(variant_id(method, {"ablation": name}), method, {"variant": name}, changes)
+        for name, changes in asked["variants"].items()
+    ]
+    return [Variant(method, method, {"variant": FULL}), *variants]
+
+
+def _robustness(asked: Entry) -> list[Variant]:
+    variants = []
+    for kind, method in product(UNDAMAGED, asked["methods"]):
+        for level in sorted(map(float, asked.get(kind, []))):
+            labels = {"damage": kind, "level": level}
+            if level == UNDAMAGED[kind]:
+                variants.append(Variant(method, method, labels))
+            else:
+                name = variant_id(method, {f"training-{kind}": level})
+                variants.append(Variant(name, method, labels, damage={kind: level}))
+    return variants

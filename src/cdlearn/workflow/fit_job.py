@@ -1,0 +1,143 @@
+"""One method on the splits of one data set: what it sees, and what is kept of each fit."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cdlearn._utils.types import Array
+from cdlearn.datasets.dataset import Dataset, content_hash
+from cdlearn.errors import InputError, ProjectionWarning
+from cdlearn.experiment.fit_records import FitRecord, read_predictions
+from cdlearn.experiment.provenance import project_commit, provenance
+from cdlearn.methods.foreign import unwrapped
+from cdlearn.model.linking import link_to_table, origin_of
+from cdlearn.model.storage import write_model
+from cdlearn.selection.calls import predict_outputs
+from cdlearn.selection.damage import Damage
+from cdlearn.selection.inputs import as_taken_by
+from cdlearn.selection.observing import collected, thinned
+from cdlearn.selection.specification import MethodSpec
+from cdlearn.selection.splits import Split
+from cdlearn.selection.training import Fit
+from cdlearn.selection.visibility import TrainingView, features_to_predict
+from cdlearn.workflow.guards.code_digest import target_modules, user_sources
+from cdlearn.workflow.guards.edits import refuse_if_edited
+
+_STORED_POINTS = 1000
+_NO_DAMAGE = Damage()
+
+
+class MethodOnSplits:
+    """One method on the splits of one data set. A split's number is its seed."""
+
+    def __init__(
+        self,
+        spec: MethodSpec,
+        data: Dataset,
+        splits: list[Split],
+        view: Callable[..., TrainingView],
+        by_groups: bool,
+        damage: Damage = _NO_DAMAGE,
+    ) -> None:
+        # Damaged degrees need not fit the rating scale.
+        self.spec = spec.with_data(None if damage.changes_labels else data.scale, data.raw_columns)
+        self.data = data
+        self.splits = [damage.thinned(split, seed) for seed, split in enumerate(splits)]
+        self._damage = damage
+        self._training_view = partial(view, anchors=spec.anchors, by_groups=by_groups)
+        self._taken = lru_cache(maxsize=1)(
+            lambda seed: as_taken_by(self.spec, data, self.splits[seed])
+        )
+        self._sources = user_sources(*target_modules(spec.settings))
+        self._provenance = (
+            provenance()
+            | project_commit(self._sources.values())
+            | {"data_sha256": content_hash(data)}
+        )
+
+    def view(self, seed: int) -> TrainingView:
+        """Return what the method may see of this split."""
+        clean = self._training_view(self._taken(seed), self.splits[seed], seed)
+        return self._damage.applied_to(clean, seed)
+
+    def record_made_elsewhere(self, folder: Path, seed: int) -> FitRecord:
+        """Read the predictions that somebody made for this split."""
+        path = folder / f"seed{seed}.csv"
+        has_background = self.data.background is not None
+        with collected(ProjectionWarning) as warned:
+            prediction = read_predictions(
+                path, len(self.splits[seed].test), self.data.D.shape[1], has_background
+            )
+        refuse_if_edited([path])
+        return replace(
+            self._record(seed, prediction, warned), settings={"predictions": str(folder.parent)}
+        )
+
+    def record_of(self, fit: Fit, seed: int) -> FitRecord:
+        """Predict this split's test rows, and note how the fit went."""
+        X = features_to_predict(self._taken(seed), self.splits[seed])
+        has_background = self.data.background is not None
+        with collected(ProjectionWarning) as warned:
+            prediction = predict_outputs(fit.estimator, X, has_background)
+        original = unwrapped(fit.estimator)
+        used = self.spec.used(original, seed, fit.chosen)
+        doubts = [
+            f"Its class shows no sign of using the setting '{name}'." for name in used.swallowed
+        ]
+        return replace(
+            self._record(seed, prediction, warned),
+            interval=_background_interval(fit.estimator, X) if has_background else np.empty(0),
+            loss_curve=np.asarray(getattr(original, "loss_curve_", []), dtype=float),
+            seconds=fit.seconds,
+            clock=fit.clock,
+            tuning_seconds=fit.tuning_seconds,
+            settings=used.values,
+            tuned=[name for name in fit.chosen if name not in used.swallowed],
+            reads_anchors=fit.estimator.abilities.takes_backgrounds,
+            share_of_ones=getattr(original, "share_of_ones_", None),
+            remarks=[*fit.remarks, *doubts, *warned],
+            trials=list(fit.trace.trials),
+            started=fit.trace.started,
+            ended=fit.trace.ended,
+            curves={
+                name: thinned(curve, _STORED_POINTS) for name, curve in fit.trace.reported.items()
+            },
+        )
+
+    def keep(self, fit: Fit, seed: int, path: Path) -> bool:
+        """Save the fit as a model, and return whether its class allows that."""
+        view = self.view(seed)
+        link_to_table(fit.estimator, self.data, self.splits[seed].train, view)
+        try:
+            write_model(fit.estimator, origin_of(fit.estimator, view, seed), path)
+        except InputError as error:
+            print(f"The model is not kept. {error}")
+            return False
+        return True
+
+    def _record(self, seed: int, prediction: Array, projection_warnings: list[str]) -> FitRecord:
+        sources = self._sources if seed == 0 else {}
+        return FitRecord(
+            prediction=prediction,
+            projection=" ".join(projection_warnings),
+            anchors=str(self.spec.anchors),
+            anchor_mean=self.view(seed).mean_background(),
+            provenance=self._provenance,
+            sources={name: decode_source(path.read_bytes()) for name, path in sources.items()},
+        )
+
+
+def _background_interval(estimator: Any, X: Array) -> Array:
+    """Return the lower and the upper 90% limit for each row, or an empty array if there
+    are none.
+    """
+    if estimator.abilities.gives_intervals:
+        with suppress(InputError):  # it had too few anchors
+            return unwrapped(estimator).predict_interval(X)
+    return np.empty(0)

@@ -1,0 +1,65 @@
+"""Put an experiment's tables and figures together: the report, and the experiments section."""
+
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+from cdlearn._utils.files import write_text
+from cdlearn.comparison.contents import Exhibit
+from cdlearn.comparison.exhibits.findings import findings
+from cdlearn.comparison.exhibits.score_tables import headline
+from cdlearn.comparison.report_files import incomplete, write_page
+from cdlearn.experiment.exhibits import gain
+from cdlearn.experiment.exhibits.paper_section import draft
+from cdlearn.experiment.facts import Facts, stored_comparison
+from cdlearn.experiment.results import Results
+from cdlearn.papers.reproduction import agreement
+from cdlearn.render.fragment import caption_in
+from cdlearn.workflow.targets import Targets
+
+
+def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[Path]:
+    """Write report.html, all_tables.tex and the headline, given each exhibit's HTML."""
+    experiment = results.experiment
+    layout = results.layout
+    targets = Targets(experiment, layout)
+    facts = Facts.stored(layout)
+    comparison = stored_comparison(results)
+    found = findings(comparison)
+    if ("table", "gain") in targets.exhibits:
+        found = [*gain.findings(experiment, comparison), *found]
+    if targets.inferred and all(path.exists() for path in targets.inferred):
+        found = [
+            *agreement.findings(results),
+            f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
+        ]
+    warning = " ".join(filter(None, [incomplete(experiment.missing), *facts.projections]))
+    sections = {
+        title: [item for item in items if item in fragments]
+        for title, items in targets.sections.items()
+    }
+    written = write_page(
+        layout.root,
+        sections,
+        fragments,
+        found,
+        title=experiment.title,
+        about=f"{experiment.about} {facts.what_methods_saw}",
+        warning=warning,
+        footer=f"Fitted with {facts.fitted_with}.",
+    )
+    notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
+    return [*written, write_text(layout.headline, f"{headline(comparison).text()}{notes}\n")]
+
+
+def assemble_section(results: Results, fragments: Mapping[Exhibit, str]) -> list[Path]:
+    """Write the experiments section, its appendix and its references, if wins are counted."""
+    paths = Targets(results.experiment, results.layout).section
+    if not paths:
+        return []
+    captions = {
+        exhibit.name: ". ".join(caption_in(html))
+        for exhibit, html in fragments.items()
+        if exhibit.kind == "figure"
+    }
+    return list(map(write_text, paths, draft(results, stored_comparison(results), captions)))
