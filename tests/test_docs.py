@@ -112,6 +112,23 @@ def test_own_network(tmp_path):
     pd.testing.assert_frame_equal(labels.div(labels.sum(axis=1), axis=0), pd.read_csv(tmp_path / "from_mlflow.csv"))
 
 
+@pytest.mark.workflow
+def test_experiments_section(tmp_path, real, pdflatex):
+    for name in ("sjaffe", "music", "painting"):
+        real(name)
+    progress = follow("experiments-section.md", tmp_path, CDLEARN_MIRROR=str(real.folder))
+    results = tmp_path / "results/mine"
+    assert "Fitting pairnet on music" in progress
+    timed = pd.read_csv(results / "tables/running_time.csv")
+    assert set(timed["method"]) == {"pairnet"}
+    assert "reused" in (results / "tables/results_kl.tex").read_text(encoding="utf-8")
+    assert not re.search("undefined|Overfull", (results / "paper.log").read_text(encoding="latin-1"))
+    section = (results / "experiments_section.tex").read_text(encoding="utf-8")
+    labels = {"tab:ablation", "fig:robustness_missing", "fig:sweep_decay", "fig:sweep_both", "fig:convergence"}
+    assert labels <= set(re.findall(r"\\label\{(.*?)\}", section))
+    assert (tmp_path / "again/experiments_section.tex").read_text(encoding="utf-8") == section
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))

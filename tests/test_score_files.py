@@ -1,12 +1,16 @@
 """Tables of scores as papers and toolkits publish them."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import cdlearn
 from cdlearn import InputError
+from cdlearn._utils.files import workflow_home
+from cdlearn.comparison.exhibits.wins import one_metric
 from cdlearn.comparison.score_files.score_reader import ScoreReader
 from cdlearn.io.options import ReadOptions
 
@@ -139,3 +143,90 @@ def test_compare_replaces_only_its_own_files(cli):
     for metric in ("kl", "cosine"):
         cli("compare", "scores.csv", "--metric", metric, "--out", "out")
     assert pd.read_csv("out/tables/average_ranks.csv")["metric"][0] == "cosine"
+
+
+def compared(text, **options):
+    Path("scores.csv").write_text(text, encoding="utf-8")
+    with warnings.catch_warnings(action="ignore"):
+        return cdlearn.compare("scores.csv", **options)
+
+
+@pytest.mark.parametrize("form", ["{}*10^{}", "{} x 10^({})", r"${} \times 10^{{{}}}$", "{}·10**{}", "{}*10^{} ± 0.1"])
+def test_powers_of_ten(form):
+    text = f"dataset,good,poor\na,{form.format(9.1, -4)},{form.format(2.3, -2)}\nb,8×10⁻⁴,1\n"
+    assert list(compared(text, lower="error").scores["value"]) == [9.1e-4, 2.3e-2, 8e-4, 1]
+
+
+def test_negated_distances_are_refused_unless_higher_is_said_to_be_better():
+    text = LONG.assign(kl=-LONG["accuracy"]).drop(columns="accuracy").to_csv(index=False)
+    with pytest.raises(InputError, match="kl cannot be negative"):
+        compared(text)
+    assert compared(text, higher="kl").average_ranks.at["kl", "A"] == 3
+
+
+def test_data_sets_that_go_the_other_way():
+    text = "task,A,B,C\na,.9,.8,.5\nb,.8,.7,.5\nc,.1,.3,1.6\nd,.2,.4,2.2\n"
+    (warning,) = compared(text, higher="score").warnings
+    assert warning.startswith("c, d rank the methods in the reverse order of a, b.")
+    mended = compared(text, higher="score", lower="c,d")
+    assert (list(mended.average_ranks.loc["score"]), mended.warnings) == ([1, 2, 3], [])
+
+
+def test_percentages_beside_fractions():
+    (warning,) = compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy").warnings
+    assert "B are about 100 times those of A" in warning
+
+
+def test_sizes_and_their_mean_among_the_data_sets_of_a_leaderboard():
+    board = SCORES.T.assign(**{"params (M)": [20.5, 90.1, 600.7], "Mean of four": SCORES.mean()})
+    doubts = compared(board.to_csv(index_label="model"), higher="accuracy").warnings
+    assert [doubt.split("'")[1] for doubt in doubts] == ["params (M)", "Mean of four"]
+
+
+def test_a_table_that_may_be_sideways():
+    text = SCORES.T.to_csv(index_label="name")
+    assert "transpose" in compared(text, higher="accuracy").warnings[0]
+    turned = compared(text, higher="accuracy", transpose=True)
+    assert (list(turned.average_ranks.loc["accuracy"]), turned.warnings) == ([1, 2.25, 2.75], [])
+
+
+RUNS = pd.concat([LONG.assign(fold=fold) for fold in (0, 1)], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("runs", "options", "note"),
+    [
+        (
+            RUNS.add_prefix("params.").rename(columns={"params.accuracy": "accuracy"}),
+            {},
+            "'params.method' as the methods",
+        ),
+        (
+            RUNS.rename(columns={"method": "framework", "accuracy": "result"}).assign(models=7, seed=range(100, 124)),
+            {},
+            "'fold' as the splits",
+        ),
+        (
+            RUNS.set_axis(["where", "who", "how well", "when"], axis=1).assign(method="cpu"),
+            {"method_column": "WHO", "dataset_column": "where", "split_column": "when", "score_column": "how well"},
+            "'who' as the methods, 'where' as the data sets, 'when' as the splits and 'how well' as the scores",
+        ),
+    ],
+)
+def test_the_role_of_each_column_is_said_and_can_be_chosen(runs, options, note):
+    report = compared(runs.to_csv(index=False), higher="accuracy", **options)
+    assert (list(report.average_ranks.loc["accuracy"]), report.scores["seed"].nunique()) == ([1, 2.25, 2.75], 2)
+    assert note in " ".join(report.notes)
+    with pytest.raises(InputError, match="names 'methd', but there is no such column"):
+        compared(runs.to_csv(index=False), method_column="methd")
+
+
+@pytest.mark.slow
+def test_an_experiments_own_scores_keep_their_titles_folds_and_tests():
+    published = workflow_home() / "results/published/ldl"
+    report = cdlearn.compare(published / "scores.csv", paired_test="corrected", control="gp", references="train_mean")
+    assert report.warnings == []
+    theirs = pd.read_csv(published / "tables/win_tie_loss.csv")
+    assert len(theirs.merge(report.tables["win_tie_loss"])) == len(theirs)
+    table = one_metric(report._comparison, "kl")
+    assert ("Extra trees" in table.header, "over 10 folds" in table.caption) == (True, True)

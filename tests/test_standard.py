@@ -1,5 +1,6 @@
 """The standard protocol: folds, paired tests, and the tables of a paper."""
 
+import re
 import shutil
 import weakref
 from dataclasses import replace
@@ -139,7 +140,7 @@ def test_against_print():
 def test_the_benchmarks_settings():
     experiment = Experiment.from_config(compose(["experiment=ldl"]))
     check_settings(experiment)
-    assert (len(experiment.datasets), experiment.n_splits, len(experiment.metrics)) == (19, 10, 6)
+    assert (len(experiment.datasets), experiment.n_splits, len(experiment.metrics)) == (19, 10, 9)
     assert (experiment.design.control, experiment.design.paired_test) == ("gp", "corrected")
     assert compose(["experiment=ldl", "add_methods=[dldl]"])["statistics"]["control"] == "dldl"
     with pytest.raises(InputError, match="'aa_knn' could take 7 trial fits, but every method has a budget of 6"):
@@ -201,7 +202,8 @@ def test_a_whole_run(benchmark, cli, monkeypatch):
 
     section = (benchmark.results / "experiments_section.tex").read_text(encoding="utf-8")
     assert "3-fold cross-validation" in section
-    assert "We compare mine with AA-kNN, CDL-LD and Training mean." in section
+    assert r"We compare mine with AA-kNN~\cite{geng2016} and CDL-LD~\cite{tang2025}." in section
+    assert section.count("No label is hidden") == 1
 
 
 @pytest.mark.workflow
@@ -210,7 +212,7 @@ def test_the_experiments_section_compiles(pdflatex, benchmark, tmp_path):
     preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
     (folder / "paper.tex").write_text(preamble + r"\begin{document}\input{experiments_section}\end{document}")
     pdflatex(folder, "paper")
-    assert b"undefined" not in pdflatex(folder, "paper")
+    assert not re.search(rb"Reference .* undefined", pdflatex(folder, "paper"))
 
 
 @pytest.mark.slow

@@ -61,7 +61,7 @@ def test_hidden_methods_still_count_in_the_ranks():
     chosen = comparison([[1, 2, 3], [1, 3, 2]], digits=1, methods=["m2", "m1"], datasets=["d1"])
     table = score_tables.main_scores(chosen)
     assert (table.header[2:], table.rows) == (["m2", "m1"], [["d1", "KL ↓", "2.0(2)", "3.0(3)"]])
-    assert "**" not in table.markdown()
+    assert "| **2.0(2)** | 3.0(3) |" in table.markdown()
     assert "Ranked but not shown: m0." in table.caption
     assert score_tables.average_ranks(chosen).rows == [["KL", "2.50(2.5)", "2.50(2.5)"]]
     with pytest.raises(InputError, match="Did you mean 'ldllc'"):
@@ -108,7 +108,7 @@ def test_a_table_fits_the_page(pdflatex, tmp_path, n_datasets, n_methods):
 def test_findings_follow_the_scores():
     said = " ".join(findings(comparison([[3, 1, 2]] * 12)))
     assert "goes to m1 on KL (1.00)" in said
-    assert "better than no other method, and worse than m1, m2." in said
+    assert "better than no other method, and worse than m1 and m2." in said
     assert "no difference" in " ".join(findings(comparison([[1, 2], [2, 1]])))
     assert findings(comparison([[2, 1]])) == ["On d0, the best mean KL is 1.0000, from m1."]
 
@@ -123,3 +123,18 @@ def test_the_report_answers_first_and_holds_its_files(cli):
     assert {"results.csv", "results.tex", "cd_kl.pdf"} <= set(files)
     for name, content in files.items():
         assert base64.b64decode(content) == next(Path("out").glob(f"*/{name}")).read_bytes()
+
+
+def test_latex_has_powers_of_ten_and_room_before_a_mark():
+    table = Table("T", "C.", pd.DataFrame(), ["Name", "p"], [["run 9.4e-04", "9.4e-04"], ["b", "0.10◦"]])
+    text = latex(table, "t", {})
+    assert r"run 9.4e-04 & 9.4$\times$10$^{-4}$" in text
+    assert r"0.10$\,\circ$" in text
+
+
+def test_times_have_three_digits_and_speak_only_of_methods_that_ran():
+    timed = comparison([[1.52398, 0.0123, 123.4], [10.06, 0.00001, 0.5]])
+    timed.summaries["metric"] = "fit_seconds"
+    table = score_tables.running_time(timed)
+    assert table.rows == [["d0", "1.52", "0.012", "123"], ["d1", "10.1", "<0.001", "0.500"]]
+    assert "CDL-LD" not in table.caption

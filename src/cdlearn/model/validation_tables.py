@@ -55,7 +55,12 @@ def raters_table(data: Dataset) -> Table:
     )
     if len(frame) > _MOST_RATERS:
         caption += f" The first {_MOST_RATERS} of {len(frame):,} are shown; the CSV file has all."
-    return replace(Table.of("The raters", caption, frame.head(_MOST_RATERS), digits=2), data=frame)
+    shown = frame.head(_MOST_RATERS)
+    if not shown["verdict"].any():
+        shown = shown.drop(columns="verdict")
+    if not (shown["mean_difference"].abs() > 1e-9).any():  # everybody has one vote to give
+        shown = shown.drop(columns="mean_difference")
+    return replace(Table.of("The raters", caption, shown, digits=2), data=frame)
 
 
 def _with_intervals(title: str, caption: str, scores: pd.DataFrame) -> Table:

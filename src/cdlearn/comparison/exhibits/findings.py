@@ -4,7 +4,7 @@ from cdlearn.comparison import ranks
 from cdlearn.comparison.design import TESTS
 from cdlearn.comparison.exhibits.wins import counts
 from cdlearn.comparison.scores import Comparison
-from cdlearn.errors import in_a_sentence, listing
+from cdlearn.errors import counted, in_a_sentence, listing
 from cdlearn.render.table import number
 
 
@@ -71,9 +71,12 @@ def _significance(comparison: Comparison) -> str:
     ahead = in_a_sentence(
         [titles.method(name) for name in others if averages[name] < averages[control]]
     )
+    verdict = f"is better than {beaten or 'no other method'}, and worse than {ahead or 'none'}"
+    if not others:
+        verdict = "differs from no other method"
     return (
-        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it is "
-        f"better than {beaten or 'no other method'}, and worse than {ahead or 'none'}."
+        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it "
+        f"{verdict}."
     )
 
 
@@ -88,8 +91,8 @@ def _wins(comparison: Comparison) -> list[str]:
         return []
     return [
         f"Set by set, against each other ranked method on {titles.metric(metric)}, "
-        f"{titles.method(comparison.control)} wins {win} comparisons, ties {tie} and loses {loss} "
-        f"by the {comparison.paired_test} paired t-test."
+        f"{titles.method(comparison.control)} wins {counted(win, 'comparison')}, ties {tie} and "
+        f"loses {loss} by the {comparison.paired_test} paired t-test."
     ]
 
 

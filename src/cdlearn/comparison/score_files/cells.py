@@ -41,11 +41,8 @@ def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: l
     is_word = np.vectorize(_is_word)(texts) & ~is_infinite
     if failures := listing(dict.fromkeys(texts[is_word])):
         notes.append(f"Read as missing scores: {failures}.")
-    if any(
-        (table.columns[c] != bare.columns[c]).any()
-        for c in columns
-        if table.columns[c].dtype == object
-    ):
+    of_text = [table.columns[c] for c in columns if table.columns[c].dtype == object]
+    if any(_ANNOTATED.fullmatch(_plain(cell_text(cell))) for cells in of_text for cell in cells):
         notes.append("Of a cell such as 91.2±1.1 or 91.2(3), the leading number is the score.")
     cells[is_infinite | is_word] = ""
     plain = replace(bare, names=[bare.names[column] for column in columns], columns=list(cells.T))
@@ -87,12 +84,16 @@ def _leading_numbers(cells: Array) -> Array:
     def bare(cell: object) -> object:
         if not isinstance(cell, str):
             return cell
-        text = _POWER_OF_TEN.sub(_as_exponent, _MARKUP.sub("", cell).strip())
+        text = _plain(cell)
         return found[1].strip() if (found := _ANNOTATED.fullmatch(text)) else text
 
     if cells.dtype == object:
         return np.array(list(map(bare, cells)), dtype=object)
     return cells
+
+
+def _plain(text: str) -> str:
+    return _POWER_OF_TEN.sub(_as_exponent, _MARKUP.sub("", text).strip())
 
 
 def _as_exponent(power: re.Match[str]) -> str:

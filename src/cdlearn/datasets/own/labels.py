@@ -1,16 +1,27 @@
 """Decide what a table's label columns are, and turn them into distributions and backgrounds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from cdlearn._utils.simplex import normalise
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
 from cdlearn.datasets.dataset import Dataset, blank_marks, known_backgrounds, labels_filled_from
+from cdlearn.datasets.own.label_cells import (
+    ROUNDING,
+    TOTALS,
+    Labels,
+    check_totals,
+    check_zero_rows,
+    fractional_shares,
+    notes_on_ratings,
+    refuse_off_scale,
+    remainder,
+    rows_of_shares,
+)
 from cdlearn.datasets.ratings import (
     background_of,
     check_any_scale,
@@ -18,51 +29,9 @@ from cdlearn.datasets.ratings import (
     from_ratings,
     off_scale,
 )
-from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
-from cdlearn.io.file_table import FileTable, name_key
+from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.io.file_table import name_key
 from cdlearn.io.options import ReadOptions
-
-_TOTALS = {"distributions": 1, "percentages": 100}
-_ROUNDING = 0.0301  # how far from its total a row of rounded shares may be
-
-
-@dataclass(frozen=True)
-class Labels:
-    """Label columns, with their table so that a message can point at a cell."""
-
-    table: FileTable
-    columns: list[int]
-    values: Array
-
-    @property
-    def names(self) -> list[str]:
-        """The names of the label columns."""
-        return [self.table.names[column] for column in self.columns]
-
-    def take(self, rows: Array) -> Self:
-        """Return the labels of these rows."""
-        return replace(self, table=self.table.take(rows), values=self.values[rows])
-
-    def sum_to(self, total: float) -> Array:
-        """Mark the rows that sum to this total, allowing for rounding."""
-        return np.abs(self.values.sum(axis=1) / total - 1) <= _ROUNDING
-
-    def refuse_cells(self, bad: Array, complaint: str) -> None:
-        """Raise for the first marked cell that is not empty. The complaint follows its value."""
-        if (bad := bad & ~np.isnan(self.values)).any():
-            row, place = np.argwhere(bad)[0]
-            raise InputError(
-                f"{self.table.where(row, self.columns[place])}: {self.values[row, place]:g} "
-                f"{complaint}."
-            )
-
-    def refuse_rows(self, bad: Array, complaint: str) -> None:
-        """The complaint may name the row's {sum}."""
-        if bad.any():
-            row = int(bad.argmax())
-            names = listing((f"'{name}'" for name in self.names), 4)
-            said = complaint.replace("{sum}", f"{self.values[row].sum():g}")
-            raise InputError(f"{self.table.where(row)}, columns {names}: {said}")
 
 
 @dataclass(frozen=True)
@@ -196,14 +165,14 @@ class LabelSpec:
             scales = self.scales(labels)
             ratings = np.where(np.isnan(labels.values), np.transpose(scales)[0], labels.values)
             data = from_ratings(X, ratings, scales)
-            notes += _on_ratings(labels, data)
+            notes += notes_on_ratings(labels, data)
             background = data.background if known is None else known
             return replace(data, background=background, notes=tuple(notes))
         labels = replace(labels, values=np.nan_to_num(labels.values))
         values = labels.values
         background = known
         if kind == "mixed" and self.scale:
-            derived = np.where(_rows_of_shares(labels), np.nan, background_of(values, self.scale))
+            derived = np.where(rows_of_shares(labels), np.nan, background_of(values, self.scale))
             background = derived if known is None else np.where(np.isnan(known), derived, known)
             notes.append(
                 f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are "
@@ -215,7 +184,7 @@ class LabelSpec:
                 "to learn their intensity."
             )
         elif self.whole:
-            background = _remainder(
+            background = remainder(
                 labels, np.full(len(values), self.whole) if wholes is None else wholes
             )
         D, blank = normalise(values)
@@ -269,11 +238,11 @@ class LabelSpec:
                 f"{option('votes')}."
             )
         if kind == "mixed":
-            cells = labels.take(np.flatnonzero(~_rows_of_shares(labels)))
+            cells = labels.take(np.flatnonzero(~rows_of_shares(labels)))
         if kind in ("ratings", "mixed"):
-            _refuse_off_scale(cells, self.scales(labels))
+            refuse_off_scale(cells, self.scales(labels))
         if kind == "ratings":
-            _refuse_off_scale(labels, self.scales(labels))
+            refuse_off_scale(labels, self.scales(labels))
         if kind != "ratings":
             for part in (cells, labels):
                 part.refuse_cells(part.values < 0, "is negative, and a label's degree cannot be")
@@ -281,16 +250,16 @@ class LabelSpec:
             labels = labels.take(np.flatnonzero(labels.values.sum(axis=1) > 0))
             if not len(labels.values):
                 raise InputError(f"{labels.table.path}: there is no vote.")
-        elif kind in (*_TOTALS, "counts"):
-            _check_zero_rows(labels, kind, known)
-        if kind in _TOTALS:
-            _check_totals(labels, kind, known)
+        elif kind in (*TOTALS, "counts"):
+            check_zero_rows(labels, kind, known)
+        if kind in TOTALS:
+            check_totals(labels, kind, known)
         return kind
 
     def _guess_kind(self, labels: Labels) -> str:
         if self.scale and len(labels.columns) == 1:
             return "ratings"
-        for kind, total in _TOTALS.items():
+        for kind, total in TOTALS.items():
             shares = labels.sum_to(total)
             if shares.mean() <= 0.5:
                 continue
@@ -301,8 +270,8 @@ class LabelSpec:
                 low, high = len(labels.columns) * np.array(self.scale)
                 are_ratings = on_scale[~shares].all() and not low <= total <= high
                 return "mixed" if are_ratings and not shares.all() else kind
-            if np.ptp(labels.values.sum(axis=1)) > 2 * _ROUNDING * total:
-                if _fractional_shares(labels) <= 0.5:
+            if np.ptp(labels.values.sum(axis=1)) > 2 * ROUNDING * total:
+                if fractional_shares(labels) <= 0.5:
                     return "ratings"
                 raise InputError(
                     f"{labels.table.path}: most rows sum to {total}, as shares do, but not all. "
@@ -317,119 +286,3 @@ class LabelSpec:
                 )
             return kind
         return "counts" if self.scale is None else "ratings"
-
-
-def _rows_of_shares(labels: Labels) -> Array:
-    return max(map(labels.sum_to, _TOTALS.values()), key=np.sum)
-
-
-def _fractional_shares(labels: Labels) -> float:
-    """How many of the rows look like shares.
-
-    Sparse ratings such as (1, 0, 0) sum to 1 as well, but are whole.
-    """
-    return float(np.mean(labels.sum_to(1) & (labels.values % 1).any(axis=1) | labels.sum_to(100)))
-
-
-def _refuse_off_scale(cells: Labels, scales: Sequence[Scale]) -> None:
-    """Single answers may all be in one column, which is then held to the widest ends."""
-    if len(cells.columns) != len(scales):
-        scales = [(min(low for low, _ in scales), max(high for _, high in scales))]
-    for low, high in dict.fromkeys(scales):
-        has_it = np.array([scale == (low, high) for scale in scales])
-        cells.refuse_cells(
-            off_scale(cells.values, (low, high)) & has_it,
-            f"is off the scale {low:g} to {high:g}. If it is a code for no answer, name it with "
-            f"{option('na')}. If these are votes, give the ratings of some items with "
-            f"{option('anchors')}",
-        )
-
-
-def _on_ratings(labels: Labels, data: Dataset) -> list[str]:
-    assert data.scale
-    highest = data.scale[1]
-    if data.label_scales:
-        return [
-            f"The ratings were shifted to a scale from 0 to {highest:g}, to which shares and "
-            "backgrounds refer. Predicted ratings come back on your own scale."
-        ]
-    totals = pd.Series(labels.values.sum(axis=1)).value_counts(normalize=True)
-    are_whole = len(labels.values) >= 20 and not (labels.values % 1).any()
-    if are_whole and len(labels.columns) > 1 and totals.iloc[0] > 0.7 and totals.index[0] > 1:
-        return [
-            f"{WARNING}{totals.iloc[0]:.0%} of the rows sum to {totals.index[0]:g}, as counts of "
-            f"votes do, yet all were taken as ratings. For votes, give {option('kind', 'counts')} "
-            f"and the ratings of some items with {option('anchors')}."
-        ]
-    if np.nanmax(labels.values) <= 1 and highest >= 10:
-        return [f"No rating is above 1, though the scale runs to {highest:g}. Is the scale right?"]
-    if len(labels.columns) > 1 and len(labels.values) >= 20 and _fractional_shares(labels) > 0.3:
-        return [
-            "Many rows sum to 1 or 100. If those hold shares and only the others ratings, "
-            f"give {option('kind', 'mixed')}."
-        ]
-    return []
-
-
-def _remainder(labels: Labels, wholes: Array) -> Array:
-    labels.refuse_rows(~(wholes > 0), "the whole of these is missing, or not above 0.")
-    used = labels.values.sum(axis=1) / wholes
-    labels.refuse_rows(
-        used > 1 + _ROUNDING, "the labels sum to {sum}, which is more than the whole."
-    )
-    if (over := used > 1 + 1e-9).any():
-        labels.table.notes.append(
-            f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and "
-            "were scaled down."
-        )
-    if used.min() > 1 - _ROUNDING:
-        labels.table.notes.append(
-            "The labels fill the whole in every row. Leave the neutral one out of "
-            f"{option('labels')}."
-        )
-    return np.maximum(1 - used, 0)
-
-
-def _check_zero_rows(labels: Labels, kind: str, background: Array | None) -> None:
-    zero = labels.values.sum(axis=1) == 0
-    others = labels.values[~zero]
-    # Among sparse intensities, "nothing at all" is an observation. Anywhere else it is a gap in the
-    # data.
-    is_sparse = others.size > 0 and np.mean(others == 0) > 0.4
-    are_intensities = kind == "counts" and is_sparse and np.ptp(others.sum(axis=1)) > 0
-    if not are_intensities:
-        labels.refuse_rows(
-            zero if background is None else zero & (background != 1),
-            "every label is zero, so the row has no distribution. Remove it or, for ratings that "
-            f"start at 0, give {option('scale', like='0 HIGH')}.",
-        )
-
-
-def _check_totals(labels: Labels, kind: str, background: Array | None) -> None:
-    shares = labels.values.sum(axis=1) / _TOTALS[kind]
-    if background is None:
-        gap = np.abs(shares - 1)
-    else:
-        gap = np.fmin(np.abs(shares - 1), np.abs(shares + background - 1))
-    labels.refuse_rows(
-        gap > _ROUNDING,
-        f"the labels sum to {{sum}}, but {kind} sum to {_TOTALS[kind]}. Correct the row, or give "
-        f"{option('kind', 'counts')} to rescale every row. If some rows hold ratings, give "
-        f"{option('kind', 'mixed')} and {option('scale')}.",
-    )
-    if (gap > 1e-5).any():
-        labels.table.notes.append(
-            f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and "
-            "were renormalised."
-        )
-
-
-def trailing_distribution(values: Array) -> int | None:
-    """How many of the last columns sum to 1, or to 100, in every row."""
-    sums = values[:, ::-1].cumsum(axis=1)
-    for total in _TOTALS.values():
-        gaps = np.fmax.reduce(np.abs(sums / total - 1))  # rows with gaps have no say
-        count = int(np.nan_to_num(gaps, nan=np.inf).argmin()) + 1
-        if count > 1 and gaps[count - 1] <= _ROUNDING and not (values[:, -count:] < 0).any():
-            return count
-    return None

@@ -144,15 +144,7 @@ def unwidened(export: Export) -> Export:
     block_numbers, blocks = pd.MultiIndex.from_frame(headings).factorize()
     _refuse_lone_headings(table, headings.index, label_numbers, len(blocks))
 
-    def answers_in(column: int, block: int, label: int) -> pd.DataFrame:
-        empty_is_answer = "" in (options.recode or {})
-        rows = np.arange(len(table)) if empty_is_answer else table.filled_rows(column)
-        cells = pd.Series(table.columns[column][rows], dtype=object)
-        return pd.DataFrame({"row": rows, "block": block, "label": label, "cell": cells})
-
-    answers = pd.concat(map(answers_in, headings.index, block_numbers, label_numbers))
-    spread = answers.pivot(index=["row", "block"], columns="label", values="cell")
-    spread = spread.reindex(columns=range(len(labels))).astype(object)
+    spread = _answers_by_block(export, headings.index, block_numbers, label_numbers)
     rows, block_of_row = (spread.index.get_level_values(level).to_numpy() for level in (0, 1))
     named = {
         role: blocks.get_level_values(level).to_numpy(dtype=object)[block_of_row]
@@ -179,17 +171,30 @@ def unwidened(export: Export) -> Export:
     long = table.reshaped(rows, kept, added)
     # A row of the file has many items, so a message names the one that it means.
     if "item" in named:
-        paths = (
-            np.full(len(rows), str(table.path), dtype=object)
-            if long.row_paths is None
-            else long.row_paths
-        )
+        paths = str(table.path) if long.row_paths is None else long.row_paths
         long.row_paths = paths + ", item " + named["item"]
     chosen = options.labels if options.votes else labels
     return Export(
         long,
         replace(options, id=id, rater=rater, labels=chosen, wide=None),
     )
+
+
+def _answers_by_block(
+    export: Export, columns: pd.Index, block_numbers: Array, label_numbers: Array
+) -> pd.DataFrame:
+    """Return the answers with a column for each label, and a row for each row and block."""
+    table, options = export
+
+    def answers_in(column: int, block: int, label: int) -> pd.DataFrame:
+        empty_is_answer = "" in (options.recode or {})
+        rows = np.arange(len(table)) if empty_is_answer else table.filled_rows(column)
+        cells = pd.Series(table.columns[column][rows], dtype=object)
+        return pd.DataFrame({"row": rows, "block": block, "label": label, "cell": cells})
+
+    answers = pd.concat(map(answers_in, columns, block_numbers, label_numbers))
+    spread = answers.pivot(index=["row", "block"], columns="label", values="cell")
+    return spread.reindex(columns=range(label_numbers.max() + 1)).astype(object)
 
 
 def _refuse_lone_headings(

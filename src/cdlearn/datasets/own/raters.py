@@ -10,7 +10,7 @@ import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.datasets.own.labels import Labels
+from cdlearn.datasets.own.label_cells import Labels
 from cdlearn.datasets.own.layouts import numbered
 from cdlearn.datasets.own.rater_checks import check_raters, rater_warnings
 from cdlearn.datasets.own.roles import Roles, id_columns

@@ -20,7 +20,8 @@ from cdlearn.datasets.own.doubts import doubtful_features, doubtful_labels
 from cdlearn.datasets.own.exports import as_items, read_export
 from cdlearn.datasets.own.giveaways import MOST_CHECKED, misleading_features
 from cdlearn.datasets.own.joining import join, shared_id
-from cdlearn.datasets.own.labels import Labels, LabelSpec
+from cdlearn.datasets.own.label_cells import Labels
+from cdlearn.datasets.own.labels import LabelSpec
 from cdlearn.datasets.own.layouts import Export, raw_names
 from cdlearn.datasets.own.raters import AveragedItems, refuse_ticks
 from cdlearn.datasets.own.roles import Roles, id_names
@@ -97,10 +98,7 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
         data, not_among_anchors = with_anchors(data, anchor_file)
         unknown_raters.intersection_update(not_among_anchors)
     if unknown_raters:
-        name = min(unknown_raters)
-        known = [rater["rater"] for rater in data.raters]
-        advice = suggestion(name, known) if known else f"Name their column with {option('rater')}."
-        raise InputError(f"{export.table.path}: no rater is named '{name}'. {advice}")
+        raise _no_such_rater(min(unknown_raters), data, export.table)
     return with_embeddings(data, given.accelerator) if encode else data
 
 
@@ -197,6 +195,12 @@ def _main_layout(export: Export, anchor_file: Export) -> ReadOptions:
         if getattr(fitting, name) is None and getattr(anchor_file.options, name) is not None
     }
     return replace(export.options, **theirs)
+
+
+def _no_such_rater(name: str, data: Dataset, table: FileTable) -> InputError:
+    known = [rater["rater"] for rater in data.raters]
+    advice = suggestion(name, known) if known else f"Name their column with {option('rater')}."
+    return InputError(f"{table.path}: no rater is named '{name}'. {advice}")
 
 
 def _never_ids(options: ReadOptions) -> list[str]:

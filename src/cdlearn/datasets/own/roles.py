@@ -8,7 +8,7 @@ import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.datasets.own.labels import Labels, trailing_distribution
+from cdlearn.datasets.own.label_cells import Labels, trailing_distribution
 from cdlearn.errors import InputError, listing
 from cdlearn.features.matrix import FeatureColumns, find_levels
 from cdlearn.features.raw_cells import how_to_encode

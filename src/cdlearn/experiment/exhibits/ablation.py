@@ -30,7 +30,7 @@ def findings(results: Results, name: str) -> str:
     comparison = _comparison(StudyScores(results, name))
     titles = comparison.titles
     outcomes = [
-        f"against {titles.method(variant)} it wins on {win}, ties on {tie} and loses on {loss}"
+        f"against ‘{titles.method(variant)}’ it wins on {win}, ties on {tie} and loses on {loss}"
         for variant, win, tie, loss in counts(comparison, comparison.lead_metric).itertuples()
     ]
     return (
@@ -57,7 +57,7 @@ def _comparison(ablation: StudyScores) -> Comparison:
     scores = ablation.scores[SCORE_COLUMNS]
     fractions = ablation.scores.groupby("dataset")["test_fraction"].mean()
     changes = "; ".join(
-        f"{titles[variant.id]}: "
+        f"‘{titles[variant.id]}’ has "
         + ", ".join(f"{key} = {value}" for key, value in variant.changes.items())
         for variant in variants
     )
@@ -66,5 +66,5 @@ def _comparison(ablation: StudyScores) -> Comparison:
         scores=scores,
         summaries=summarise(scores, design),
         test_fractions={key: None if pd.isna(value) else value for key, value in fractions.items()},
-        note=f"Each variant is tuned anew, and changes only this. {changes}. {ablation.reuse_note}",
+        note=f"The variants, each tuned anew: {changes}. {ablation.reuse_note}",
     )

@@ -14,6 +14,7 @@ from cdlearn.comparison.scores import Comparison
 from cdlearn.errors import in_a_sentence
 from cdlearn.experiment.exhibits import ablation, convergence, section_prose
 from cdlearn.experiment.exhibits.citations import bibliography, cite
+from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.studies import ABLATION, ROBUSTNESS
 from cdlearn.render.latex import latex as latex_table
@@ -60,8 +61,10 @@ class _Writer:
 
     @property
     def _unannotated(self) -> Comparison:
-        """The comparison without its note on what the methods saw, which the set-up gives once."""
-        return replace(self.comparison, note="")
+        """The comparison on its main metrics, without the note that the set-up gives once."""
+        comparison = self.comparison
+        directions = {name: comparison.higher_is_better[name] for name in comparison.main_metrics}
+        return replace(comparison, higher_is_better=directions, note="")
 
     def section(self) -> Iterator[str]:
         experiment = self.results.experiment
@@ -132,7 +135,9 @@ class _Writer:
         for metric in metrics:
             has_spreads = metric != lead or not self.comparison.style.compact
             table = wins.one_metric(self._unannotated, metric, has_spreads)
-            if metric != lead:
+            if metric == lead:
+                table.caption += Facts.stored(self.results.layout).reuse
+            else:
                 lead_title = self.comparison.titles.metric(lead)
                 table.caption = (
                     f"{table.caption.partition('. ')[0]}. Marks are as for {lead_title}."

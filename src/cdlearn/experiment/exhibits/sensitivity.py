@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cdlearn._utils.types import Array
-from cdlearn.experiment.exhibits.sweep_curves import CAVEAT, shown_value
+from cdlearn.experiment.exhibits.sweep_curves import shown_value
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.study_scores import StudyScores
 from cdlearn.render.colours import BLUE
@@ -13,6 +13,7 @@ from cdlearn.render.figure import Figure, column_panels
 from cdlearn.render.table import Table, number
 
 _MOST_NUMBERED_COLUMNS = 6
+_CAVEAT = "These are test scores."
 
 
 def figure(results: Results, name: str) -> Figure:
@@ -38,7 +39,7 @@ def figure(results: Results, name: str) -> Figure:
     canvas.supylabel(settings[0] if is_map else sweep.metric_title, fontsize=8)
     caption = sweep.describe_mean(len(sweep.panels) < len(sweep.study.datasets))
     caption += ". Lighter is better." if is_map else "."
-    return Figure(_title(sweep), f"{caption} {CAVEAT}", canvas)
+    return Figure(_title(sweep), f"{caption} {_CAVEAT}", canvas)
 
 
 def _heat_map(axes: Any, means: Array, is_better_high: bool, is_wide: bool) -> None:
@@ -71,7 +72,7 @@ def table(results: Results, name: str) -> Table:
     ]
     caption = sweep.describe_mean(len(sweep.panels) < len(sweep.study.datasets))
     header = [*settings, *sweep.panels]
-    return Table(_title(sweep), f"{caption}. {CAVEAT}", sweep.tidy(), header, rows, len(settings))
+    return Table(_title(sweep), f"{caption}. {_CAVEAT}", sweep.tidy(), header, rows, len(settings))
 
 
 def _title(sweep: StudyScores) -> str:

@@ -11,7 +11,7 @@ from cdlearn.render.colours import BLUE
 from cdlearn.render.figure import Figure, panels, plain_log_ticks, title_panel
 from cdlearn.render.table import Table, number
 
-CAVEAT = (
+_CAVEAT = (
     "These are test scores, so do not choose the setting from them: tuning chooses on training "
     "rows."
 )
@@ -78,7 +78,7 @@ def figure(results: Results, name: str) -> Figure:
         title_panel(column[0], results.titles.metric(metric, design.higher_is_better[metric]))
         column[-1].set_xlabel(setting)
     return Figure(
-        title, f"The mean over splits, in a band of one standard deviation. {CAVEAT}", canvas
+        title, f"The mean over splits, in a band of one standard deviation. {_CAVEAT}", canvas
     )
 
 
@@ -110,7 +110,7 @@ def table(results: Results, name: str) -> Table:
         setting,
         *(titles.metric(m, design.higher_is_better[m]) for m in design.main_metrics),
     ]
-    return Table(title, f"Mean ± standard deviation over splits. {CAVEAT}", data, header, rows, 2)
+    return Table(title, f"Mean ± standard deviation over splits. {_CAVEAT}", data, header, rows, 2)
 
 
 def shown_value(value: Any) -> str:
