@@ -32,10 +32,10 @@ class Targets:
         self.layout = layout = layout or experiment.layout
         self.sections = joined(
             regenerated_sections(experiment),
-            study_sections(experiment),
             opening_sections(experiment),
             audit_sections(experiment),
             comparison_sections(experiment.design),
+            study_sections(experiment),
             background_sections(experiment),
             printed_sections(experiment),
             literature_sections(experiment),

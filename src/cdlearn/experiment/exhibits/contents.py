@@ -7,7 +7,7 @@ from cdlearn.experiment.studies import ABLATION, ROBUSTNESS
 
 def study_sections(experiment: Experiment) -> Sections:
     """List the exhibits of the ablation, the study of robustness and the sweeps."""
-    sections: Sections = {"Sweep": [], "Ablation": [], "Robustness": []}
+    sections: Sections = {"Ablation": [], "Robustness": [], "Sweep": []}
     for name, study in experiment.studies.items():
         if name == ABLATION:
             sections["Ablation"] = [
