@@ -56,8 +56,9 @@ def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
     if hasattr(model, "predict_concentration"):
         assert_distributions(loaded.predict_concentration(X), (60, 4))
     if {"max_iter", "epochs", "n_steps"} & set((getattr(model, "regressor", None) or model).get_params()):
-        assert len(model.loss_curve_) > 0
-        assert np.isfinite(model.loss_curve_).all()
+        curve = (model.process_ if isinstance(model, cdlearn.StackedLDL) else model).loss_curve_
+        assert len(curve) > 0
+        assert np.isfinite(curve).all()
 
 
 @pytest.mark.slow

@@ -318,7 +318,8 @@ def test_comparing_in_python_is_the_command(cli):
     said = cli("compare", "scores.csv", "--out", "out")
     report = cdlearn.compare(SCORES)
     assert report.average_ranks.to_dict("list") == {"A": [1, 1], "B": [2, 2], "C": [3, 3]}
-    assert repr(report).splitlines()[1:] == said.splitlines()[1 : len(repr(report).splitlines())]
+    as_flags = re.sub(r"`(\w+)_column`", r"--\1-column", repr(report)).splitlines()
+    assert as_flags[1:] == said.splitlines()[1 : len(as_flags)]
     assert set(report.figures) == {path.stem for path in Path("out/figures").iterdir()}
     for name, table in report.tables.items():
         written = pd.read_csv(f"out/tables/{name}.csv")

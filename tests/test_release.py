@@ -149,12 +149,18 @@ def test_options(cli, verb):
     assert set(VERBS[verb].split()) <= set(re.findall(r"--[\w-]+", cli(verb, "--help")))
 
 
+# The standard benchmark gains methods and metrics, and keeps the released ones in their order.
+GROWING = {"/experiment/ldl.yaml/methods", "/experiment/ldl.yaml/statistics/metrics"}
+
+
 def differences(released, now, path=""):
     """Whatever of the release is gone or has another value. Additions are no difference."""
     if not (isinstance(released, dict) and isinstance(now, dict)):
         # An argument may come to take several values, and an option may stop being required.
         key = path.rpartition("/")[2]
         is_wider = (key, released, now) == ("values", 1, -1) or (key == "required" and now is False)
+        if path in GROWING:
+            now = [item for item in now if item in released]
         return [] if released == now or is_wider else [f"{path} was {released!r}, and is {now!r}"]
     return [line for key, old in released.items() for line in differences(old, now.get(key, "gone"), f"{path}/{key}")]
 
@@ -336,7 +342,10 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     # A note's advice names the key of the data set's YAML. The releases named a flag, which experiments do not have.
     tables["datasets.csv"]["notes"] = tables["datasets.csv"]["notes"].str.replace("--scale", "`scale`")
     for name, table in tables.items():
-        pd.testing.assert_frame_equal(pd.read_csv(results / "tables" / name)[table.columns], table, obj=name)
+        now = pd.read_csv(results / "tables" / name)[table.columns]
+        if name == "datasets.csv":  # Format 1's labels are linear in its features, which the release did not warn of.
+            now["notes"] = now["notes"].str.replace(r" Warning: These features may give .*? `ignore`\.", "", regex=True)
+        pd.testing.assert_frame_equal(now, table, obj=name)
     expected = "report.html experiment.json splits predictions logs tables/results.md tables/results.tex"
     expected += " tables/all_tables.tex figures/cd_kl.pdf figures/average_ranks.png figures/example.png"
     assert [name for name in expected.split() if not (results / name).exists()] == []
