@@ -6,7 +6,7 @@ BIN := .venv/bin
 export HYDRA
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: run demo lint quick test setup encoders ui publish benchmark
+.PHONY: run demo lint quick test coverage docs setup encoders ui publish benchmark
 
 # The Snakefile exits with status 3 if the experiment has texts or pictures, and their extra is not installed.
 snakemake = $(BIN)/snakemake --cores all --quiet host reason --config hydra="$(1)$$HYDRA"
@@ -38,6 +38,14 @@ test: encoders lint
 	$(BIN)/mypy
 	$(pytest)
 
+coverage: encoders
+	$(pytest) --cov
+
+docs: setup
+	@$(BIN)/python -m pip show --quiet mkdocs-material 2>/dev/null || \
+	  $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"
+	$(BIN)/mkdocs build --strict
+
 ui: setup
 	@$(BIN)/cdlearn ui
 
@@ -50,6 +58,9 @@ benchmark: setup
 # Needs Graphviz. The rule `all`, which is node 0, is left out.
 docs/rules.svg: Snakefile $(wildcard workflow/rules/*.smk) | setup
 	$(BIN)/snakemake --rulegraph --config hydra="add_datasets=[cs_norms]" | grep -v -e '-> 0' -e '^.0\[' | tred | dot -Tsvg -Grankdir=LR -o $@
+
+docs/smiles.svg: docs/smiles.py | setup
+	$(BIN)/python $< $@
 
 docs/layout.svg: docs/layout.dot
 	dot -Tsvg $< -o $@

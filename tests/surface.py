@@ -1,4 +1,4 @@
-"""Describe all that docs/reference.md and docs/pipeline.md promise: names, arguments, flags, keys and their defaults.
+"""Describe all that docs/compatibility.md promises: names, arguments, flags, keys and their defaults.
 
 At a release, `python tests/surface.py > tests/fixtures/surface_COMMIT.json` records it for test_release.py.
 """

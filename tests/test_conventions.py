@@ -92,7 +92,7 @@ def test_sparse_features_give_what_dense_ones_do(estimator, toy):
 
 
 def test_the_reference_lists_each_exemption():
-    page = (workflow_home() / "docs/reference.md").read_text(encoding="utf-8")
+    page = (workflow_home() / "docs/api.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`(check_\w+)`", page)) - {"check_estimator"} == set(EXEMPTIONS)
 
 

@@ -38,15 +38,12 @@ def test_own_data(tmp_path):
 
 
 @pytest.mark.workflow
-def test_texts_and_pictures(tmp_path, downloaded):
-    downloaded("sentence-transformers/all-MiniLM-L6-v2")
+def test_pictures(tmp_path, downloaded):
     downloaded(DEFAULT_ENCODERS["image"])
-    follow("texts-and-pictures.md", tmp_path)
-    ratings = pd.read_csv(tmp_path / "review_ratings.csv")[["food", "service"]].to_numpy()
-    assert abs(ratings - [[4, 4], [2, 2]]).mean() < 0.7  # one level for both would be off by 1
+    follow("pictures.md", tmp_path)
     predicted, true = (pd.read_csv(tmp_path / f, index_col="file") for f in ("disc_ratings.csv", "new_discs.csv"))
     assert (predicted[["large", "red"]] - true).abs().to_numpy().mean() < 0.8  # the mean is off by 2
-    assert pd.read_csv(tmp_path / "to_rate.csv")["review"].nunique() == 20
+    assert pd.read_csv(tmp_path / "from_python.csv").at[0, "red"] == pytest.approx(predicted["red"].iloc[0], abs=0.05)
 
 
 @pytest.mark.workflow
@@ -88,21 +85,11 @@ def test_votes(tmp_path):
 def test_own_method(tmp_path):
     progress = follow("own-method.md", tmp_path)
     ranks = pd.read_csv(tmp_path / "results/small/tables/average_ranks.csv")
-    assert set(ranks["method"]) == {"cdl_ld", "aa_knn", "mine", "forest", "matlab"}
+    assert set(ranks["method"]) == {"cdl_ld", "aa_knn", "mine", "net", "forest", "matlab"}
     assert "top_label" in set(ranks["metric"])
     assert (tmp_path / "results/small/figures/cd_top_label.pdf").exists()
-    assert progress.count("Fitting mine on synthetic_faces") == 1
-    assert progress.count("Fitting cdl_ld on synthetic_faces") == 1
-    assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
-
-
-@pytest.mark.workflow
-def test_own_network(tmp_path):
-    progress = follow("own-network.md", tmp_path)
-    assert progress.count("Fitting net on synthetic_faces") == 1
-    assert "My network" in (tmp_path / "results/nets/tables/results.md").read_text(encoding="utf-8")
-    sweep = pd.read_csv(tmp_path / "results/nets/tables/sweep.csv")
-    assert list(sweep["value"].unique()) == [2, 8, 64]
+    assert [progress.count(f"Fitting {method} on synthetic_faces") for method in ("cdl_ld", "mine", "net")] == [1, 1, 1]
+    assert "My network" in (tmp_path / "results/small/tables/results.md").read_text(encoding="utf-8")
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     (run,) = client.search_runs(["1"], "run_name = 'synthetic_faces/net/0'")
     assert all(
@@ -110,6 +97,7 @@ def test_own_network(tmp_path):
     )
     labels = pd.read_csv(tmp_path / "predictions.csv").drop(columns="background")
     pd.testing.assert_frame_equal(labels.div(labels.sum(axis=1), axis=0), pd.read_csv(tmp_path / "from_mlflow.csv"))
+    assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
 
 
 @pytest.mark.workflow
@@ -129,7 +117,7 @@ def test_experiments_section(tmp_path, real, pdflatex):
     assert (tmp_path / "again/experiments_section.tex").read_text(encoding="utf-8") == section
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -19,6 +19,7 @@ from packaging.utils import canonicalize_name
 
 import cdlearn
 from cdlearn._utils.files import workflow_home
+from cdlearn.cli import app
 
 PACKAGE = Path(cdlearn.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
@@ -148,7 +149,7 @@ def with_dependencies(names):
 
 @pytest.mark.slow
 def test_the_documented_light_install_is_enough_to_predict(saved, tmp_path):
-    page = (workflow_home() / "README.md").read_text(encoding="utf-8")
+    page = (workflow_home() / "docs/getting-started.md").read_text(encoding="utf-8")
     installed = with_dependencies(re.search(r"pip install (.*)\npip install --no-deps \.", page)[1].split())
     absent = [
         module
@@ -164,3 +165,21 @@ def test_the_documented_light_install_is_enough_to_predict(saved, tmp_path):
 def test_documented_modules_are_attributes(tmp_path):
     program = "import cdlearn; print(cdlearn.methods.references.Ridge.__name__, cdlearn.methods.pyldl.PyLDL.__name__)"
     assert run_python(program, tmp_path).split() == ["Ridge", "PyLDL"]
+
+
+def test_the_overview_names_every_public_name():
+    page = (workflow_home() / "docs/api.md").read_text(encoding="utf-8")
+    names = [*cdlearn.__all__, *cdlearn.datasets.__all__, *cdlearn.metrics.__all__]
+    assert [name for name in names if not re.search(rf"[`.]{name}[`.]", page)] == []
+
+
+def test_the_overview_names_every_command():
+    overview = (workflow_home() / "docs/cli.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    assert re.findall(r"^\| `(\w+)` \|", overview, re.MULTILINE) == [verb.name for verb in app.registered_commands]
+
+
+def test_one_version_is_stated_everywhere(saved, tmp_path):
+    citation, page = ((workflow_home() / name).read_text("utf-8") for name in ("CITATION.cff", "docs/compatibility.md"))
+    assert f"\nversion: {cdlearn.__version__}\n" in citation
+    assert f"This is cdlearn {cdlearn.__version__}." in page
+    assert cdlearn.__version__.encode() in (tmp_path / "m.cdl").read_bytes()

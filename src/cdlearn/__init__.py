@@ -1,6 +1,6 @@
-"""Concentration distribution learning: label distributions with an absolute intensity."""
+"""Label distribution learning: a benchmark, a reproduced paper, and models of absolute ratings."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 # Every job of the pipeline starts by importing this package, so even the list of its names is read

@@ -15,7 +15,7 @@ from cdlearn.cli.arguments import Command
 from cdlearn.errors import InputError
 
 app = typer.Typer(
-    help="Concentration distribution learning: predict absolute intensity, and compare methods.",
+    help="Predict ratings, and compare methods of label distribution learning.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -153,7 +153,7 @@ def predict(
     force: Force = False,
     **reading: Any,
 ) -> None:
-    """Write a column for each label, then the background. As shares, each row sums to 1."""
+    """Predict the labels of new items, as ratings or as shares that sum to 1."""
     from cdlearn.io.writing import TableFile
 
     output = TableFile(out, [file, model], "predictions", force)

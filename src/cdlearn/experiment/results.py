@@ -71,9 +71,7 @@ def read_json(path: Path) -> Any:
 def read_csv(path: Path) -> pd.DataFrame:
     """scores.csv or ranks.csv. An id such as 007 or NA stays text."""
     ids = dict.fromkeys(["dataset", "method", "metric"], str)
-    return pd.read_csv(
-        path, dtype=ids, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    return pd.read_csv(path, dtype=ids, keep_default_na=False, na_values=[""], **EXACT_FLOATS)
 
 
 def _current_fits(path: Path) -> list[FitRecord]:

@@ -24,9 +24,9 @@ _TOP_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
 if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1):
-    _EXACT = {}
+    EXACT_FLOATS = {}
 else:
-    _EXACT = {"float_precision": "round_trip"}
+    EXACT_FLOATS = {"float_precision": "round_trip"}
 
 
 class _Dialect(NamedTuple):
@@ -180,7 +180,7 @@ def _read_body(
         if texts
         else _USUAL_GAPS,
         keep_default_na=False,
-        **_EXACT,
+        **EXACT_FLOATS,
     )
 
 

@@ -1,0 +1,70 @@
+site_name: cdlearn
+site_description: Label distribution learning, from the benchmark to absolute ratings
+use_directory_urls: false # so that site/index.html opens from the disk
+hooks: [docs/hooks.py]
+
+# Paths are those of the repository: see docs/hooks.py.
+nav:
+  - Home: README.md
+  - Getting started: docs/getting-started.md
+  - Glossary: docs/glossary.md
+  - How to:
+      - Rerun the paper: docs/rerun-the-paper.md
+      - Browse the runs in MLflow: docs/mlflow.md
+      - Add your own method: docs/own-method.md
+      - Write an experiments section: docs/experiments-section.md
+      - Predict ratings of texts: docs/word-norms.md
+      - Predict ratings of pictures: docs/pictures.md
+      - Start from raters' answers: docs/own-data.md
+      - Start from votes: docs/votes.md
+  - Results:
+      - What reproduces: docs/reproduction.md
+      - The standard benchmark: docs/benchmark.md
+      - Twelve rated data sets: docs/ratings.md
+      - Speed and memory: docs/performance.md
+  - Explanations:
+      - The methods: docs/methods.md
+      - Learning the background: docs/background.md
+      - How a model is checked: docs/validation.md
+      - Encoders: docs/encoders.md
+  - Reference:
+      - Command line: docs/cli.md
+      - Python: docs/api.md
+      - Reading files: docs/reference.md
+      - Pipeline and settings: docs/pipeline.md
+      - Data sets: data/README.md
+      - Compatibility: docs/compatibility.md
+  - Development:
+      - Contributing: CONTRIBUTING.md
+      - Architecture: docs/architecture.md
+
+theme:
+  name: material
+  font: false # no requests to other hosts
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc: { permalink: true, toc_depth: 3 }
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            # Our packages export their names lazily, so only an import finds them.
+            force_inspection: true
+            filters: ["!^_", "!^set_.*_request$"]
+            heading_level: 3
+            show_bases: false
+            show_root_heading: true
+            show_source: false
