@@ -2,4 +2,5 @@
 
 from cdlearn.cli import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -22,6 +22,7 @@ from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import base_method
+from cdlearn.io.formats.delimited import EXACT_FLOATS
 from cdlearn.metrics import score
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import truth

@@ -23,10 +23,8 @@ _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, mo
 _TOP_CELLS = 20_000
 _NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
-if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1):
-    EXACT_FLOATS = {}
-else:
-    EXACT_FLOATS = {"float_precision": "round_trip"}
+_ROUNDS_FLOATS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+EXACT_FLOATS = {"float_precision": "round_trip"} if _ROUNDS_FLOATS else {}
 
 
 class _Dialect(NamedTuple):
