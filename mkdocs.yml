@@ -41,7 +41,8 @@ nav:
 theme:
   name: material
   font: false # no requests to other hosts
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  # Without a column for the table of contents, the code blocks fit the page.
+  features: [navigation.sections, navigation.footer, toc.integrate, content.code.copy]
 
 validation:
   omitted_files: warn
@@ -65,6 +66,9 @@ plugins:
             force_inspection: true
             filters: ["!^_", "!^set_.*_request$"]
             heading_level: 3
+            line_length: 88
+            merge_init_into_class: true
+            separate_signature: true
             show_bases: false
             show_root_heading: true
             show_source: false
