@@ -31,7 +31,7 @@ def public_objects():
     found = [getattr(home, name) for home in homes for name in home.__all__]
     found += [cdlearn.methods.mlp.MLP, cdlearn.methods.pyldl.PyLDL]
     for kind in [thing for thing in found if inspect.isclass(thing) and thing is not cdlearn.methods.mlp.MLP]:
-        methods = inspect.getmembers(kind, inspect.isroutine)
+        methods = inspect.getmembers(kind, lambda member: inspect.isfunction(member) or inspect.ismethod(member))
         found += [m for name, m in methods if name[0] != "_" and (getattr(m, "__module__", "") or "")[:8] == "cdlearn."]
     return {thing.__qualname__: thing for thing in found if not inspect.ismodule(thing)}
 

@@ -45,7 +45,7 @@ def _read_v5(path: Path) -> Variables:
     loaded = (
         item
         for piece in pieces
-        for item in io.loadmat(piece).items()
+        for item in io.loadmat(piece, spmatrix=False).items()
         if not item[0].startswith("__")
     )
     stored = {_true_name(name, value): value for name, value in loaded}
