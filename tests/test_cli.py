@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -100,6 +101,14 @@ def test_recover(cli):
     assert "1 unique, 0 ambiguous" in cli("recover", "d.csv", "--scale", 1, 5, "--out", "r.csv")
     found = pd.read_csv("r.csv")
     assert (list(found.loc[0, "a":"c"]), list(found["status"])) == ([1.01, 2.5, 4.99], ["unique", "unsolved"])
+
+
+def test_recover_means_over_raters(cli):
+    """Seven raters gave these sums. With fewer, the last mean would be off the scale."""
+    pd.DataFrame([np.array([8, 19, 34]) / 61], columns=list("abc")).to_csv("d.csv", index=False)
+    printed = pd.read_csv(io.StringIO(cli("recover", "d.csv", "--scale", 1, 5, "--raters", "5-7")))
+    assert list(printed.loc[0, "a":"c"]) == pytest.approx([8 / 7, 19 / 7, 34 / 7])
+    assert "such as 5-30" in cli("recover", "d.csv", "--scale", 1, 5, "--raters", "many", fails=True)
 
 
 def long_scores(datasets=("d1", "d2", "d3", "d4"), methods="ABC", seeds=1):

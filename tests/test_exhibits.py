@@ -9,14 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cdlearn._utils.simplex import with_background
 from cdlearn.comparison import ranks
 from cdlearn.comparison.exhibits import significance, wins
 from cdlearn.comparison.exhibits.findings import findings
 from cdlearn.comparison.exhibits.score_tables import timing_note
 from cdlearn.comparison.scores import Comparison, summarise
+from cdlearn.datasets import from_ratings
 from cdlearn.datasets.dataset import Dataset, write_dataset
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.exhibits import anchors, gain
+from cdlearn.experiment.exhibits import anchors, gain, rating_points
 from cdlearn.experiment.fit_records import FitRecord, write_fits, write_splits
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
@@ -131,3 +133,20 @@ def test_the_anchor_curve_and_the_coverage(tmp_path, monkeypatch):
     drawn = anchors.curve_figure(results).canvas.axes[1].lines[0].get_ydata()
     assert list(drawn) == pytest.approx([0.4, 0.05])
     assert anchors.coverage(results).data.to_numpy().tolist() == [["digits", "anchored_20", 0.75, pytest.approx(0.2)]]
+
+
+def test_the_error_in_rating_points(tmp_path, monkeypatch):
+    """One split is off by 0.3 in every rating. The other is off by 1 in one of its four."""
+    monkeypatch.chdir(tmp_path)
+    config = compose(["datasets=[digits]", "methods=[anchored_all]", "references=[]", "seeds=2"])
+    results = Results(Experiment.from_config(config))
+    layout, tests = results.layout, [np.array([0, 1]), np.array([2, 3])]
+    true = np.array([[2.0, 3], [4, 2], [3, 3], [2, 4]])
+    errors = np.array([[0.3, -0.3], [0.3, 0.3], [0, 0], [1, 0]])
+    guess = from_ratings(np.zeros((4, 1)), true + errors, scale=(1, 5))
+    rows = with_background(guess.D, guess.background)
+    write_dataset(from_ratings(np.zeros((4, 1)), true, scale=(1, 5)), layout.dataset("digits"))
+    write_splits([Split(*tests[::-1]), Split(*tests)], 4, layout.splits("digits"))
+    records = [FitRecord(prediction=rows[t], interval=np.empty((2, 0)), anchor_mean=0.5, provenance={}) for t in tests]
+    write_fits(records, layout.predictions("digits", "anchored_all"))
+    assert rating_points.table(results).data.to_numpy().tolist() == [["digits", "1 to 5", pytest.approx(0.4)]]

@@ -330,3 +330,40 @@ def test_memory_grows_with_the_answers_and_not_with_items_times_raters():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert data.votes.sum() == 30_000 and peak < 50e6  # items times raters would take 400 MB a label
+
+
+def test_a_rating_that_a_tool_wrapped_in_lists_is_read():
+    wrapped = with_cells(lambda rating: [{"rating": rating}])
+    assert ratings(read(wrapped, rater="judge", **RATED)) == MEANS
+
+
+def test_items_that_differ_only_in_spelling_are_named():
+    data = read(ANSWERS.assign(item=["old cat", "Old Cat", "dog", "dog"]), rater="judge", **RATED)
+    assert any("'old cat' and 'Old Cat' were taken as two items" in note for note in data.notes)
+
+
+def test_each_raters_file_may_have_its_own_decimal_mark(tmp_path):
+    (tmp_path / "p1.csv").write_text("item;size;joy;fear\nold_cat;4;4,75;1,25\ndog;9;1,25;4,75\n")
+    (tmp_path / "p2.csv").write_text("item,size,joy,fear\nold_cat,4,4.25,1.75\ndog,9,1.75,4.25\n")
+    files = sorted(tmp_path.iterdir())
+    assert ratings(read(files, **RATED)) == MEANS
+    with pytest.raises(InputError, match="given twice"):
+        read([files[0], files[0]], **RATED)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (with_cells(lambda rating: [rating, 1]), RATED | {"rater": "judge"}, "holds several values"),
+        (with_cells(lambda rating: f"[{rating}, so so]"), RATED | {"rater": "judge"}, "no list of numbers"),
+        (ANSWERS, RATED | {"wide": "{label}_{label}"}, "each once"),
+        (ANSWERS, RATED | {"wide": "Q{item}:{label}"}, "no heading fits"),
+        (ANSWERS.assign(choice=["size", "age"] * 2), {"votes": "choice", "id": "item"}, "both a chosen label and a"),
+        (ANSWERS.assign(choice="yes"), {"votes": "choice", "id": "item"}, "the votes are for 1 label"),
+        (ANSWERS.assign(choice=[{"a": 2}] * 4), {"votes": "choice", "id": "item"}, "no chosen label"),
+        (ANSWERS.assign(choice=["a", "b", "a;b", "a;c"]), {"votes": "choice", "id": "item"}, "one label or several"),
+    ],
+)
+def test_what_could_be_misread_is_refused(table, options, message):
+    with pytest.raises(InputError, match=message):
+        read(table, **options)

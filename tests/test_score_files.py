@@ -230,3 +230,8 @@ def test_an_experiments_own_scores_keep_their_titles_folds_and_tests():
     assert len(theirs.merge(report.tables["win_tie_loss"])) == len(theirs)
     table = one_metric(report._comparison, "kl")
     assert ("Extra trees" in table.header, "over 10 folds" in table.caption) == (True, True)
+
+
+def test_two_scores_for_one_cell_are_refused():
+    with pytest.raises(InputError, match="a second score for A on w"):
+        read(CLEAN + "w,50,51,52\n")

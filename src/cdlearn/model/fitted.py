@@ -57,7 +57,7 @@ class Model:
     Examples
     --------
     >>> import cdlearn, pandas as pd
-    >>> teas = pd.DataFrame([("green", 4, 1), ("black", 2, 3)] * 10)
+    >>> teas = pd.DataFrame([("green", 4, 2), ("black", 2, 3)] * 10)
     >>> teas.columns = ["leaf", "sweet", "bitter"]
     >>> data = cdlearn.datasets.read(teas, labels="sweet,bitter", scale=(1, 5), categorical="leaf")
     >>> model = cdlearn.fit(data, method="ridge")
