@@ -13,7 +13,7 @@ dependencies:
   - jinja2
   - jsonschema
   - matplotlib-base
-  - mlflow<4
+  - mlflow>=3.18,<4
   - numpy
   - omegaconf
   - openpyxl<4
