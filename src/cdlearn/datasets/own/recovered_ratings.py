@@ -13,7 +13,7 @@ from cdlearn.datasets.own.labels import LabelSpec
 from cdlearn.datasets.own.reading import expected_names
 from cdlearn.datasets.own.roles import Roles, id_names
 from cdlearn.datasets.recovery import recover
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, counted
 from cdlearn.io.file_table import Hints
 from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
@@ -60,8 +60,8 @@ def recover_file(
         (found.status == status).sum() for status in ("unique", "ambiguous", "unsolved")
     )
     summary = (
-        f"{len(table)} rows: {unique} unique, {ambiguous} ambiguous (the smallest solution is "
-        f"given), {unsolved} unsolved."
+        f"{counted(len(table), 'row')}: {unique} unique, "
+        f"{ambiguous} ambiguous (the smallest solution is given), {unsolved} unsolved."
     )
     if unsolved:
         summary += (
