@@ -28,10 +28,12 @@ from cdlearn.workflow.steps import check
 pytestmark = pytest.mark.workflow
 
 
-def test_a_second_run_does_nothing(undisturbed, tmp_path):
+def test_a_second_run_does_nothing_and_imports_no_library_of_the_jobs(undisturbed, tmp_path):
     client, runs = undisturbed.runs()
     stamps = {path: path.stat().st_mtime_ns for path in undisturbed.results.rglob("*.*") if path.name != ".lock"}
-    output = undisturbed.run()
+    output = undisturbed.run(PYTHONPROFILEIMPORTTIME="1")
+    imported = set(re.findall(r"\| +(\w+)$", output, re.MULTILINE))
+    assert imported & {"snakemake", "sklearn", "torch", "matplotlib", "mlflow"} == {"snakemake"}
     assert "Nothing to be done" in output
     assert "Results are in results/tiny" in output
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items())

@@ -14,10 +14,12 @@ from cdlearn.tracking.store import tracking_uri
 from cdlearn.workflow.guards.code_digest import code_digest, digest, target_modules
 from cdlearn.workflow.guards.encoder_inputs import encoder_folders, picture_files
 from cdlearn.workflow.launch import Launch
-from cdlearn.workflow.reuse import fits_of, published_layout
 
 launch = Launch(config, workflow)
 experiment, layout, targets = launch.experiment, launch.layout, launch.targets
+
+if experiment.reuses_published:  # it imports scikit-learn, which would delay every other run by seconds
+    from cdlearn.workflow import reuse
 
 LOGS = layout.root / "logs"
 ENVIRONMENT = "../../environment.yml"
@@ -135,12 +137,12 @@ def fit_options(wildcards):
 def may_reuse(wildcards):
     """The job itself finds out whether the data and the splits are the published ones too."""
     is_allowed = experiment.reuses_published and not experiment.user_metrics and not method(wildcards).damage
-    return is_allowed and bool(fits_of(method(wildcards).spec.on_dataset(wildcards.dataset)))
+    return is_allowed and bool(reuse.fits_of(method(wildcards).spec.on_dataset(wildcards.dataset)))
 
 
 @cache
 def published_content():
-    return content([published_layout().fingerprints, published_layout().scores])
+    return content([reuse.published_layout().fingerprints, reuse.published_layout().scores])
 
 
 def fit_content(wildcards):
