@@ -54,6 +54,15 @@ def test_any_count_gives_that_many_new_rows(count, n_held, n_blank):
     np.testing.assert_array_equal(suggest_anchors(data.X, data.D, count, background=known**2), rows)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_last_bits_which_differ_between_processors_choose_no_row(seed):
+    rng = np.random.default_rng(seed)
+    data = datasets.from_ratings(rng.integers(2, size=(200, 2)), rng.integers(1, 4, (200, 3)), (0, 3))
+    elsewhere = data.D * (1 + rng.normal(0, 1e-15, data.D.shape))
+    chosen = [suggest_anchors(data.X, D, 30, data.scale) for D in (data.D, elsewhere)]
+    np.testing.assert_array_equal(*chosen)
+
+
 def test_the_drawn_part_gives_every_row_the_same_chance():
     clues, rng = np.random.default_rng(0).lognormal(size=(30, 3)), np.random.default_rng(1)
     draws = [suggestion._draw_evenly(clues, np.arange(30), 5, rng) for _ in range(1500)]

@@ -17,6 +17,7 @@ _NOISE = 0.3  # the variance that no feature is expected to explain, over the fe
 _LEVEL_SPREAD = 10  # the mean background is all but unknown
 _FIRST_ANCHORS = 10  # are all picked; of later ones, only a share is
 _PICKED_SHARE = 0.25
+_DECIMALS = 8  # of values near 1, in which rounding errors come far later
 
 
 def suggest_anchors(
@@ -117,7 +118,7 @@ def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[i
             (covariances * design).sum(axis=1) + _NOISE
         )
         gains[~is_open] = gains[picked] = -1
-        best = int(gains.argmax())
+        best = int(_without_rounding_error(gains / gains.max()).argmax())
         picked.append(best)
         precision += np.outer(design[best], design[best]) / _NOISE
     return picked
@@ -129,9 +130,19 @@ def _draw_evenly(features: Array, rows: Array, count: int, rng: np.random.Genera
     """
     if count <= 1:
         return rng.choice(rows, count).tolist()
-    ordered = rows[np.argsort(features[rows, features[rows].var(axis=0).argmax()], kind="stable")]
+    widest = _without_rounding_error(features[rows].var(axis=0)).argmax()
+    ordered = rows[np.argsort(_without_rounding_error(features[rows, widest]), kind="stable")]
     half = count // 2
     cut = len(rows) * half // count
     return _draw_evenly(features, ordered[:cut], half, rng) + _draw_evenly(
         features, ordered[cut:], count - half, rng
     )
+
+
+def _without_rounding_error(values: Array) -> Array:
+    """Make values equal that differ only in their last bits.
+
+    Ratings in whole numbers give many ties, and those bits would break them differently on each
+    kind of processor.
+    """
+    return values.round(_DECIMALS)
