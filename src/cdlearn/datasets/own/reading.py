@@ -417,6 +417,8 @@ def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
     if data.blank is None or not data.blank.any() or data.label_scales or len(labels.columns) == 1:
         return []
     rows = listing(labels.table.row_numbers[data.blank])
+    if data.blank.sum() == 1:
+        return [f"Row {rows} is all zero: it has no distribution, and teaches a background of 1."]
     return [
         (
             f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a "

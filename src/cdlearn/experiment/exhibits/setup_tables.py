@@ -112,13 +112,17 @@ def _notes(data: Dataset) -> Iterator[str]:
     if data.blank is not None and (count := data.blank.sum()):
         if data.background is None:
             yield (
-                f"{count} rows are all zero, so they have no distribution: they are neither "
+                f"{_rows_are(count)} all zero: rows without a distribution are neither "
                 "trained on nor scored."
             )
         else:
-            yield f"{count} rows are all background: methods that take anchors train on them."
+            yield f"{_rows_are(count)} all background: methods that take anchors train on them."
     if data.background is not None and (unknown := np.isnan(data.background).sum()):
-        yield f"{unknown} rows have no known background: they are trained on, but not scored."
+        yield f"{_rows_are(unknown)} of unknown background: trained on, but not scored."
+
+
+def _rows_are(count: int) -> str:
+    return "1 row is" if count == 1 else f"{count} rows are"
 
 
 def chosen_settings(results: Results) -> Table:
