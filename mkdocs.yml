@@ -34,6 +34,7 @@ nav:
       - Pipeline and settings: docs/pipeline.md
       - Data sets: data/README.md
       - Compatibility: docs/compatibility.md
+      - Changelog: CHANGELOG.md
   - Development:
       - Contributing: CONTRIBUTING.md
       - Architecture: docs/architecture.md

@@ -4,7 +4,6 @@ The report ends in the checksum of each file that was written with it. That is h
 comparison knows them.
 """
 
-import base64
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +28,7 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
 
     def is_ours(name: Path) -> bool:
         return bool(earlier_report) and (
-            name == _REPORT or _vouches_for(earlier_report, folder, name)
+            name == _REPORT or _checksum_line(folder, name) in earlier_report
         )
 
     kept = []
@@ -65,20 +64,9 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
 def _earlier_report(folder: Path) -> bytes:
     """Return the report of an earlier comparison in this folder, or nothing."""
     content = (folder / _REPORT).read_bytes() if (folder / _REPORT).is_file() else b""
-    return content if f"<title>{PAGE_TITLE} ".encode() in content else b""
+    is_ours = f"<title>{PAGE_TITLE} ".encode() in content and content.endswith(b" -->\n")
+    return content if is_ours else b""
 
 
 def _checksum_line(folder: Path, name: Path) -> bytes:
     return f"<!-- {sha256(folder / name)} {name.as_posix()} -->\n".encode(errors="replace")
-
-
-def _vouches_for(report: bytes, folder: Path, name: Path) -> bool:
-    if _checksum_line(folder, name) in report:
-        return True
-    # The reports of earlier releases have no checksums, but they hold a copy of most files for
-    # download.
-    anchor = f'id="{name.parent.name.removesuffix("s")}-{name.stem}"'.encode(errors="replace")
-    return (
-        anchor in report
-        and b";base64," + base64.b64encode((folder / name).read_bytes()) + b'"' in report
-    )

@@ -72,7 +72,7 @@ class Participant:
 
     def resources_on(self, dataset: str) -> dict[str, int]:
         """Return what a cluster is asked for: megabytes, minutes and GPUs."""
-        needs_gpu = self.settings_on(dataset).get("accelerator") in ("gpu", "cuda")
+        needs_gpu = self.settings_on(dataset).get("accelerator") == "gpu"
         return USUAL_RESOURCES | {"gpu": int(needs_gpu)} | dict(self.resources)
 
     def may_use_gpu(self, dataset: str) -> bool:

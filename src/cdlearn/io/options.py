@@ -82,6 +82,9 @@ class ReadOptions:
     scale: tuple[float, float] | None = _option(
         Scope.TRAINING, TWO_NUMBERS, "LOW HIGH", "The rating scale."
     )
+    scale_of: Mapping[str, tuple[float, float]] | None = _option(
+        Scope.TRAINING, SCALES, "LABEL LOW HIGH", "Another scale for one label. Give it for each."
+    )
     kind: str | None = _option(
         Scope.TRAINING,
         TEXT,
@@ -92,6 +95,28 @@ class ReadOptions:
         ),
         choices=("distributions", "percentages", "counts", "ratings", "mixed"),
     )
+    whole: float | str | None = _option(
+        Scope.TRAINING,
+        NUMBER_OR_NAME,
+        "TOTAL",
+        "The labels are parts of this number, or of this column. The background is the remainder.",
+    )
+    background: str | None = _option(
+        Scope.TRAINING, TEXT, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."
+    )
+    anchors: Any = _option(
+        Scope.TRAINING,
+        TABLE,
+        "FILE",
+        "Ratings for some of the items, joined on the id. The main file then holds votes.",
+        is_remembered=False,
+    )
+    votes: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Columns whose cells name a chosen label. They are counted."
+    )
+    recode: Mapping[str, str] | None = _option(
+        Scope.TRAINING, PAIRS, "A=1,B=2", "What answers in words stand for. =0 is for empty cells."
+    )
     id: str | None = _option(
         Scope.ITEMS, TEXT, "COLUMN", "Names each item. A,B if that takes several columns."
     )
@@ -101,9 +126,6 @@ class ReadOptions:
         "COLUMN",
         "Rows of one group, such as a person, are held out together.",
     )
-    background: str | None = _option(
-        Scope.TRAINING, TEXT, "COLUMN", "Known backgrounds, from 0 to 1; empty where unknown."
-    )
     features: Any = _option(
         Scope.TRAINING,
         TABLE,
@@ -111,44 +133,8 @@ class ReadOptions:
         "A second table with the features, joined on the id.",
         is_remembered=False,
     )
-    ignore: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "Columns to leave out.")
-    sheet: str | None = _option(Scope.FILE, TEXT, "NAME", "The sheet of a workbook.")
-    header_row: int | None = _option(
-        Scope.FILE, ROW_NUMBER, "N", "The row with the column names; 0 for none."
-    )
-    decimal: str | None = _option(
-        Scope.FILE, TEXT, "MARK", "The decimal mark: a point or a comma.", choices=".,"
-    )
-    encoding: str | None = _option(
-        Scope.FILE, TEXT, "NAME", "The encoding of a text file, such as cp1251."
-    )
-    rater: str | None = _option(
-        Scope.TRAINING,
-        TEXT,
-        "COLUMN",
-        "Names the rater, where an item has a row for each. They are averaged.",
-    )
-    long: Sequence[str] | None = _option(
-        Scope.TRAINING,
-        TWO_NAMES,
-        "LABEL_COLUMN VALUE_COLUMN",
-        "Where each answer has a row of its own.",
-    )
-    missing: str | None = _option(
-        Scope.ITEMS,
-        TEXT,
-        "drop|impute",
-        "Leave out rows with gaps (drop), or fill gaps in features and ratings (impute).",
-        choices=("drop", "impute"),
-    )
     categorical: Sequence[str] = _option(
         Scope.TRAINING, NAMES, "A,B", "Columns of categories to use as features."
-    )
-    whole: float | str | None = _option(
-        Scope.TRAINING,
-        NUMBER_OR_NAME,
-        "TOTAL",
-        "The labels are parts of this number, or of this column. The background is the remainder.",
     )
     text: str | None = _option(
         Scope.ITEMS,
@@ -162,26 +148,61 @@ class ReadOptions:
         "COLUMN",
         "A column of pictures' paths, which start from the file's folder.",
     )
+    ignore: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "Columns to leave out.")
+    rater: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "COLUMN",
+        "Names the rater, where an item has a row for each. They are averaged.",
+    )
+    long: Sequence[str] | None = _option(
+        Scope.TRAINING,
+        TWO_NAMES,
+        "LABEL_COLUMN VALUE_COLUMN",
+        "Where each answer has a row of its own.",
+    )
+    wide: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "PATTERN",
+        "Where the headings of answers name the item or the rater, as in {item}_{label}.",
+    )
+    repeats: str | None = _option(
+        Scope.TRAINING,
+        TEXT,
+        "average",
+        "Average the rows of one id, where no column names the rater.",
+        choices=("average",),
+    )
+    drop_raters: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Raters whose answers are to be left out."
+    )
+    missing: str | None = _option(
+        Scope.ITEMS,
+        TEXT,
+        "drop|impute",
+        "Leave out rows with gaps (drop), or fill gaps in features and ratings (impute).",
+        choices=("drop", "impute"),
+    )
+    na: Sequence[str] = _option(
+        Scope.ITEMS, NAMES, "A,B", "Codes that stand for a missing value, such as -99."
+    )
+    sheet: str | None = _option(Scope.FILE, TEXT, "NAME", "The sheet of a workbook.")
+    header_row: int | None = _option(
+        Scope.FILE, ROW_NUMBER, "N", "The row with the column names; 0 for none."
+    )
+    decimal: str | None = _option(
+        Scope.FILE, TEXT, "MARK", "The decimal mark: a point or a comma.", choices=".,"
+    )
+    encoding: str | None = _option(
+        Scope.FILE, TEXT, "NAME", "The encoding of a text file, such as cp1251."
+    )
     encoder: str | None = _option(
         Scope.ITEMS,
         TEXT,
         "NAME_OR_FOLDER",
         "A model on the Hugging Face Hub, or in a folder.",
         is_remembered=False,
-    )
-    accelerator: str | None = _option(
-        Scope.ITEMS,
-        TEXT,
-        "cpu|gpu|auto",
-        "Where encoders and networks run: cpu, gpu or auto.",
-        choices=("cpu", "gpu", "cuda", "auto"),
-        is_remembered=False,
-    )
-    scale_of: Mapping[str, tuple[float, float]] | None = _option(
-        Scope.TRAINING, SCALES, "LABEL LOW HIGH", "Another scale for one label. Give it for each."
-    )
-    na: Sequence[str] = _option(
-        Scope.ITEMS, NAMES, "A,B", "Codes that stand for a missing value, such as -99."
     )
     layers: str | None = _option(
         Scope.TRAINING,
@@ -198,34 +219,13 @@ class ReadOptions:
         choices=("auto", "float32", "bfloat16"),
         is_remembered=False,
     )
-    anchors: Any = _option(
-        Scope.TRAINING,
-        TABLE,
-        "FILE",
-        "Ratings for some of the items, joined on the id. The main file then holds votes.",
+    accelerator: str | None = _option(
+        Scope.ITEMS,
+        TEXT,
+        "cpu|gpu|auto",
+        "Where encoders and networks run: cpu, gpu or auto.",
+        choices=("cpu", "gpu", "auto"),
         is_remembered=False,
-    )
-    votes: Sequence[str] = _option(
-        Scope.TRAINING, NAMES, "A,B", "Columns whose cells name a chosen label. They are counted."
-    )
-    wide: str | None = _option(
-        Scope.TRAINING,
-        TEXT,
-        "PATTERN",
-        "Where the headings of answers name the item or the rater, as in {item}_{label}.",
-    )
-    repeats: str | None = _option(
-        Scope.TRAINING,
-        TEXT,
-        "average",
-        "Average the rows of one id, where no column names the rater.",
-        choices=("average",),
-    )
-    recode: Mapping[str, str] | None = _option(
-        Scope.TRAINING, PAIRS, "A=1,B=2", "What answers in words stand for. =0 is for empty cells."
-    )
-    drop_raters: Sequence[str] = _option(
-        Scope.TRAINING, NAMES, "A,B", "Raters whose answers are to be left out."
     )
 
     @classmethod
@@ -307,12 +307,8 @@ def yaml_schema() -> dict[str, Any]:
     return schemas
 
 
-def takes_reading_options(*scopes: Scope, own_after: str = "") -> Callable[[Function], Function]:
-    """Show a function's `**options` as the real keywords, in its signature and in its docstring.
-
-    They come last. With `own_after`, the function's last keyword follows that option instead, so
-    that its place stays the same as options are added.
-    """
+def takes_reading_options(*scopes: Scope) -> Callable[[Function], Function]:
+    """Show a function's `**options` as real keywords, last in its signature and its docstring."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
@@ -332,8 +328,6 @@ def takes_reading_options(*scopes: Scope, own_after: str = "") -> Callable[[Func
             )
             for name in added
         ]
-        if own_after:
-            keywords.insert(list(added).index(own_after) + 1, own.pop())
         vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
         entries = [_docstring_entry(name, definition) for name, definition in added.items()]
         function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(entries))

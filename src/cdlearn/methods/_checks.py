@@ -48,7 +48,7 @@ NON_NEGATIVE = Rule("a number of at least 0", lambda value: is_number(value) and
 FRACTION = Rule("from 0 to below 1", lambda value: is_number(value) and 0 <= value < 1)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 SCALING = one_of("standard", "common", "none")
-ACCELERATOR = one_of("cpu", "gpu", "cuda", "auto")
+ACCELERATOR = one_of("cpu", "gpu", "auto")
 SCALE = Rule(
     "a pair (low, high) with 0 <= low < high",
     lambda pair: np.shape(pair) == (2,) and all(map(is_number, pair)) and 0 <= pair[0] < pair[1],

@@ -37,7 +37,7 @@ from cdlearn.io.readers import read_table
 Source: TypeAlias = str | Path | pd.DataFrame
 
 
-@takes_reading_options(own_after="accelerator")
+@takes_reading_options()
 def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any) -> Dataset:
     """Read a data set from a table of your own.
 
@@ -48,10 +48,10 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
     ----------
     file : path or DataFrame, or a list with one for each rater
         A CSV, TSV, xlsx, JSON, JSON Lines, SPSS, Stata, .mat, .npz, .npy, ARFF or Parquet file.
-    **options
     encode : bool, default=True
         Whether texts and pictures are turned into features. If not, they are only checked and kept
         in `raw`.
+    **options
 
     Returns
     -------

@@ -76,7 +76,7 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
     from cdlearn._utils.devices import device_for, has_bfloat16
 
     check_count(column, len(items))
-    if accelerator not in ("cpu", "gpu", "cuda", "auto"):
+    if accelerator not in ("cpu", "gpu", "auto"):
         raise InputError(f"The accelerator must be cpu, gpu or auto; got '{accelerator}'.")
     files = files_of(column)
     device = device_for(accelerator)
