@@ -5,18 +5,23 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from cdlearn import CDLLD, BackgroundWarning, InputError
+from cdlearn import CDLLD, BackgroundWarning, EvidenceNetwork, InputError, Network, amse, load_model, save_model
 from cdlearn._utils.progress import listening
-from cdlearn.methods.neural import cdl_ld
-from cdlearn.methods.neural._evidence_network import amse
+from cdlearn.experiment.compose import compose
+from cdlearn.experiment.settings import Experiment
+from cdlearn.methods.cdl_ld import definition, estimator
+from cdlearn.methods.mlp import MLP
 from cdlearn.methods.references import Untrained
 from cdlearn.papers.reproduction import bound
+from cdlearn.selection.specification import MethodSpec
+from cdlearn.selection.training import fit_one
+from cdlearn.selection.visibility import TrainingView
 
 pytestmark = pytest.mark.filterwarnings("ignore::cdlearn.BackgroundWarning")
 
 
-def column(values):
-    return torch.tensor(values, dtype=torch.float64)[:, None]
+def row(values):
+    return torch.tensor([values], dtype=torch.float64)
 
 
 @pytest.mark.parametrize(
@@ -29,22 +34,20 @@ def column(values):
         ([0.7, 0.2, 0.1], [1, 1, 1], 0.373333),
     ],
 )
-def test_loss_against_monte_carlo_and_autograd(target, alpha, value):
+def test_loss_against_monte_carlo_and_finite_differences(target, alpha, value):
     draws = ((np.random.default_rng(0).dirichlet(alpha, 200_000) - target) ** 2).sum(axis=1)
-    parameters = column(alpha).requires_grad_()
-    loss, derivative = amse(parameters, column(target))
+    loss = amse(row(alpha), row(target))
     assert loss.item() == pytest.approx(draws.mean(), abs=4 * draws.std() / len(draws) ** 0.5)
     assert loss.item() == pytest.approx(value, abs=1e-6)
     assert bound.expected_loss(np.array(alpha), np.array(target)).total == pytest.approx(value, abs=1e-6)
-    assert torch.allclose(derivative, torch.autograd.grad(loss, parameters)[0])
+    assert torch.autograd.gradcheck(amse, (row(alpha).requires_grad_(), row(target)))
 
 
 @pytest.mark.parametrize("hidden", [(), (5, 4)])
 @pytest.mark.parametrize("activation", ["softplus", "relu", "exp"])
-@pytest.mark.parametrize("features", ["dense", "sparse", "shifted"])
 @pytest.mark.slow
-def test_training_equals_a_plain_pytorch_loop(toy, words, features, activation, hidden):
-    X, D = {"dense": toy[0], "sparse": words, "shifted": words - words.mean(axis=0)}[features], toy[1]
+def test_training_equals_a_plain_pytorch_loop(toy, activation, hidden):
+    X, D = toy
     rng, layers = np.random.default_rng(3), []
     for inputs, outputs in pairwise([X.shape[1], *hidden, 3]):
         layer = torch.nn.Linear(inputs, outputs).double()
@@ -86,8 +89,8 @@ def test_outputs_follow_the_slides(toy, activation):
 
 @pytest.mark.parametrize("room", [1e9, 1e4])
 def test_a_stack_equals_separate_fits(toy, words, monkeypatch, room):
-    """The models differ in their number of rows and in whether their features are sparse."""
-    monkeypatch.setattr(cdl_ld, "_STACK_BYTES", room)
+    """The models differ in their number of rows."""
+    monkeypatch.setattr(estimator, "_STACK_BYTES", room)
     dense = np.tile(toy[0], 50)
     parts = [slice(0, 50), slice(1, 51), slice(2, 50), slice(3, 53)]
     data = [(X[rows], toy[1][rows]) for rows in parts for X in (words, dense)]
@@ -151,3 +154,108 @@ def test_the_reported_background_is_that_of_the_weights_so_far(toy):
         CDLLD(epochs=3, batch_size=60, random_state=0).fit(*toy)
     after_two = CDLLD(epochs=2, batch_size=60, random_state=0).fit(*toy).predict_concentration(toy[0])
     assert reported[2] == pytest.approx(after_two[:, -1].mean())
+
+
+class Unchanged(EvidenceNetwork):
+    def __init__(self, *sizes, weight=0.0, **recipe):
+        super().__init__(*sizes, **recipe)
+        self.weight = weight
+
+    def loss(self, alpha, d):
+        return amse(alpha, d) + self.weight * alpha.sum(dim=1).log()
+
+
+class Anchored(EvidenceNetwork):
+    def loss(self, alpha, d, background):
+        known = ~background.isnan()
+        miss = alpha.shape[1] / alpha.sum(dim=1) - background.nan_to_num()
+        return amse(alpha, d) + 100 * known * miss**2
+
+
+class OtherReadOut(EvidenceNetwork):
+    def forward(self, x):
+        return torch.tensor([[0.1, 0.2, 0.4, 0.3]]).expand(len(x), 4)
+
+
+class OtherNetwork(EvidenceNetwork):
+    def __init__(self, n_features, n_labels):
+        super().__init__(n_features, n_labels, epochs=60)
+        self.network = torch.nn.Sequential(
+            torch.nn.Linear(n_features, 16), torch.nn.Tanh(), torch.nn.Linear(16, n_labels)
+        )
+
+
+@pytest.mark.parametrize("name", ["paper", "ldl"])
+@pytest.mark.slow
+def test_a_subclass_that_changes_nothing_predicts_as_cdl_ld(toy, name):
+    """Lightning's own loop takes the steps of the stack: under the released recipe, and after a search."""
+    mine = f"+method.mine={{like:cdl_ld,_target_:{__name__}.Unchanged}}"
+    methods = Experiment.from_config(compose([f"experiment={name}", mine, "method.cdl_ld.batch_size=16"])).methods
+    view = TrainingView(*toy, np.full(60, np.nan), None, None)
+    ours, theirs = (fit_one(methods[id].spec.on_dataset("sja_c"), view, 3) for id in ("cdl_ld", "mine"))
+    assert ours.chosen == theirs.chosen
+    np.testing.assert_allclose(theirs.estimator.loss_curve_, ours.estimator.loss_curve_, atol=1e-5)
+    for read_out in ("predict", "predict_concentration"):
+        np.testing.assert_allclose(*(getattr(fit.estimator, read_out)(toy[0]) for fit in (ours, theirs)), atol=1e-5)
+
+
+def test_the_loss_that_one_reads_is_the_loss_that_trains(toy, monkeypatch):
+    """Also in a stack, and for a term that looks across the rows of a batch."""
+
+    def backgrounds():
+        models = [CDLLD(batch_size=20, random_state=seed) for seed in (0, 1)]
+        CDLLD._fit_stack(models, [toy, toy])
+        plain = Network(EvidenceNetwork, batch_size=20, random_state=1).fit(*toy)
+        stacked, alone = (model.predict_concentration(toy[0])[:, -1] for model in (models[1], plain))
+        np.testing.assert_allclose(stacked, alone, atol=1e-5)
+        return stacked.mean()
+
+    before = backgrounds()
+    monkeypatch.setattr(definition, "amse", lambda alpha, d: amse(alpha, d) + alpha.mean() ** 2)
+    assert backgrounds() > before + 0.1
+
+
+def test_a_subclass_changes_the_loss_and_is_kept(toy, tmp_path):
+    plain, doubting = (Network(Unchanged, {"weight": weight}, random_state=0).fit(*toy) for weight in (0, 1))
+    assert (
+        doubting.predict_concentration(toy[0])[:, -1].mean() > plain.predict_concentration(toy[0])[:, -1].mean() + 0.02
+    )
+    for model, allow in ((doubting, Unchanged), (Network(EvidenceNetwork).fit(*toy), None)):
+        save_model(model, tmp_path / "model.cdl")
+        np.testing.assert_array_equal(load_model(tmp_path / "model.cdl", allow).predict(toy[0]), model.predict(toy[0]))
+
+
+@pytest.mark.parametrize("level", [0.2, 0.8])
+def test_a_subclass_learns_the_background_from_anchors(toy, level):
+    anchors = np.where(np.arange(60) % 3, np.nan, level)
+    spec = MethodSpec({"_target_": f"{__name__}.Anchored", "epochs": 100, "learning_rate": 0.1})
+    model = fit_one(spec, TrainingView(*toy, anchors, None, None), 0).estimator
+    assert model.predict_concentration(toy[0])[::3, -1].mean() == pytest.approx(level, abs=0.03)
+
+
+def test_a_subclass_changes_the_read_out_or_the_network(toy):
+    np.testing.assert_allclose(Network(OtherReadOut).fit(*toy).predict(toy[0])[0], [0.2, 0.3, 0.5], atol=1e-6)
+    model = Network(OtherNetwork, random_state=0).fit(*toy)
+    assert (len(model.loss_curve_), model.weights_["network.0.weight"].shape) == (60, (16, 4))
+    assert model.loss_curve_[-1] < model.loss_curve_[0] / 2
+
+
+def test_an_evidential_mlp_is_read_as_the_dirichlets_mean(toy):
+    model = Network(MLP, {"loss": "amse"}, scaling="none", trainer={"max_epochs": 2}).fit(*toy)
+    alpha = torch.nn.functional.softplus(model.module_.layers(torch.tensor(toy[0]).float())).detach() + 1
+    np.testing.assert_allclose(model.predict(toy[0]), alpha / alpha.sum(dim=1, keepdim=True), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"targets": "sofmax"}, "targets must be"),
+        ({"wieght": 1}, "Did you mean 'weight'"),
+        ({"with_background": True}, "no effect"),
+        ({"patience": 3}, "no effect"),
+        ({"epochs": 3, "trainer": {"max_epochs": 5}}, "no effect"),
+    ],
+)
+def test_a_subclass_is_checked_before_it_trains(settings, message):
+    with pytest.raises(InputError, match=message):
+        MethodSpec({"_target_": f"{__name__}.Unchanged", **settings}).check()

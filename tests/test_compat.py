@@ -66,7 +66,7 @@ def test_a_constructor_shows_what_it_looks_up_and_passes_on():
         base.__init__(**kwargs)
 
     assert (compat.spells_out(looks_up, "depth"), compat.spells_out(passes_on, "depth")) == (True, False)
-    assert (compat.calls_a_constructor(looks_up), compat.calls_a_constructor(passes_on)) == (False, True)
+    assert list(map(compat.passes_keywords_to_a_constructor, (looks_up, passes_on))) == [False, True]
 
 
 def test_openpyxl_hands_out_a_sheets_xml(tmp_path):

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from cdlearn import InputError
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView
@@ -44,6 +45,11 @@ class KeepsForLater(Swallows):
         self.options = kwargs
 
 
+class DropsThem(Base):
+    def __init__(self, **kwargs):
+        super().__init__()
+
+
 def spec(kind, **settings):
     return MethodSpec({"_target_": f"{__name__}.{kind.__name__}", **settings})
 
@@ -56,14 +62,30 @@ def test_the_seed_decides(kind, toy):
 
 
 @pytest.mark.parametrize(
-    ("kind", "given", "used", "swallowed"),
+    ("kind", "given", "used"),
     [
-        (Forwards, {}, {"k": 5, "random_state": 3}, []),
-        (LooksUp, {"levels": 2, "level": 1}, {"levels": 2, "random_state": 3}, ["level"]),
-        (Swallows, {"kk": 2}, {"k": 5}, ["kk"]),
-        (KeepsForLater, {"C": 2}, {"C": 2}, []),
+        (Forwards, {}, {"k": 5, "random_state": 3}),
+        (LooksUp, {"levels": 2}, {"levels": 2, "random_state": 3}),
+        (KeepsForLater, {"C": 2, "other_keys": ["C"]}, {"C": 2}),
+        (KeepsForLater, {"C": 2, "other_keys": True, "files": []}, {"C": 2}),
     ],
 )
-def test_what_was_used(kind, given, used, swallowed):
+def test_what_was_used(kind, given, used):
     found = spec(kind, **given)
-    assert found.used(found.build(3), 3, {}) == ({"_target_": f"{__name__}.{kind.__name__}", **used}, swallowed)
+    assert found.used(found.build(3), 3, {}) == {"_target_": f"{__name__}.{kind.__name__}", **used}
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        (Forwards, {"kk": 2}),
+        (LooksUp, {"level": 1}),
+        (Swallows, {"kk": {"tune": [1, 2]}}),
+        (KeepsForLater, {"C": 2}),
+        (KeepsForLater, {"kl_wieght": 2, "other_keys": ["kl_weight"]}),
+        (DropsThem, {"random_state": 2}),
+    ],
+)
+def test_a_key_that_only_kwargs_would_take_is_refused(kind, given):
+    with pytest.raises(InputError, match=rf"other_keys: \[{next(iter(given))}\]"):
+        spec(kind, **given).check()

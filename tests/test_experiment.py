@@ -122,7 +122,7 @@ def test_a_users_metric_is_checked():
     ("module", "expected"),
     [
         ("methods.linear.ldllc", {"ldllc"}),
-        ("methods.neural._evidence_network", {"cdl_ld"}),
+        ("methods.linear.lclr", {"lclr"}),
         ("methods.neighbours.nearest", {"aa_knn", "dldl"}),
         *((module, set()) for module in ("metrics", "render.table", "comparison.contents", "comparison.ranks")),
         *((module, set()) for module in ("datasets.registry", "io.formats.delimited", "io.options")),

@@ -63,6 +63,21 @@ class FromZero(MLP):
             nn.init.zeros_(parameter)
 
 
+class OwnLoader(Small):
+    def train_dataloader(self):
+        return []
+
+
+class Averaged(Small):
+    def configure_callbacks(self):
+        return pl.callbacks.StochasticWeightAveraging(swa_lrs=0.01)
+
+
+class ZeroedAtTheEnd(Small):
+    def on_train_end(self):
+        nn.init.zeros_(self.layers[-1].weight)
+
+
 def network(module=Small, arguments=None, epochs=3, **settings):
     return Network(module, arguments, trainer={"max_epochs": epochs}, **{"random_state": 0, **settings})
 
@@ -72,7 +87,7 @@ def seen(model, part, column=0):
 
 
 def test_with_amse_and_no_hidden_layer_it_is_cdl_ld(toy):
-    """Autograd and the written-out gradients take the same 200 steps from the same start."""
+    """The two take the same 200 steps from the same start."""
     adam = {"learning_rate": 0.02, "weight_decay": 1e-3}
     fast = cdlearn.CDLLD(init="zeros", batch_size=60, epochs=200, **adam).fit(*toy)
     arguments = {"loss": "amse", "hidden_layers": [], **adam}
@@ -114,8 +129,8 @@ def test_it_stops_early_and_keeps_the_best_epoch(toy):
     X, D = (column.numpy() for column in fit.estimator.module_.seen["validation"][0])
     assert ((fit.estimator.predict(X) - D) ** 2).sum(axis=1).mean() == pytest.approx(min(losses), rel=1e-4)
     assert {value for _, value in fit.trace.reported["mine"]} == {7}
-    used, swallowed = spec.used(fit.estimator, 0, {})
-    assert (used["rate"], used["extra"], used["batch_size"], used["random_state"], swallowed) == (0.3, 0, 64, 0, [])
+    used = spec.used(fit.estimator, 0, {})
+    assert (used["rate"], used["extra"], used["batch_size"], used["random_state"]) == (0.3, 0, 64, 0)
 
 
 def test_anchors_are_shown_only_when_asked_for(toy):
@@ -139,12 +154,19 @@ def test_a_lone_last_row_does_not_break_batch_norm(toy):
         (network(monitor="val_kl"), "Small logs mine, val_loss"),
         (Network(Small, trainer={"max_epoch": 1}), "Did you mean 'max_epochs'"),
         (Network(Small, trainer={"devices": 2}), "one device"),
+        (network(OwnLoader), "train_dataloader would never be called"),
+        (network(Averaged), "validation_fraction: 0"),
+        (network(ZeroedAtTheEnd), "validation_fraction: 0"),
         (Network(nn.Linear), "subclass of LightningModule"),
     ],
 )
 def test_mistakes_are_named(toy, model, message):
     with pytest.raises(InputError, match=message):
         model.fit(*toy)
+
+
+def test_without_validation_rows_the_final_weights_are_kept(toy):
+    assert not network(ZeroedAtTheEnd, validation_fraction=0).fit(*toy).weights_["layers.2.weight"].any()
 
 
 def test_a_misspelt_setting_is_named():

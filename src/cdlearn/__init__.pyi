@@ -11,6 +11,9 @@ from cdlearn.methods.anchored.anchored_cdl import AnchoredCDL as AnchoredCDL
 from cdlearn.methods.anchored.finetuned import FineTuned as FineTuned
 from cdlearn.methods.anchored.suggestion import suggest_anchors as suggest_anchors
 from cdlearn.methods.base import DistributionEstimator as DistributionEstimator
+from cdlearn.methods.cdl_ld.definition import EvidenceNetwork as EvidenceNetwork
+from cdlearn.methods.cdl_ld.definition import amse as amse
+from cdlearn.methods.cdl_ld.estimator import CDLLD as CDLLD
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL as GaussianProcessLDL
 from cdlearn.methods.linear.dldl import DLDL as DLDL
 from cdlearn.methods.linear.lclr import LDLLCLR as LDLLCLR
@@ -21,7 +24,6 @@ from cdlearn.methods.linear.ldllc import LDLLC as LDLLC
 from cdlearn.methods.linear.sa_bfgs import SABFGS as SABFGS
 from cdlearn.methods.linear.sa_iis import SAIIS as SAIIS
 from cdlearn.methods.neighbours.aa_knn import AAKNN as AAKNN
-from cdlearn.methods.neural.cdl_ld import CDLLD as CDLLD
 from cdlearn.methods.neural.delta_ldl import DeltaLDL as DeltaLDL
 from cdlearn.methods.neural.ldl_dvs import LDLDVS as LDLDVS
 from cdlearn.methods.neural.network import Network as Network

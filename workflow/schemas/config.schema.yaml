@@ -130,6 +130,7 @@ properties:
         sees: { type: string }
         anchors: { $ref: "#/$defs/anchors" }
         choose_anchors: { type: boolean }
+        other_keys: { type: [boolean, array], items: { type: string } }
         append: { enum: [divide, scale] }
         resources:
           if: { type: object, anyOf: [{ required: [mem_mb] }, { required: [runtime] }, { required: [gpu] }] }

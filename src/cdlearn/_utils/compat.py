@@ -5,6 +5,7 @@ each that fails when its target is gone, and pyproject.toml caps each of these l
 major version. This module imports none of them until it is asked to.
 """
 
+import dis
 import json
 import sqlite3
 import threading
@@ -101,9 +102,10 @@ def spells_out(function: Any, text: str) -> bool:
     return text in function.__code__.co_consts
 
 
-def calls_a_constructor(function: Any) -> bool:
-    """Tell whether the function's body names `__init__`, as in `super().__init__(**kwargs)`."""
-    return "__init__" in function.__code__.co_names
+def passes_keywords_to_a_constructor(function: Any) -> bool:
+    """Tell whether the function's body has something like `super().__init__(**kwargs)`."""
+    unpacks = any(step.opname == "DICT_MERGE" for step in dis.get_instructions(function))
+    return unpacks and "__init__" in function.__code__.co_names
 
 
 # openpyxl

@@ -30,11 +30,6 @@ class ShiftedSparse:
         return ShiftedSparse(self.departures.T, self.right, self.left)
 
     @property
-    def nbytes(self) -> int:
-        """The memory that it takes."""
-        return self.departures.data.nbytes + self.departures.indices.nbytes
-
-    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return len(self.left), len(self.right)
@@ -48,10 +43,7 @@ class ShiftedSparse:
         return product
 
 
-Matrix = Array | ShiftedSparse
-
-
-def compact(X: Array) -> Matrix:
+def compact(X: Array) -> Array | ShiftedSparse:
     """X as each feature's usual value (`right`) and the departures from it, if those are few.
 
     Otherwise X itself.

@@ -8,6 +8,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cdlearn.methods.cdl_ld.definition import amse
+
 
 class MLP(LightningModule):
     """A multilayer perceptron, as an ordinary LightningModule. Give it to `Network`, or copy it to
@@ -62,14 +64,16 @@ class MLP(LightningModule):
         masses = functional.pad(evidence, (0, 1), value=evidence.shape[1])
         return masses / masses.sum(dim=1, keepdim=True)
 
+    def label_distribution(self, concentration: Tensor) -> Tensor:
+        """Spread the background of "amse" evenly over the labels, as CDL-LD does."""
+        labels, background = concentration[:, :-1], concentration[:, -1:]
+        return labels + background / labels.shape[1]
+
     def mean_loss(self, x: Tensor, d: Tensor) -> Tensor:
         """Return the mean loss of the rows x, whose true distributions are d."""
         if self.loss == "kl":
             return functional.kl_div(self.layers(x).log_softmax(dim=1), d, reduction="batchmean")
-        alpha = functional.softplus(self.layers(x)) + 1
-        strength = alpha.sum(dim=1, keepdim=True)
-        mean = alpha / strength
-        return ((d - mean) ** 2 + mean * (1 - mean) / (strength + 1)).sum(dim=1).mean()
+        return amse(functional.softplus(self.layers(x)) + 1, d).mean()
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         """Return a batch's loss."""

@@ -34,7 +34,7 @@ from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.old_formats import take_out_process, take_out_schemas
 
 FORMAT_VERSION = 3
-_OWN_MODULES = ("cdlearn.methods.mlp.MLP",)
+_OWN_MODULES = ("cdlearn.methods.mlp.MLP", "cdlearn.EvidenceNetwork")
 
 
 class StoredEstimator(NamedTuple):
@@ -278,7 +278,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, DistributionEstimator):
         return {"estimator": _describe(value, arrays)}
     if lightning_package(value):
-        return f"{value.__module__}.{value.__name__}"
+        is_public = exports("cdlearn").get(value.__name__) == value.__module__
+        return f"{'cdlearn' if is_public else value.__module__}.{value.__name__}"
     # It has moved on since the fit, so it could not repeat that.
     if isinstance(value, np.random.RandomState):
         return None

@@ -4,29 +4,25 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
+from cdlearn._utils import constructors
 from cdlearn._utils.importing import locate
 from cdlearn._utils.types import Scale
 from cdlearn.errors import InputError, suggestion
 from cdlearn.features.raw_columns import RawColumn
 from cdlearn.methods.abilities import Abilities
-from cdlearn.methods.neural.module_classes import lightning_package
-from cdlearn.selection import constructors
+from cdlearn.methods.neural.module_classes import lightning_package, overrides
 
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
 Anchors = int | Literal["all"]  # how many training backgrounds a method is shown
 
 # They do not go to the class.
 _RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")
+# They stay among the settings, but go only to a class that names them.
+_ABOUT_THE_SETTINGS = ("files", "other_keys")
+_OF_VALIDATION = ("validation_fraction", "monitor", "monitor_mode", "patience")
 USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
-
-
-class UsedSettings(NamedTuple):
-    """What an estimator was really built with."""
-
-    values: dict[str, Any]  # its defaults included
-    swallowed: list[str]  # the settings that its **kwargs took, with no sign of using them
 
 
 @dataclass(frozen=True)
@@ -159,9 +155,10 @@ class MethodSpec:
             return ready_to_fit(self._copy_of_template(), seed)
         target, arguments = self._arguments(seed, chosen or {})
         create = locate(target)
+        other_keys = self.settings.get("other_keys", [])
         if lightning_package(create):
-            return _network(create, arguments)
-        _refuse_unknown(target, create, arguments)
+            return _network(create, arguments, other_keys)
+        _refuse_unknown(target, create, arguments, other_keys)
         try:
             estimator = _create(target, arguments)
         except Exception as error:
@@ -198,33 +195,17 @@ class MethodSpec:
                 [key for key in self.reserved if key != "title" or title_was_given],
             )
 
-    def used(self, estimator: Any, seed: int, chosen: Settings) -> UsedSettings:
-        """Return the settings of an estimator that `build` made with this seed and these chosen
-        values.
-        """
+    def used(self, estimator: Any, seed: int, chosen: Settings) -> dict[str, Any]:
+        """Return the settings, defaults included, of an estimator that `build` made."""
         target, given = self._arguments(seed, chosen)
         create = locate(target)
         of_network = {}
         if lightning_package(create):
             of_network = constructors.plain_defaults(type(estimator))
+            of_network["batch_size"] = estimator.rows_in_a_batch
             del of_network["arguments"]
-            estimator = estimator.module_
-        swallowed = [
-            name
-            for name in given
-            if not (name in of_network or name.startswith("_"))
-            and not (constructors.asks_for(create, name) or constructors.holds(estimator, name))
-        ]
-        settings = (
-            of_network
-            | constructors.plain_defaults(create)
-            | {"_target_": target}
-            | given
-            | dict(chosen)
-        )
-        return UsedSettings(
-            {name: value for name, value in settings.items() if name not in swallowed}, swallowed
-        )
+        defaults = of_network | constructors.plain_defaults(create)
+        return defaults | {"_target_": target} | given | dict(chosen)
 
     def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
         arguments = substitute(
@@ -234,6 +215,9 @@ class MethodSpec:
         create = locate(target)
         if lightning_package(create) or constructors.asks_for(create, "random_state"):
             arguments.setdefault("random_state", seed)
+        for key in _ABOUT_THE_SETTINGS:
+            if key in arguments and not constructors.asks_for(create, key):
+                del arguments[key]
         return target, arguments
 
     def _copy_of_template(self) -> Any:
@@ -326,15 +310,28 @@ def refuse_reserved(target: str, keys: Iterable[str]) -> None:
 
 
 def _refuse_unknown(
-    target: str, create: Any, names: Iterable[str], more: Iterable[str] = ()
+    target: str,
+    create: Any,
+    names: Iterable[str],
+    other_keys: bool | Sequence[str] = (),
+    of_training: Iterable[str] = (),
 ) -> None:
-    known = [*constructors.named_settings(create), *more]
-    for name in () if constructors.takes_any(create) else names:
-        if not name.startswith("_") and name not in known:
-            raise InputError(f"{target} has no setting '{name}'. {suggestion(name, known)}")
+    """Refuse a setting that nothing asks for, even if **kwargs would swallow it."""
+    has_kwargs = constructors.takes_any(create)
+    if has_kwargs and other_keys is True:
+        return
+    listed = other_keys if has_kwargs and not isinstance(other_keys, bool) else ()
+    known = [*constructors.named_settings(create), *listed, *of_training]
+    for name in names:
+        if name.startswith("_") or name in known or constructors.asks_for(create, name):
+            continue
+        message = f"{target} has no setting '{name}'. {suggestion(name, known)}"
+        if has_kwargs:
+            message += f" If its **kwargs use it, add `other_keys: [{name}]` to the method's YAML."
+        raise InputError(message)
 
 
-def _network(module: type, settings: Settings) -> Any:
+def _network(module: type, settings: Settings, other_keys: bool | Sequence[str]) -> Any:
     """Wrap a LightningModule's class in a `Network`.
 
     One mapping holds the module's arguments and those of its training. A name that both have goes
@@ -343,7 +340,13 @@ def _network(module: type, settings: Settings) -> Any:
     from cdlearn.methods.neural.network import Network
 
     ours = set(constructors.named_settings(Network)) - {"module", "arguments"}
-    _refuse_unknown(module.__name__, module, settings, sorted(ours))
+    _refuse_unknown(module.__name__, module, settings, other_keys, sorted(ours))
+    for key in () if overrides(module, "validation_step") else _OF_VALIDATION:
+        if settings.get(key) and not constructors.asks_for(module, key):
+            raise InputError(
+                f"`{key}` has no effect, since {module.__name__} has no validation_step. Add one, "
+                "or leave the key out."
+            )
     values = _instantiate(settings)
     arguments = {
         key: value

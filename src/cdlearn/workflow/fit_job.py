@@ -86,10 +86,6 @@ class MethodOnSplits:
         with collected(ProjectionWarning) as warned:
             prediction = predict_outputs(fit.estimator, X, has_background)
         original = unwrapped(fit.estimator)
-        used = self.spec.used(original, seed, fit.chosen)
-        doubts = [
-            f"Its class shows no sign of using the setting '{name}'." for name in used.swallowed
-        ]
         return replace(
             self._record(seed, prediction, warned),
             interval=_background_interval(fit.estimator, X) if has_background else np.empty(0),
@@ -97,11 +93,11 @@ class MethodOnSplits:
             seconds=fit.seconds,
             clock=fit.clock,
             tuning_seconds=fit.tuning_seconds,
-            settings=used.values,
-            tuned=[name for name in fit.chosen if name not in used.swallowed],
+            settings=self.spec.used(original, seed, fit.chosen),
+            tuned=list(fit.chosen),
             reads_anchors=fit.estimator.abilities.takes_backgrounds,
             share_of_ones=getattr(original, "share_of_ones_", None),
-            remarks=[*fit.remarks, *doubts, *warned],
+            remarks=[*fit.remarks, *warned],
             trials=list(fit.trace.trials),
             started=fit.trace.started,
             ended=fit.trace.ended,

@@ -19,3 +19,11 @@ def lightning_package(kind: object) -> Any:
 def overrides(kind: type, hook: str) -> bool:
     """Tell whether a LightningModule has its own version of this hook."""
     return getattr(kind, hook) is not getattr(lightning_package(kind).LightningModule, hook)
+
+
+def is_evidence_network(kind: object) -> bool:
+    """Tell whether this class is `EvidenceNetwork`, or derives from it."""
+    return any(
+        base.__name__ == "EvidenceNetwork" and base.__module__.startswith("cdlearn.")
+        for base in getattr(kind, "__mro__", ())
+    )

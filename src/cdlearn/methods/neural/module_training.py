@@ -3,7 +3,7 @@
 import inspect
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from importlib import import_module
 from tempfile import TemporaryDirectory
@@ -26,7 +26,11 @@ from cdlearn._utils.devices import confined_to
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.methods._lightning import fit_with, quiet
-from cdlearn.methods.neural.module_classes import lightning_package, overrides
+from cdlearn.methods.neural.module_classes import (
+    is_evidence_network,
+    lightning_package,
+    overrides,
+)
 
 _FIXED = {
     "accelerator": "set `accelerator` beside `trainer`",
@@ -83,6 +87,11 @@ def train_module(
         _loader(columns, dtype, batch_size, shuffle=place == 0)
         for place, columns in enumerate(parts)
     ]
+    usual_epochs = 100
+    if is_evidence_network(type(module)):  # its recipe has the batches and the epochs
+        batches = _OwnBatches(module, len(parts[0][0]))
+        loaders[0] = DataLoader(loaders[0].dataset, sampler=batches, batch_size=None)
+        usual_epochs = module.epochs
     validates = len(loaders) > 1
     logger = type("Logger", (_Logger, lightning.loggers.Logger), {})()
     epochs = type("Epochs", (_Epochs, lightning.Callback), {})(
@@ -94,7 +103,7 @@ def train_module(
     no_cluster = import_module(f"{lightning.__name__}.plugins.environments").LightningEnvironment()
     plugins = [no_cluster, *settings.get("plugins", [])]
     defaults = {
-        "max_epochs": -1 if "max_steps" in settings else 100,
+        "max_epochs": -1 if "max_steps" in settings else usual_epochs,
         "log_every_n_steps": min(50, len(loaders[0])),
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,
@@ -111,9 +120,27 @@ def train_module(
         )
         fit_with(trainer, module, *loaders)
     if epochs.best_state is not None:
+        if not _is_same_state(module.state_dict(), epochs.last_state):
+            raise _would_be_lost(
+                f"{type(module).__name__}'s weights were changed as training ended"
+            )
         module.load_state_dict(epochs.best_state)
     weights = {name: _as_array(tensor) for name, tensor in module.cpu().state_dict().items()}
     return TrainedModule(np.array(epochs.losses), epochs.best_epoch, weights)
+
+
+def _is_same_state(first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> bool:
+    return first.keys() == second.keys() and all(
+        torch.allclose(first[name].cpu(), second[name].cpu(), rtol=0, atol=0, equal_nan=True)
+        for name in first
+    )
+
+
+def _would_be_lost(cause: str) -> InputError:
+    return InputError(
+        f"{cause}, but the weights of the best epoch on the validation rows would replace them. "
+        "To keep the final weights, set `validation_fraction: 0`."
+    )
 
 
 def load_weights(module: Any, weights: Mapping[str, Array]) -> Any:
@@ -146,6 +173,13 @@ def apply_module(module: Any, X: Array) -> Array:
     return outputs.double().numpy()
 
 
+@torch.no_grad()
+def label_distributions(module: Any, concentrations: Array) -> Array:
+    """Return the label distributions that the module reads from its own predictions."""
+    rows = torch.tensor(concentrations, dtype=_dtype(module))
+    return module.label_distribution(rows).double().numpy()
+
+
 def _dtype(module: Any) -> torch.dtype:
     return next((parameter.dtype for parameter in module.parameters()), torch.float32)
 
@@ -168,6 +202,20 @@ def _loader(
     return DataLoader(
         data, sampler=BatchSampler(rows, batch_size, drop_last=lone_row), batch_size=None
     )
+
+
+class _OwnBatches:
+    """A sampler that asks an `EvidenceNetwork` for each epoch's batches."""
+
+    def __init__(self, module: Any, n_rows: int) -> None:
+        self.module = module
+        self.n_rows = n_rows
+
+    def __iter__(self) -> Iterator[list[int]]:
+        yield from self.module.shuffled_batches(self.n_rows).tolist()
+
+    def __len__(self) -> int:
+        return max(self.n_rows // self.module.batch_size, 1)
 
 
 class _Logger:
@@ -195,12 +243,17 @@ class _Epochs:
         self.best_value = math.inf
         self.best_epoch: int | None = None
         self.best_state: dict[str, Tensor] | None = None
+        self.last_state: dict[str, Tensor] = {}
         self.bar = tqdm(
             unit="epoch", delay=1, leave=False, mininterval=0.2 if sys.stderr.isatty() else 5
         )
         self._batch_losses: list[Tensor] = []
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
+        averaging = lightning_package(type(module)).callbacks.StochasticWeightAveraging
+        # Stopping early can end the training before the averaging starts, so this cannot wait.
+        if self.stopping and any(isinstance(other, averaging) for other in trainer.callbacks):
+            raise _would_be_lost("StochasticWeightAveraging sets the weights as training ends")
         self.bar.total = trainer.max_epochs if trainer.max_epochs > 0 else None
         self.bar.set_description(type(module).__name__, refresh=False)
 
@@ -222,6 +275,11 @@ class _Epochs:
                 progress.report(max(trainer.global_step - 1, 0), {"loss": self.losses[-1]})
             self.bar.set_postfix(loss=self.losses[-1], refresh=False)
         self.bar.update()
+
+    def on_train_end(self, trainer: Any, module: Any) -> None:
+        """Note the weights before the other callbacks and the module get this call."""
+        if self.best_state is not None:
+            self.last_state = deepcopy(module.state_dict())
 
     def on_validation_end(self, trainer: Any, module: Any) -> None:
         if self.stopping is None or trainer.sanity_checking:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,15 +10,22 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 from sklearn.utils.metaestimators import available_if
 
+from cdlearn._utils.constructors import asks_for
 from cdlearn._utils.seeding import seeded
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.neural.module_classes import lightning_package, overrides
+from cdlearn.methods.cdl_ld.estimator import RECIPE
+from cdlearn.methods.neural.module_classes import (
+    is_evidence_network,
+    lightning_package,
+    overrides,
+)
 
 _PREDICTED_AT_ONCE = 1024
+_USUAL_BATCH_SIZE = 64
 
 
 class Network(DistributionEstimator):
@@ -26,7 +34,8 @@ class Network(DistributionEstimator):
     It scales the features, holds out validation rows, seeds and trains the module, and keeps its
     best epoch. The module's steps get batches (x, d). Its `predict_step`, or else its `forward`,
     turns x into rows that sum to 1: label distributions or, with one more column, concentration
-    distributions.
+    distributions. Their labels, renormalised, are then the label distribution, unless the module
+    has a method `label_distribution(concentration)` that reads it off in another way.
 
     Parameters
     ----------
@@ -35,9 +44,10 @@ class Network(DistributionEstimator):
     arguments : mapping or None, default=None
         The other arguments of that constructor.
     trainer : mapping or None, default=None
-        Arguments of Lightning's Trainer. `max_epochs` is 100 unless it is set here.
-    batch_size : int, default=64
-        The rows in a batch.
+        Arguments of Lightning's Trainer. `max_epochs` is 100, or an `EvidenceNetwork`'s `epochs`,
+        unless it is set here.
+    batch_size : int or None, default=None
+        The rows in a batch. None is 64, or an `EvidenceNetwork`'s own.
     scaling : {"standard", "common", "none"}, default="standard"
         "standard" gives each feature unit variance. "common" centres them and divides all by one
         factor.
@@ -50,7 +60,8 @@ class Network(DistributionEstimator):
     patience : int or None, default=10
         How many epochs without a better one stop the training. None never stops early.
     with_background : bool, default=False
-        Whether batches are (x, d, background), with NaN where a row is no anchor.
+        Whether batches are (x, d, background), with NaN where a row is no anchor. They always are
+        for an `EvidenceNetwork` whose `loss` takes `background`.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where it trains.
     random_state : int, RandomState or None, default=None
@@ -78,7 +89,7 @@ class Network(DistributionEstimator):
         ),
         "arguments": checks.MAPPING,
         "trainer": checks.MAPPING,
-        "batch_size": checks.whole(1),
+        "batch_size": checks.optional(checks.whole(1)),
         "scaling": checks.SCALING,
         "validation_fraction": checks.FRACTION,
         "monitor": checks.Rule("the name of a logged value", lambda name: isinstance(name, str)),
@@ -95,7 +106,7 @@ class Network(DistributionEstimator):
         arguments: Mapping[str, Any] | None = None,
         *,
         trainer: Mapping[str, Any] | None = None,
-        batch_size: int = 64,
+        batch_size: int | None = None,
         scaling: str = "standard",
         validation_fraction: float = 0.15,
         monitor: str = "val_loss",
@@ -125,10 +136,22 @@ class Network(DistributionEstimator):
         Whether the module predicts a background is known once it is trained.
         """
         return Abilities(
-            takes_backgrounds=self.with_background,
+            takes_backgrounds=self.with_background or self._loss_takes_background,
             takes_groups=True,
             gives_background=hasattr(self, "predict_concentration"),
         )
+
+    @property
+    def _loss_takes_background(self) -> bool:
+        module: Any = self.module
+        return is_evidence_network(module) and asks_for(module.loss, "background")
+
+    @property
+    def rows_in_a_batch(self) -> int:
+        """The batch size that the fitted module was trained with."""
+        if is_evidence_network(self.module):
+            return self.module_.batch_size
+        return self.batch_size or _USUAL_BATCH_SIZE
 
     @accepts_y
     def fit(
@@ -164,7 +187,9 @@ class Network(DistributionEstimator):
 
         features, degrees = self._training_arrays(X, D)
         anchors = checks.check_background(background, len(features))
-        columns = [features, degrees, anchors] if self.with_background else [features, degrees]
+        columns = [features, degrees]
+        if self.abilities.takes_backgrounds:
+            columns.append(anchors)
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
         fraction = self.validation_fraction if overrides(self.module, "validation_step") else 0
         split = validation_split(
@@ -176,7 +201,7 @@ class Network(DistributionEstimator):
         with seeded(seed, device), gradients_on():
             self._module = self._new_module(len(self.offset_), self.n_labels_)
             outcome = train_module(
-                self._module, parts, self.batch_size, stopping, device, self.trainer or {}
+                self._module, parts, self.rows_in_a_batch, stopping, device, self.trainer or {}
             )
         self.loss_curve_ = outcome.loss_curve
         self.best_epoch_ = outcome.best_epoch
@@ -214,8 +239,13 @@ class Network(DistributionEstimator):
         return self._output(self._outputs(self._scaled(X)), X)
 
     def _predict(self, X: Array) -> Array:
+        from cdlearn.methods.neural.module_training import label_distributions
+
+        outputs = self._outputs(X)
+        if outputs.shape[1] > self.n_labels_ and hasattr(self.module, "label_distribution"):
+            outputs = label_distributions(self.module_, outputs)
         # A row may be all background.
-        labels = np.maximum(self._outputs(X)[:, : self.n_labels_], 1e-300)
+        labels = np.maximum(outputs[:, : self.n_labels_], 1e-300)
         return labels / labels.sum(axis=1, keepdims=True)
 
     def _outputs(self, X: Array) -> Array:
@@ -245,10 +275,11 @@ class Network(DistributionEstimator):
 
     def _new_module(self, n_features: int, n_labels: int) -> Any:
         named = inspect.signature(self.module).parameters
-        sizes = {"n_features": n_features, "n_labels": n_labels}
-        arguments = {name: size for name, size in sizes.items() if name in named} | dict(
-            self.arguments or {}
-        )
+        offered: dict[str, Any] = {"n_features": n_features, "n_labels": n_labels}
+        if is_evidence_network(self.module) and isinstance(self.random_state, Integral):
+            offered["random_state"] = self.random_state  # for the same draws as CDLLD's
+        arguments = {name: value for name, value in offered.items() if asks_for(self.module, name)}
+        arguments |= self.arguments or {}
         required = [
             name
             for name, p in named.items()
@@ -259,13 +290,44 @@ class Network(DistributionEstimator):
                 f"{self.module.__name__} needs a value for {listing(lacking)}. "
                 "The data's sizes are passed to arguments that are called n_features and n_labels."
             )
-        return self.module(**arguments)
+        module = self.module(**arguments)
+        if is_evidence_network(self.module) and self.batch_size:
+            module.batch_size = self.batch_size  # a subclass's constructor need not take it
+        return module
 
     def _check_settings(self) -> None:
         from cdlearn.methods.neural.module_training import check_trainer_settings
 
         super()._check_settings()
         check_trainer_settings(self.module, self.trainer or {})
+        for hook in ("train_dataloader", "val_dataloader"):
+            if overrides(self.module, hook):
+                raise InputError(
+                    f"{self.module.__name__}.{hook} would never be called: cdlearn makes the "
+                    "batches from each split's training rows. Remove it. To change a batch, use "
+                    "`training_step` or `on_after_batch_transfer`."
+                )
+        if is_evidence_network(self.module):
+            self._check_recipe()
+
+    def _check_recipe(self) -> None:
+        module: Any = self.module
+        arguments = self.arguments or {}
+        for name, rule in RECIPE.items():
+            if name in arguments and not rule.holds(arguments[name]):
+                raise InputError(
+                    f"{module.__name__}: {name} must be {rule.expects}; got {arguments[name]!r}."
+                )
+        if "epochs" in arguments and "max_epochs" in (self.trainer or {}):
+            raise InputError(
+                "`epochs` has no effect beside trainer.max_epochs. Set `epochs` alone."
+            )
+        has_own_step = not module.training_step.__module__.startswith("cdlearn.")
+        if self.with_background and not (self._loss_takes_background or has_own_step):
+            raise InputError(
+                f"`with_background` has no effect on {module.__name__}. To use the anchors, give "
+                "it a method loss(self, alpha, d, background)."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_module"}

@@ -1,4 +1,8 @@
-"""CDL-LD (Tang and Jia 2025)."""
+"""CDL-LD as a scikit-learn estimator.
+
+It trains the definition, and then predicts from the weights in NumPy, so that a saved model needs
+no PyTorch.
+"""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,13 +10,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from cdlearn._utils import progress
 from cdlearn._utils.types import Array
 from cdlearn.errors import BackgroundWarning
 from cdlearn.methods import _checks as checks
-from cdlearn.methods._sparse import Matrix, compact
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
 
@@ -20,6 +22,20 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "softplus": lambda z: np.logaddexp(0, z),
     "relu": lambda z: np.maximum(z, 0),
     "exp": lambda z: np.exp(np.minimum(z, 30)),
+}
+# The settings that `EvidenceNetwork` takes too.
+RECIPE = {
+    "hidden_layers": checks.Rule(
+        "a list of layer widths",
+        lambda widths: isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths)),
+    ),
+    "activation": checks.one_of(*_ACTIVATIONS),
+    "targets": checks.one_of("renormalised", "softmax"),
+    "init": checks.one_of("scaled", "normal", "zeros"),
+    "learning_rate": checks.POSITIVE,
+    "weight_decay": checks.NON_NEGATIVE,
+    "batch_size": checks.whole(1),
+    "epochs": checks.whole(0),
 }
 _STACK_BYTES = 300e6
 _CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds have 0.04 to 0.1
@@ -31,7 +47,8 @@ class CDLLD(DistributionEstimator):
     It outputs evidence e ≥ 0, and minimises the expected squared error under Dirichlet(α) with α =
     e + 1. With S = Σα and c labels, the labels get b = e / S and the background μ = c / S. The loss
     always favours a smaller μ, so μ reflects weight decay and stopping time rather than the data.
-    `AnchoredCDL` learns it from real information.
+    `AnchoredCDL` learns it from real information. To change the model, subclass `EvidenceNetwork`,
+    which is the module that this class trains.
 
     Parameters
     ----------
@@ -91,19 +108,7 @@ class CDLLD(DistributionEstimator):
 
     abilities = Abilities(gives_background=True, stacks=True)
     _rules: ClassVar[dict[str, checks.Rule]] = {
-        "hidden_layers": checks.Rule(
-            "a list of layer widths",
-            lambda widths: (
-                isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths))
-            ),
-        ),
-        "activation": checks.one_of(*_ACTIVATIONS),
-        "targets": checks.one_of("renormalised", "softmax"),
-        "init": checks.one_of("scaled", "normal", "zeros"),
-        "learning_rate": checks.POSITIVE,
-        "weight_decay": checks.NON_NEGATIVE,
-        "batch_size": checks.whole(1),
-        "epochs": checks.whole(0),
+        **RECIPE,
         "scaling": checks.SCALING,
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
@@ -170,75 +175,65 @@ class CDLLD(DistributionEstimator):
         alpha = self._evidence(X) + 1
         return alpha / alpha.sum(axis=1, keepdims=True)
 
-    def _evidence(self, X: Matrix) -> Array:
+    def _evidence(self, X: Array) -> Array:
         signal = self.weights_[0] @ X.T + self.biases_[0][:, None]
         for weight, bias in zip(self.weights_[1:], self.biases_[1:], strict=True):
             signal = weight @ np.maximum(signal, 0) + bias[:, None]
         return _ACTIVATIONS[self.activation](np.ascontiguousarray(signal.T))
 
     def _fit(self, X: Array, D: Array) -> None:
-        self._train([_Member(self, self._for_training(X), D)])
+        self._train([_Member(self, X, D)])
 
     @classmethod
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
         """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at
         once as fit.
         """
-        stacks: dict[tuple[type, tuple[int, ...]], list[_Member]] = {}
+        stacks: dict[tuple[int, ...], list[_Member]] = {}
         for member in _members(models, data):
-            kind_of_matrix = type(member.X), member.X.shape
-            stacks.setdefault(kind_of_matrix, []).append(member)
+            stacks.setdefault(member.X.shape, []).append(member)
             bytes_of_matrix = {
                 id(waiting.X): waiting.X.nbytes for stack in stacks.values() for waiting in stack
             }
             if sum(bytes_of_matrix.values()) > _STACK_BYTES:
-                fullest = max(stacks, key=lambda kind: len(stacks[kind]))
+                fullest = max(stacks, key=lambda shape: len(stacks[shape]))
                 cls._train(stacks.pop(fullest))
         for stack in stacks.values():
             cls._train(stack)
 
-    def _for_training(self, X: Array) -> Matrix:
-        return compact(X) if self.accelerator == "cpu" else X
-
     @staticmethod
     def _train(stack: Sequence["_Member"]) -> None:
-        from cdlearn.methods._lightning import gradients_on, train
-        from cdlearn.methods.neural._evidence_network import EvidenceNetworks
+        from cdlearn.methods.cdl_ld.side_by_side import train_side_by_side
 
         models, features, degrees = zip(*stack, strict=True)
-        first = models[0]
+        losses_by_epoch = []
 
-        def report(epoch: int, losses: Array, backgrounds: Array) -> None:
+        def after_epoch(epoch: int, losses: Array, backgrounds: Array) -> None:
+            if not np.isfinite(losses).all():
+                raise FloatingPointError(
+                    "CDLLD: the loss is not finite. Lower learning_rate or scale the features."
+                )
+            losses_by_epoch.append(losses)
             for model, loss, background in zip(models, losses, backgrounds, strict=True):
                 progress.report(epoch, {"loss": loss, "mean_background": background}, model)
 
-        with gradients_on():
-            networks = EvidenceNetworks(
-                features,
-                [softmax(D, axis=1) if first.targets == "softmax" else D for D in degrees],
-                [model._seed() for model in models],
-                hidden_layers=first.hidden_layers,
-                activation=first.activation,
-                init=first.init,
-                learning_rate=first.learning_rate,
-                weight_decays=[model.weight_decay for model in models],
-                batch_size=first.batch_size,
-                epochs=first.epochs,
-                after_epoch=report,
-            )
-            train(networks, networks.n_steps, first.accelerator)
-        if not np.isfinite(networks.losses).all():
-            raise FloatingPointError(
-                "CDLLD: the loss is not finite. Lower learning_rate or scale the features."
-            )
-        weights, biases = networks.learned()
-        for k, (model, X) in enumerate(zip(models, features, strict=True)):
-            model.weights_ = [weight[k].copy() for weight in weights]
-            model.biases_ = [bias[k].copy() for bias in biases]
-            model.loss_curve_ = np.array([losses[k] for losses in networks.losses])
-            model._warn_if_constant(X)
+        arguments = [model._network_arguments() for model in models]
+        trained = train_side_by_side(
+            arguments, features, degrees, models[0].accelerator, after_epoch
+        )
+        for place, model in enumerate(models):
+            model.weights_ = trained[place][0::2]
+            model.biases_ = trained[place][1::2]
+            model.loss_curve_ = np.array([losses[place] for losses in losses_by_epoch])
+            model._warn_if_constant(features[place])
 
-    def _warn_if_constant(self, X: Matrix) -> None:
+    def _network_arguments(self) -> dict[str, Any]:
+        seed = self._seed()
+        if seed is None:  # the network would take it from PyTorch's generator, which we leave alone
+            seed = int(np.random.default_rng().integers(2**62))
+        return {name: getattr(self, name) for name in RECIPE} | {"random_state": seed}
+
+    def _warn_if_constant(self, X: Array) -> None:
         mu = _concentration(self._evidence(X))[:, -1]
         if mu.std() < _CONSTANT_BELOW:
             warnings.warn(
@@ -251,7 +246,7 @@ class CDLLD(DistributionEstimator):
 
 class _Member(NamedTuple):
     model: CDLLD
-    X: Matrix
+    X: Array
     D: Array
 
 
@@ -262,8 +257,7 @@ def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> It
     last_X = last_D = None
     for model, (X, D) in zip(models, data, strict=True):
         if X is not last_X or D is not last_D:
-            scaled, degrees = model._training_arrays(X, D)
-            features = model._for_training(scaled)
+            features, degrees = model._training_arrays(X, D)
             last_X = X
             last_D = D
             prepared = {name: value for name, value in vars(model).items() if name.endswith("_")}

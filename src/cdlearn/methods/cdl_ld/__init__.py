@@ -1,0 +1,1 @@
+"""CDL-LD (Tang and Jia 2025). Start at `definition`."""
