@@ -19,7 +19,7 @@ seeds: 10 # each draws one split or, with folds, one whole cross-validation
 test_fraction: 0.2
 folds: null # k-fold cross-validation, in place of test_fraction
 tuning_budget: null # the most trial fits that a method's search may take on a split
-strict: false # whether a public data set that cannot be had is an error
+strict: false # whether a built-in experiment stops, too, if one of its data sets cannot be had
 accelerator: cpu
 keep_models: first # which seeds' models go to results/<name>/models and MLflow: none, first or all
 reuse: none # or published: take the scores of the published `ldl` wherever the fit would be the same
@@ -45,7 +45,8 @@ statistics:
   metrics: [chebyshev, clark, kl, cosine] # the main table and the diagrams
   test: bonferroni_dunn # or nemenyi, wilcoxon_holm
   paired_test: null # corrected or plain, for the control's wins, ties and losses; `standard` has corrected by default
-  control: cdl_ld
+  control: null # what the others are tested against; by default your own method
+  usual_control: cdl_ld # the control if you have no method of your own
   alpha: 0.05
 
 tables:

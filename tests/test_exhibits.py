@@ -72,7 +72,7 @@ def test_the_sentence_on_the_training_mean_is_true_of_the_method_that_it_names()
 def test_a_table_of_one_metric_has_its_last_rows_in_its_csv_too():
     means = {"gp": [0.1, 0.1, 0.6], "ldlf": [0.2, 0.2, 0.4]}
     table = wins.one_metric(compared(pd.DataFrame(means, ["sjaffe", "movie", "music"]))[1], "kl")
-    assert table.rows[-2:] == [["Average rank", "1.33", "1.67"], ["Win/tie/loss", "–", "2/0/1"]]
+    assert table.rows[-2:] == [["Average rank", "1.33", "1.67"], ["Win/tie/loss of GP", "–", "2/0/1"]]
     last = table.data.iloc[-1][["average_rank", "control_win", "control_tie", "control_loss"]]
     assert list(last) == pytest.approx([5 / 3, 2, 0, 1])
 

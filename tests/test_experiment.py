@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 
-from cdlearn import InputError
+from cdlearn import InputError, conf
 from cdlearn._utils.files import atomic, workflow_home, write_text
 from cdlearn.experiment.availability import what_is_available
 from cdlearn.experiment.compose import compose
@@ -16,6 +16,7 @@ from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.user_metric import UserMetric
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.workflow.guards.code_digest import reached_from, source_file, target_modules
+from cdlearn.workflow.preflight import check_code
 from cdlearn.workflow.targets import Targets
 
 
@@ -83,6 +84,123 @@ def test_mistakes_are_refused(override, message):
         compose([override])
 
 
+def write(name, text):
+    Path("conf", name).parent.mkdir(parents=True, exist_ok=True)
+    Path("conf", name).write_text(text if "experiment" not in name else f"# @package _global_\n{text}")
+
+
+MINE = "+method.mine={_target_:cdlearn.methods.mlp.MLP}"
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "ldl protocol.noise=0.5",
+        "ldl protocol.append=scale",
+        "ldl protocol.anchors=5",
+        "fair protocol.append=scale",
+        "fair protocol.noise=0",
+        "fair +method.ldllc.append=scale",
+        "ldl test_fraction=0.3",
+        f"ldl {MINE} +method.mine.anchors=10",
+        f"ldl {MINE} +method.mine.anchors=all",
+        f"ldl {MINE} +method.mine.with_background=true",
+        "ldl +method.gp.anchors=10",
+        "ldl add_methods=[anchored_10]",
+        "ldl +ablation={method:gp,variants:{few:{anchors:5}}}",
+        "ldl +sweep={method:mlp,setting:with_background,values:[true,false]}",
+        "ldl sections=[audit]",
+        "ldl statistics.metrics=[kl,background_mae]",
+        "paper method.gp.n_steps=3",
+        "paper +dataset.movie.title=Films",
+    ],
+)
+@pytest.mark.slow
+def test_a_setting_that_can_have_no_effect_is_refused(overrides):
+    with pytest.raises(InputError, match="has no effect"):
+        compose(f"experiment={overrides}".split())
+
+
+@pytest.mark.parametrize("override", ["+method.gp.anchors=5", "+method.cdl_ld.append=scale"])
+@pytest.mark.slow
+def test_so_is_one_that_the_class_would_not_look_at(override):
+    found = experiment("methods=[gp,cdl_ld]", override)
+    with pytest.raises(InputError, match="has no effect"):
+        check_code(found, found.methods, [("sja_c", "gp"), ("sja_c", "cdl_ld")])
+
+
+@pytest.mark.parametrize("name", ["paper", "demo", "fair", "ratings"])
+@pytest.mark.slow
+def test_a_built_in_experiment_runs_without_a_background(name):
+    found = experiment(f"experiment={name}", "protocol.name=standard")
+    assert {method.spec.anchors for method in found.methods.values()} == {0}
+    assert {path.stem for path in workflow_home().glob("conf/method/*")} >= conf.BUILT_IN_METHODS
+
+
+@pytest.mark.parametrize(
+    ("overrides", "control"),
+    [
+        ("experiment=paper", "cdl_ld"),
+        ("experiment=paper add_methods=[sa_bfgs]", "cdl_ld"),
+        ("experiment=paper add_methods=[mine]", "mine"),
+        ("experiment=fair add_methods=[sa_bfgs,forest,mine]", "mine"),
+        ("experiment=ldl methods=[aa_knn,mine,gp]", "mine"),
+        ("experiment=ldl methods=[aa_knn,gp]", "gp"),
+        ("experiment=ldl add_methods=[mine] statistics.control=gp", "gp"),
+        ("experiment=listed", "mine"),
+        ("experiment=told", "gp"),
+    ],
+)
+@pytest.mark.slow
+def test_ones_own_method_is_the_control_unless_another_is_given(overrides, control):
+    write("method/mine.yaml", "like: cdl_ld")
+    write("method/forest.yaml", "_target_: sklearn.ensemble.RandomForestRegressor")
+    write("experiment/listed.yaml", "defaults: [ldl, _self_]\nmethods: [gp, mine]")
+    write("experiment/told.yaml", "defaults: [listed, _self_]\nstatistics: {control: gp}")
+    assert experiment(*overrides.split()).design.control == control
+
+
+@pytest.mark.slow
+def test_an_inherited_key_is_overridden_like_any_other():
+    write("method/mine.yaml", "like: mlp")
+    changes = "method.mine.dropout=0.5", "+method.mine.patience=3", "+method.mine.trainer.min_epochs=2"
+    methods = experiment("methods=[mine,mlp]", "method.mlp.batch_size=7", *changes).methods
+    theirs = methods["mlp"].spec.settings
+    assert (theirs["batch_size"], theirs["trainer"]) == (7, {"max_epochs": 200})
+    changed = {"dropout": 0.5, "patience": 3, "trainer": {"max_epochs": 200, "min_epochs": 2}}
+    assert methods["mine"].spec.settings == theirs | changed
+    with pytest.raises(InputError, match="dropuot"):
+        compose(["methods=[mine]", "method.mine.dropuot=0.5"])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "stops_early"),
+    [
+        ("experiment=ldl", {"ldllc", "cdl_ld", "mine"}),
+        ("experiment=ldl method.ldllc.ridge={tune:[1,2,3]}", {"cdl_ld"}),
+        ("experiment=ldl method.cdl_ld.weight_decay.tune=[1,2,3]", {"ldllc", "mine"}),
+        ("experiment=ldl +method.mine.ridge.jointly=true", {"ldllc", "cdl_ld"}),
+        ("experiment=ldl method.mine.ridge={tune:[1,2,3],stop_early:true}", {"ldllc", "cdl_ld", "mine"}),
+        ("experiment=wider", {"cdl_ld"}),
+    ],
+)
+@pytest.mark.slow
+def test_a_new_list_does_not_inherit_the_early_stop(overrides, stops_early):
+    write("method/mine.yaml", "like: ldllc")
+    searches = "{ldllc: {ridge: {tune: [1, 2, 3]}}, cdl_ld: {weight_decay: {tune: [4, 5, 6], stop_early: true}}}"
+    write("experiment/wider.yaml", f"defaults: [ldl, _self_]\nmethod: {searches}")
+    methods = experiment(*overrides.split(), "methods=[ldllc,cdl_ld,mine]").methods
+    assert {name for name, method in methods.items() if method.spec.stopping_early} == stops_early
+
+
+@pytest.mark.slow
+def test_a_name_of_digits():
+    assert (experiment("name=2024_01").name, experiment("title=1.50").title) == ("2024_01", "1.50")
+    write("experiment/dated.yaml", "defaults: [demo, _self_]\nname: 2024")
+    with pytest.raises(InputError, match="single quotes"):
+        compose(["experiment=dated"])
+
+
 def test_the_description_is_true_of_the_run():
     mine = experiment("name=mine", "datasets=[digits]")
     assert (mine.title, mine.about) == ("mine", "The settings of the experiment 'paper', changed by datasets=[digits].")
@@ -147,8 +265,14 @@ def test_offline(capsys):
     config = what_is_available(["seeds=3"]).config
     assert (config["name"], config["seeds"], config["missing"]) == ("demo", 3, [])
     assert "CDLEARN_MIRROR" in capsys.readouterr().err
-    assert what_is_available(["datasets=[digits,sja_c]"]).config["missing"] == ["SJA_c"]
-    for overrides in (["strict=true"], ["experiment=fair"], ["datasets=[digits,sja_c]", "strict=true"]):
+    assert len(what_is_available(["add_datasets=[digits]"]).config["missing"]) == 12
+    for overrides in (
+        ["strict=true"],
+        ["experiment=fair"],
+        ["datasets=[digits,sja_c]"],
+        ["experiment=demo", "add_datasets=[sja_c]"],
+        ["add_datasets=[digits]", "+robustness={noise:[0.1],datasets:[digits,sja_c]}"],
+    ):
         with pytest.raises(InputError, match="cannot be reached"):
             what_is_available(overrides)
     assert not list(Path().iterdir())

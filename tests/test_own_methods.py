@@ -110,18 +110,6 @@ def test_another_projects_file_matters_only_once_it_is_used(kind, text):
         compose([f"add_{kind}s=[theirs]"])
 
 
-@pytest.mark.parametrize("setting", ["noise=0.5", "append=scale", "anchors=5"])
-def test_a_setting_of_the_background_is_refused_where_there_is_none(setting):
-    with pytest.raises(InputError, match="has no effect under `standard`"):
-        compose(["experiment=ldl", f"protocol.{setting}"])
-
-
-@pytest.mark.parametrize("overrides", ["fair protocol.append=scale", "ldl test_fraction=0.3"])
-def test_another_setting_without_effect_is_warned_of(overrides, capsys):
-    compose(f"experiment={overrides}".split())
-    assert "has no effect" in capsys.readouterr().err
-
-
 @pytest.mark.filterwarnings("error::cdlearn.errors.ProjectionWarning")
 def test_only_outputs_far_from_distributions_are_remarked_on(toy):
     projected(toy[1] + np.random.default_rng(0).normal(0, 0.02, toy[1].shape))
@@ -129,6 +117,20 @@ def test_only_outputs_far_from_distributions_are_remarked_on(toy):
         projected(log_softmax(toy[1], axis=1))
     with pytest.raises(ProjectionWarning, match="far from shares"):
         projected(100 * toy[1])
+
+
+def test_a_projected_row_has_the_floor_of_the_extra_trees_and_a_distribution_stays():
+    rows = np.array([[1.05, -0.05, 0], [1, 0, 0], [0.5, 0.5000001, 1e-12]])
+    found = projected(rows, np.array([0.2, 0.3, 0.5]))
+    np.testing.assert_allclose(found, [[0.992, 0.003, 0.005], [1, 0, 0], [0.5, 0.5, 1e-12]], rtol=1e-6)
+    np.testing.assert_allclose(projected(rows[:1], np.array([0.25, 0.75]))[0], [0.99 + 0.01 / 6, 0.005, 0.01 / 3])
+
+
+def test_a_regressor_is_not_punished_for_the_zeros_of_our_projection():
+    X, D = np.arange(4.0)[:, None], np.array([[0.8, 0.2], [0.6, 0.4], [0.4, 0.6], [0.2, 0.8]])
+    spec = MethodSpec({"_target_": "sklearn.linear_model.LinearRegression"})
+    fit = next(fit_all(spec, lambda _: TrainingView(X, D, np.full(4, np.nan), None, None), [0]))
+    np.testing.assert_allclose(fit.estimator.predict([[4.2], [1.5]]), [[0.005, 0.995], [0.5, 0.5]])
 
 
 def test_waiting_takes_no_cpu_time_and_a_program_that_is_called_does():

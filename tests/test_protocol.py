@@ -7,14 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
+from scipy.stats import entropy
 
-from cdlearn import CDLLD, LDLF, SAIIS, datasets
+from cdlearn import CDLLD, LDLF, SAIIS, InputError, datasets
 from cdlearn._utils.simplex import onto_simplex
 from cdlearn.experiment.protocols import protocol_class
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.iterative import PausedFit
 from cdlearn.selection import visibility
 from cdlearn.selection.calls import predict_outputs
+from cdlearn.selection.observing import Trace
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split, holdout
 from cdlearn.selection.training import fit_one
@@ -141,6 +143,48 @@ def test_a_joint_search_finds_what_one_at_a_time_misses(toy, jointly):
     search = {"tune": [0, 1], "jointly": jointly}
     spec = MethodSpec({"_target_": f"{__name__}.TwoValleys", "a": search, "b": search})
     assert tune(spec, without_anchors(toy[0], np.full((60, 2), 0.5)), 0) == {"a": jointly, "b": jointly}
+
+
+class Constant:
+    """It predicts what it is told, whatever the anchors."""
+
+    def __init__(self, share=0.5, level=0.5):
+        self.share, self.level = share, level
+
+    def fit(self, X, D, background=None):
+        pass
+
+    def predict(self, X):
+        return np.tile([self.share, 1 - self.share], (len(X), 1))
+
+    def predict_concentration(self, X):
+        return np.c_[(1 - self.level) * self.predict(X), np.full(len(X), self.level)]
+
+
+@pytest.mark.parametrize(("how", "share"), [({}, 0.5), ({"stop_early": True}, 0.3)])
+def test_a_search_tries_every_value_unless_it_is_asked_to_stop_early(toy, how, share):
+    spec = MethodSpec({"_target_": f"{__name__}.Constant", "share": {"tune": [0.3, 0.1, 0.5, 0.9], **how}})
+    assert tune(spec, without_anchors(toy[0], np.full((60, 2), 0.5)), 0) == {"share": share}
+
+
+@pytest.mark.parametrize("how", [{"stop_erly": True}, {"stop_early": True, "jointly": True}])
+def test_a_search_with_a_key_that_does_nothing_is_refused(how):
+    with pytest.raises(InputError, match="stop_early"):
+        MethodSpec({"_target_": f"{__name__}.Constant", "share": {"tune": [0.3, 0.1], **how}}).check()
+
+
+@pytest.mark.parametrize("n_anchors", [1, 10, 60])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_background_does_not_win_a_search(toy, n_anchors, seed):
+    """The labels are predicted badly, so calling everything background would hide most of the error."""
+    background = np.where(np.arange(60) < n_anchors, 0.3, np.nan)
+    view = visibility.TrainingView(toy[0], np.full((60, 2), 0.5), background, None, None)
+    spec = MethodSpec({"_target_": f"{__name__}.Constant", "share": 0.2, "level": {"tune": [0.95, 0.6, 0.3, 0.01]}})
+    trace = Trace()
+    assert tune(spec, view, seed, trace) == {"level": 0.3}
+    for chosen, estimate in trace.trials:
+        predicted = Constant(0.2, **chosen).predict_concentration([0])[0]
+        assert estimate == pytest.approx(entropy([0.35, 0.35, 0.3], predicted))
 
 
 def test_tuning_inside_a_pipeline(toy):

@@ -21,7 +21,7 @@ from scipy.io import loadmat
 
 import cdlearn
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.results import Outcome
+from cdlearn.experiment.results import Outcome, Results
 from cdlearn.experiment.settings import Experiment
 from cdlearn.metrics import score
 from cdlearn.selection.training import fit_one
@@ -156,6 +156,19 @@ def test_stored_results_export_the_same(stored, cli):
     assert_same_export(stored)
 
 
+def test_an_export_replaces_only_its_own_files(format_3, cli):
+    for _ in range(2):
+        cli("export", "stored", "--out", "again")
+    Path("again/rated/seed0.mat").unlink()
+    Path("again/hidden/seed1.mat").write_text("mine")
+    assert "--force" in cli("export", "stored", "--out", "again", fails=True)
+    assert (Path("again/hidden/seed1.mat").read_text(), Path("again/rated/seed0.mat").exists()) == ("mine", False)
+
+
+def test_stored_searches_are_known_to_have_stopped_early(stored, cli):
+    assert Results.finished("stored").experiment.methods["aa_knn"].spec.stopping_early == ["n_neighbors"]
+
+
 def test_stored_results_export_without_their_processed_data(stored, cli):
     shutil.rmtree(stored / "data")
     cli("export", "stored", "--out", "again")
@@ -219,6 +232,8 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     assert len(names) == len(set(names)) == 13
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
     del tables["running_time.csv"]
+    if version == 3:  # a search that stops early is now marked
+        tables["search_grids.csv"].loc[lambda grids: grids["setting"] == "n_neighbors", "values"] += " *"
     # A note's advice names the key of the data set's YAML. The releases named a flag, which experiments do not have.
     tables["datasets.csv"]["notes"] = tables["datasets.csv"]["notes"].str.replace("--scale", "`scale`")
     for name, table in tables.items():

@@ -70,7 +70,7 @@ def test_nothing_of_the_background_is_seen_or_scored():
 def test_a_further_column_is_no_background_here(tmp_path):
     (tmp_path / "seed0.csv").write_text("0,0.5,0.5\n1,0.5,0.5\n")
     with pytest.raises(InputError, match="3 columns, but the split has 2 test rows and 2 labels"):
-        read_predictions(tmp_path / "seed0.csv", 2, 2, wants_background=False)
+        read_predictions(tmp_path / "seed0.csv", 2, np.full(2, 0.5), wants_background=False)
 
 
 def compared(values, test="corrected", fraction=0.1, dataset="set"):
@@ -112,7 +112,7 @@ def test_marks_and_counts():
     values = {"ours": np.full(10, 0.5), "worse": 0.6 + noise, "close": 0.509 + noise, "same": np.full(10, 0.5)}
     table = wins.one_metric(compared(values), "kl")
     assert table.rows[0] == ["set", "0.5000±.0000", "0.6000±.0105•", "0.5090±.0105", "0.5000±.0000"]
-    assert table.rows[-1] == ["Win/tie/loss", "–", "1/0/0", "0/1/0", "0/1/0"]
+    assert table.rows[-1] == ["Win/tie/loss of ours", "–", "1/0/0", "0/1/0", "0/1/0"]
     plain = wins.win_tie_loss(compared(values, "plain"))
     assert plain.rows[1] == ["close", "1/0/0", "0/0/1", "1/0/1"]
     assert "plain paired t-test" in plain.caption

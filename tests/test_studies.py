@@ -50,7 +50,7 @@ MAIN = [
     "statistics.control=mine",
 ]
 STUDIES = [
-    "+ablation={method:mine,variants:{flat:{power:0}}}",
+    "+ablation={method:mine,variants:{flat:{power:0},same:{fault:none}}}",
     "+robustness={noise:[0,0.2],missing:[0.3],fraction:[0.5,1],methods:[mine],datasets:[first]}",
     "+sweeps.k={method:aa_knn,datasets:[second],grid:{n_neighbors:[1,9],scaling:[none]}}",
 ]
@@ -171,7 +171,7 @@ def test_every_citation_has_an_entry():
 @pytest.mark.slow
 def test_try_shows_trials_and_scores_and_writes_nothing(masked, cli):
     printed = cli("try", "mine", "synthetic_faces", "--fold", 2)
-    assert re.findall(r"Trial \d: validation KL [\d.]+ with (.*)", printed) == ["power=1.0", "power=0.1"]
+    assert re.findall(r"Trial \d: validation KL [\d.]+ with (.*)", printed) == ["power=1.0", "power=0.1", "power=0.05"]
     D = cdlearn.datasets.load("synthetic_faces").D
     train, test = list(KFold(10, shuffle=True, random_state=0).split(D))[2]
     assert f"{stats.entropy(D[test], D[train].mean(axis=0), axis=1).mean():.4f}" in printed
@@ -212,6 +212,10 @@ def test_run_hands_targets_and_options_to_snakemake(cli, monkeypatch):
     assert commands[0][-4:] == ["--forcerun", "fit", "--config", 'hydra=["experiment=demo"]']
     assert commands[1][-1] == commands[0][-1]
     assert "without --config" in cli("run", "--", "--config", "seeds=3", fails=True)
+    cli("run", "--dry-run")
+    assert "reason" in commands[2]  # which would list every input of a job in one line
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert "WSL" in cli("run", fails=True)
 
 
 @pytest.mark.workflow
@@ -245,7 +249,7 @@ def studied(once, empty_store):
 def test_studies_fit_only_their_variants_and_leave_the_main_tables_alone(studied):
     damaged = [f"first/mine.training-{level}" for level in ("noise-0.2", "missing-0.3", "fraction-0.5")]
     swept = [f"second/aa_knn.n_neighbors-{k}.scaling-none" for k in (1, 9)]
-    ablated = [f"{name}/mine.ablation-flat" for name in ("first", "second")]
+    ablated = [f"{name}/mine.ablation-{variant}" for name in ("first", "second") for variant in ("flat", "same")]
     assert fitted((studied.folder / "output.txt").read_text(encoding="utf-8")) == {*damaged, *swept, *ablated}
     assert (studied.folder / "results/ldl/scores.csv").read_bytes() == (studied.folder / "before.csv").read_bytes()
     assert {*damaged, *swept, *ablated} <= set(studied.runs(name="ldl")[1])
@@ -264,8 +268,9 @@ def test_the_studies_scores_are_of_clean_test_rows(studied):
     full = mean_kl([D[split.train].mean(axis=0) for split in splits])
     ablation = pd.read_csv(results / "tables/ablation.csv").query("dataset == 'first' and metric == 'kl'")
     assert dict(ablation[["variant", "mean"]].to_numpy()) == pytest.approx(
-        {"full": full, "flat": mean_kl([np.ones(3)] * 3)}
+        {"full": full, "same": full, "flat": mean_kl([np.ones(3)] * 3)}
     )
+    assert "‘mine’ and ‘same’ made the same predictions" in (results / "tables/ablation.md").read_text(encoding="utf-8")
     robustness = (
         pd.read_csv(results / "tables/robustness.csv").query("metric == 'kl'").set_index(["damage", "level"])["mean"]
     )
@@ -306,6 +311,7 @@ def test_an_archive_gives_the_same_tables_elsewhere_and_names_no_place(studied, 
         (r"C:\Users\ann\data.csv, and ../../ann/b.csv", "data.csv, and b.csv"),
         ("from /home/ann smith/my data.csv", "from my data.csv"),
         ("5/2/1, 1 / (labels + 1), facebook/dinov2-small, https://example.org/a/b", None),
+        ("Ours /w/o attn", None),
     ],
 )
 def test_paths_are_cut_and_other_text_is_kept(text, expected):

@@ -28,7 +28,7 @@ method:
 
 statistics:
   metrics: [chebyshev, kl, background_mae, background_spearman]
-  control: anchored_10
+  usual_control: anchored_10
 
 showcase:
   methods: [cdl_ld, anchored_10]

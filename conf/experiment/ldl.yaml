@@ -23,10 +23,10 @@ keep_models: none # the first fold's alone would take over a gigabyte
 
 method:
   cdl_ld:
-    weight_decay: { tune: [0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5] }
+    weight_decay: { tune: [0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5], stop_early: true }
     scaling: { tune: [standard, common] }
   mlp:
-    weight_decay: { tune: [0.01, 1.0e-3, 1.0e-4] }
+    weight_decay: { tune: [0.01, 1.0e-3, 1.0e-4], stop_early: true }
     scaling: { tune: [standard, common] }
     batch_size: 256
     patience: 10
@@ -39,6 +39,6 @@ method:
 
 statistics:
   metrics: [chebyshev, clark, canberra, kl, cosine, intersection, mu, spearman, kendall]
-  control: ${oc.select:add_methods.0,gp} # your method, if you add one
+  usual_control: ${oc.select:add_methods.0,gp}
 
 sections: [literature]

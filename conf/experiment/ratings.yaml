@@ -38,7 +38,7 @@ method:
 
 statistics:
   metrics: [kl, chebyshev, background_mae, background_spearman]
-  control: anchored_10
+  usual_control: anchored_10
 
 showcase:
   dataset: omi_faces

@@ -6,4 +6,4 @@ scale: dataset
 regressor:
   _target_: cdlearn.LDLF
   scaling: { tune: [standard, common] }
-  n_steps: { tune: [300, 1000, 3000] }
+  n_steps: { tune: [300, 1000, 3000], stop_early: true }

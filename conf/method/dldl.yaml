@@ -1,7 +1,7 @@
 _target_: cdlearn.DLDL
 title: DLDL
 sees: logical labels (the distributions only choose its settings)
-ridge: { tune: [1.0e+4, 1000.0, 100.0, 10.0, 1.0, 0.1] }
+ridge: { tune: [1.0e+4, 1000.0, 100.0, 10.0, 1.0, 0.1], stop_early: true }
 scaling: { tune: [standard, common] }
 binarise: threshold
 smoothness: 0.1

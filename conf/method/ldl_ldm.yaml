@@ -1,6 +1,6 @@
 _target_: cdlearn.LDLLDM
 title: LDL-LDM
-ridge: { tune: [1.0e+4, 1000.0, 100.0, 10.0, 1.0, 0.1] }
+ridge: { tune: [1.0e+4, 1000.0, 100.0, 10.0, 1.0, 0.1], stop_early: true }
 scaling: { tune: [standard, common] }
 global_weight: 1.0
 local_weight: 1.0

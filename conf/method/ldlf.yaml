@@ -1,7 +1,7 @@
 _target_: cdlearn.LDLF
 title: LDLFs
 scaling: { tune: [standard, common] }
-n_steps: { tune: [300, 1000, 3000] } # its only regulariser
+n_steps: { tune: [300, 1000, 3000], stop_early: true } # its only regulariser
 n_trees: 5
 depth: 7
 n_units: 64

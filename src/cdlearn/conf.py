@@ -20,6 +20,16 @@ from cdlearn.io.options import yaml_schema
 Entry = Mapping[str, Any]  # a part of the configuration
 
 KINDS = ("method", "dataset", "metric")
+# In a checkout, a user's files lie among ours, so the folder cannot tell whose they are.
+BUILT_IN_METHODS = frozenset(
+    """
+    aa_knn anchored_0 anchored_10 anchored_10_chosen anchored_10_ldlf anchored_20 anchored_30
+    anchored_30_chosen anchored_5 anchored_50 anchored_all cdl_ld delta_ldl dldl extra_trees
+    finetuned gp lclr ldl_dpa ldl_dvs ldl_ldm ldl_lrr ldlf ldllc mlp ridge sa_bfgs sa_iis stack
+    train_mean uniform untrained
+    """.split()  # noqa: SIM905
+)
+BUILT_IN_EXPERIMENTS = ("audit", "demo", "fair", "ldl", "paper", "ratings")
 _UNREADABLE = "_unreadable_"  # in place of a file's entry, why it cannot be read
 
 
@@ -38,6 +48,12 @@ def read_entries(kind: str) -> dict[str, Any]:
         path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))
     ]
     return {path.stem: _read_entry(path) for path in paths}
+
+
+def built_in_lists(key: str) -> list[list[str]]:
+    """Return what each built-in experiment has under `datasets`, `methods` or `references`."""
+    folder = workflow_home() / "conf/experiment"
+    return [_read_entry(folder / f"{name}.yaml").get(key, []) for name in BUILT_IN_EXPERIMENTS]
 
 
 def _read_entry(path: Path) -> Any:
@@ -72,6 +88,10 @@ class Catalogue(Mapping[str, Entry]):
             raise InputError(entry[_UNREADABLE].decode())
         validate({self._kind: {name: entry}})
         return entry
+
+    def unresolved(self) -> Any:
+        """Return all entries as they were written, unchecked."""
+        return OmegaConf.to_container(self._entries)
 
     def __contains__(self, name: object) -> bool:
         return name in list(self._entries)
@@ -133,6 +153,15 @@ def inherit(
     return parent | {"title": name} | entry
 
 
+def lineage(name: str, entries: Entry) -> list[str]:
+    """Return an entry's id, the id that it is `like`, and so on, as far as they are entries."""
+    names: list[str] = []
+    while name not in names and isinstance(entries.get(name), Mapping):
+        names.append(name)
+        name = str(entries[name].get("like"))
+    return names
+
+
 def validate(config: Entry) -> None:
     """Raise an `InputError` that says where the configuration breaks the schema, if it does."""
     error = next(_validator().iter_errors(config), None)
@@ -144,6 +173,8 @@ def validate(config: Entry) -> None:
             cause = f"it is {error.instance!r}, but {schema['description']}"
         else:
             cause = error.message
+        if error.validator_value == "string" and isinstance(error.instance, int | float):
+            cause += ". Put it in single quotes, and an override in double quotes: \"name='01'\""
         raise InputError(f"The configuration is wrong at {where}: {cause}.")
 
 

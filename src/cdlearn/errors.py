@@ -10,6 +10,10 @@ SWEEP_ADVICE = (
     'values, write "+sweep={method:cdl_ld,setting:weight_decay,values:[0.001,0.1]}". A list goes '
     "in brackets, as in [a,b], and text with a comma in quotes."
 )
+WINDOWS_ADVICE = (
+    "Experiments need Linux or macOS. On Windows, install cdlearn inside WSL (`wsl --install`), "
+    "and run this there."
+)
 
 
 class InputError(ValueError):

@@ -89,7 +89,8 @@ properties:
       metrics: { $ref: "#/$defs/ids", minItems: 1 }
       test: { enum: [bonferroni_dunn, nemenyi, wilcoxon_holm] }
       paired_test: { enum: [null, corrected, plain] }
-      control: { $ref: "#/$defs/id" }
+      control: { type: [string, "null"] }
+      usual_control: { $ref: "#/$defs/id" }
       alpha: { $ref: "#/$defs/fraction" }
   tables:
     type: object
@@ -144,6 +145,7 @@ properties:
         properties:
           tune: { type: array, minItems: 1 }
           jointly: { type: boolean }
+          stop_early: { type: boolean }
           by_dataset: { type: object, required: [default] }
   metric:
     type: object

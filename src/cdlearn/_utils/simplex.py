@@ -33,6 +33,12 @@ def onto_simplex(outputs: Array) -> Array:
     return np.where(valid[:, None], outputs, projected)
 
 
+def smoothed_mean(D: Array) -> Array:
+    """Return the mean distribution, kept above 0 even for a label that never occurs."""
+    totals = D.sum(axis=0) + 1 / D.shape[1]
+    return totals / totals.sum()
+
+
 def as_ratings(labels: Array, scale: Scale) -> Array:
     """Turn the labels' part b of concentration distributions, which is the last axis, into ratings
     on the scale.

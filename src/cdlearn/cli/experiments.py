@@ -15,7 +15,7 @@ from typer import Argument, Option
 from cdlearn._utils.files import workflow_home
 from cdlearn._utils.spelling import called_from
 from cdlearn.cli.arguments import Force
-from cdlearn.errors import SWEEP_ADVICE, InputError
+from cdlearn.errors import SWEEP_ADVICE, WINDOWS_ADVICE, InputError
 
 
 def run(
@@ -45,6 +45,8 @@ def run(
     """Run an experiment in the current folder, using its conf/ folder too if there is one."""
     if multirun:
         raise InputError(SWEEP_ADVICE)
+    if sys.platform == "win32":
+        raise InputError(WINDOWS_ADVICE)
     settings, targets, options = _sorted_words(overrides or [])
     profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
     command = [
@@ -61,7 +63,10 @@ def run(
         "--jobs" if slurm and cores != "all" else "--cores",
         cores,
     ]
-    command += ["--dry-run", "--printshellcmds"] if dry_run else ["--quiet", "host", "reason"]
+    # A job's reason lists every one of its inputs, in one line.
+    command += ["--quiet", "host", "reason"]
+    if dry_run:
+        command += ["--dry-run", "--printshellcmds"]
     site = {"slurm_partition": partition, "slurm_account": account}
     if resources := [f"{key}={value!r}" for key, value in site.items() if value]:
         if not slurm:
@@ -179,6 +184,7 @@ def tables(
 def export(
     experiment: Annotated[str, Argument(help="One that has been run in this folder.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
+    force: Force = False,
 ) -> None:
     """Write an experiment's splits for use elsewhere, as DIR/DATASET/seedN.mat.
 
@@ -189,7 +195,7 @@ def export(
     """
     from cdlearn.experiment.export import export_splits
 
-    print(f"Wrote {export_splits(experiment, out)} splits to {out}.")
+    print(f"Wrote {export_splits(experiment, out, force)} splits to {out}.")
 
 
 def track(

@@ -1,5 +1,7 @@
 """A design with its scores and ranks."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,8 +9,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from cdlearn._utils.types import Array
-from cdlearn.comparison.design import Design
+from cdlearn.comparison.design import SECONDS, Design
 from cdlearn.comparison.ranks import PostHoc, post_hoc, rank
+from cdlearn.errors import in_a_sentence
 
 
 def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -113,3 +116,18 @@ def paired_interval(
     variance = np.var(differences, ddof=1) * (1 / n_splits + test_fraction / (1 - test_fraction))
     margin = float(-stdtrit(n_splits - 1, alpha / 2) * np.sqrt(variance))
     return mean, mean - margin, mean + margin
+
+
+def equal_scores_note(scores: pd.DataFrame, titles: Mapping[str, str]) -> str:
+    """Name the methods whose scores are all the same, which shows that their predictions are."""
+    measured = scores[scores["metric"] != SECONDS]
+    table = measured.pivot(index=["dataset", "seed", "metric"], columns="method", values="value")
+    groups = defaultdict(list)
+    for method, title in titles.items():
+        groups[table[method].to_numpy().tobytes()].append(f"‘{title}’")
+    return " ".join(
+        f"{in_a_sentence(names)} made the same predictions on every split, so nothing that tells "
+        "them apart had any effect."
+        for names in groups.values()
+        if len(names) > 1
+    )

@@ -24,7 +24,7 @@ class Available(NamedTuple):
 def what_is_available(overrides: Sequence[str]) -> Available:
     """Compose the configuration, and take out the data sets that cannot be had.
 
-    With none left, use the demo.
+    Only a built-in experiment's own list may lose some. With none left, use the demo.
     """
     config = compose(overrides)
     files = {
@@ -37,10 +37,10 @@ def what_is_available(overrides: Sequence[str]) -> Available:
         return Available(config, list(overrides), [])
     causes = "".join(f"  {reason}.\n" for reason in reasons.values())
     message = f"Cannot get the data of {listing(missing)}:\n{causes}{SUPPLY_ADVICE}"
-    is_chosen = any(
-        override.startswith(("experiment=", "name=", "datasets=")) for override in overrides
-    )
+    is_chosen = any(override.startswith(("experiment=", "name=")) for override in overrides)
     none_left = len(missing) == len(files)
+    if set(missing) & set(config["named_datasets"]):
+        raise InputError(f"{message}\nOr take them out of the data sets that you named.")
     if config["strict"] or (is_chosen and none_left):
         raise InputError(message)
     if none_left:

@@ -1,6 +1,5 @@
 """Compose the Hydra configuration, check it, and cut it down to what the experiment uses."""
 
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +8,22 @@ from typing import Any
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException, OverrideParseException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from cdlearn import conf
 from cdlearn.conf import Entry
 from cdlearn.datasets.registry import KNOWN_DATASETS
 from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
+from cdlearn.experiment import effects
+from cdlearn.experiment.overrides import compose_as_meant, key_of
 from cdlearn.experiment.protocols import protocol_class
 from cdlearn.experiment.settings import DatasetSource
-from cdlearn.experiment.study_checks import refuse_unknown, settle_studies, varied_methods
+from cdlearn.experiment.study_checks import (
+    refuse_unknown,
+    settle_studies,
+    studied_datasets,
+    varied_methods,
+)
 from cdlearn.metrics import METRICS, OPTIONAL_METRICS
 
 Config = dict[str, Any]
@@ -38,7 +44,7 @@ _DESCRIBED = {
 def compose(overrides: Sequence[str]) -> Config:
     """The configuration in its stored form, for `Experiment.from_config`."""
     with conf.plain_errors(), _plain_hydra_errors():
-        config = _ask_hydra(overrides)
+        config = _with_catalogues(compose_as_meant(overrides, _ask_hydra))
     keys = [override.split("=")[0] for override in overrides]
     for kind in conf.KINDS:
         # Defining one on the command line is enough to add it.
@@ -50,13 +56,21 @@ def compose(overrides: Sequence[str]) -> Config:
     conf.validate(
         {key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)}
     )
-    _check_that_settings_have_an_effect(config, keys)
+    effects.check_experiment(config, overrides)
+    catalogues = {kind: config[kind] for kind in conf.KINDS}
+    added_methods = config["add_methods"]
+    named_methods = _named(config, overrides, "methods", "references")
+    config["named_datasets"] = _union(
+        _named(config, overrides, "datasets"), studied_datasets(config)
+    )
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
     settle_studies(config)
     _select_metrics(config)
+    effects.check_entries(config, catalogues, overrides)
+    effects.check_methods(config, catalogues["method"], [*named_methods, *varied_methods(config)])
     _check_table_ids(config)
-    _check_control(config, is_chosen="statistics.control" in keys)
+    _choose_control(config, added_methods)
     if (picture := config["showcase"]["picture"]) is not None and not Path(picture).is_file():
         raise InputError(f"showcase.picture is {picture}, which does not exist.")
     _describe_changes(config, dict(zip(overrides, keys, strict=True)))
@@ -78,8 +92,7 @@ def without_datasets(config: Config, missing: Collection[str]) -> Config:
     }
 
 
-def _ask_hydra(overrides: Sequence[str]) -> Any:
-    found = {kind: conf.read_entries(kind) for kind in conf.KINDS}
+def _ask_hydra(found: dict[str, Any], overrides: Sequence[str]) -> DictConfig:
     ConfigStore.instance().store(group="catalogue", name="found", node=found, package="_global_")
     bundled, *own = conf.conf_folders()
     if own:
@@ -89,9 +102,13 @@ def _ask_hydra(overrides: Sequence[str]) -> Any:
                 raise InputError(f"{path} has the name of a built-in experiment. Give it another.")
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
-        composed = hydra.compose(
+        return hydra.compose(
             "config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"]
         )
+
+
+def _with_catalogues(composed: DictConfig) -> Config:
+    """Return plain values, but for the entries, which are resolved only if they are used."""
     catalogues = {
         kind: conf.Catalogue(composed, kind)
         for kind in conf.KINDS
@@ -107,34 +124,14 @@ def _union(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *second]))
 
 
-def _check_that_settings_have_an_effect(config: Config, typed: Collection[str]) -> None:
-    """Refuse, or warn of, a setting that the protocol ignores.
-
-    `typed` are the keys of the overrides. An experiment's own `anchors` pass, so that it runs under
-    any protocol.
-
-    A background's settings are refused where there is none. Others only get a warning, as released
-    programs pass them.
-    """
-    protocol, kind = config["protocol"], protocol_class(config["protocol"]["name"])
-    defaults = conf.resolved(OmegaConf.load(conf.conf_folders()[0] / "config.yaml").protocol)
-    for key in kind.ignores:
-        if protocol[key] != defaults[key] and (key != "anchors" or "protocol.anchors" in typed):
-            owners = "`paper` and `fair`" if key == "anchors" else "`paper`"
-            message = (
-                f"protocol.{key} has no effect under `{protocol['name']}`: it belongs to {owners}."
-            )
-            if not kind.has_background:
-                raise InputError(message)
-            print(f"Warning: {message}", file=sys.stderr)
-    if config["folds"] and "test_fraction" in typed:
-        print(
-            (
-                "Warning: test_fraction has no effect in a cross-validation. To use it, add "
-                "folds=null."
-            ),
-            file=sys.stderr,
-        )
+def _named(config: Config, overrides: Sequence[str], key: str, *more: str) -> list[str]:
+    """Return the ids in these lists that the user chose, and not a built-in experiment."""
+    typed = set(map(key_of, overrides))
+    named = config[f"add_{key}"]
+    for own in (key, *more):
+        if own in typed or config[own] not in conf.built_in_lists(own):
+            named = _union(named, config[own])
+    return named
 
 
 def _drop_what_needs_a_background(config: Config) -> None:
@@ -216,29 +213,44 @@ def _check_table_ids(config: Config) -> None:
         refuse_unknown(f"tables.{key}", list(config["tables"][key]), names)
 
 
-def _check_control(config: Config, is_chosen: bool) -> None:
-    control = config["statistics"]["control"]
+def _choose_control(config: Config, added: Sequence[str]) -> None:
+    """Unless the control is given, it is the user's own method, or else the experiment's usual."""
+    statistics = config["statistics"]
+    usual = statistics.pop("usual_control")
     ranked = config["methods"]
-    if ranked and control not in ranked:
-        if is_chosen:
+    if control := statistics["control"]:
+        if ranked and control not in ranked:
             raise InputError(
                 f"statistics.control is not a ranked method. {suggestion(control, ranked)}"
             )
-        config["statistics"]["control"] = ranked[0]
+        return
+    ownership = {name: _ownership(name, config["method"][name]) for name in _union(added, ranked)}
+    if any(ownership.values()):
+        statistics["control"] = max(ownership, key=ownership.__getitem__)
+    else:
+        statistics["control"] = usual if usual in ranked or not ranked else ranked[0]
 
 
-def _describe_changes(config: Config, key_of: dict[str, str]) -> None:
+def _ownership(name: str, entry: Entry) -> int:
+    """Return 0 for a built-in method, 1 for another library's, and 2 for the user's own."""
+    target = entry.get("_target_", "")
+    if target.startswith(("cdlearn.methods.pyldl.", "sklearn.")):
+        return 1
+    return 0 if name in conf.BUILT_IN_METHODS and target.startswith("cdlearn.") else 2
+
+
+def _describe_changes(config: Config, keys: dict[str, str]) -> None:
     """A built-in experiment's title and description hold only for its own data, methods and
     protocol.
     """
-    chosen = [override.split("=")[1] for override, key in key_of.items() if key == "experiment"]
+    chosen = [override.split("=")[1] for override, key in keys.items() if key == "experiment"]
     base = chosen[-1] if chosen else "paper"
     changes = [
-        override for override, key in key_of.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED
+        override for override, key in keys.items() if key.lstrip("+~").split(".")[0] in _DESCRIBED
     ]
     if not changes or not (conf.conf_folders()[0] / "experiment" / f"{base}.yaml").exists():
         return
-    given = {key.lstrip("+") for key in key_of.values()}
+    given = {key.lstrip("+") for key in keys.values()}
     if "title" not in given:
         config["title"] = (
             f"{config['title']} (modified)" if config["name"] == base else config["name"]

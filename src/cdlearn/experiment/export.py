@@ -9,13 +9,20 @@ from cdlearn._utils.files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
 from cdlearn.experiment.results import Results, read_json
+from cdlearn.io.overwriting import is_as_recorded, output_file, record_as_ours, refuse_to_replace
 from cdlearn.selection.visibility import features_to_predict
 
 
-def export_splits(name: str, out: Path) -> int:
+def export_splits(name: str, out: Path, force: bool = False) -> int:
     """Return how many were written."""
     results = Results.finished(name)
-    count = 0
+    files = {
+        (dataset, seed): output_file(out / dataset / f"seed{seed}.mat", [], "split")
+        for dataset in results.experiment.datasets
+        for seed in range(results.experiment.n_splits)
+    }
+    for file in files.values():
+        refuse_to_replace(file, partial(is_as_recorded, what="split"), "split", force)
     protocol = results.experiment.protocol
     for dataset in results.experiment.datasets:
         if results.layout.dataset(dataset).exists():
@@ -28,15 +35,15 @@ def export_splits(name: str, out: Path) -> int:
             if view.has_background:
                 arrays |= {"background_train": view.background}
             arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
-            with atomic(out / dataset / f"seed{seed}.mat") as scratch:
+            with atomic(files[dataset, seed]) as scratch:
                 savemat(
                     scratch,
                     arrays | {"X_test": features_to_predict(data, split)},
                     do_compression=True,
                     oned_as="column",
                 )
-            count += 1
-    return count
+            record_as_ours(files[dataset, seed], "split")
+    return len(files)
 
 
 def _rebuilt(results: Results, dataset: str) -> Dataset:

@@ -100,11 +100,12 @@ def read_splits(path: Path) -> list[Split]:
 
 
 def read_predictions(
-    path: Path, n_rows: int, n_labels: int, wants_background: bool = True
+    path: Path, n_rows: int, training_mean: Array, wants_background: bool = True
 ) -> Array:
     """Plain numbers, as MATLAB's writematrix and NumPy's savetxt write them, under an optional
     header.
     """
+    n_labels = len(training_mean)
     try:
         lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
         has_header = len(lines) == n_rows + 1 and re.search(
@@ -123,4 +124,4 @@ def read_predictions(
         )
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds NaN or infinity.")
-    return projected(values)
+    return projected(values, training_mean)

@@ -24,10 +24,11 @@ from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.sweeps import base_method
 from cdlearn.io.formats.delimited import EXACT_FLOATS
 from cdlearn.metrics import score
+from cdlearn.selection.specification import find_marked
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import truth
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Outcome(NamedTuple):
@@ -66,7 +67,17 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged. Run that experiment again.") from None
     if stored["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer cdlearn. Upgrade to read it.")
+    if stored["format_version"] < 4:
+        _mark_early_stops(stored["config"])
     return stored
+
+
+def _mark_early_stops(config: dict[str, Any]) -> None:
+    """Say in the settings that, before format 4, every search but a joint one stopped early."""
+    searches: Any = find_marked([*config["method"].values(), config.get("ablation")], "tune")
+    for search in searches.values():
+        if len(search["tune"]) > 2 and not search.get("jointly"):
+            search["stop_early"] = True
 
 
 def read_csv(path: Path) -> pd.DataFrame:

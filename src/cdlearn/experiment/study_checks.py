@@ -17,6 +17,13 @@ def varied_methods(config: dict[str, Any]) -> list[str]:
     return [*named, *(config[ROBUSTNESS] or {}).get("methods", [])]
 
 
+def studied_datasets(config: dict[str, Any]) -> list[str]:
+    """Return the data sets that a study, or a table, names."""
+    parts = [study for _, study in _studies_of_one_method(config)]
+    parts += [config[ROBUSTNESS] or {}, config["convergence"], config["tables"]]
+    return [name for part in parts for name in part.get("datasets", [])]
+
+
 def settle_studies(config: dict[str, Any]) -> None:
     """Refuse a study that cannot be run, and say which methods `robustness` is of."""
     shown = [*config["methods"], *config["references"]]

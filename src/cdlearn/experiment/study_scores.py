@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn.comparison.design import SECONDS
+from cdlearn.comparison.scores import equal_scores_note
 from cdlearn.experiment.facts import mean_test_fraction
 from cdlearn.experiment.results import Results, read_csv
 from cdlearn.experiment.studies import Study, Variant
@@ -108,6 +109,15 @@ class StudyScores:
             kind = "geometric mean" if self._is_multiplicative else "mean"
             text += f", and its {kind} over {len(self.study.datasets)} data sets"
         return text
+
+    @property
+    def equal_points_note(self) -> str:
+        """The sentence that names the points of a sweep that predicted alike, if any did."""
+        titles = {
+            variant.id: ", ".join(f"{key} = {value}" for key, value in variant.changes.items())
+            for variant in self.study.variants
+        }
+        return equal_scores_note(self.scores, titles)
 
     @property
     def reuse_note(self) -> str:

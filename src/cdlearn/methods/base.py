@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cdlearn._utils.compat import output_format, set_output_format
 from cdlearn._utils.distances import kl
-from cdlearn._utils.simplex import output_names
+from cdlearn._utils.simplex import output_names, smoothed_mean
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.embeddings.added import without_added_features
@@ -105,6 +105,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     # it was true of.
     _feature_schema: FeatureSchema | None = None
     _label_schema: LabelSchema | None = None
+    _training_mean: Array | None = None  # the floor of predictions that have to be projected
 
     @property
     def abilities(self) -> Abilities:
@@ -224,6 +225,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
         degrees = check_distributions(D, n_rows, self._fewest_labels)
         self.n_labels_ = degrees.shape[1]
+        self._training_mean = smoothed_mean(degrees)
         self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
         self._label_schema = LabelSchema.of_frame(D)
         return degrees

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from cdlearn._utils.simplex import onto_simplex
+from cdlearn._utils.simplex import normalise, onto_simplex, smoothed_mean, with_background
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.methods.abilities import Abilities
@@ -21,6 +21,8 @@ from cdlearn.methods.base import DistributionEstimator
 
 # The mean change of a row, summed over its labels. A regression's overshoot is less.
 _FAR_FROM_DISTRIBUTIONS = 0.2
+_ROUNDING = 1e-3  # a row whose sum is this near to 1 was meant as a distribution
+_FLOOR = 0.01  # the share of the training mean in a projected row, as in our extra trees
 _PUBLIC_METHODS = {"fit", "predict", "predict_concentration"}
 
 
@@ -62,21 +64,20 @@ class ForeignEstimator(DistributionEstimator):
         self.n_features_in_ = np.shape(X)[1]
         self.n_labels_ = np.shape(D)[1]
         self.label_names_ = None
+        self._training_mean = smoothed_mean(np.asarray(D, dtype=float))
         self.wrapped.fit(X, D, **anchors_and_groups)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the wrapped object's predictions as label distributions."""
         rows = np.asarray(X)
-        return checked_distributions(
-            self.wrapped, self.wrapped.predict(rows), (len(rows), self.n_labels_)
-        )
+        return checked_distributions(self, self.wrapped.predict(rows), (len(rows), self.n_labels_))
 
     def predict_concentration(self, X: ArrayLike) -> Array:
         """Return the wrapped object's predictions as concentration distributions."""
         rows = np.asarray(X)
         outputs = self.wrapped.predict_concentration(rows)
-        return checked_distributions(self.wrapped, outputs, (len(rows), self.n_labels_ + 1))
+        return checked_distributions(self, outputs, (len(rows), self.n_labels_ + 1))
 
     def concentration_limits(self, X: ArrayLike, *arguments: Any) -> Array:
         """Return the limits that a subclass of `AnchoredCDL` gives."""
@@ -179,21 +180,35 @@ def fit_together(estimators: Sequence[Any], data: Iterable[tuple[Array, Array]])
 
 
 def checked_distributions(estimator: Any, outputs: Any, shape: tuple[int, int]) -> Array:
-    """What `estimator` predicted, projected onto the simplex."""
+    """Return what an adapted estimator predicted, as distributions."""
+    name = type(unwrapped(estimator)).__name__
     values = np.asarray(outputs, dtype=float)
     if values.shape != shape:
-        raise InputError(
-            f"{type(estimator).__name__} predicted an array of shape {values.shape}, not {shape}."
-        )
+        raise InputError(f"{name} predicted an array of shape {values.shape}, not {shape}.")
     if not np.isfinite(values).all():
-        raise InputError(f"{type(estimator).__name__} predicted NaN or infinity.")
-    return projected(values)
+        raise InputError(f"{name} predicted NaN or infinity.")
+    return projected(values, estimator._training_mean)
 
 
-def projected(values: Array) -> Array:
-    """The nearest distribution to each row, with a warning if that is more than a small repair."""
+def projected(values: Array, training_mean: Array | None = None) -> Array:
+    """Replace each row that is no distribution by the nearest one, with a floor.
+
+    The nearest often has exact zeros, which KL punishes without limit, so a little of the labels'
+    `training_mean` is mixed in. It warns if the rows needed more than a small repair.
+    """
+    n_columns = values.shape[1]
+    mean = np.full(n_columns, 1 / n_columns) if training_mean is None else training_mean
+    if len(mean) < n_columns:
+        mean = with_background(mean[None], 1 / n_columns)[0]
+    error = np.abs(values.sum(axis=1) - 1)
+    is_distribution = (values >= 0).all(axis=1) & (error < _ROUNDING)
     distributions = onto_simplex(values)
-    if np.abs(distributions - values).sum(axis=1).mean() > _FAR_FROM_DISTRIBUTIONS:
+    change = np.abs(distributions - values).sum(axis=1).mean()
+    distributions = (1 - _FLOOR) * distributions + _FLOOR * mean
+    distributions[is_distribution] = values[is_distribution]
+    is_rounded = is_distribution & (error > 1e-9)
+    distributions[is_rounded] = normalise(values[is_rounded])[0]
+    if change > _FAR_FROM_DISTRIBUTIONS:
         are_logarithms = values.max() <= 0 and np.allclose(np.exp(values).sum(axis=1), 1, atol=0.01)
         what = (
             "look like log-probabilities" if are_logarithms else "are far from shares that sum to 1"

@@ -68,7 +68,7 @@ class PyLDL(DistributionEstimator):
         # A classifier's `predict` gives the top label.
         predict = getattr(self.model_, "predict_proba", self.model_.predict)
         with seeded(0):
-            return checked_distributions(self.model_, predict(X.copy()), (len(X), self.n_labels_))
+            return checked_distributions(self, predict(X.copy()), (len(X), self.n_labels_))
 
     def _algorithm_class(self) -> Any:
         if not find_spec("tensorflow"):

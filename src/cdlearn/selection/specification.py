@@ -21,6 +21,7 @@ Anchors = int | Literal["all"]  # how many training backgrounds a method is show
 _RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")
 # They stay among the settings, but go only to a class that names them.
 _ABOUT_THE_SETTINGS = ("files", "other_keys")
+_OF_A_SEARCH = ("tune", "jointly", "stop_early")
 _OF_VALIDATION = ("validation_fraction", "monitor", "monitor_mode", "patience")
 USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
 
@@ -112,20 +113,24 @@ class MethodSpec:
     @cached_property
     def grid(self) -> dict[str, list[Any]]:
         """The values to search, by the dotted name of their setting."""
-        grid = {name: search["tune"] for name, search in find_marked(self.settings, "tune").items()}
-        for name, values in grid.items():
-            if not (isinstance(values, list) and values):
-                raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
-        return grid
+        searches = find_marked(self.settings, "tune")
+        for name, search in searches.items():
+            _check_search(name, search)
+        return {name: search["tune"] for name, search in searches.items()}
 
     @cached_property
     def joint(self) -> list[str]:
         """The settings of the grid that are searched in every combination."""
-        return [
-            name
-            for name, search in find_marked(self.settings, "tune").items()
-            if search.get("jointly")
-        ]
+        return self._searched("jointly")
+
+    @cached_property
+    def stopping_early(self) -> list[str]:
+        """The settings whose search ends at the first value that is no better than the last."""
+        return self._searched("stop_early")
+
+    def _searched(self, how: str) -> list[str]:
+        searches = find_marked(self.settings, "tune")
+        return [name for name, search in searches.items() if search.get(how)]
 
     @property
     def most_trials(self) -> int:
@@ -226,6 +231,17 @@ class MethodSpec:
         estimator = clone(self.template, safe=False)
         _refuse_unknown(self.title, type(estimator), self.settings)
         return estimator.set_params(**self.settings) if self.settings else estimator
+
+
+def _check_search(name: str, search: Settings) -> None:
+    values = search["tune"]
+    if not (isinstance(values, list) and values):
+        raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
+    if unknown := search.keys() - {*_OF_A_SEARCH, "by_dataset"}:
+        advice = suggestion(min(unknown), _OF_A_SEARCH)
+        raise InputError(f"{name}: a search has no key '{min(unknown)}'. {advice}")
+    if search.get("jointly") and search.get("stop_early"):
+        raise InputError(f"{name}: `stop_early` has no effect on a joint search. Keep one of them.")
 
 
 def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:

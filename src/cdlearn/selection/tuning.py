@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdlearn._utils.distances import kl
-from cdlearn._utils.simplex import with_background
+from cdlearn._utils.simplex import normalise, usual_background, with_background
 from cdlearn._utils.types import Array
 from cdlearn.methods.foreign import adapted, fit_together
 from cdlearn.methods.iterative import PausedFit
@@ -39,8 +39,8 @@ def tune(
     groups).
 
     Settings that are marked `jointly` come first, in every combination. The others are searched one
-    at a time, in the grid's order, and their values are tried in order until one is no better than
-    the last. So list them from the most regularised to the least. Each trial is noted in `trace`.
+    at a time, in the grid's order. Every value is tried, unless the search is marked `stop_early`.
+    Each trial is noted in `trace`.
     """
     first_values = {name: values[0] for name, values in spec.grid.items()}
     if not first_values or len(view.X) < _FEWEST_ROWS:
@@ -55,9 +55,10 @@ def tune(
             continue
         for value in values[1:]:
             trial = search.try_another_value(best, name, value)
-            if trial.loss >= best.loss:
+            if trial.loss < best.loss:
+                best = trial
+            elif name in spec.stopping_early:
                 break
-            best = trial
     return best.chosen
 
 
@@ -118,9 +119,27 @@ class _Search:
             return kl(truth, prediction)
         if not estimator.abilities.takes_backgrounds:
             return kl(with_background(truth, view.mean_background()), prediction)
-        # A constant would punish it for learning the background, so where that is unknown only the
-        # labels count.
-        known = view.background[rows]
-        return kl(
-            with_background(truth, np.where(np.isnan(known), prediction[:, -1], known)), prediction
-        )
+        return _loss_with_anchors(truth, view.background[rows], prediction, view.background)
+
+
+def _loss_with_anchors(D: Array, background: Array, prediction: Array, anchors: Array) -> float:
+    """Estimate the KL from the true concentration distributions, where few backgrounds are known.
+
+    That KL is the KL of the split between background and labels, plus the labels' KL weighted by
+    their true share. Where the background is unknown, the anchors' mean gives that share, and the
+    mean prediction is held to it. So a method gains nothing by calling everything background, and
+    loses nothing by telling items apart.
+    """
+    is_known = ~np.isnan(background)
+    loss = 0.0
+    if is_known.any():
+        truth = with_background(D[is_known], background[is_known])
+        loss += is_known.mean() * kl(truth, prediction[is_known])
+    if not is_known.all():
+        usual = usual_background(anchors, D.shape[1])
+        others = prediction[~is_known]
+        level = others[:, -1].mean()
+        of_level = kl([usual, 1 - usual], [level, 1 - level])
+        of_labels = kl(D[~is_known], normalise(others[:, :-1])[0])
+        loss += (1 - is_known.mean()) * (of_level + (1 - usual) * of_labels)
+    return float(loss)

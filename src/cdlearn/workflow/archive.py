@@ -24,6 +24,7 @@ _MARK = b"An archive of cdlearn"
 _PATH_START = r"(?:~?/|\.\./|[A-Za-z]:[\\/]|\\\\)"
 # The folders of a path within a text. Without a second slash, it may be a fraction.
 _FOLDERS = re.compile(rf"""(?<![\w:/.)]){_PATH_START}(?:[^\s/\\'",;]+[\\/]+)+""")
+_FOR_READERS = ("title", "about", "sees", "short_names", "latex_titles", "facts")
 _README = """# The results of an experiment
 
 To make every table and figure again from the scores, without training, install cdlearn
@@ -117,12 +118,20 @@ def without_paths(value: Any, known: list[str]) -> Any:
             value = re.sub(rf"{re.escape(str(folder))}(?![\w/\\.-])", ".", value)
     for path in known:
         value = value.replace(path, re.split(r"[\\/]", path.rstrip("\\/"))[-1])
-    return _FOLDERS.sub("", value)
+    return _FOLDERS.sub(lambda folders: "" if _is_a_path(folders[0]) else folders[0], value)
+
+
+def _is_a_path(text: str) -> bool:
+    """Tell a path from words such as "/w/o", whose first folder does not exist."""
+    return not text.startswith("/") or Path("/", text.split("/")[1]).is_dir()
 
 
 def _paths_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    """Yield the settings that are paths. What is written for readers is none."""
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key not in _FOR_READERS]
+    if isinstance(value, list):
+        for item in value:
             yield from _paths_in(item)
     elif isinstance(value, str) and re.match(rf"{_PATH_START}.", value):
         yield value

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cdlearn._utils.simplex import smoothed_mean
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError, ProjectionWarning
@@ -71,9 +72,8 @@ class MethodOnSplits:
         path = folder / f"seed{seed}.csv"
         has_background = self.data.background is not None
         with collected(ProjectionWarning) as warned:
-            prediction = read_predictions(
-                path, len(self.splits[seed].test), self.data.D.shape[1], has_background
-            )
+            mean = smoothed_mean(self.view(seed).D)
+            prediction = read_predictions(path, len(self.splits[seed].test), mean, has_background)
         refuse_if_edited([path])
         return replace(
             self._record(seed, prediction, warned), settings={"predictions": str(folder.parent)}

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from cdlearn._utils.compat import SnakemakeRun
 from cdlearn.datasets.downloads.pins import RAW
-from cdlearn.errors import InputError, MissingExtra
+from cdlearn.errors import WINDOWS_ADVICE, InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
 from cdlearn.experiment.layout import Layout, first_model
 from cdlearn.experiment.settings import Experiment
@@ -79,6 +79,8 @@ class Launch:
         if "composed" in snakemake_config:
             os.environ[STARTED], *request = unpack(snakemake_config["composed"])
             return Available(*request)
+        if sys.platform == "win32":
+            raise InputError(WINDOWS_ADVICE)
         if self.snakemake.deploys_with_conda:
             raise InputError(
                 "--sdm conda is not supported: the Snakefile itself imports cdlearn, and jobs "

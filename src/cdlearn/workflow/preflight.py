@@ -57,11 +57,29 @@ def check_code(
         try:
             methods[name].spec.refuse_clashes(base_method(name))
             if methods[name].spec.settings:
-                MethodSpec(json.loads(settings)).with_data().check()
+                spec = MethodSpec(json.loads(settings)).with_data()
+                spec.check()
+                _check_effects(methods[name], spec)
         except InputError as error:
             raise InputError(f"Method '{name}': {error}") from None
     for metric in experiment.user_metrics:
         has_title = experiment.metrics[metric.id].title != metric.id
         refuse_reserved(
             metric.settings["_target_"], ["higher_is_better", *(["title"] if has_title else [])]
+        )
+
+
+def _check_effects(method: Participant, spec: MethodSpec) -> None:
+    """Refuse a key that neither the class nor the protocol would look at."""
+    abilities = spec.abilities
+    if "append" in method.spec.reserved and abilities.gives_background:
+        raise InputError("`append` has no effect, since it predicts a background of its own.")
+    asks_for_anchors = "anchors" in method.spec.reserved and method.spec.anchors != 0
+    # A search is scored with the anchors' mean.
+    reads_anchors = abilities.takes_backgrounds or method.protocol.uses_anchor_mean or spec.grid
+    if asks_for_anchors and not reads_anchors:
+        raise InputError(
+            f"`anchors` has no effect under `{method.protocol.name}`, since it takes no "
+            "backgrounds. A class gets them by fit(X, D, background), and a LightningModule by "
+            "`with_background: true`."
         )

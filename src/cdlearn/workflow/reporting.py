@@ -9,6 +9,7 @@ from cdlearn.comparison.contents import Exhibit
 from cdlearn.comparison.exhibits.findings import findings
 from cdlearn.comparison.exhibits.score_tables import headline
 from cdlearn.comparison.report_files import incomplete, write_page
+from cdlearn.comparison.scores import equal_scores_note
 from cdlearn.experiment.exhibits import gain
 from cdlearn.experiment.exhibits.paper_section import draft
 from cdlearn.experiment.facts import Facts, stored_comparison
@@ -33,7 +34,9 @@ def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[
             *agreement.findings(results),
             f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
         ]
-    warning = " ".join(filter(None, [incomplete(experiment.missing), *facts.projections]))
+    titles = {name: results.titles.method(name) for name in results.design.methods}
+    equal = equal_scores_note(comparison.scores, titles)
+    warning = " ".join(filter(None, [incomplete(experiment.missing), *facts.projections, equal]))
     sections = {
         title: [item for item in items if item in fragments]
         for title, items in targets.sections.items()

@@ -43,9 +43,8 @@ def win_tie_loss(comparison: Comparison) -> Table:
         f"{by_which_test(comparison)} {comparison.note}"
     )
     data = data.reset_index().assign(control=comparison.control, test=comparison.paired_test)
-    return Table(
-        "Win/tie/loss", caption, data, ["Against", *map(titles.metric, metrics), "All"], rows
-    )
+    title = f"Win/tie/loss of {titles.method(comparison.control)}"
+    return Table(title, caption, data, ["Against", *map(titles.metric, metrics), "All"], rows)
 
 
 def one_metric(comparison: Comparison, metric: str, spreads: bool = True) -> Table:
@@ -67,7 +66,7 @@ def one_metric(comparison: Comparison, metric: str, spreads: bool = True) -> Tab
     rows = [
         *([row[0], *row[2:]] for row in table.rows),
         ["Average rank", *ranks],
-        ["Win/tie/loss", *outcomes],
+        [f"Win/tie/loss of {comparison.titles.method(comparison.control)}", *outcomes],
     ]
     summary = (
         counted.astype("Int64")

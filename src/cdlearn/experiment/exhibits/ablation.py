@@ -6,7 +6,7 @@ import pandas as pd
 
 from cdlearn.comparison.design import SCORE_COLUMNS, TableStyle
 from cdlearn.comparison.exhibits.wins import counts, one_metric
-from cdlearn.comparison.scores import Comparison, summarise
+from cdlearn.comparison.scores import Comparison, equal_scores_note, summarise
 from cdlearn.errors import counted
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.study_scores import StudyScores
@@ -35,8 +35,9 @@ def findings(results: Results, name: str) -> str:
     ]
     return (
         f"We test the full method's {titles.metric(comparison.lead_metric)} on "
-        f"{counted(len(comparison.datasets), 'data set')}: {'; '.join(outcomes)}."
-    )
+        f"{counted(len(comparison.datasets), 'data set')}: {'; '.join(outcomes)}. "
+        f"{equal_scores_note(comparison.scores, titles.methods)}"
+    ).strip()
 
 
 def _comparison(ablation: StudyScores) -> Comparison:
@@ -61,10 +62,15 @@ def _comparison(ablation: StudyScores) -> Comparison:
         + ", ".join(f"{key} = {value}" for key, value in variant.changes.items())
         for variant in variants
     )
+    notes = [
+        f"The variants, each tuned anew: {changes}.",
+        equal_scores_note(scores, titles),
+        ablation.reuse_note,
+    ]
     return Comparison(
         **vars(design),
         scores=scores,
         summaries=summarise(scores, design),
         test_fractions={key: None if pd.isna(value) else value for key, value in fractions.items()},
-        note=f"The variants, each tuned anew: {changes}. {ablation.reuse_note}",
+        note=" ".join(filter(None, notes)),
     )

@@ -13,7 +13,6 @@ from cdlearn.render.figure import Figure, column_panels
 from cdlearn.render.table import Table, number
 
 _MOST_NUMBERED_COLUMNS = 6
-_CAVEAT = "These are test scores."
 
 
 def figure(results: Results, name: str) -> Figure:
@@ -39,7 +38,7 @@ def figure(results: Results, name: str) -> Figure:
     canvas.supylabel(settings[0] if is_map else sweep.metric_title, fontsize=8)
     caption = sweep.describe_mean(len(sweep.panels) < len(sweep.study.datasets))
     caption += ". Lighter is better." if is_map else "."
-    return Figure(_title(sweep), f"{caption} {_CAVEAT}", canvas)
+    return Figure(_title(sweep), f"{caption} {_caveats(sweep)}", canvas)
 
 
 def _heat_map(axes: Any, means: Array, is_better_high: bool, is_wide: bool) -> None:
@@ -72,10 +71,16 @@ def table(results: Results, name: str) -> Table:
     ]
     caption = sweep.describe_mean(len(sweep.panels) < len(sweep.study.datasets))
     header = [*settings, *sweep.panels]
-    return Table(_title(sweep), f"{caption}. {_CAVEAT}", sweep.tidy(), header, rows, len(settings))
+    return Table(
+        _title(sweep), f"{caption}. {_caveats(sweep)}", sweep.tidy(), header, rows, len(settings)
+    )
 
 
 def _title(sweep: StudyScores) -> str:
     first = sweep.study.variants[0]
     method = sweep.results.titles.method(first.method)
     return f"{method} at each value of {' and '.join(first.changes)}"
+
+
+def _caveats(sweep: StudyScores) -> str:
+    return f"These are test scores. {sweep.equal_points_note}".strip()

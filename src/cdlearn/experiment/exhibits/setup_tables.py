@@ -148,19 +148,23 @@ def search_grids(results: Results) -> Table:
     rows = []
     for method in results.design.methods:
         chosen: dict[str, Counter[str]] = defaultdict(Counter)
+        stopping_early: set[str] = set()
         for dataset in results.design.datasets:
-            grid = results.experiment.methods[method].spec.on_dataset(dataset).grid
-            for setting, values in grid.items():
+            spec = results.experiment.methods[method].spec.on_dataset(dataset)
+            stopping_early.update(spec.stopping_early)
+            for setting, values in spec.grid.items():
                 chosen[setting].update({shown_value(value): 0 for value in values})
                 records = [one for one in results.fits(dataset, method) if setting in one.tuned]
                 chosen[setting].update(shown_value(one.settings[setting]) for one in records)
         for setting, counts in chosen.items():
             values_in_words = ", ".join(f"{value} ({count})" for value, count in counts.items())
-            rows.append((method, setting, values_in_words))
+            mark = " *" if setting in stopping_early else ""
+            rows.append((method, setting, values_in_words + mark))
     caption = (
         "The values in the order of the search, and in brackets on how many splits of all data "
-        "sets each was chosen. Unless they are searched jointly, settings are taken one at a time, "
-        "and a search stops at the first value that is no better than the last."
+        "sets each was chosen. Unless they are searched jointly, settings are taken one at a time. "
+        "Every value is tried, except that a search with * stops at the first that is no better "
+        "than the last."
     )
     data = pd.DataFrame(rows, columns=["method", "setting", "values"])
     return Table.of("Search grids", caption, data, results.titles.methods)

@@ -110,7 +110,9 @@ def table(results: Results, name: str) -> Table:
         setting,
         *(titles.metric(m, design.higher_is_better[m]) for m in design.main_metrics),
     ]
-    return Table(title, f"Mean ± standard deviation over splits. {_CAVEAT}", data, header, rows, 2)
+    equal = StudyScores(results, name).equal_points_note
+    caption = f"Mean ± standard deviation over splits. {_CAVEAT} {equal}".strip()
+    return Table(title, caption, data, header, rows, 2)
 
 
 def shown_value(value: Any) -> str:

@@ -343,9 +343,7 @@ class AnchoredCDL(AnchoredEstimator):
             self.regressor._check_settings()
 
     def _concentration(self, X: Array) -> Array:
-        return checked_distributions(
-            self.regressor_, self.regressor_.predict(X), (len(X), self.n_labels_ + 1)
-        )
+        return checked_distributions(self, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
 
 
 def _warn_if_few(n_groups: int) -> None:

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
+from cdlearn._utils.simplex import smoothed_mean
 from cdlearn._utils.types import Array
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.base import DistributionEstimator
@@ -93,8 +94,7 @@ class ExtraTreesLDL(DistributionEstimator):
         ]
         self.thresholds_ = [tree.threshold.copy() for tree in trees]
         self.leaves_ = [tree.value[tree.children_left < 0, :, 0] for tree in trees]
-        # Above 0, even for a label that never occurs.
-        self.mean_ = (D.sum(axis=0) + 1 / D.shape[1]) / (len(D) + 1)
+        self.mean_ = smoothed_mean(D)
 
     def _in_32_bits(self, X: Array) -> Array:
         """Return the features as the trees compare them.
