@@ -6,7 +6,7 @@ BIN := .venv/bin
 export HYDRA
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: run demo lint quick test coverage docs setup encoders ui publish benchmark
+.PHONY: run demo lint quick test coverage docs setup encoders ui publish probe benchmark
 
 # The Snakefile exits with status 3 if the experiment has texts or pictures, and their extra is not installed.
 snakemake = $(BIN)/snakemake --cores all --quiet host reason --config hydra="$(1)$$HYDRA"
@@ -51,6 +51,9 @@ ui: setup
 
 publish: setup
 	@$(BIN)/python -m cdlearn.workflow.publish
+
+probe: setup
+	@$(BIN)/python -m cdlearn.workflow.probe
 
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py

@@ -8,7 +8,7 @@ report: "workflow/report/workflow.rst"
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"  # fetch, construct, encode, split
-include: "workflow/rules/train.smk"  # fit
+include: "workflow/rules/train.smk"  # fit, probe
 include: "workflow/rules/evaluate.smk"  # configure, score, score_study, rank
 include: "workflow/rules/report.smk"  # table, figure, report
 include: "workflow/rules/reproduction.smk"  # search_decay, infer

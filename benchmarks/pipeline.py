@@ -17,6 +17,7 @@ from cdlearn._utils.files import write_text
 
 HERE = Path(__file__).parent
 SMALL_LDL = "experiment=ldl datasets=[sjaffe,painting,music] +method.mine={_target_:mine.Mean}"
+REUSE = "experiment=ldl reuse=published"
 TRIVIAL_METHOD = """
 import numpy as np
 
@@ -58,17 +59,32 @@ def timed(command, folder):
     return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_mb": usage.ru_maxrss / 1024}
 
 
-def make(settings, folder):
-    return timed(["make", f"HYDRA={settings} strict=true"], folder)
+def make(settings, folder, *variables):
+    return timed(["make", f"HYDRA={settings} strict=true", *variables], folder)
 
 
-def from_scratch(settings, folder):
+def from_scratch(settings, folder, *variables):
     subprocess.run(
         ["git", "clean", "-qfdx", "--exclude=.venv", "--exclude=__pycache__"],
         cwd=folder,
         check=True,
     )
-    return make(settings, folder)
+    return make(settings, folder, *variables)
+
+
+def without_forks(folder):
+    """Workers start as on macOS. A commit that has no such setting runs as usual."""
+    return from_scratch("experiment=paper", folder, "CDLEARN_NO_FORK=1")
+
+
+def reuse_after_a_harmless_edit(folder):
+    shared = folder / "src/cdlearn/methods/base.py"
+    source = shared.read_text()
+    try:
+        write_text(shared, f"{source}UNUSED = 1\n")
+        return from_scratch(REUSE, folder)
+    finally:
+        write_text(shared, source)
 
 
 def after_an_edit(power, folder):
@@ -105,6 +121,9 @@ def main():
     ).split()
     runs = [
         ("demo", partial(from_scratch, "experiment=demo")),
+        ("reuse", partial(from_scratch, REUSE)),
+        ("reuse after a harmless edit", reuse_after_a_harmless_edit),
+        *[("paper without forks", without_forks)] * options.turns,
         *[("paper", partial(from_scratch, "experiment=paper"))] * options.turns,
         *[("nothing to do", partial(make, "experiment=paper"))] * 3,
         ("small ldl", partial(after_an_edit, 1)),

@@ -1,4 +1,4 @@
-"""Time cdlearn against PyLDL and a plain PyTorch loop, and on ten times the usual rows. Linux only.
+"""Time cdlearn against PyLDL and plain Lightning, and on ten times the usual rows. Linux only.
 
 Each side of each method runs in a process of its own, with one thread. Both sides get the same
 arrays: all labels visible, and every fifth row held out. Results go to benchmarks/results/.

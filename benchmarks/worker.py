@@ -63,45 +63,14 @@ def stacked_seeds(name, settings, fit_settings):
 
 
 def plain_loop(name, settings, fit_settings):
-    """The released spec in plain PyTorch, one seed at a time through a DataLoader."""
-    import torch
-    from torch.nn.functional import softplus
-    from torch.utils.data import DataLoader, TensorDataset
+    """The definition in Lightning's ordinary loop, one seed at a time, as any subclass runs."""
+    from cdlearn.selection.specification import MethodSpec
 
-    def one_seed(X, D, seed):
-        torch.manual_seed(seed)
-        layer = torch.nn.Linear(X.shape[1], D.shape[1])
-        torch.nn.init.normal_(layer.weight)
-        torch.nn.init.zeros_(layer.bias)
-        optimizer = torch.optim.Adam(layer.parameters(), lr=0.01, weight_decay=1e-5)
-        rows = TensorDataset(torch.tensor(X).float(), torch.tensor(D).float().softmax(dim=1))
-        loader = DataLoader(rows, batch_size=50, shuffle=True, drop_last=True)
-        for _ in range(20):
-            for features, target in loader:
-                alpha = softplus(layer(features)) + 1
-                S = alpha.sum(dim=1, keepdim=True)
-                loss = (
-                    ((target - alpha / S) ** 2 + alpha * (S - alpha) / (S**2 * (S + 1)))
-                    .sum(dim=1)
-                    .mean()
-                )
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-        return layer
+    spec = MethodSpec({"_target_": "cdlearn.EvidenceNetwork", **RELEASED})
 
     def fit(X, D):
-        layers = [one_seed(X, D, seed) for seed in range(N_SEEDS)]
-
-        def predict(X):
-            alpha = (
-                torch.stack([softplus(layer(torch.tensor(X).float())) + 1 for layer in layers])
-                .detach()
-                .numpy()
-            )
-            return alpha / alpha.sum(axis=2, keepdims=True)
-
-        return predict
+        models = [spec.build(seed).fit(X, D) for seed in range(N_SEEDS)]
+        return lambda X: np.stack([model.predict(X) for model in models])
 
     return fit
 

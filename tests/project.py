@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -80,6 +81,14 @@ class Project:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
         return cls(folder)
+
+    def copy_the_checkout(self, home):
+        """Run a copy of cdlearn, which a test may edit. Its src/ must be put on PYTHONPATH."""
+        for name in ("src", "conf", "workflow", "profiles"):
+            shutil.copytree(self.home / name, home / name)
+        for name in ("Snakefile", "environment.yml"):
+            shutil.copy(self.home / name, home)
+        self.home = home
 
     def start(self, *overrides, flags=(), before=None, **environment):
         command = [sys.executable, "-m", "snakemake", *flags, "--snakefile", self.home / "Snakefile"]

@@ -256,7 +256,7 @@ def test_only_mostly_constant_features_are_compacted(words):
     rng = np.random.default_rng(0)
     for X in (words, words - words.mean(axis=0), np.c_[words, np.ones(60)]):
         matrix, left, right = _sparse.compact(X), rng.normal(size=(3, 60)), rng.normal(size=(3, X.shape[1]))
-        assert matrix.nbytes < X.nbytes / 10
+        assert matrix.departures.nnz < X.size / 20
         np.testing.assert_allclose(left @ matrix, left @ X, atol=1e-12)
         np.testing.assert_allclose(right @ matrix.T, right @ X.T, atol=1e-12)
     words[1::2] = rng.normal(size=(30, 200))  # rows that the sample misses

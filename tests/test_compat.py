@@ -141,6 +141,7 @@ onstart:
     this.configure_cluster_jobs("second=2")
     seen = {name: getattr(this, name) for name in FLAGS.split()}
     seen |= {"rules": sorted(this.rules_in_graph), "due": sorted(job.name for job in this.due_jobs)}
+    assert not any(map(this.is_forced_by_the_user, this.due_jobs))
     print("SEEN", json.dumps(seen))
 
 onerror:

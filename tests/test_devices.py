@@ -19,11 +19,11 @@ from cdlearn._utils.devices import device_for
 from cdlearn.selection.observing import timed
 from cdlearn.methods.iterative import under_lightning
 from cdlearn.methods.mlp import MLP
-from cdlearn.workflow.jobs.forkserver import _load_lightning
+from cdlearn.workflow.jobs.server import _preload
 
 log = pathlib.Path(os.environ["CARD_LOG"])
 assert torch.cuda.is_available()
-_load_lightning()
+_preload(with_lightning=True)
 X, D = np.random.default_rng(0).normal(size=(30, 2)), np.random.default_rng(0).dirichlet([1, 1], 30)
 network = cdlearn.Network(MLP, trainer={"max_epochs": 2})
 with under_lightning(), timed() as timing:

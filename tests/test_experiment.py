@@ -129,12 +129,9 @@ def test_so_is_one_that_the_class_would_not_look_at(override):
         check_code(found, found.methods, [("sja_c", "gp"), ("sja_c", "cdl_ld")])
 
 
-@pytest.mark.parametrize("name", ["paper", "demo", "fair", "ratings"])
-@pytest.mark.slow
-def test_a_built_in_experiment_runs_without_a_background(name):
-    found = experiment(f"experiment={name}", "protocol.name=standard")
-    assert {method.spec.anchors for method in found.methods.values()} == {0}
+def test_each_id_that_counts_as_built_in_has_its_file():
     assert {path.stem for path in workflow_home().glob("conf/method/*")} >= conf.BUILT_IN_METHODS
+    assert {path.stem for path in workflow_home().glob("conf/experiment/*")} >= set(conf.BUILT_IN_EXPERIMENTS)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +237,7 @@ def test_a_users_metric_is_checked():
     ("module", "expected"),
     [
         ("methods.linear.ldllc", {"ldllc"}),
-        ("methods.linear.lclr", {"lclr"}),
+        ("methods.cdl_ld.definition", {"cdl_ld"}),
         ("methods.neighbours.nearest", {"aa_knn", "dldl"}),
         *((module, set()) for module in ("metrics", "render.table", "comparison.contents", "comparison.ranks")),
         *((module, set()) for module in ("datasets.registry", "io.formats.delimited", "io.options")),

@@ -71,6 +71,17 @@ def test_the_search_finds_a_planted_decay_and_tunes_without_test_rows(tmp_path):
     np.testing.assert_allclose(blind.tuned, stored.tuned, atol=1e-9)
 
 
+def test_a_search_that_is_continued_equals_a_whole_one():
+    data, splits = datasets.load("synthetic_faces"), [holdout(300, seed) for seed in range(3)]
+    settings = {"_target_": "cdlearn.CDLLD", "epochs": 3}
+    row = pd.Series(inferred.four_scores(truth(data), np.full((300, 6), 1 / 6)))
+    whole, first = (search(data, some, settings, row) for some in (splits, splits[:1]))
+    later = search(data, splits, settings, row, [1, 2], first.matched_decays)
+    continued = DecaySearch.from_seeds([*first.by_seed(), *later.by_seed()])
+    assert (continued.tuned_decays, continued.matched_decays) == (whole.tuned_decays, whole.matched_decays)
+    np.testing.assert_allclose([continued.tuned, *continued.matched.values()], [whole.tuned, *whole.matched.values()])
+
+
 @pytest.mark.parametrize("name", ["yeast_alpha", "yeast_cdc", "yeast_cold", "yeast_diau"])
 def test_a_constant_gives_the_printed_yeast_rows_with_nothing_fitted(real, name):
     data = with_known_background(real(name))

@@ -30,7 +30,8 @@ def public_objects():
     homes = [cdlearn, cdlearn.datasets, cdlearn.metrics, cdlearn.methods.references]
     found = [getattr(home, name) for home in homes for name in home.__all__]
     found += [cdlearn.methods.mlp.MLP, cdlearn.methods.pyldl.PyLDL]
-    for kind in [thing for thing in found if inspect.isclass(thing) and thing is not cdlearn.methods.mlp.MLP]:
+    modules = cdlearn.methods.mlp.MLP, cdlearn.EvidenceNetwork  # read as source, so each hook has one line
+    for kind in [thing for thing in found if inspect.isclass(thing) and thing not in modules]:
         methods = inspect.getmembers(kind, lambda member: inspect.isfunction(member) or inspect.ismethod(member))
         found += [m for name, m in methods if name[0] != "_" and (getattr(m, "__module__", "") or "")[:8] == "cdlearn."]
     return {thing.__qualname__: thing for thing in found if not inspect.ismodule(thing)}

@@ -22,6 +22,7 @@ from sklearn.model_selection import KFold
 
 import cdlearn
 from cdlearn import InputError
+from cdlearn._utils import distances
 from cdlearn.cli.experiments import try_
 from cdlearn.datasets.dataset import read_dataset, write_dataset
 from cdlearn.experiment.compose import compose
@@ -29,16 +30,19 @@ from cdlearn.experiment.exhibits import citations
 from cdlearn.experiment.fit_records import read_fits, read_splits, write_splits
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
+from cdlearn.methods import base
+from cdlearn.selection import tuning, visibility
 from cdlearn.selection.damage import Damage
 from cdlearn.selection.specification import MethodSpec
-from cdlearn.selection.splits import Split
+from cdlearn.selection.splits import Split, holdout
 from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import TrainingView
-from cdlearn.workflow import reuse
+from cdlearn.workflow import probe, reuse
 from cdlearn.workflow.archive import without_paths
 from cdlearn.workflow.guards import code_digest
 from cdlearn.workflow.publish import publish
 from cdlearn.workflow.steps import fit as fit_step
+from cdlearn.workflow.steps import probe as probe_step
 
 MAIN = [
     "name=ldl",
@@ -54,6 +58,7 @@ STUDIES = [
     "+robustness={noise:[0,0.2],missing:[0.3],fraction:[0.5,1],methods:[mine],datasets:[first]}",
     "+sweeps.k={method:aa_knn,datasets:[second],grid:{n_neighbors:[1,9],scaling:[none]}}",
 ]
+BENCHMARK = probe.published_experiment()
 MASKED = """
 import numpy as np
 
@@ -319,7 +324,7 @@ def test_paths_are_cut_and_other_text_is_kept(text, expected):
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize("change", [None, "setting", "order", "data", "splits"])
+@pytest.mark.parametrize("change", [None, "setting", "order", "data", "splits", "behaviour"])
 def test_scores_are_reused_only_for_the_same_fit(studied, tmp_path, monkeypatch, change):
     project = Project(shutil.copytree(studied.folder, tmp_path / "copy"))
     monkeypatch.setattr(reuse, "workflow_home", lambda: project.folder)
@@ -337,9 +342,21 @@ def test_scores_are_reused_only_for_the_same_fit(studied, tmp_path, monkeypatch,
             write_dataset(replace(data, X=data.X + 1e-9), layout.dataset("first"))
         if change == "splits":
             write_splits(splits[::-1], len(data.X), layout.splits("first"))
+        if change == "behaviour":
+            monkeypatch.setattr(base, "fit_scaling", lambda X, scaling: (X.mean(axis=0), X.var(axis=0) + 1))
+        (finding,) = probe_step.run("aa_knn", layout.probe("aa_knn"))
         view = "cdlearn.selection.visibility:training_view"
         out = layout.predictions("first", "aa_knn")
-        fit_step.run(layout.dataset("first"), layout.splits("first"), view, "0", out, json.dumps(method), reuse=True)
+        fit_step.run(
+            layout.dataset("first"),
+            layout.splits("first"),
+            view,
+            "0",
+            out,
+            json.dumps(method),
+            reuse=True,
+            probe=finding,
+        )
         again = Results.finished("ldl")
         assert again.is_reused("first", "aa_knn") == (change is None)
         if change is None:
@@ -350,9 +367,10 @@ def test_scores_are_reused_only_for_the_same_fit(studied, tmp_path, monkeypatch,
 
 
 @pytest.mark.slow
-def test_every_fit_of_the_benchmark_is_published_for_the_present_code():
-    """If this fails, a method has changed: run `experiment=ldl`, and `make publish`."""
+def test_the_benchmarks_settings_are_the_published_ones():
     experiment = Experiment.from_config(compose(["experiment=ldl"]))
+    assert probe.may_reuse(experiment)
+    assert not probe.may_reuse(Experiment.from_config(compose(["experiment=ldl", "protocol.name=fair"])))
     for name, method in experiment.methods.items():
         for dataset in experiment.datasets:
             published = reuse.fits_of(method.spec.on_dataset(dataset)).values()
@@ -360,7 +378,44 @@ def test_every_fit_of_the_benchmark_is_published_for_the_present_code():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "title"), [("aa_knn", "AA-kNN"), ("ldl_dpa", "LDL-DPA")])
+@pytest.mark.parametrize("method", BENCHMARK.design.methods)
+def test_each_method_behaves_as_it_was_published(method):
+    """If this fails, undo the change, or run `experiment=ldl` and `make publish`."""
+    assert probe.difference(method) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["one scaling", "tuner", "metric", "protocol"])
+def test_the_probe_notices_a_change_in_shared_code(monkeypatch, part):
+    scale, view = base.fit_scaling, visibility.training_view
+    if part == "one scaling":
+        monkeypatch.setattr(base, "fit_scaling", lambda X, scaling: scale(X, "standard"))
+    if part == "tuner":
+        monkeypatch.setattr(tuning, "validation_split", lambda n_rows, seed, groups: holdout(n_rows, seed, 0.25))
+    if part == "metric":
+        monkeypatch.setattr(distances, "_TINY", 1e-3)
+    if part == "protocol":
+        noisy = staticmethod(lambda *given, **more: Damage(noise=0.01).applied_to(view(*given, **more), 0))
+        monkeypatch.setattr(type(BENCHMARK.protocol), "training_view", noisy)
+    assert probe.difference("sa_bfgs").startswith("In the probe")
+
+
+@pytest.mark.workflow
+def test_a_run_reuses_scores_after_a_rename_and_not_after_a_change(project, real, tmp_path):
+    real("painting")
+    project.copy_the_checkout(tmp_path / "checkout")
+    shutil.copytree(reuse.published_layout().root, project.home / "results/published/ldl")
+    source = project.home / "src/cdlearn/methods/base.py"
+    environment = {"PYTHONPATH": str(project.home / "src"), "CDLEARN_MIRROR": str(real.folder)}
+    settings = "experiment=ldl", "name=tiny", "reuse=published", "datasets=[painting]", "methods=[aa_knn]"
+    for old, new, is_reused in (("spread", "deviation", True), ("X.std(axis=0)", "X.var(axis=0)", False)):
+        source.write_text(source.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+        assert "Probing aa_knn" in project.score(*settings, **environment)
+        assert bool(read_fits(project.results / "predictions/painting/aa_knn.npz")[0].reused_scores) == is_reused
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "title"), [("aa_knn", "AA-kNN"), ("ldl_dpa", "LDL-DPA"), ("cdl_ld", "CDL-LD")])
 def test_a_fit_made_now_scores_as_the_published_one(real, cli, monkeypatch, method, title):
     real("painting")
     monkeypatch.setenv("CDLEARN_MIRROR", str(real.folder))

@@ -6,8 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import mlflow
@@ -21,7 +23,8 @@ from project import OWN_METHOD, Project, assert_artifacts, fitted, free_port, jo
 import cdlearn
 from cdlearn.experiment.fit_records import read_fits
 from cdlearn.experiment.layout import Layout
-from cdlearn.tracking.store import TrackingError, has_lost_runs
+from cdlearn.experiment.progress_file import Progress
+from cdlearn.tracking.store import TrackingError, connected, has_lost_runs
 
 pytestmark = pytest.mark.workflow
 
@@ -61,6 +64,24 @@ def test_a_store_of_a_newer_mlflow_says_how_to_rebuild_it(moved):
 
 def ids(runs):
     return {name: run.info.run_id for name, run in runs.items()}
+
+
+def test_a_server_that_knows_no_logged_models_is_told_the_least_version(monkeypatch):
+    class NotFound(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(404)  # as MLflow 2.22 answers
+
+    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(TrackingError, match=r"MLflow 3\.1 or newer"), connected() as client:
+            client.search_logged_models(["0"])
+
+
+def test_a_short_fit_on_a_busy_machine_is_not_worth_watching():
+    slowed, long, waiting = (Progress(0, 0, clock, False, {}, cpu) for clock, cpu in ((12, 2), (5, 5), (30, 0)))
+    assert (slowed.is_long, long.is_long, waiting.is_long) == (False, True, True)
 
 
 def test_parents_hold_the_means_and_seeds_their_real_times(undisturbed):

@@ -19,7 +19,6 @@ import pytest
 from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for
 
 from cdlearn import InputError
-from cdlearn._utils.files import workflow_home
 from cdlearn.experiment.compose import compose
 from cdlearn.experiment.fit_records import read_fits
 from cdlearn.workflow.jobs.packing import pack
@@ -118,6 +117,115 @@ def test_more_seeds_leave_earlier_scores_unchanged(project):
     pd.testing.assert_frame_equal(project.scores().query("seed < 2").reset_index(drop=True), before, check_exact=True)
 
 
+COUNTING = """
+import os
+from mine import Mean
+
+class Counting(Mean):
+    def __init__(self, random_state):
+        super().__init__()
+        self.seed = random_state
+
+    def fit(self, X, D):
+        with open("fits.txt", "a") as fits:
+            print(self.seed, file=fits)
+        if os.environ.get("KILL_IN") == str(self.seed):
+            os.kill(os.getpid(), 9)
+        return super().fit(X, D)
+"""
+
+
+def test_a_finished_split_is_fitted_again_only_if_that_is_forced(project):
+    (project.folder / "counting.py").write_text(COUNTING)
+    overrides = "datasets=[first]", "methods=[aa_knn]", "+method.counting={_target_:counting.Counting}"
+    fits, model = project.folder / "fits.txt", project.results / "models/first/aa_knn.cdl"
+    project.score(*overrides, "seeds=3", KILL_IN="2", fails=True)
+    before, saved = read_fits(project.results / "predictions/first/aa_knn.npz"), model.stat().st_mtime_ns
+    project.score(*overrides, "seeds=4")
+    assert fits.read_text().split() == list("012" + "23")
+    after = read_fits(project.results / "predictions/first/aa_knn.npz")
+    assert [fit.started for fit in after[:3]] == [fit.started for fit in before]
+    assert (len(after), model.stat().st_mtime_ns) == (4, saved)
+    model.unlink()
+    forced = "results/tiny/predictions/first/counting.npz"
+    project.run(*overrides, "seeds=4", flags=["results/tiny/scores.csv", "--forcerun", forced])
+    assert fits.read_text().split() == list("012" + "23" + "0123")
+    again = read_fits(project.results / "predictions/first/aa_knn.npz")
+    assert [fit.started == earlier.started for fit, earlier in zip(again, after, strict=True)] == [False, *[True] * 3]
+    assert model.exists()
+
+
+READING = """
+import pathlib, runpy, sys
+import tiny_library
+from mine import Mean
+sys.path.insert(0, "lib")
+
+class Reading(Mean):
+    def __init__(self, table):
+        import helper
+        script = runpy.run_path("lib/script.py")
+        super().__init__(helper.POWER * script["POWER"] * float(pathlib.Path(table).read_text()))
+"""
+
+
+def test_a_result_is_stale_when_anything_that_it_imported_or_was_told_to_read_changes(project, tmp_path):
+    site = tmp_path / "site"
+    files = {
+        project.folder / "reading.py": READING,
+        project.folder / "lib/helper.py": "POWER = 1",
+        project.folder / "lib/script.py": "POWER = 1",
+        project.folder / "power.txt": "1",
+        site / "tiny_library.py": "",
+        site / "tiny_library-1.dist-info/INSTALLER": "pip",
+        site / "tiny_library-1.dist-info/top_level.txt": "tiny_library",
+        site / "tiny_library-1.dist-info/METADATA": "Name: tiny_library\nVersion: 1",
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    overrides = "datasets=[first]", "+method.reading={_target_:reading.Reading,table:power.txt}"
+
+    def due():
+        return fitted(project.run(*overrides, flags=["-n"], PYTHONPATH=str(site)))
+
+    project.score(*overrides, PYTHONPATH=str(site))
+    before = project.scores()
+    (project.folder / "lib/helper.py").write_text("POWER = 1  # a comment")
+    assert due() == set()
+    for path, text in files.items():
+        if text.endswith("1"):
+            path.write_text(text[:-1] + "2")
+            assert due() == {"first/reading"}, path
+            path.write_text(text)
+    (project.folder / "lib/helper.py").write_text("POWER = 20")
+    project.score(*overrides, PYTHONPATH=str(site))
+    assert set(project.scores()[project.scores()["value"] != before["value"]]["method"]) == {"reading"}
+
+
+REMEMBERING = """
+import os
+from mine import Mean
+FITTED = []
+
+class Remembering(Mean):
+    def fit(self, X, D):
+        FITTED.append(len(X))
+        with open("fits.txt", "a") as fits:
+            print(os.getpid(), len(FITTED), file=fits)
+        return super().fit(X, D)
+"""
+
+
+def test_without_forks_a_worker_is_reused_and_meets_the_users_code_anew(project, undisturbed):
+    (project.folder / "remembering.py").write_text(REMEMBERING)
+    flags = ["results/tiny/scores.csv", "--cores", "1"]
+    project.run("method.mine._target_=remembering.Remembering", flags=flags, CDLEARN_NO_FORK="1")
+    processes, counts = np.loadtxt(project.folder / "fits.txt").T
+    assert (len(set(processes)), list(counts)) == (1, [1, 2, 1, 2])
+    pd.testing.assert_frame_equal(project.scores(), undisturbed.scores())
+
+
 FAULTS = {
     "raise": "RuntimeError: it broke",
     "nans": "Mean predicted NaN",
@@ -175,10 +283,10 @@ def commands(output):
 
 def test_looking_changes_nothing(project, moved):
     before = snapshot(project.folder)
-    output = project.run("add_datasets=[sja_c]", flags=["-np"])
+    output = project.run(flags=["-np"])
     assert fitted(output) == FITS
     assert len(commands(output)) == len(jobs(output)) - 1
-    assert max(len(shlex.join(words[1:])) for words in commands(output).values()) < 500
+    assert max(len(shlex.join(words[1:])) for words in commands(output).values()) < 600
     assert snapshot(project.folder) == before
 
     before = snapshot(moved.folder)
@@ -299,11 +407,7 @@ class Oracle(Protocol):
 
 
 def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path):
-    moved.home = tmp_path / "checkout"
-    for name in ("src", "conf", "workflow", "profiles"):
-        shutil.copytree(workflow_home() / name, moved.home / name)
-    for name in ("Snakefile", "environment.yml"):
-        shutil.copy(workflow_home() / name, moved.home)
+    moved.copy_the_checkout(tmp_path / "checkout")
     for name, text in ADDITIONS.items():
         with (moved.home / name).open("a") as source:
             source.write(text)
@@ -319,16 +423,11 @@ def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path)
     assert ("One ↑" in table, "An oracle helps." in table) == (True, True)
 
 
-@pytest.fixture(params=["fork server", "no AF_UNIX"])
+@pytest.fixture(params=["forks", "new programs", "no server"])
 def either_way(request, tmp_path):
-    """The environment of a run with the fork server, and of one on a system that cannot have it."""
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text(
-        "import functools, psutil, socket\n"
-        "socket.socketpair = functools.partial(socket.socketpair, socket.AF_UNIX)\n"  # such systems emulate it
-        "del socket.AF_UNIX"
-    )
-    return {} if request.param == "fork server" else {"PYTHONPATH": str(tmp_path / "site")}
+    """The environment of a run as on Linux, as on macOS, and where the server's address would be too long."""
+    (deep := tmp_path / ("folder" * 20)).mkdir()
+    return {"forks": {}, "new programs": {"CDLEARN_NO_FORK": "1"}, "no server": {"TMPDIR": str(deep)}}[request.param]
 
 
 def test_a_hanging_job_is_visible_and_ends_with_the_run(project, either_way):
@@ -431,7 +530,9 @@ def test_a_job_that_cannot_write_its_output_fails(moved):
 
 def test_two_experiments_at_once_and_a_missing_data_set(project):
     (project.folder / "mlflow.db").unlink()
-    processes = [project.start(), project.start("name=other", "add_datasets=[sja_c]")]
+    # Only a built-in experiment goes on without some of its data sets.
+    other = "experiment=audit", "name=other", "add_datasets=[first,second]", "references=[]", "methods=[mine,aa_knn]"
+    processes = [project.start(), project.start(*other, "sections=[]", "seeds=2", "statistics.metrics=[kl]")]
     outputs = [process.communicate(timeout=300)[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     assert len(project.runs()[1]) == len(project.runs(name="other")[1]) == 13

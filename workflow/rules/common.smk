@@ -10,17 +10,19 @@ gc.freeze()  # or each import makes the collector walk all of Snakemake
 
 from cdlearn._utils.files import sha256
 from cdlearn.datasets.downloads.pins import RAW, pin_of, pinned_files, pinned_folders, pins
+from cdlearn.experiment.layout import DECAY_SEARCH
 from cdlearn.tracking.store import tracking_uri
 from cdlearn.workflow.guards.code_digest import code_digest, digest, target_modules
-from cdlearn.workflow.guards.encoder_inputs import encoder_folders, picture_files
+from cdlearn.workflow.guards.named_files import encoder_folders, files_digest, picture_files
 from cdlearn.workflow.launch import Launch
 
 launch = Launch(config, workflow)
 experiment, layout, targets = launch.experiment, launch.layout, launch.targets
 
 if experiment.reuses_published:  # it imports scikit-learn, which would delay every other run by seconds
-    from cdlearn.workflow import reuse
+    from cdlearn.workflow import probe, reuse
 
+MAY_REUSE = experiment.reuses_published and probe.may_reuse(experiment)
 LOGS = layout.root / "logs"
 ENVIRONMENT = "../../environment.yml"
 TO_ENCODE = [name for name, dataset in experiment.datasets.items() if dataset.needs_encoding]
@@ -130,28 +132,38 @@ def fit_options(wildcards):
         keep=targets.models_kept[wildcards.method],
         progress=layout.progress(wildcards.dataset, wildcards.method),
         damage=dict(method(wildcards).damage),
-        reuse=may_reuse(wildcards),
+        reuse=bool(published_method(wildcards)),
+        probe=next(iter(probe_finding(wildcards)), None),
+        finished=layout.finished_splits(wildcards.dataset, wildcards.method),
     )
 
 
-def may_reuse(wildcards):
-    """The job itself finds out whether the data and the splits are the published ones too."""
-    is_allowed = experiment.reuses_published and not experiment.user_metrics and not method(wildcards).damage
-    return is_allowed and bool(reuse.fits_of(method(wildcards).spec.on_dataset(wildcards.dataset)))
+def published_method(wildcards):
+    """The id under which its settings are published. The job itself compares the data and the splits."""
+    if MAY_REUSE and not method(wildcards).damage:
+        for fit in reuse.fits_of(method(wildcards).spec.on_dataset(wildcards.dataset)).values():
+            return fit.method
+
+
+def probe_finding(wildcards):
+    published = published_method(wildcards)
+    return [layout.probe(published)] if published and probe.is_needed(published) else []
 
 
 @cache
 def published_content():
-    return content([reuse.published_layout().fingerprints, reuse.published_layout().scores])
+    published = reuse.published_layout()
+    return content([published.experiment, published.fingerprints, published.scores, published.probe_scores])
 
 
 def fit_content(wildcards):
-    return published_content() if may_reuse(wildcards) else content(predictions_made_elsewhere(wildcards))
+    return published_content() if published_method(wildcards) else content(predictions_made_elsewhere(wildcards))
 
 
 def fit_code(wildcards):
-    classes = target_modules(method(wildcards).settings_on(wildcards.dataset))
-    return code("fit", experiment.protocol.training_view.__module__, *classes)
+    settings = method(wildcards).settings_on(wildcards.dataset)
+    classes = target_modules(settings)
+    return code("fit", experiment.protocol.training_view.__module__, *classes) + files_digest(settings)
 
 
 def predictions_made_elsewhere(wildcards):
@@ -168,8 +180,9 @@ def method_resource(name):
 
 
 def scoring_code(step, *modules):
-    metrics = target_modules([metric.settings for metric in experiment.user_metrics])
-    return code(step, type(experiment.protocol).__module__, *metrics, *modules)
+    metrics = [metric.settings for metric in experiment.user_metrics]
+    files = "".join(map(files_digest, metrics))
+    return code(step, type(experiment.protocol).__module__, *target_modules(metrics), *modules) + files
 
 
 def study_inputs(wildcards):

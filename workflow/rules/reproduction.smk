@@ -8,7 +8,10 @@ rule search_decay:
     log:
         LOGS / "search_decay/{dataset}.log",
     params:
-        options=lambda wildcards: options(method=cdl_ld(wildcards) | {"weight_decay": None}),
+        options=lambda wildcards: options(
+            method=cdl_ld(wildcards) | {"weight_decay": None},
+            finished=layout.finished_splits(wildcards.dataset, DECAY_SEARCH),
+        ),
         code=lambda wildcards: code("search_decay", *target_modules(cdl_ld(wildcards))),
     resources:
         mem_mb=method_resource("mem_mb"),
@@ -19,7 +22,7 @@ rule search_decay:
     message:
         "Searching cdl_ld's weight decay on {wildcards.dataset}"
     shell:
-        "python -Pm cdlearn.workflow search_decay {input} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow search_decay {input} {params.options} --code {params.code} --out {output} > {log} 2>&1"
 
 
 rule infer:

@@ -3,6 +3,7 @@ rule fit:
     input:
         data=layout.dataset("{dataset}"),
         splits=layout.splits("{dataset}"),
+        probe=probe_finding,
         elsewhere=lambda wildcards: as_inputs(predictions_made_elsewhere(wildcards)),
     output:
         layout.predictions("{dataset}", "{method}"),
@@ -21,4 +22,22 @@ rule fit:
     message:
         "Fitting {wildcards.method} on {wildcards.dataset}"
     shell:
-        "python -Pm cdlearn.workflow fit {input.data} {input.splits} {params.options} --out {output} > {log} 2>&1"
+        "python -Pm cdlearn.workflow fit {input.data} {input.splits} {params.options} --code {params.code} --out {output} > {log} 2>&1"
+
+
+rule probe:
+    """For `reuse=published`: find out if changed code still behaves as the published code did."""
+    localrule: True
+    output:
+        layout.probe("{published}"),
+    log:
+        LOGS / "probe/{published}.log",
+    params:
+        content=lambda wildcards: published_content(),
+        code=lambda wildcards: probe.probed_code(probe.published_experiment(), wildcards.published),
+    conda:
+        ENVIRONMENT
+    message:
+        "Probing {wildcards.published}"
+    shell:
+        "python -Pm cdlearn.workflow probe {wildcards.published} --out {output} > {log} 2>&1"

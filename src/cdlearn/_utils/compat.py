@@ -264,6 +264,12 @@ class SnakemakeRun:
         """The jobs that have failed in this run."""
         return list(self._workflow.scheduler.failed)
 
+    def is_forced_by_the_user(self, job: Any) -> bool:
+        """Tell whether one of Snakemake's options for forcing names this job."""
+        asked = self._workflow.dag_settings
+        named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
+        return asked.forceall or not {job.name, *job.output}.isdisjoint(map(str, named))
+
     def force(self, output: Path) -> None:
         """Have this output made again if a target needs it.
 

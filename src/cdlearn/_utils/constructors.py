@@ -4,7 +4,8 @@ One with **kwargs accepts any, whether it uses them or not.
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from cdlearn._utils.compat import passes_keywords_to_a_constructor, spells_out
@@ -19,7 +20,7 @@ def named_settings(create: Any) -> list[str]:
 
 def takes_any(create: Any) -> bool:
     """Tell whether it has **kwargs."""
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(create).parameters.values())
+    return any(p.kind is p.VAR_KEYWORD for p in _parameters(create).values())
 
 
 def asks_for(create: Any, name: str) -> bool:
@@ -36,8 +37,13 @@ def plain_defaults(create: Any) -> dict[str, Any]:
     return {name: value for name, value in defaults.items() if _is_plain(value)}
 
 
+@cache
+def _parameters(create: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(create).parameters
+
+
 def _named(create: Any) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(create).parameters
+    parameters = _parameters(create)
     return {
         name: p for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
     }

@@ -79,7 +79,8 @@ def check_methods(config: Config, catalogue: conf.Catalogue, named: Collection[s
     """
     kind = protocol_class(config["protocol"]["name"])
     for name, entry in config["method"].items():
-        if "append" in entry and "append" in kind.ignores:
+        is_brought_along = name not in named and name not in conf.BUILT_IN_METHODS
+        if "append" in entry and "append" in kind.ignores and not is_brought_along:
             raise _no_effect(f"`append` of the method '{name}'", config, "Leave it out.")
         for key in () if kind.has_background else _asked_of_a_background(name, entry, catalogue):
             if name in named or _is_changed(name, key, catalogue):

@@ -8,7 +8,8 @@ from scipy.io import savemat
 from cdlearn._utils.files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
-from cdlearn.experiment.results import Results, read_json
+from cdlearn.experiment.results import Results
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.io.overwriting import is_as_recorded, output_file, record_as_ours, refuse_to_replace
 from cdlearn.selection.visibility import features_to_predict
 

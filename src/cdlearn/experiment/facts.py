@@ -12,7 +12,8 @@ import numpy as np
 from cdlearn.comparison.scores import Comparison
 from cdlearn.errors import listing
 from cdlearn.experiment.layout import Layout
-from cdlearn.experiment.results import Results, read_csv, read_json
+from cdlearn.experiment.results import Results, read_csv
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.selection.splits import Split
 
 _NEARLY_ALL_ONES = 0.99

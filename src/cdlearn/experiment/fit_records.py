@@ -49,13 +49,14 @@ class FitRecord:
     sources: dict[str, str] = field(default_factory=dict)
     # The settings and the validation KL of each trial of the search.
     trials: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+    cannot_be_kept: bool = False  # its model was asked for, but would need pickle
     # With `reuse=published`, these stand in for the prediction, which then has no rows.
     reused_scores: dict[str, float] = field(default_factory=dict)
 
 
-def write_fits(records: Sequence[FitRecord], path: Path) -> None:
-    """Write one method's records on one data set, in the order of the seeds."""
-    arrays: dict[str, Any] = {}
+def write_fits(records: Sequence[FitRecord], path: Path, **texts: str) -> None:
+    """Write one method's records on one data set in the order of the seeds, and any texts."""
+    arrays: dict[str, Any] = dict(texts)
     plain: list[dict[str, Any]] = [{} for _ in records]
     for seed, record in enumerate(records):
         for name, value in vars(record).items():

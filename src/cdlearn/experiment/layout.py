@@ -5,6 +5,9 @@ from pathlib import Path
 
 RESULTS = Path("results")
 PUBLISHED = RESULTS / "published"
+PROCESSED = Path("data/processed")
+WRITTEN_BY_RUNS = (RESULTS, PROCESSED, Path("data/raw"))
+DECAY_SEARCH = "_decay_search"  # in place of a method's id, which cannot start so
 LOCAL_STORE = Path("mlflow.db")  # where plain `mlflow ui` looks
 OWNER = Path(".mlflow-owner.json")  # who this folder is to a tracking server
 
@@ -37,7 +40,7 @@ class Layout:
         """`root` is the folder of a copy, such as an unpacked archive."""
         self.root = root or RESULTS / name
         # A folder of its own, so that two experiments can run at once.
-        self.processed = Path("data/processed") / name
+        self.processed = PROCESSED / name
         self.lock = self.root / ".lock"
         self.settings = self.root / "settings.json"  # what the latest run asked for
         self.experiment = self.root / "experiment.json"  # what the scores were made with
@@ -53,6 +56,8 @@ class Layout:
         self.trials = self.root / "trials.csv"
         # In a published copy: what shows that a fit would be the same as a published one.
         self.fingerprints = self.root / "fingerprints.csv"
+        self.probe_scores = self.root / "probe_scores.csv"
+        self.probed_with = self.root / "probed_with.json"  # code that is known to give those
         # In an archive: the tables that were made from the data or the fits.
         self.stored_tables = self.root / "stored_tables.json"
         self.headline = self.root / "headline.txt"
@@ -75,6 +80,14 @@ class Layout:
     def predictions(self, dataset: str, method: str) -> Path:
         """Return the path of one method's predictions for all splits."""
         return self.root / "predictions" / dataset / f"{method}.npz"
+
+    def finished_splits(self, dataset: str, method: str) -> Path:
+        """Return the folder in which a job keeps each split until, and after, it has them all."""
+        return self.root / "finished_splits" / dataset / method
+
+    def probe(self, method: str) -> Path:
+        """Return the path of the file that says if a published method behaves as it did."""
+        return self.root / "probes" / f"{method}.txt"
 
     def study_scores(self, study: str) -> Path:
         """Return the path of the scores of a study's variants."""

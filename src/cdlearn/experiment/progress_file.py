@@ -17,7 +17,9 @@ from cdlearn.selection.observing import Curve, Trace, thinned
 
 _SECONDS_BETWEEN_WRITES = 1
 _POINTS = 100
-_LONG_SECONDS = 4
+# On a busy machine every fit takes long by the clock, just when no time can be spared to show it.
+_LONG_CPU_SECONDS = 4
+_LONG_SECONDS = 20
 
 
 class Progress(NamedTuple):
@@ -28,11 +30,12 @@ class Progress(NamedTuple):
     seconds: float
     has_ended: bool
     curves: dict[str, Curve]
+    cpu_seconds: float = 0.0
 
     @property
     def is_long(self) -> bool:
         """Whether it is worth showing before its job has finished."""
-        return self.seconds > _LONG_SECONDS
+        return self.cpu_seconds > _LONG_CPU_SECONDS or self.seconds > _LONG_SECONDS
 
 
 @contextmanager
@@ -81,6 +84,6 @@ def read_progress(path: Path) -> list[Progress]:
 
 def _progress(seed: int, trace: Trace) -> Progress:
     curves = {name: thinned(curve, _POINTS) for name, curve in trace.curves().items()}
-    return Progress(
-        seed, trace.started, (trace.ended or time.time()) - trace.started, bool(trace.ended), curves
-    )
+    seconds = (trace.ended or time.time()) - trace.started
+    cpu_seconds = (trace.cpu_at_end or time.process_time()) - trace.cpu_at_start
+    return Progress(seed, trace.started, seconds, bool(trace.ended), curves, cpu_seconds)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,19 +16,16 @@ import pandas as pd
 from cdlearn._utils.types import Array
 from cdlearn.comparison.design import SCORE_COLUMNS, SECONDS
 from cdlearn.datasets.dataset import read_dataset
-from cdlearn.errors import InputError
 from cdlearn.experiment.fit_records import FitRecord, read_fits, read_splits
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol
 from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.experiment.sweeps import base_method
 from cdlearn.io.formats.delimited import EXACT_FLOATS
 from cdlearn.metrics import score
-from cdlearn.selection.specification import find_marked
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import truth
-
-FORMAT_VERSION = 4
 
 
 class Outcome(NamedTuple):
@@ -55,29 +52,6 @@ class Outcome(NamedTuple):
             prediction = protocol.complete(prediction, true[rows, -1], record.anchor_mean, seed)
         interval = record.interval[known] if record.interval.size else record.interval
         return cls(rows, true[rows], prediction, interval, record)
-
-
-def read_json(path: Path) -> Any:
-    """settings.json or experiment.json."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Run that experiment first, in this folder.")
-    try:
-        stored = json.loads(path.read_bytes())
-    except ValueError:
-        raise InputError(f"{path} is damaged. Run that experiment again.") from None
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer cdlearn. Upgrade to read it.")
-    if stored["format_version"] < 4:
-        _mark_early_stops(stored["config"])
-    return stored
-
-
-def _mark_early_stops(config: dict[str, Any]) -> None:
-    """Say in the settings that, before format 4, every search but a joint one stopped early."""
-    searches: Any = find_marked([*config["method"].values(), config.get("ablation")], "tune")
-    for search in searches.values():
-        if len(search["tune"]) > 2 and not search.get("jointly"):
-            search["stop_early"] = True
 
 
 def read_csv(path: Path) -> pd.DataFrame:

@@ -60,6 +60,20 @@ SEED = Rule(
         value is None or whole(0).holds(value) or isinstance(value, np.random.RandomState)
     ),
 )
+# The settings that `CDLLD` and `EvidenceNetwork` share.
+RECIPE = {
+    "hidden_layers": Rule(
+        "a list of layer widths",
+        lambda widths: isinstance(widths, list | tuple) and all(map(whole(1).holds, widths)),
+    ),
+    "activation": one_of("softplus", "relu", "exp"),
+    "targets": one_of("renormalised", "softmax"),
+    "init": one_of("scaled", "normal", "zeros"),
+    "learning_rate": POSITIVE,
+    "weight_decay": NON_NEGATIVE,
+    "batch_size": whole(1),
+    "epochs": whole(0),
+}
 
 
 def check_distributions(D: ArrayLike, n_rows: int, fewest_labels: int = 2) -> Array:

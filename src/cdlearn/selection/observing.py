@@ -26,6 +26,8 @@ class Trace:
 
     started: float = field(default_factory=time.time)
     ended: float | None = None
+    cpu_at_start: float = field(default_factory=time.process_time)
+    cpu_at_end: float | None = None
     reported: dict[str, Curve] = field(default_factory=dict)
     estimator: Any = None
     trials: list[Trial] = field(default_factory=list)
@@ -43,6 +45,7 @@ class Trace:
         """Let go of the model, or a job would hold those of all its splits."""
         self.reported = self.curves()
         self.estimator = None
+        self.cpu_at_end = time.process_time()
         self.ended = time.time()
 
     def curves(self) -> dict[str, Curve]:

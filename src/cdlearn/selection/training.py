@@ -46,10 +46,12 @@ def fit_all(
     """
     if traces is None:
         traces = {}
-    if spec.grid or not spec.abilities.stacks:
+    if not seeds or spec.grid or not spec.abilities.stacks:
         for seed in seeds:
             yield fit_one(spec, views(seed), seed, traces.setdefault(seed, Trace()))
         return
+    if uses_lightning.get():
+        warm_up_lightning()
     estimators = [spec.build(seed) for seed in seeds]
     trace_of = {
         id(one): traces.setdefault(seed, Trace())

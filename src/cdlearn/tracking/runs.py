@@ -16,8 +16,9 @@ import pandas as pd
 from cdlearn._utils.files import sha256
 from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.experiment.progress_file import Progress
-from cdlearn.experiment.results import Results, read_json
+from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.render.colours import COLOURS, FURTHER_COLOURS
 from cdlearn.selection.observing import Curve, thinned
 from cdlearn.tracking.tags import COLOUR, ROLE
@@ -131,7 +132,7 @@ def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[
 
 
 def failed(experiment: Experiment, dataset: str, method: str, fits: Sequence[Progress]) -> Run:
-    """A failed job keeps no seed's predictions, so the seeds that it had finished get no run."""
+    """The seeds that a failed job had finished get their runs once the job has finished."""
     log = experiment.layout.fit_log(dataset, method)
     fits = fits or [Progress(0, log.stat().st_mtime, 0, False, {})]
     run = under_way(experiment, dataset, method, fits)

@@ -82,6 +82,8 @@ def _cause(error: Exception, is_local: bool) -> str:
     text = str(error).strip()
     if re.search(r"Max retries exceeded|timed out", text):
         return "the server cannot be reached"
+    if "logged-models" in text and re.search(r"40[45]|ENDPOINT_NOT_FOUND", text):
+        return "that server is too old to keep models. It needs MLflow 3.1 or newer"
     if re.search(r"out-of-date database schema|Can't locate revision", text):
         if is_local:
             (store, elsewhere) = (f"sqlite:///{LOCAL_STORE}", f"move {LOCAL_STORE} away")

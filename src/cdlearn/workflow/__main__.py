@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 
-from cdlearn.workflow.jobs.variables import FINISHED, FORK_SERVER, RUN_PROCESS, STARTED
+from cdlearn.workflow.jobs.variables import FINISHED, JOB_SERVER, RUN_PROCESS, STARTED
 
 
 def main(arguments: list[str]) -> int:
@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
         from cdlearn.workflow.jobs.runner import run
 
         return run(arguments)
-    status = _run_in_fork(arguments) if FORK_SERVER in os.environ else _run_in_child(arguments)
+    status = _run_in_worker(arguments) if JOB_SERVER in os.environ else _run_in_child(arguments)
     if status == FINISHED:
         return 0
     if status < 0:
@@ -33,12 +33,12 @@ def main(arguments: list[str]) -> int:
     return 1
 
 
-def _run_in_fork(arguments: list[str]) -> int:
+def _run_in_worker(arguments: list[str]) -> int:
     with socket.socket(socket.AF_UNIX) as server:
-        server.connect(os.environ[FORK_SERVER])
+        server.connect(os.environ[JOB_SERVER])
         socket.send_fds(server, [b"\n"], [sys.stdout.fileno(), sys.stderr.fileno()])
         server.sendall(marshal.dumps([arguments, dict(os.environ)]))
-        return int(server.recv(16) or sys.exit("Stopped: the fork server ended first."))
+        return int(server.recv(16) or sys.exit("Stopped: the job server ended first."))
 
 
 def _run_in_child(arguments: list[str]) -> int:

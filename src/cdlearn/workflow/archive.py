@@ -12,8 +12,9 @@ import cdlearn
 from cdlearn._utils.files import atomic, exhibit_files, write_text
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
-from cdlearn.experiment.results import Results, read_csv, read_json
+from cdlearn.experiment.results import Results, read_csv
 from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.io.overwriting import output_file, refuse_to_replace
 from cdlearn.render.fragment import caption_in
 from cdlearn.workflow.publish import why_unfinished

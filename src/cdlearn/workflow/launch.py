@@ -21,21 +21,23 @@ from cdlearn._utils.compat import SnakemakeRun
 from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.errors import WINDOWS_ADVICE, InputError, MissingExtra
 from cdlearn.experiment.availability import Available, what_is_available
-from cdlearn.experiment.layout import Layout, first_model
+from cdlearn.experiment.layout import DECAY_SEARCH, Layout, first_model
 from cdlearn.experiment.settings import Experiment
 from cdlearn.tracking.links import where_to_look
 from cdlearn.tracking.owner import keep_format_1_scores
 from cdlearn.tracking.store import has_lost_runs
-from cdlearn.workflow.guards import checksums
+from cdlearn.workflow.guards import checksums, imports
 from cdlearn.workflow.guards.code_digest import imports_lightning, target_modules
 from cdlearn.workflow.guards.ownership import claim_outputs
-from cdlearn.workflow.jobs import forkserver
+from cdlearn.workflow.jobs import server
 from cdlearn.workflow.jobs.logs import cause_in, cause_of_failure, note_outside_stop
 from cdlearn.workflow.jobs.packing import pack, unpack
 from cdlearn.workflow.jobs.variables import RUN_PROCESS, STARTED
 from cdlearn.workflow.preflight import check_code, check_settings
 from cdlearn.workflow.targets import Targets
 from cdlearn.workflow.watcher import Watcher
+
+_TRAINING_RULES = ("fit", "search_decay")
 
 
 class Launch:
@@ -95,16 +97,17 @@ class Launch:
     def force_doubtful_outputs(self, wildcards: object) -> list[str]:
         """An input function that names no input. It acts like --forcerun, but adds no target.
 
-        It forces outputs that were changed since their step wrote them, and logging that has not
-        reached MLflow.
+        It forces outputs that were changed since their step wrote them or whose imports have
+        changed, and logging that has not reached MLflow.
         """
         if self.snakemake.is_main_process and not self._has_forced:
             self._has_forced = True
             tracked = {*self.targets.tracked_fits, self.layout.tracked()}
             is_lost = has_lost_runs(self.layout)
-            for path in filter(Path.exists, self.targets.outputs):
+            probes = self.layout.probe("any").parent.glob("*.txt")
+            for path in filter(Path.exists, [*self.targets.outputs, *probes]):
                 is_unlogged = path in tracked and (path.stat().st_size > 0 or is_lost)
-                if is_unlogged or not checksums.is_intact(path):
+                if is_unlogged or not (checksums.is_intact(path) and imports.are_current(path)):
                     self.snakemake.force(path)
             for model in map(first_model, self._damaged_models()):
                 self.snakemake.force(self.layout.predictions(model.parent.name, model.stem))
@@ -124,7 +127,7 @@ class Launch:
         ]
 
     def start(self) -> None:
-        """Take the lock, claim the outputs, check the methods, and start the fork server and the
+        """Take the lock, claim the outputs, check the methods, and start the job server and the
         watcher.
         """
         self._has_started = True
@@ -133,18 +136,19 @@ class Launch:
             self._lock = _locked(self.layout)
             keep_format_1_scores(self.layout)
             if self.snakemake.only_touches:
-                checksums.record(
-                    Path(file) for job in due for file in job.output if Path(file).exists()
-                )
+                touched = [Path(file) for job in due for file in job.output if Path(file).exists()]
+                checksums.record(touched)
+                imports.accept(touched)
                 for model in self._damaged_models():
                     checksums.forget(model)
                 return
             self._claim_outputs(due)
+            self._forget_forced_splits(due)
             for folder in (self.layout.root, self.layout.processed):
                 for leftover in folder.glob("**/.partial-*"):
                     leftover.unlink()
             # The paper's own training rule has no method among its wildcards: it trains CDL-LD.
-            training = [job.wildcards for job in due if job.name in ("fit", "search_decay")]
+            training = [job.wildcards for job in due if job.name in _TRAINING_RULES]
             fits = [
                 (wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training
             ]
@@ -158,7 +162,7 @@ class Launch:
                     for _, method in fits
                     for m in target_modules(self.targets.methods[method].spec.settings)
                 ]
-                self._server = forkserver.start(with_lightning=imports_lightning(*modules))
+                self._server = server.start(with_lightning=imports_lightning(*modules))
             self._check_code(fits)
             tracked = [
                 (job.wildcards.dataset, job.wildcards.method)
@@ -167,6 +171,15 @@ class Launch:
             ]
             if tracked and any(job.name == "track_fits" for job in due):
                 self._watcher = Watcher(self.request.config, tracked)
+
+    def _forget_forced_splits(self, due: list[Any]) -> None:
+        """Have the jobs that the user forces fit every split again."""
+        for job in due:
+            if job.name in _TRAINING_RULES and self.snakemake.is_forced_by_the_user(job):
+                owner = job.wildcards.get("method", DECAY_SEARCH)
+                folder = self.layout.finished_splits(job.wildcards.dataset, owner)
+                for path in folder.glob("seed*-*.npz"):
+                    path.unlink()
 
     def _check_code(self, fits: list[tuple[str, str]]) -> None:
         """Build the due methods in a job of their own, so that this process need not import their

@@ -9,6 +9,7 @@ from cdlearn.experiment.settings import Experiment, Participant
 from cdlearn.experiment.sweeps import base_method
 from cdlearn.features.embeddings.hub import require_extra
 from cdlearn.selection.specification import MethodSpec, refuse_reserved
+from cdlearn.workflow.guards.named_files import files_digest
 
 
 def check_settings(experiment: Experiment) -> None:
@@ -20,8 +21,10 @@ def check_settings(experiment: Experiment) -> None:
             "Warning: every method is fitted, since the published scores lack your own metrics.",
             file=sys.stderr,
         )
+    for metric in experiment.user_metrics:
+        files_digest(metric.settings)
     for name, method in (experiment.methods | experiment.variants).items():
-        method.settings_on("default")
+        files_digest(method.settings_on("default"))
         check_budget(experiment, name, method)
         for dataset in experiment.datasets:
             if name not in experiment.methods_on(dataset):

@@ -12,11 +12,14 @@ import pandas as pd
 from cdlearn._utils.files import write_text
 from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.layout import PUBLISHED, RESULTS, Layout, experiments_here
+from cdlearn.experiment.provenance import provenance
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.metrics import OPTIONAL_METRICS
 from cdlearn.workflow.guards.checksums import is_intact
-from cdlearn.workflow.reuse import BENCHMARK, PublishedFit, input_fingerprint, method_fingerprint
+from cdlearn.workflow.probe import publish_probes
+from cdlearn.workflow.reuse import BENCHMARK, PublishedFit, input_fingerprint
 from cdlearn.workflow.targets import Targets
 
 _PUBLISHED_SUFFIXES = (".csv", ".json", ".html", ".png")
@@ -30,6 +33,10 @@ def why_not(layout: Layout) -> str | None:
         return f"it lacks {', '.join(missing)}"
     if Facts.stored(layout).reuse:
         return "some of its scores were reused, and not fitted"
+    # The probe is published with the benchmark, and must be of the code that made its scores.
+    is_same_code = provenance() == read_json(layout.experiment)["provenance"]
+    if layout.root.name == BENCHMARK and not is_same_code:
+        return "the code or a library has changed since its run"
     return None
 
 
@@ -62,6 +69,7 @@ def publish(experiment: Experiment) -> Path:
     if experiment.name == BENCHMARK:
         fits = pd.DataFrame(_fingerprinted(Results(experiment)))
         write_text(Layout(BENCHMARK, staging).fingerprints, fits.to_csv(index=False))
+        publish_probes(experiment, Layout(BENCHMARK, staging))
     shutil.rmtree(target, ignore_errors=True)
     return staging.rename(target)
 
@@ -78,9 +86,7 @@ def _fingerprinted(results: Results) -> Iterator[PublishedFit]:
             results.data(dataset), results.splits(dataset), source.split == "groups"
         )
         for method in experiment.design.methods:
-            spec = experiment.methods[method].spec.on_dataset(dataset)
-            fingerprints = method_fingerprint(spec), given
-            yield PublishedFit.of(dataset, method, fingerprints, results.fits(dataset, method))
+            yield PublishedFit.of(dataset, method, given, results.fits(dataset, method))
 
 
 def main() -> int:

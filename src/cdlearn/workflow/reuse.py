@@ -1,7 +1,7 @@
 """`reuse=published`: take a fit's scores from the published `ldl`, where it would be the same fit.
 
-Two fingerprints decide that, and ids play no part. One is of the method: its settings and its code.
-The other is of what the method is given: the data and every split.
+That takes the same protocol, settings, data and splits, whatever their ids, and code that behaves
+as the published code did. Unless the code is known to, the rule `probe` finds out.
 """
 
 import csv
@@ -9,7 +9,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +19,13 @@ from cdlearn._utils.files import workflow_home
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.experiment.layout import PUBLISHED, Layout
+from cdlearn.experiment.stored_settings import read_json
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split
-from cdlearn.workflow.guards.code_digest import digest, method_code_digest
+from cdlearn.workflow.guards.code_digest import digest
 
 BENCHMARK = "ldl"
+_content_hash = lru_cache(maxsize=1)(content_hash)  # a job asks twice, and Movie has 116 MB
 
 
 class PublishedFit(NamedTuple):
@@ -31,23 +33,18 @@ class PublishedFit(NamedTuple):
 
     dataset: str
     method: str
-    method_fingerprint: str
     input_fingerprint: str
     chosen: str  # as JSON: what tuning chose on each split
     remarks: str  # as JSON: what the fits warned of
 
     @classmethod
     def of(
-        cls,
-        dataset: str,
-        method: str,
-        fingerprints: tuple[str, str],
-        records: Sequence[FitRecord],
+        cls, dataset: str, method: str, fingerprint: str, records: Sequence[FitRecord]
     ) -> "PublishedFit":
         """Describe a finished job."""
         chosen = [{name: record.settings[name] for name in record.tuned} for record in records]
         remarks = sorted({remark for record in records for remark in record.remarks})
-        return cls(dataset, method, *fingerprints, json.dumps(chosen), json.dumps(remarks))
+        return cls(dataset, method, fingerprint, json.dumps(chosen), json.dumps(remarks))
 
     def scores(self, seed: int) -> dict[str, float]:
         """Return one split's scores, by metric. The time is not among them."""
@@ -56,7 +53,7 @@ class PublishedFit(NamedTuple):
     def records(self, data: Dataset) -> Iterator[FitRecord]:
         """Yield a record for each split, with scores in place of predictions."""
         provenance = json.loads(published_layout().experiment.read_bytes())["provenance"]
-        provenance["data_sha256"] = content_hash(data)
+        provenance["data_sha256"] = _content_hash(data)
         for seed, chosen in enumerate(json.loads(self.chosen)):
             yield FitRecord(
                 prediction=np.empty((0, data.D.shape[1])),
@@ -77,20 +74,7 @@ def published_layout() -> Layout:
 
 def published_fits() -> list[PublishedFit]:
     """Return every fit of the published benchmark."""
-    return _read_fits(published_layout().fingerprints)
-
-
-def published_titles() -> dict[str, str]:
-    """Return the titles of the published methods, by their ids."""
-    methods = json.loads(published_layout().experiment.read_bytes())["config"]["method"]
-    return {name: entry["title"] for name, entry in methods.items()}
-
-
-def method_fingerprint(spec: MethodSpec) -> str:
-    """Return a hash of a method's settings on one data set, and of its code."""
-    # The order of the grid is that of the search, so it counts.
-    settings = json.dumps([spec.settings, list(spec.grid)], sort_keys=True)
-    return digest(settings.encode(), method_code_digest(spec.settings).encode())
+    return [PublishedFit(**row) for row in _rows(published_layout().fingerprints)]
 
 
 def input_fingerprint(data: Dataset, splits: Sequence[Split], by_groups: bool) -> str:
@@ -101,33 +85,45 @@ def input_fingerprint(data: Dataset, splits: Sequence[Split], by_groups: bool) -
             rows.update(part.astype("<i8").tobytes() + b"|")
     # In a user's own table, twins count as groups.
     sees_groups = by_groups or data.reading is not None
-    return digest(content_hash(data).encode(), rows.digest(), bytes([sees_groups]))
+    return digest(_content_hash(data).encode(), rows.digest(), bytes([sees_groups]))
+
+
+def is_built_in(spec: MethodSpec) -> bool:
+    """Tell whether a method's code comes with cdlearn, and so is there to be probed."""
+    return str(spec.settings.get("_target_")).startswith("cdlearn.")
 
 
 def fits_of(spec: MethodSpec) -> dict[str, PublishedFit]:
-    """Return the published fits of this very method, by the fingerprint of their input."""
-    if not str(spec.settings.get("_target_")).startswith("cdlearn."):
-        return {}
-    wanted = method_fingerprint(spec)
-    return {
-        fit.input_fingerprint: fit for fit in published_fits() if fit.method_fingerprint == wanted
-    }
+    """Return the published fits with these very settings, by the fingerprint of their input."""
+    return _fits_by_settings(published_layout().root).get(_spelt(spec), {})
+
+
+def _spelt(spec: MethodSpec) -> str:
+    # The order of the grid is that of the search, so it counts.
+    return json.dumps([spec.settings, list(spec.grid)], sort_keys=True)
 
 
 @cache
-def _read_fits(path: Path) -> list[PublishedFit]:
-    if not path.is_file():
-        return []
+def _fits_by_settings(root: Path) -> dict[str, dict[str, PublishedFit]]:
+    entries = read_json(published_layout().experiment)["config"]["method"]
+    fits: dict[str, dict[str, PublishedFit]] = defaultdict(dict)
+    for fit in published_fits():
+        spec = MethodSpec.from_entry(entries[fit.method]).on_dataset(fit.dataset)
+        if is_built_in(spec):
+            fits[_spelt(spec)][fit.input_fingerprint] = fit
+    return dict(fits)
+
+
+def _rows(path: Path) -> Iterator[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as lines:
-        return [PublishedFit(**row) for row in csv.DictReader(lines)]
+        yield from csv.DictReader(lines)
 
 
 @cache
 def _published_scores(path: Path) -> dict[tuple[str, str, int], dict[str, float]]:
     scores: dict[tuple[str, str, int], dict[str, float]] = defaultdict(dict)
-    with path.open(encoding="utf-8", newline="") as lines:
-        for row in csv.DictReader(lines):
-            if row["metric"] != "fit_seconds":
-                split = row["dataset"], row["method"], int(row["seed"])
-                scores[split][row["metric"]] = float(row["value"])
+    for row in _rows(path):
+        if row["metric"] != "fit_seconds":
+            split = row["dataset"], row["method"], int(row["seed"])
+            scores[split][row["metric"]] = float(row["value"])
     return dict(scores)

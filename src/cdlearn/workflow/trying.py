@@ -16,7 +16,12 @@ from cdlearn.selection.training import fit_one
 from cdlearn.selection.visibility import truth
 from cdlearn.workflow.fit_job import MethodOnSplits
 from cdlearn.workflow.preflight import check_budget
-from cdlearn.workflow.reuse import BENCHMARK, input_fingerprint, published_fits, published_titles
+from cdlearn.workflow.probe import published_experiment
+from cdlearn.workflow.reuse import (
+    BENCHMARK,
+    input_fingerprint,
+    published_fits,
+)
 
 
 class _PrintedTrace(Trace):
@@ -82,7 +87,8 @@ def try_method(name: str, dataset: str, overrides: Sequence[str], fold: int) -> 
 def _published_scores(fingerprint: str, fold: int) -> list[tuple[str, dict[str, float]]]:
     """Return the title and the scores of each method that was published with the same input."""
     same = [fit for fit in published_fits() if fit.input_fingerprint == fingerprint]
-    return [(published_titles()[fit.method], fit.scores(fold)) for fit in same]
+    titles = published_experiment().design.titles
+    return [(titles.method(fit.method), fit.scores(fold)) for fit in same]
 
 
 def _side_by_side(

@@ -21,6 +21,7 @@ from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.progress_file import read_progress
 
 _SECONDS_BETWEEN_LOOKS = 2
+_SHARE_OF_A_CORE = 0.03  # the most that its looks may take from the fits
 FitJob = tuple[str, str]  # data set and method
 
 
@@ -53,15 +54,20 @@ def _watch(
     layout = Layout(config["name"])
     shown = set()
     message = None
+    pause: float = _SECONDS_BETWEEN_LOOKS
     while message is None:
         with suppress(queue.Empty):
-            message = last_message.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            message = last_message.get(timeout=pause)
+        has_imported_mlflow = "mlflow" in sys.modules
+        start = time.process_time()
         shown |= {fit for fit in fits if _is_long(layout, fit, since)}
         with suppress(InputError, OSError):  # the rule `track` will say so if the store is down
             for fit in sorted(shown):
                 if not _show(config, fit):
                     shown.remove(fit)
                     fits.remove(fit)
+        if has_imported_mlflow:
+            pause = max(_SECONDS_BETWEEN_LOOKS, (time.process_time() - start) / _SHARE_OF_A_CORE)
     if (left := json.loads(message or "{}")) or shown:
         _log_the_end(config, left)
 

@@ -23,20 +23,6 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda z: np.maximum(z, 0),
     "exp": lambda z: np.exp(np.minimum(z, 30)),
 }
-# The settings that `EvidenceNetwork` takes too.
-RECIPE = {
-    "hidden_layers": checks.Rule(
-        "a list of layer widths",
-        lambda widths: isinstance(widths, list | tuple) and all(map(checks.whole(1).holds, widths)),
-    ),
-    "activation": checks.one_of(*_ACTIVATIONS),
-    "targets": checks.one_of("renormalised", "softmax"),
-    "init": checks.one_of("scaled", "normal", "zeros"),
-    "learning_rate": checks.POSITIVE,
-    "weight_decay": checks.NON_NEGATIVE,
-    "batch_size": checks.whole(1),
-    "epochs": checks.whole(0),
-}
 _STACK_BYTES = 300e6
 _CONSTANT_BELOW = 0.005  # standard deviation; the rating sets' true backgrounds have 0.04 to 0.1
 
@@ -108,7 +94,7 @@ class CDLLD(DistributionEstimator):
 
     abilities = Abilities(gives_background=True, stacks=True)
     _rules: ClassVar[dict[str, checks.Rule]] = {
-        **RECIPE,
+        **checks.RECIPE,
         "scaling": checks.SCALING,
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
@@ -231,7 +217,7 @@ class CDLLD(DistributionEstimator):
         seed = self._seed()
         if seed is None:  # the network would take it from PyTorch's generator, which we leave alone
             seed = int(np.random.default_rng().integers(2**62))
-        return {name: getattr(self, name) for name in RECIPE} | {"random_state": seed}
+        return {name: getattr(self, name) for name in checks.RECIPE} | {"random_state": seed}
 
     def _warn_if_constant(self, X: Array) -> None:
         mu = _concentration(self._evidence(X))[:, -1]

@@ -17,7 +17,6 @@ from cdlearn.errors import InputError, listing
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.cdl_ld.estimator import RECIPE
 from cdlearn.methods.neural.module_classes import (
     is_evidence_network,
     lightning_package,
@@ -313,7 +312,7 @@ class Network(DistributionEstimator):
     def _check_recipe(self) -> None:
         module: Any = self.module
         arguments = self.arguments or {}
-        for name, rule in RECIPE.items():
+        for name, rule in checks.RECIPE.items():
             if name in arguments and not rule.holds(arguments[name]):
                 raise InputError(
                     f"{module.__name__}: {name} must be {rule.expects}; got {arguments[name]!r}."

@@ -13,6 +13,7 @@ from cdlearn._utils.distances import kl
 from cdlearn._utils.files import atomic
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset
+from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.methods.foreign import fit_together
 from cdlearn.papers.reproduction.inferred import choose, four_scores
 from cdlearn.selection.specification import MethodSpec, Settings
@@ -35,6 +36,37 @@ class DecaySearch:
     tuned: list[Array]
     matched_decays: dict[str, float]  # by the metric held out; empty where the paper prints no row
     matched: dict[float, list[Array]]
+
+    def by_seed(self) -> list[list[FitRecord]]:
+        """Return each seed's records: the tuned fit's, and then those of the matched decays."""
+
+        def record(prediction: Array, decay: float) -> FitRecord:
+            settings = {"weight_decay": decay, "matched_decays": self.matched_decays}
+            return FitRecord(
+                prediction=prediction, anchor_mean=np.nan, provenance={}, settings=settings
+            )
+
+        return [
+            [
+                record(self.tuned[place], tuned_decay),
+                *(record(self.matched[decay][place], decay) for decay in self.matched),
+            ]
+            for place, tuned_decay in enumerate(self.tuned_decays)
+        ]
+
+    @classmethod
+    def from_seeds(cls, by_seed: Sequence[Sequence[FitRecord]]) -> Self:
+        """Undo `by_seed`."""
+        tuned, *matched = zip(*by_seed, strict=True)
+        return cls(
+            [record.settings["weight_decay"] for record in tuned],
+            [record.prediction for record in tuned],
+            tuned[0].settings["matched_decays"],
+            {
+                records[0].settings["weight_decay"]: [record.prediction for record in records]
+                for records in matched
+            },
+        )
 
     def write(self, path: Path) -> None:
         """Write it as a .npz file."""
@@ -60,15 +92,21 @@ class DecaySearch:
 
 
 def search(
-    data: Dataset, splits: Sequence[Split], settings: Settings, printed_row: pd.Series | None
+    data: Dataset,
+    splits: Sequence[Split],
+    settings: Settings,
+    printed_row: pd.Series | None,
+    seeds: Sequence[int] | None = None,
+    matched_decays: dict[str, float] | None = None,
 ) -> DecaySearch:
     """Tuning uses KL on each split's training rows, with their true backgrounds, which favours
     CDL-LD.
 
-    Matching uses the first split's test rows. Its choices are then fitted on every split.
+    Matching uses the first split's test rows. Its choices are then fitted on every split. To add
+    to an earlier search, give the further `seeds` and its `matched_decays`.
     """
     true = truth(data)
-    seeds = range(len(splits))
+    seeds = seeds or range(len(splits))
     views = [training_view(data, split, seed, anchors=0) for seed, split in enumerate(splits)]
     models: dict[tuple[float, int], Any] = {}
 
@@ -90,12 +128,12 @@ def search(
         return min(decays, key=lambda decay: kl(true[train], predicted(decay, seed, train)))
 
     coarse = TUNED_DECAYS[1::3]
-    fine = MATCHED_DECAYS if printed_row is not None else ()
+    fine = MATCHED_DECAYS if printed_row is not None and not matched_decays else ()
     fit([(decay, seed) for seed in seeds for decay in coarse] + [(decay, 0) for decay in fine])
-    places = [TUNED_DECAYS.index(best_on_training_rows(coarse, seed)) for seed in seeds]
-    nearby = [TUNED_DECAYS[place - 1 : place + 2] for place in places]
-    matched_decays = {}
-    if printed_row is not None:
+    places = {seed: TUNED_DECAYS.index(best_on_training_rows(coarse, seed)) for seed in seeds}
+    nearby = {seed: TUNED_DECAYS[place - 1 : place + 2] for seed, place in places.items()}
+    matched_decays = matched_decays or {}
+    if fine:
         test = splits[0].test
         candidates = pd.DataFrame(
             [four_scores(true[test], predicted(decay, 0, test)) for decay in fine], fine
@@ -105,7 +143,10 @@ def search(
     tuned_decays = [best_on_training_rows(nearby[seed], seed) for seed in seeds]
     return DecaySearch(
         tuned_decays,
-        [predicted(decay, seed, splits[seed].test) for seed, decay in enumerate(tuned_decays)],
+        [
+            predicted(decay, seed, splits[seed].test)
+            for seed, decay in zip(seeds, tuned_decays, strict=True)
+        ],
         matched_decays,
         {
             decay: [predicted(decay, seed, splits[seed].test) for seed in seeds]

@@ -6,7 +6,6 @@ A digest is made from the syntax tree, so comments, docstrings and layout do not
 
 import ast
 import hashlib
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 
 from cdlearn._utils.importing import exports
 
-_PACKAGE = Path(__file__).parents[2]
+PACKAGE = Path(__file__).parents[2]
 # Such a file beside one of our modules, with its name, belongs to it.
 _ASSET_SUFFIXES = (".csv", ".html", ".bib")
 # An estimator reads a user's table only when it is given one, and no job does that. So a new reader
@@ -42,15 +41,10 @@ def code_digest(*modules: str) -> str:
     )
 
 
-def method_code_digest(settings: Any) -> str:
-    """Return a hash of the code of the built-in classes in these settings, with their helpers.
-
-    It leaves out what all estimators share, and the rest of cdlearn.
-    """
-    reached = reached_from(*(own := list(target_modules(settings))))
-    is_helper = re.compile(r"cdlearn\.methods\.\w+\.\w+").fullmatch
-    names = sorted(name for name in reached if name in own or is_helper(name))
-    return digest(*(_read(name, reached[name]).code for name in names))
+@cache
+def source_digest(path: Path) -> str:
+    """Return a hash of one file's code."""
+    return digest(_read(path.stem, path).code if path.suffix == ".py" else path.read_bytes())
 
 
 def reached_from(*modules: str) -> dict[str, Path]:
@@ -76,19 +70,23 @@ def user_sources(*modules: str) -> dict[str, Path]:
     own = [module for module in modules if module.partition(".")[0] != "cdlearn"]
     sources = {}
     for module, path in sorted(reached_from(*own).items()):
-        if (package := _own_package(module.partition(".")[0])) and package != _PACKAGE:
+        if (package := _own_package(module.partition(".")[0])) and package != PACKAGE:
             sources[path.relative_to(package.parent).as_posix()] = path
     return sources
 
 
 def imports_lightning(*modules: str) -> bool:
-    """Tell whether these modules import Lightning, directly or not."""
+    """Tell whether these modules are likely to import Lightning, directly or not."""
     names = (
         name
         for module, path in reached_from(*modules).items()
         for name in _read(module, path).imports
     )
-    return any(name.partition(".")[0] in ("pytorch_lightning", "lightning") for name in names)
+    # After `import cdlearn`, a user's code may well go on to `cdlearn.EvidenceNetwork`.
+    return any(
+        name == "cdlearn" or name.partition(".")[0] in ("pytorch_lightning", "lightning")
+        for name in names
+    )
 
 
 def target_modules(settings: Any) -> Iterator[str]:
@@ -127,7 +125,7 @@ def source_file(module: str) -> Path | None:
 @cache
 def _own_package(top: str) -> Path | None:
     if top == "cdlearn":
-        return _PACKAGE
+        return PACKAGE
     if not top or top in sys.stdlib_module_names:
         return None
     folders = [str(Path.cwd()), *_OWN_FOLDERS]
@@ -153,7 +151,7 @@ class _Source(NamedTuple):
 @cache
 def _read(module: str, path: Path) -> _Source:
     assets = [
-        path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(_PACKAGE)
+        path.with_suffix(suffix) for suffix in _ASSET_SUFFIXES if path.is_relative_to(PACKAGE)
     ]
     attached = b"".join(file.read_bytes() for file in assets if file.is_file())
     try:

@@ -10,16 +10,19 @@ from cdlearn.errors import InputError
 from cdlearn.workflow.jobs.variables import STARTED
 
 
-def refuse_if_edited(paths: Iterable[Path]) -> None:
-    """Call this after reading the files.
+def is_in_a_run() -> bool:
+    """Tell a job of a run from a step that was typed by hand."""
+    return STARTED in os.environ
 
-    It goes by the time of change, which also shows an edit that was undone.
-    """
-    for path in paths if STARTED in os.environ else ():
-        status = path.stat()
-        if (status.st_ctime if os.name == "posix" else status.st_mtime) > float(
-            os.environ[STARTED]
-        ):
-            raise InputError(
-                f"{path} was changed during the run, so this result is not kept. Run again."
-            )
+
+def is_edited(path: Path) -> bool:
+    """Tell by its time of change, which also shows an edit that was undone, whether it is new."""
+    return is_in_a_run() and path.stat().st_ctime > float(os.environ[STARTED])
+
+
+def refuse_if_edited(paths: Iterable[Path]) -> None:
+    """Call this after reading the files."""
+    for path in filter(is_edited, paths):
+        raise InputError(
+            f"{path} was changed during the run, so this result is not kept. Run again."
+        )

@@ -1,6 +1,5 @@
 """Run one step in this process."""
 
-import os
 import sys
 import time
 import traceback
@@ -13,10 +12,8 @@ from cdlearn._utils.spelling import called_from
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import RESULTS
 from cdlearn.workflow import steps
-from cdlearn.workflow.guards import checksums, edits
-from cdlearn.workflow.guards.code_digest import source_file
+from cdlearn.workflow.guards import checksums, edits, imports
 from cdlearn.workflow.jobs.user_code import detach_from_the_terminal, user_failure
-from cdlearn.workflow.jobs.variables import STARTED
 
 
 def run(arguments: list[str]) -> int:
@@ -31,10 +28,10 @@ def run(arguments: list[str]) -> int:
             file=sys.stderr,
         )
         return 2
-    if STARTED in os.environ:
+    if edits.is_in_a_run():
         detach_from_the_terminal()
+        imports.start_job()
     before = time.process_time()
-    libraries = {name for name in sys.modules if not name.startswith("cdlearn.")}
     try:
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         app.command()(import_module(f"{steps.__name__}.{arguments[0]}").run)
@@ -44,8 +41,8 @@ def run(arguments: list[str]) -> int:
             written = command(
                 arguments[1:], f"python -m cdlearn.workflow {arguments[0]}", standalone_mode=False
             )
-        if STARTED in os.environ:
-            edits.refuse_if_edited(filter(None, map(source_file, set(sys.modules) - libraries)))
+        if edits.is_in_a_run():
+            imports.record(written, imports.of_this_job())
             checksums.record(written)
         elif isinstance(written, list):  # by hand, and not for --help
             checksums.claim(
@@ -60,7 +57,7 @@ def run(arguments: list[str]) -> int:
         print(f"Error: {cause}", file=sys.stderr)
         return 1
     used = time.process_time() - start
-    imports = start - before
+    loading = start - before
     sys.stdout.flush()
-    print(f"Done in {used:.2f} s of CPU time, after {imports:.2f} s of imports.", file=sys.stderr)
+    print(f"Done in {used:.2f} s of CPU time, after {loading:.2f} s of imports.", file=sys.stderr)
     return 0

@@ -1,9 +1,4 @@
-"""A fork of the fork server. It runs a job, and further jobs of its kind for as long as it is as
-good as new.
-
-A new fork copies every page that it touches and fills its libraries' caches again, which outlasts
-most tables.
-"""
+"""A process of the job server. It runs one job after another, while it is as good as new."""
 
 import gc
 import marshal
@@ -12,14 +7,16 @@ import signal
 import socket
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import psutil
 
+from cdlearn.workflow.guards import imports
 from cdlearn.workflow.jobs.variables import FINISHED
 
-_MOST_GROWTH_BYTES = 400e6
+_MOST_BYTES = 1e9  # PyTorch and Lightning take half of it
 
 
 class Request(NamedTuple):
@@ -33,6 +30,8 @@ class Request(NamedTuple):
     def receive(cls, connection: socket.socket) -> "Request":
         """Read one from a socket."""
         streams = socket.recv_fds(connection, 1, 2)[1]
+        for stream in streams:  # or a worker that is started meanwhile would hold them open
+            os.set_inheritable(stream, False)
         with connection.makefile("rb") as message:
             return cls(streams, *marshal.load(message))
 
@@ -47,56 +46,72 @@ class Request(NamedTuple):
             os.close(stream)
 
 
-def work(server: socket.socket, request: Request) -> NoReturn:
-    """After each job, either tell the server that it has finished and wait for the next, or exit
-    with its status.
-    """
+def work(server: socket.socket, is_a_fork: bool) -> NoReturn:
+    """After each job, tell the server that it has finished, or else exit with the job's status."""
     status = 1
     try:
         gc.enable()
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGINT, signal.SIGCHLD):
             signal.signal(number, signal.SIG_DFL)
-        packages = _packages()
-        memory = _memory()
-        while (status := _run(request)) == FINISHED and _is_as_new(packages, memory):
+        # A `sitecustomize` is no library's either, but no job brought it.
+        there_before = set(imports.users_files()), set(imports.users_modules())
+        folder = Path.cwd()
+        while (status := _run(Request.receive(server))) == FINISHED:
+            os.chdir(folder)
+            if _holds_too_much() or not _shed_users_code(*there_before, is_a_fork):
+                break
             status = 1
             server.sendall(b"\n")
-            request = Request.receive(server)
     finally:
         os._exit(status)  # unloading PyTorch takes over a second
 
 
 def _run(request: Request) -> int:
-    from cdlearn.workflow.jobs.runner import run
-
     os.dup2(request.streams[0], sys.stdout.fileno())
     os.dup2(request.streams[1], sys.stderr.fileno())
     request.close()
     os.environ.clear()
     os.environ.update(request.environment)
+    from cdlearn.workflow.jobs.runner import run
+
+    n_modules = len(sys.modules)
     with warnings.catch_warnings():  # so that each job's log has its own
         status = run(request.arguments)
     sys.stdout.flush()
     with Path(os.devnull).open("wb") as nowhere:
         for stream in (sys.stdout, sys.stderr):  # Snakemake may wait for the job's streams to close
             os.dup2(nowhere.fileno(), stream.fileno())
+    if len(sys.modules) > n_modules + 100:  # spare later collections a walk through the libraries
+        gc.collect()
+        gc.freeze()
     return status or FINISHED
 
 
-def _is_as_new(packages: set[str], memory: int) -> bool:
-    """A user's code, or a library that it brings, may change anything.
-
-    A GPU's memory must be given back.
-    """
+def _holds_too_much() -> bool:
     torch = sys.modules.get("torch")
     holds_gpu = torch is not None and torch.cuda.is_initialized()
-    return _packages() <= packages and not holds_gpu and _memory() - memory < _MOST_GROWTH_BYTES
+    return holds_gpu or psutil.Process().memory_info().rss > _MOST_BYTES
 
 
-def _packages() -> set[str]:
-    return {name for name in sys.modules if "." not in name} - sys.stdlib_module_names
+def _shed_users_code(files_before: set[Path], modules_before: set[str], is_a_fork: bool) -> bool:
+    """Return whether the next job can meet the user's code as if nothing had run yet.
+
+    A module may keep what it learned on one data set, so it is imported anew. A fork rather ends,
+    since the next costs next to nothing.
+    """
+    if is_a_fork:
+        return files_before.issuperset(imports.users_files())
+    names = [name for name in imports.users_modules() if name not in modules_before]
+    for name in names:
+        del sys.modules[name]
+    try:
+        for name in names:
+            import_module(name)
+    except Exception:  # such as a library that lets nothing be registered twice
+        return False
+    return True
 
 
-def _memory() -> int:
-    return psutil.Process().memory_info().rss
+if __name__ == "__main__":
+    work(socket.socket(fileno=int(sys.argv[1])), is_a_fork=False)

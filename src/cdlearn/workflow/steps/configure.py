@@ -9,7 +9,7 @@ from typer import Argument, Option
 from cdlearn._utils.files import write_text
 from cdlearn.conf import conf_folders
 from cdlearn.experiment.compose import compose, without_datasets
-from cdlearn.experiment.results import FORMAT_VERSION
+from cdlearn.experiment.stored_settings import FORMAT_VERSION
 from cdlearn.workflow.guards.edits import refuse_if_edited
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from cdlearn._utils.files import write_text
 from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.provenance import provenance
-from cdlearn.experiment.results import Results, read_json
+from cdlearn.experiment.results import Results
+from cdlearn.experiment.stored_settings import read_json
 
 
 def run(settings: Path) -> list[Path]:

@@ -1,12 +1,14 @@
-"""Run local jobs in forks of one process that has imported the heavy libraries already.
+"""Run local jobs in workers that have imported the heavy libraries already.
 
 Importing Lightning takes longer than most fits. Snakemake still starts one command a job, but that
-command hands its output streams to this server and waits. Only a fork imports the user's code, and
-ends after that job.
+command hands its output streams to this server and waits. On Linux a new worker is a fork of the
+server, so the libraries are imported once. Elsewhere they are not safe to fork, so a worker is a
+new program, which imports them for its first job.
 """
 
 import gc
 import os
+import re
 import select
 import shutil
 import signal
@@ -16,38 +18,33 @@ import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from cdlearn._utils.processes import kill_with_children
-from cdlearn.workflow.jobs.variables import FINISHED, FORK_SERVER
+from cdlearn.workflow.guards import imports
+from cdlearn.workflow.jobs.variables import FINISHED, JOB_SERVER, NO_FORK
 from cdlearn.workflow.jobs.worker import Request, work
 
-_ALWAYS = [
+_PRELOADED = [
     "pandas",
     "scipy.stats",
     "hydra.utils",
+    "sklearn.model_selection",
     "typer._adapters",
     "cdlearn.workflow.jobs.runner",
+    "cdlearn.workflow.steps.fit",
 ]
-_MLFLOW = [
-    "mlflow",
-    "mlflow.store.tracking.sqlalchemy_store",
-    "mlflow.pyfunc",
-    "mlflow.models",
-    "cffi",
-]
-_MATPLOTLIB = [
-    f"matplotlib.backends.{name}" for name in ("backend_agg", "backend_pdf", "_backend_pdf_ps")
-]
-_BY_STEP = {
-    "track_fits": _MLFLOW,
-    "render": [*_MATPLOTLIB, "jinja2"],
-    "split": ["sklearn.model_selection"],
+# Steps that need the same libraries share their workers. Others do not, since a result counts as
+# made with all that its worker has imported.
+_SHARED_WORKERS = {
+    **dict.fromkeys(["fetch", "construct", "split"], "data"),
+    **dict.fromkeys(["fit", "probe", "search_decay"], "training"),
+    **dict.fromkeys(["configure", "score", "score_study", "infer"], "scores"),
+    **dict.fromkeys(["rank", "render", "report"], "exhibits"),
+    **dict.fromkeys(["track_fits", "track"], "tracking"),
 }
-# These steps need the same libraries as another.
-_SHARED_WORKERS = {"track": "track_fits", "rank": "render", "report": "render", "check": "fit"}
+_MOST_IDLE_WORKERS = 10
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -64,9 +61,7 @@ def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
 
     None where there can be no server.
     """
-    # Other systems' libraries are not safe to fork.
-    if sys.platform != "linux" or not hasattr(socket, "AF_UNIX"):
-        return None
+    may_fork = sys.platform == "linux" and not os.environ.get(NO_FORK)
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
         # A folder that only this user can enter.
         address = str(Path(tempfile.mkdtemp(prefix="cdlearn-"), "jobs"))
@@ -77,6 +72,7 @@ def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
             "-Pm",
             __name__,
             str(listener.fileno()),
+            *(["--fork"] if may_fork else []),
             *(["--lightning"] if with_lightning else []),
         ]
         server = subprocess.Popen(
@@ -85,37 +81,37 @@ def start(with_lightning: bool) -> subprocess.Popen[bytes] | None:
             pass_fds=[listener.fileno()],
             env=os.environ | _ENVIRONMENT,
         )
-        os.environ[FORK_SERVER] = address
+        os.environ[JOB_SERVER] = address
         return server
     return None
 
 
-def _serve(listener: socket.socket, with_lightning: bool) -> None:
+def _serve(listener: socket.socket, may_fork: bool, with_lightning: bool) -> None:
     """Serve until standard input closes, which it does however Snakemake ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake answers Ctrl-C, and then ends
-    gc.disable()  # collecting while modules load costs a second, and unshares pages in every fork
-    _preload(_ALWAYS)
-    if with_lightning:
+    listener.set_inheritable(False)
+    if may_fork:
+        gc.disable()  # collecting while modules load costs a second, and unshares a fork's pages
         with suppress(Exception):  # the jobs will meet the same error, and log it
-            _load_lightning()
-    _Dispatcher(listener).serve()
+            _preload(with_lightning)
+        gc.freeze()
+    _Dispatcher(listener, may_fork).serve()
     shutil.rmtree(Path(listener.getsockname()).parent)
 
 
 @dataclass
 class _Worker:
     pid: int
-    step: str
+    kind: tuple[str, ...]  # of the jobs that it takes
     connection: socket.socket
     client: socket.socket | None = None  # the command whose job it is running
 
 
 class _Dispatcher:
-    """Gives each job to an idle worker of its step, or to a new one, and tells the job's command
-    how it ended.
-    """
+    """Gives each job to a worker, and tells the job's command how it ended."""
 
-    def __init__(self, listener: socket.socket) -> None:
+    def __init__(self, listener: socket.socket, may_fork: bool) -> None:
+        self.may_fork = may_fork
         self.listener = listener
         self.workers: list[_Worker] = []
         self.child_ended, self.alarm = socket.socketpair()
@@ -141,9 +137,8 @@ class _Dispatcher:
                 for end in (worker.client, worker.connection)
             ]
             ready = select.select([self.listener, sys.stdin, self.child_ended, *busy], [], [])[0]
-        for worker in self.workers:
-            kill_with_children(worker.pid)
-            os.waitpid(worker.pid, 0)
+        for worker in list(self.workers):
+            self._retire(worker)
 
     def _attend_to(self, worker: _Worker, ready: list[object]) -> None:
         # A command sends nothing after its request, so it has gone.
@@ -164,28 +159,51 @@ class _Dispatcher:
 
     def _start_job(self, client: socket.socket) -> None:
         request = Request.receive(client)
-        step = _SHARED_WORKERS.get(request.arguments[0], request.arguments[0])
-        if idle := next(
-            (worker for worker in self.workers if worker.step == step and not worker.client), None
-        ):
-            idle.client = client
-            request.send(idle.connection)
-        else:
-            _prepare_for(step)
-            ours, theirs = socket.socketpair()
-            if (pid := os.fork()) == 0:
-                inherited = [
-                    end
-                    for worker in self.workers
-                    for end in (worker.client, worker.connection)
-                    if end
-                ]
-                for connection in (ours, client, self.listener, self.child_ended, *inherited):
-                    connection.close()
-                work(theirs, request)
-            theirs.close()
-            self.workers.append(_Worker(pid, step, ours, client))
-        request.close()
+        kind = _kind_of(request.arguments)
+        idle = [worker for worker in self.workers if not worker.client]
+        worker = next((worker for worker in idle if worker.kind == kind), None)
+        if worker is None:
+            if len(idle) >= _MOST_IDLE_WORKERS:
+                self._retire(idle[0])
+            worker = self._new_worker(kind, client, request)
+            self.workers.append(worker)
+        worker.client = client
+        try:
+            request.send(worker.connection)
+        finally:
+            request.close()
+
+    def _new_worker(
+        self, kind: tuple[str, ...], client: socket.socket, request: Request
+    ) -> _Worker:
+        ours, theirs = socket.socketpair()
+        if not self.may_fork:
+            theirs.set_inheritable(True)
+            command = [sys.executable, "-Pm", work.__module__, str(theirs.fileno())]
+            pid = os.posix_spawn(sys.executable, command, os.environ)
+        elif (pid := os.fork()) == 0:
+            of_others = [end for other in self.workers for end in (other.client, other.connection)]
+            for inherited in (request, ours, client, self.listener, self.child_ended, *of_others):
+                if inherited:
+                    inherited.close()
+            work(theirs, is_a_fork=True)
+        theirs.close()
+        return _Worker(pid, kind, ours)
+
+    def _retire(self, worker: _Worker) -> None:
+        kill_with_children(worker.pid)
+        os.waitpid(worker.pid, 0)
+        worker.connection.close()
+        self.workers.remove(worker)
+
+
+def _kind_of(arguments: list[str]) -> tuple[str, ...]:
+    """Return the job's group of steps, with the foreign classes that it names.
+
+    Such a class may change anything in its process, so it shares that with no other method.
+    """
+    foreign = re.findall(r'"(?:_target_|algorithm)": "(?!cdlearn\.)(.*?)"', " ".join(arguments))
+    return _SHARED_WORKERS.get(arguments[0], arguments[0]), *foreign
 
 
 def _answer(worker: _Worker, status: int) -> None:
@@ -196,35 +214,22 @@ def _answer(worker: _Worker, status: int) -> None:
             client.sendall(b"%d\n" % status)
 
 
-def _load_lightning() -> None:
-    """No fork can use CUDA once this process has started it.
-
-    So a trial fit is made only if no card can be seen.
-    """
-    _preload(["cdlearn.methods._lightning", "sklearn.cluster", "sklearn.model_selection"])
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
-        import_module("cdlearn.methods.iterative").warm_up_lightning()
-
-
-@cache
-def _prepare_for(step: str) -> None:
-    """Do once what every job of this step would do first."""
-    _preload([*_BY_STEP.get(step, []), f"cdlearn.workflow.steps.{step}"])
-    with suppress(Exception):  # the job will meet the same error, and log it
-        if step in ("fit", "score"):
-            import_module("cdlearn.experiment.provenance").provenance()
-        if step == "track_fits":
-            import_module("sqlalchemy.orm").configure_mappers()
-    gc.freeze()
-
-
-def _preload(modules: list[str]) -> None:
-    for module in modules:
-        with suppress(Exception):  # a job that needs it will meet the same error, and log it
+def _preload(with_lightning: bool) -> None:
+    """Do once what most jobs would do first."""
+    imports.start_job()
+    for module in _PRELOADED:
+        with suppress(ImportError):  # an older library may lack it
             import_module(module)
-    gc.freeze()
+    import_module("cdlearn.experiment.provenance").provenance()
+    if with_lightning:
+        import_module("cdlearn.methods._lightning")
+        import_module("sklearn.cluster")
+        # No fork can use CUDA once this process has started it, as a fit might.
+        if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+            import_module("cdlearn.methods.iterative").warm_up_lightning()
+    imports.of_this_job()
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), "--lightning" in sys.argv)
+    _serve(socket.socket(fileno=int(sys.argv[1])), "--fork" in sys.argv, "--lightning" in sys.argv)
     os._exit(0)

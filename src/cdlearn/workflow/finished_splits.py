@@ -1,0 +1,61 @@
+"""Keep each split's result as soon as it is there.
+
+Snakemake deletes a job's output before it starts the job again. Without these files, a failure in
+the last split, a kill or one more seed would cost all the others.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from cdlearn._utils.files import sha256
+from cdlearn.experiment.fit_records import FitRecord, read_fits, write_fits
+from cdlearn.selection.splits import Split
+from cdlearn.workflow.guards import edits, imports
+from cdlearn.workflow.guards.code_digest import digest
+
+
+class FinishedSplits:
+    """The results that one job has reached, in this run or an earlier one.
+
+    A step that is typed by hand is there to be watched, so it neither takes nor leaves any.
+    """
+
+    def __init__(
+        self, folder: Path | None, dataset: Path, splits: Sequence[Split], *settings: object
+    ) -> None:
+        """`settings` are all else that decides a result, with a digest of the code among them."""
+        self._folder = folder if edits.is_in_a_run() else None
+        self._splits = splits
+        self._job = digest(sha256(dataset).encode(), repr(settings).encode())
+
+    def get(self, seed: int) -> list[FitRecord] | None:
+        """Return this split's records, if fitting it again would give the same."""
+        if self._folder is None:
+            return None
+        path = self._folder / self._name(seed)
+        with suppress(OSError, BadZipFile, EOFError, KeyError, ValueError):  # it is fitted again
+            with np.load(path) as stored:
+                made_with = json.loads(str(stored["imports"]))
+            if imports.are_unchanged(made_with):
+                records = read_fits(path)
+                imports.adopt(made_with)
+                return records
+        return None
+
+    def add(self, seed: int, records: Sequence[FitRecord]) -> None:
+        """Keep this split's records, in place of any that other settings gave."""
+        if self._folder is None:
+            return
+        made_with = json.dumps(imports.of_this_job())
+        for earlier in self._folder.glob(f"seed{seed}-*.npz"):
+            earlier.unlink()
+        write_fits(records, self._folder / self._name(seed), imports=made_with)
+
+    def _name(self, seed: int) -> str:
+        rows = (part.astype("<i8").tobytes() for part in self._splits[seed])
+        return f"seed{seed}-{digest(self._job.encode(), *rows)}.npz"
