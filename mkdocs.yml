@@ -12,6 +12,7 @@ nav:
       - Rerun the paper: docs/rerun-the-paper.md
       - Browse the runs in MLflow: docs/mlflow.md
       - Add your own method: docs/own-method.md
+      - Change CDL-LD: docs/extend-cdl-ld.md
       - Write an experiments section: docs/experiments-section.md
       - Predict ratings of texts: docs/word-norms.md
       - Predict ratings of pictures: docs/pictures.md

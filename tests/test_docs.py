@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from cdlearn.experiment.fit_records import read_fits
 from cdlearn.features.raw_columns import DEFAULT_ENCODERS
 
 ROOT = Path(__file__).parents[1]
@@ -98,6 +99,21 @@ def test_own_method(tmp_path):
     labels = pd.read_csv(tmp_path / "predictions.csv").drop(columns="background")
     pd.testing.assert_frame_equal(labels.div(labels.sum(axis=1), axis=0), pd.read_csv(tmp_path / "from_mlflow.csv"))
     assert (tmp_path / "comparison/figures/cd_accuracy.pdf").exists()
+
+
+@pytest.mark.workflow
+def test_extend_cdl_ld(tmp_path):
+    follow("extend-cdl-ld.md", tmp_path)
+    for name in ("paper", "fair"):
+        results = tmp_path / "results" / name
+        theirs, mine = (
+            read_fits(results / f"predictions/synthetic_faces/{id}.npz")[0] for id in ("cdl_ld", "doubting")
+        )
+        assert mine.settings["targets"] == theirs.settings["targets"] == {"paper": "softmax"}.get(name, "renormalised")
+        assert mine.tuned == theirs.tuned
+        assert mine.prediction[:, -1].mean() > theirs.prediction[:, -1].mean() + 0.005  # evidence has a price
+        assert "Doubting" in (results / "tables/results.md").read_text(encoding="utf-8")
+        assert (results / "models/synthetic_faces/doubting.cdl").exists()
 
 
 @pytest.mark.workflow
