@@ -201,7 +201,7 @@ def against_loop(folder, options):
     for dataset in DATASETS:
         data = datasets.load(dataset)
         file = store(folder, f"{dataset}-loop", data.X, data.D, "none")
-        sides = {"ours": "stacked_seeds", "loop": "plain_loop"}
+        sides = {"ours": "stacked_seeds", "loop": "plain_loop", "subclass": "as_a_subclass"}
         yield (
             {"dataset": dataset},
             {

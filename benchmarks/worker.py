@@ -63,7 +63,39 @@ def stacked_seeds(name, settings, fit_settings):
 
 
 def plain_loop(name, settings, fit_settings):
-    """The definition in Lightning's ordinary loop, one seed at a time, as any subclass runs."""
+    """The definition, one seed at a time, with a Trainer and a DataLoader and nothing of ours."""
+    import torch
+    from pytorch_lightning import Trainer
+    from torch.utils.data import DataLoader, TensorDataset
+
+    from cdlearn import EvidenceNetwork
+
+    extras = ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"]
+
+    def one_seed(X, D, seed):
+        torch.manual_seed(seed)
+        network = EvidenceNetwork(X.shape[1], D.shape[1], targets="softmax", init="normal")
+        rows = TensorDataset(torch.tensor(X).float(), torch.tensor(D).float())
+        loader = DataLoader(rows, network.batch_size, shuffle=True, drop_last=True)
+        switched_off = dict.fromkeys(extras, False)
+        Trainer(accelerator="cpu", max_epochs=network.epochs, **switched_off).fit(network, loader)
+        return network
+
+    def fit(X, D):
+        networks = [one_seed(X, D, seed) for seed in range(N_SEEDS)]
+
+        @torch.no_grad()
+        def predict(X):
+            x = torch.tensor(X).float()
+            return np.stack([one.label_distribution(one(x)).double() for one in networks])
+
+        return predict
+
+    return fit
+
+
+def as_a_subclass(name, settings, fit_settings):
+    """The definition through `Network`, one seed at a time, which slices whole batches."""
     from cdlearn.selection.specification import MethodSpec
 
     spec = MethodSpec({"_target_": "cdlearn.EvidenceNetwork", **RELEASED})
@@ -96,9 +128,8 @@ def profile(work):
 
 
 def measure(side, name, settings, fit_settings, file, cap, is_first):
-    make = {"ours": ours, "peer": peer, "stacked_seeds": stacked_seeds, "plain_loop": plain_loop}[
-        side
-    ]
+    sides = (ours, peer, stacked_seeds, plain_loop, as_a_subclass)
+    make = {function.__name__: function for function in sides}[side]
     data = dict(np.load(file))
     if is_first:  # imports and just-in-time compilation are paid here, off the clock
         small = data["X"][:60, -8:].copy()
