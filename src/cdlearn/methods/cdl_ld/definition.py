@@ -139,13 +139,15 @@ class EvidenceNetwork(LightningModule):
         labels, background = concentration[:, :-1], concentration[:, -1:]
         return labels + background / labels.shape[1]
 
+    def aims(self, d: Tensor) -> Tensor:
+        """Return what the loss aims at. The authors' program takes the softmax of the degrees."""
+        return d.softmax(dim=1) if self.softens_targets else d
+
     def training_step(self, batch: Sequence[Tensor], batch_idx: int = 0) -> Tensor:
         """Return the mean loss of a batch (x, d) or (x, d, background)."""
         x, d, *background = batch
-        if self.softens_targets:  # as the authors' program does
-            d = d.softmax(dim=1)
         alpha = self.evidence(x) + 1
-        return self.loss(alpha, d, *background).mean()
+        return self.loss(alpha, self.aims(d), *background).mean()
 
     def configure_optimizers(self) -> Any:
         """Return Adam."""

@@ -1,22 +1,25 @@
 """Train several of the definition's networks at once.
 
-At these sizes a step is mostly overhead, which they then share. `torch.vmap` runs the definition's
-own `training_step` for each network, and Adam treats each weight separately, so every network takes
-the steps that it would take alone.
+At these sizes a step is mostly overhead, which they then share. The definition's own `evidence` and
+`loss` get all networks' batches, one below the other, and each linear layer gives every batch its
+own network's weights. Adam treats each weight separately, so every network takes the steps that it
+would take alone.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
+from scipy import sparse
 from torch import Tensor, nn
-from torch.func import functional_call, stack_module_state
 
+from cdlearn._utils.devices import device_for
 from cdlearn._utils.types import Array
 from cdlearn.methods._lightning import gradients_on, train
+from cdlearn.methods._sparse import ShiftedSparse, compact
 from cdlearn.methods.cdl_ld.definition import EvidenceNetwork
 
 _BATCHES_PER_STEP = 50  # a step of Lightning's costs more than a batch
@@ -41,16 +44,64 @@ def train_side_by_side(
     with gradients_on():
         with torch.random.fork_rng(devices=[]):  # a new layer draws from the caller's generator
             networks = [EvidenceNetwork(*sizes, **own, dtype=torch.float64) for own in arguments]
-        stack = _Stack(networks, features, degrees, after_epoch)
+        stack = _Stack(networks, features, degrees, after_epoch, device_for(accelerator) == "cpu")
         train(stack, stack.n_steps, accelerator)
-    stacked = [parameter.detach().cpu().numpy() for parameter in stack.parameters()]
-    return [[values[place].copy() for values in stacked] for place in range(len(networks))]
+    layers = [layer for layer in stack.modules() if isinstance(layer, _Linears)]
+    return [
+        [values for layer in layers for values in layer.of_network(place)]
+        for place in range(len(networks))
+    ]
+
+
+class _SparseBatch(NamedTuple):
+    """A batch for each network, as each feature's usual value and the rows' departures from it."""
+
+    usual: Tensor | None  # (networks, 1, features), unless it is all zeros
+    departures: sparse.csr_array  # a block on the diagonal for each network
+
+
+class _SparseProduct(torch.autograd.Function):
+    """Let autograd follow SciPy's product, which is several times as fast as PyTorch's own."""
+
+    @staticmethod
+    def forward(context: Any, matrix: sparse.csr_array, weight: Tensor) -> Tensor:
+        context.matrix = matrix
+        return torch.from_numpy(matrix @ weight.detach().numpy())
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+        return None, torch.from_numpy(context.matrix.T @ upstream.numpy())
+
+
+class _Linears(nn.Module):
+    """The same linear layer of every network, for their batches one below the other."""
+
+    def __init__(self, layers: Sequence[nn.Linear]) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.stack([layer.weight.detach().T for layer in layers]))
+        self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
+
+    def forward(self, x: Tensor | _SparseBatch) -> Tensor:
+        by_network = (len(self.weight), -1)
+        if isinstance(x, Tensor):
+            outputs = torch.baddbmm(self.bias, x.unflatten(0, by_network), self.weight)
+        else:
+            products = _SparseProduct.apply(x.departures, self.weight.flatten(end_dim=1))
+            usual = self.bias if x.usual is None else torch.baddbmm(self.bias, x.usual, self.weight)
+            outputs = usual + products.unflatten(0, by_network)
+        return outputs.flatten(end_dim=1)
+
+    def of_network(self, place: int) -> list[Array]:
+        """Return one network's weight and bias, as `nn.Linear` has them."""
+        parts = self.weight[place].T, self.bias[place, 0]
+        return [part.detach().cpu().numpy().copy() for part in parts]
 
 
 class _Stack(LightningModule):
-    """The first network, with every network's weights stacked along a new first axis."""
+    """The first network, with every network's layers in place of its own."""
 
     features: Tensor
+    shifts: Tensor
     degrees: Tensor
     decays: Tensor
 
@@ -60,36 +111,38 @@ class _Stack(LightningModule):
         features: Sequence[Array],
         degrees: Sequence[Array],
         after_epoch: AfterEpoch,
+        is_on_cpu: bool,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.after_epoch = after_epoch
         self.shufflers = [network.shuffled_batches for network in networks]
-        self.n_rows = len(features[0])
-        self.first_rows = self._hold(features, degrees)
-        decays = [network.weight_decay for network in networks]
-        self.register_buffer("decays", torch.tensor(decays, dtype=torch.float64))
-        self.decays_differ = len(set(decays)) > 1
-
         self.network = networks[0]
-        for name, stacked in stack_module_state(list(networks))[0].items():
-            layer, _, kind = name.rpartition(".")
-            setattr(self.network.get_submodule(layer), kind, nn.Parameter(stacked))
+        self.n_rows = len(features[0])
+        self.first_rows = self.n_rows * np.arange(len(networks))
+        self.register_buffer("degrees", self.network.aims(torch.tensor(np.concatenate(degrees))))
+        self.sparse_rows = _as_sparse(features) if is_on_cpu else None
+        if self.sparse_rows is None:
+            self._hold_once(features)
+        decays = [network.weight_decay for network in networks]
+        self.register_buffer("decays", torch.tensor(decays, dtype=torch.float64).view(-1, 1, 1))
+        self.decays_differ = len(set(decays)) > 1
         if self.decays_differ:  # Adam takes one for all, so `_descend` adds them as it would
             self.network.weight_decay = 0
-
+        alike = zip(*(network.network.children() for network in networks), strict=True)
+        self.network.network = nn.Sequential(
+            *(_Linears(same) if isinstance(same[0], nn.Linear) else same[0] for same in alike)
+        )
         n_batches = max(self.n_rows // self.network.batch_size, 1)
         self.epochs_per_step = math.ceil(_BATCHES_PER_STEP / n_batches)
         self.n_steps = math.ceil(self.network.epochs / self.epochs_per_step)
 
-    def _hold(self, features: Sequence[Array], degrees: Sequence[Array]) -> Array:
-        """Keep each distinct training set once, and return where each network's set starts."""
-        keys = [(id(X), id(D)) for X, D in zip(features, degrees, strict=True)]
-        distinct = list(dict.fromkeys(keys))
-        for name, arrays in (("features", features), ("degrees", degrees)):
-            rows = np.concatenate([arrays[keys.index(key)] for key in distinct])
-            self.register_buffer(name, torch.from_numpy(rows))
-        return self.n_rows * np.array([distinct.index(key) for key in keys])
+    def _hold_once(self, features: Sequence[Array]) -> None:
+        """Keep each distinct array once, with the shift from each network's rows to those."""
+        distinct = {id(X): X for X in features}
+        starts = self.n_rows * np.array([list(distinct).index(id(X)) for X in features])
+        self.register_buffer("features", torch.from_numpy(np.concatenate([*distinct.values()])))
+        self.register_buffer("shifts", torch.from_numpy(starts - self.first_rows)[:, None])
 
     def configure_optimizers(self) -> Any:
         return self.network.configure_optimizers()
@@ -101,39 +154,45 @@ class _Stack(LightningModule):
             shuffled = np.stack([shuffle(self.n_rows) for shuffle in self.shufflers], axis=1)
             batches = torch.from_numpy(shuffled + self.first_rows[:, None]).to(self.device)
             with torch.no_grad():
-                backgrounds = self._of_each_network("background", batches[0])
+                backgrounds = self._of_each_network(
+                    self.network(self._features_of(batches[0]))[:, -1]
+                )
             losses = torch.stack([self._descend(rows) for rows in batches]).mean(dim=0)
             self.after_epoch(epoch, losses.cpu().numpy(), backgrounds.cpu().numpy())
 
     def _descend(self, rows: Tensor) -> Tensor:
         """Take one step of Adam, and return each network's loss before it."""
+        alpha = self.network.evidence(self._features_of(rows)) + 1
+        degrees = self.degrees.index_select(0, rows.flatten())
+        losses = self._of_each_network(self.network.loss(alpha, degrees))
         optimizer = self.trainer.optimizers[0]
-        losses = self._of_each_network("loss", rows)
-        weights = list(self.parameters())
+        weights = optimizer.param_groups[0]["params"]
         gradients = torch.autograd.grad(losses.sum(), weights)
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.grad = gradient.contiguous()
             if self.decays_differ:
-                decays = self.decays.view(-1, *[1] * (weight.ndim - 1))
-                weight.grad.addcmul_(weight.detach(), decays)
+                weight.grad.addcmul_(weight.detach(), self.decays)
         optimizer.step()
         return losses.detach()
 
-    def _of_each_network(self, quantity: str, rows: Tensor) -> Tensor:
-        """Return each network's mean loss, or mean background, on its own line of row numbers."""
+    def _of_each_network(self, values: Tensor) -> Tensor:
+        """Return each network's mean over the rows of its batch."""
+        return values.unflatten(0, (len(self.first_rows), -1)).mean(dim=1)
 
-        def of_one(weights: dict[str, Tensor], x: Tensor, d: Tensor) -> Tensor:
-            return functional_call(self, weights, (quantity, x, d), tie_weights=False)
+    def _features_of(self, rows: Tensor) -> Any:
+        """Return each network's batch, from its own line of row numbers."""
+        if self.sparse_rows is None:
+            return self.features.index_select(0, (rows + self.shifts).flatten())
+        usual, departures = self.sparse_rows
+        return _SparseBatch(usual, departures[rows.numpy().ravel()])
 
-        weights: dict[str, Tensor] = dict(self.named_parameters())
-        x = nn.functional.embedding(rows, self.features)  # faster than indexing
-        d = nn.functional.embedding(rows, self.degrees)
-        if len(rows) == 1:  # vmap would take as long as the step itself
-            return of_one({name: weight[0] for name, weight in weights.items()}, x[0], d[0])[None]
-        return torch.vmap(of_one)(weights, x, d)
 
-    def forward(self, quantity: str, x: Tensor, d: Tensor) -> Tensor:
-        """Return one network's value, while `functional_call` has put its weights in place."""
-        if quantity == "loss":
-            return self.network.training_step((x, d))
-        return self.network(x)[:, -1].mean()
+def _as_sparse(features: Sequence[Array]) -> _SparseBatch | None:
+    """Return all rows of all networks as one batch, if the features are such as word counts."""
+    compacted = {id(X): compact(X) for X in {id(X): X for X in features}.values()}
+    shifted = [matrix for X in features if isinstance(matrix := compacted[id(X)], ShiftedSparse)]
+    if len(shifted) < len(features):
+        return None
+    usual = torch.from_numpy(np.stack([matrix.right for matrix in shifted]))[:, None]
+    departures = sparse.block_diag([matrix.departures for matrix in shifted], format="csr")
+    return _SparseBatch(usual if usual.any() else None, departures)
