@@ -101,6 +101,16 @@ def test_a_stack_equals_separate_fits(toy, words, monkeypatch, room):
         np.testing.assert_allclose(model.predict_concentration(X), alone.predict_concentration(X), atol=1e-12)
 
 
+@pytest.mark.parametrize("scaling", ["none", "standard"])
+def test_sparse_features_take_the_definitions_steps(toy, words, scaling):
+    settings = {"batch_size": 16, "scaling": scaling}
+    models = [CDLLD(**settings, random_state=seed) for seed in range(3)]
+    data = [(words[seed : seed + 50], toy[1][seed : seed + 50]) for seed in range(3)]
+    CDLLD._fit_stack(models, data)
+    plain = Network(EvidenceNetwork, **settings, random_state=2).fit(*data[2])
+    np.testing.assert_allclose(models[2].predict_concentration(words), plain.predict_concentration(words), atol=1e-4)
+
+
 def test_models_that_share_their_rows_equal_separate_fits(toy):
     first, second = toy, (toy[0][::-1].copy(), toy[1])
     members = [(first, 0, 0.1), (first, 0, 0.0), (first, 1, 0.1), (second, 1, 0.1), (second, 1, 0.3), (second, 1, 0.0)]

@@ -1,13 +1,12 @@
 """Train several of the definition's networks at once.
 
-At these sizes a step is mostly overhead, which they then share. The definition's own `evidence` and
-`loss` get all networks' batches, one below the other, and each linear layer gives every batch its
-own network's weights. Adam treats each weight separately, so every network takes the steps that it
-would take alone.
+At these sizes a step is mostly overhead, which they then share. Each linear layer gets a first axis
+for the networks, and `torch.vmap` runs the definition's own `loss` on each one's batch. Adam treats
+each weight separately, so every network takes the steps that it would take alone.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +68,7 @@ class _SparseProduct(torch.autograd.Function):
         return torch.from_numpy(matrix @ weight.detach().numpy())
 
     @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+    def backward(context: Any, upstream: Tensor) -> tuple[None, Tensor]:
         return None, torch.from_numpy(context.matrix.T @ upstream.numpy())
 
 
@@ -152,19 +151,21 @@ class _Stack(LightningModule):
         start = step * self.epochs_per_step
         for epoch in range(start, min(start + self.epochs_per_step, self.network.epochs)):
             shuffled = np.stack([shuffle(self.n_rows) for shuffle in self.shufflers], axis=1)
-            batches = torch.from_numpy(shuffled + self.first_rows[:, None]).to(self.device)
+            rows = shuffled + self.first_rows[:, None]
             with torch.no_grad():
-                backgrounds = self._of_each_network(
-                    self.network(self._features_of(batches[0]))[:, -1]
-                )
-            losses = torch.stack([self._descend(rows) for rows in batches]).mean(dim=0)
-            self.after_epoch(epoch, losses.cpu().numpy(), backgrounds.cpu().numpy())
+                concentrations = self.network(next(self._features_of(rows[:1])))
+            backgrounds = self._by_network(concentrations[:, -1]).mean(dim=1)
+            degrees = self.degrees[torch.from_numpy(rows).to(self.device)]
+            losses = torch.stack(list(map(self._descend, self._features_of(rows), degrees)))
+            self.after_epoch(epoch, losses.mean(dim=0).cpu().numpy(), backgrounds.cpu().numpy())
 
-    def _descend(self, rows: Tensor) -> Tensor:
+    def _descend(self, x: Any, d: Tensor) -> Tensor:
         """Take one step of Adam, and return each network's loss before it."""
-        alpha = self.network.evidence(self._features_of(rows)) + 1
-        degrees = self.degrees.index_select(0, rows.flatten())
-        losses = self._of_each_network(self.network.loss(alpha, degrees))
+        alpha = self.network.evidence(x) + 1
+        if len(d) == 1:  # vmap would take half as long as the step itself
+            losses = self.network.loss(alpha, d[0]).mean()[None]
+        else:
+            losses = torch.vmap(self.network.loss)(self._by_network(alpha), d).mean(dim=1)
         optimizer = self.trainer.optimizers[0]
         weights = optimizer.param_groups[0]["params"]
         gradients = torch.autograd.grad(losses.sum(), weights)
@@ -175,21 +176,29 @@ class _Stack(LightningModule):
         optimizer.step()
         return losses.detach()
 
-    def _of_each_network(self, values: Tensor) -> Tensor:
-        """Return each network's mean over the rows of its batch."""
-        return values.unflatten(0, (len(self.first_rows), -1)).mean(dim=1)
+    def _by_network(self, values: Tensor) -> Tensor:
+        return values.unflatten(0, (len(self.first_rows), -1))
 
-    def _features_of(self, rows: Tensor) -> Any:
-        """Return each network's batch, from its own line of row numbers."""
+    def _features_of(self, rows: Array) -> Iterator[Any]:
+        """Yield each step's features. `rows` has their numbers, as (steps, networks, rows)."""
         if self.sparse_rows is None:
-            return self.features.index_select(0, (rows + self.shifts).flatten())
+            for of_step in torch.from_numpy(rows).to(self.device) + self.shifts:
+                yield self.features.index_select(0, of_step.flatten())
+            return
         usual, departures = self.sparse_rows
-        return _SparseBatch(usual, departures[rows.numpy().ravel()])
+        epoch = departures[rows.ravel()]  # SciPy's indexing is slow to start, so it is used once
+        size = rows[0].size
+        for first in range(0, rows.size, size):
+            starts = epoch.indptr[first : first + size + 1]
+            cells = slice(starts[0], starts[-1])
+            parts = epoch.data[cells], epoch.indices[cells], starts - starts[0]
+            yield _SparseBatch(usual, sparse.csr_array(parts, shape=(size, epoch.shape[1])))
 
 
 def _as_sparse(features: Sequence[Array]) -> _SparseBatch | None:
     """Return all rows of all networks as one batch, if the features are such as word counts."""
-    compacted = {id(X): compact(X) for X in {id(X): X for X in features}.values()}
+    distinct = {id(X): X for X in features}
+    compacted = {key: compact(X) for key, X in distinct.items()}
     shifted = [matrix for X in features if isinstance(matrix := compacted[id(X)], ShiftedSparse)]
     if len(shifted) < len(features):
         return None
