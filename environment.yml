@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - charset-normalizer
+  - chardet>=7.4
   - filelock
   - h5py
   - hydra-core
@@ -33,5 +33,6 @@ dependencies:
   - typer
   - urllib3
   - pip:
+      - py3langid
       - snakemake[reports]<10 # not on conda-forge
       - --editable .

@@ -18,6 +18,7 @@ nav:
       - Predict ratings of pictures: docs/pictures.md
       - Start from raters' answers: docs/own-data.md
       - Start from votes: docs/votes.md
+      - Reshape a table: docs/reshape.md
   - Results:
       - What reproduces: docs/reproduction.md
       - The standard benchmark: docs/benchmark.md

@@ -12,7 +12,7 @@ import pytest
 from cdlearn.model import waiting
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FIT = ("fit", "teas.csv", "--labels", "sweet,sour", "--id", "tea", "--out", "teas.cdl")
+FIT = ("fit", "teas.csv", "--labels", "sweet,sour", "--id", "tea", "--use", "sugar,noise", "--out", "teas.cdl")
 PREDICT = ("predict", "teas.cdl", "new.csv", "--out", "out.csv")
 SCALE = ("--scale", 1, 9)
 
@@ -78,7 +78,9 @@ def test_without_anchors_the_level_is_in_doubt(cli, teas):
     teas.to_csv("teas.csv", index=False)
     assert "may be far off" in cli(*FIT, *SCALE, "--report", "report.html")
     assert "may be far off" in Path("report.html").read_text(encoding="utf-8")
-    assert "may be far off" in cli(*PREDICT, "--units", "ratings")
+    assert "gives shares and no ratings" in cli(*PREDICT, "--units", "ratings", fails=True)
+    cli(*FIT, *SCALE, "--prior", 0.5)
+    assert "is that of the prior" in cli(*PREDICT)
     cli(*FIT, "--method", "aa_knn")
     assert "knows no rating scale" in cli(*PREDICT, "--units", "ratings", fails=True)
 
@@ -99,7 +101,7 @@ def test_a_model_of_format_1_gives_ratings_and_its_own_intervals(cli):
     np.testing.assert_allclose(
         pd.read_csv("out.csv")[list(shares)], (shares * shares.shape[1] * 5).clip(1, 5), atol=1e-4
     )
-    cli(*old, "--interval", 0.9)
+    cli(*old, "--interval", 0.9, "--units", "shares")
     assert pd.read_csv("out.csv").eval("background_high - background_low").std() < 1e-9
     assert "Fit it again" in cli(*old, "--interval", 0.9, "--units", "ratings", fails=True)
 

@@ -174,7 +174,7 @@ def test_joint_intervals_hold_all_labels_at_once():
     table = regressor.model_.predict(new, "ratings", 0.9, joint=True)
     np.testing.assert_allclose(table["label1_low"], low[:, 0], atol=1e-4)
     with pytest.raises(InputError, match='needs units="ratings"'):
-        regressor.model_.predict(new, interval=0.9, joint=True)
+        regressor.model_.predict(new, "shares", interval=0.9, joint=True)
 
 
 @pytest.mark.slow

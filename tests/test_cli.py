@@ -13,7 +13,7 @@ from cdlearn.model import storage
 from cdlearn.selection.visibility import truth
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RATED = ("faces.csv", "--labels", "joy,fear,=calm", "--scale", 1, 5)
+RATED = ("faces.csv", "--labels", "joy,fear,=calm", "--scale", 1, 5, "--use", "smile:eyes")
 
 
 @pytest.fixture
@@ -39,15 +39,15 @@ def test_inspect_fit_predict(cli, faces):
     assert "below the training mean's" in cli("fit", *RATED, "--id", "photo", "--out", "my model")
 
     faces[["eyes", "photo", "smile", "brow"]].rename(columns=str.upper).to_csv("new.csv", index=False)
-    cli("predict", "my model", "new.csv", "--out", "out.csv")
+    cli("predict", "my model", "new.csv", "--out", "out.csv", "--units", "shares")
     predicted = pd.read_csv("out.csv", dtype={"PHOTO": str})
-    assert list(predicted) == ["PHOTO", "joy", "fear", "'=calm", "background"]
+    assert list(predicted) == ["PHOTO", "joy", "fear", "'=calm", "background", "seen"]
     assert list(predicted["PHOTO"].iloc[[1, -1]]) == ["001", "'=1+1"]
     np.testing.assert_allclose(
-        predicted.iloc[:, 1:], truth(cdlearn.datasets.from_ratings(ratings, ratings, (1, 5))), atol=0.01
+        predicted.iloc[:, 1:-1], truth(cdlearn.datasets.from_ratings(ratings, ratings, (1, 5))), atol=0.01
     )
 
-    cli("predict", "my model", "new.csv", "--out", "out.csv", "--interval", 0.9)
+    cli("predict", "my model", "new.csv", "--out", "out.csv", "--interval", 0.9, "--units", "shares")
     assert pd.read_csv("out.csv").eval("background_low < background < background_high").all()
     faces.drop(columns="brow").to_csv("new.csv", index=False)
     assert "needs the columns brow" in cli("predict", "my model", "new.csv", "--out", "out.csv", fails=True)
@@ -56,7 +56,7 @@ def test_inspect_fit_predict(cli, faces):
 
 def test_a_baseline_says_that_its_background_is_constant(cli, faces):
     cli("fit", *RATED, "--id", "photo", "--method", "aa_knn", "--out", "model")
-    assert "predicts no background" in cli("predict", "model", "faces.csv", "--out", "out.csv")
+    assert "predicts no background" in cli("predict", "model", "faces.csv", "--units", "shares", "--out", "out.csv")
     np.testing.assert_allclose(pd.read_csv("out.csv")["background"], 1 - faces.iloc[:, -3:].mean(axis=None) / 5)
     assert "Did you mean 'aa_knn'" in cli(
         "fit", *RATED, "--id", "photo", "--method", "a_knn", "--out", "model", fails=True
@@ -69,7 +69,7 @@ def test_noise_is_called_noise(cli, faces):
 
 
 def test_a_model_of_format_1_still_predicts_the_same(cli):
-    cli("predict", FIXTURES / "model_v1.cdl", FIXTURES / "model_v1_input.csv", "--out", "out.csv")
+    cli("predict", FIXTURES / "model_v1.cdl", FIXTURES / "model_v1_input.csv", "--units", "shares", "--out", "out.csv")
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.read_csv(FIXTURES / "model_v1_output.csv"), atol=1e-7)
 
 
@@ -167,7 +167,8 @@ def test_compare_names_missing_cells(cli):
 
 def test_compare_on_one_data_set(cli):
     long_scores(datasets=["only"], seeds=5).to_csv("scores.csv", index=False)
-    cli("compare", "scores.csv", "--out", "out")
+    assert "Give --test-fraction" in cli("compare", "scores.csv", "--out", "out", fails=True)
+    cli("compare", "scores.csv", "--test-fraction", 0.2, "--out", "out")
     assert not Path("out/tables/friedman.csv").exists()
     pair = pd.read_csv("out/tables/paired_differences.csv").iloc[0]
     assert pair["low"] < pair["difference"] == pytest.approx(0.102)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from cdlearn.datasets import read
 from cdlearn.experiment.fit_records import read_fits
 from cdlearn.features.raw_columns import DEFAULT_ENCODERS
 
@@ -80,6 +81,20 @@ def test_votes(tmp_path):
     held = [true[taste][own.index].between(own[f"{taste}_low"], own[f"{taste}_high"]).mean() for taste in true]
     assert sum(held) / 3 > 0.8  # of one model with 20 anchors
     assert "The raters" in (tmp_path / "drinks.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.workflow
+def test_reshape(tmp_path):
+    follow("reshape.md", tmp_path)
+    for name, layout in {
+        "one_table": {"labels": "joy,fear"},
+        "one_header": {"labels": "joy_mean,fear_mean", "ignore": "joy_sd,fear_sd"},
+        "answers": {"rater": "rater", "long": ["emotion", "rating"]},
+    }.items():
+        data = read(tmp_path / f"{name}.csv", id="word", scale=(1, 5), need_features=False, **layout)
+        assert list(data.ids) == ["sun", "war", "cake"]
+        assert list(6 * data.D.ravel()) == pytest.approx([5, 1, 1, 5, 4, 2])
+        assert list(data.background) == pytest.approx([1 - 6 / 10] * 3)
 
 
 @pytest.mark.workflow

@@ -159,9 +159,9 @@ def test_unusable_items_are_named_with_their_row(cli, notes, bert, vit, tmp_path
 
 
 def test_words_with_no_features_get_advice(cli, notes):
-    assert "pictures in 'photo', name that column with --image" in cli("inspect", "notes.csv", *READ, fails=True)
+    assert "pictures in 'photo', name that column with --image" in cli("inspect", "notes.csv", *READ)
     notes.drop(columns="photo").drop_duplicates("note").to_csv("notes.csv", index=False)  # so it passes for an id
-    assert "texts in 'note', name that column with --text" in cli("inspect", "notes.csv", *READ, fails=True)
+    assert "texts in 'note', name that column with --text" in cli("fit", "notes.csv", *READ, "--out", "m", fails=True)
 
 
 @pytest.mark.parametrize(("separator", "suffix"), [(",", "csv"), (";", "csv"), ("\t", "tsv"), (None, "xlsx")])
@@ -300,3 +300,40 @@ def test_encoding_is_a_rule_that_follows_the_pictures(project, notes, vit, tmp_p
     assert fitted(project.score(*settings)) == set()
     Image.new("RGB", (20, 20), "white").save(project.folder / "pictures/5.png")
     assert "Encoding first" in jobs(project.run(*settings, flags=["data/processed/tiny/first.npz"]))
+
+
+def test_all_of_a_long_text_counts(bert):
+    start = "very good tea , very good cake , very"
+    table = pd.DataFrame({"note": [f"{start} {end}" for end in ("good " * 8, "bad " * 8)], "joy": [4, 1]})
+    data = datasets.read(table, text="note", encoder=bert, labels="joy", scale=(0, 5), layers="last")
+    assert not any("Cut to" in note for note in data.notes)
+    pieces = vectors(bert, [start, "bad " * 8]).sum(axis=0)
+    cut = vectors(bert, list(table["note"]))[1]
+    assert data.X[1] @ pieces / np.linalg.norm(pieces) > data.X[1] @ cut
+    assert np.abs(data.X[0] - data.X[1]).max() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("words", "is_english"),
+    [
+        ("sunshine war friendship grief hope love holiday loneliness kitchen thunder", True),
+        ("alegría miedo guerra amistad tristeza esperanza cariño soledad cocina trueno", False),
+        ("Freude Angst Krieg Freundschaft Trauer Hoffnung Liebe Einsamkeit Küche Donner", False),
+    ],
+)
+def test_the_encoder_suits_the_language(words, is_english):
+    table = pd.DataFrame({"word": words.split(), "joy": np.linspace(1, 5, 10), "joy_sd": 1.0})
+    options = {"text": "word", "labels": "joy", "scale": (0, 5), "encode": False}
+    data = datasets.read(table, **options)
+    assert ("multilingual" not in data.raw_columns[0].encoder) == is_english
+    assert data.X.shape == (10, 0)
+    assert datasets.read(table, encoder="mine", **options).raw_columns[0].encoder == "mine"
+
+
+def test_no_kernel_is_asked_for(bert, monkeypatch):
+    from cdlearn.features.embeddings.pretrained import Pretrained
+
+    asked = []
+    monkeypatch.setattr(transformers.PreTrainedModel, "set_use_kernels", lambda _, use, *a, **k: asked.append(use))
+    Pretrained(hub.find_files(bert), "text").train().eval()
+    assert not any(asked)

@@ -162,11 +162,12 @@ def test_answers_in_words(tmp_path, change, recode):
 
 def test_words_are_never_passed_over_in_silence(tmp_path):
     with pytest.raises(InputError, match=r"words are 'Extremely', 'Very', 'Slightly'.*recode="):
-        read(with_cells(lambda n: list(WORDS)[n - 1]), rater="judge", **RATED)
+        read(with_cells(lambda n: list(WORDS)[n - 1]), rater="judge", recode="None=1", **RATED)
     with pytest.raises(InputError, match="'1-2 times' is not a finite number"):
         read(with_cells(lambda n: "1-2 times" if n == 1 else n), rater="judge", **RATED)
     path = saved(tmp_path, with_cells(lambda n: "None" if n == 1 else n))
-    assert "'None' was read as no answer" in warnings_of(read(path, rater="judge", **RATED))
+    with pytest.raises(InputError, match="'None' could be the lowest rating, or no answer"):
+        read(path, rater="judge", **RATED)
     assert warnings_of(read(path, rater="judge", na="None", **RATED)) == ""
 
 
@@ -191,7 +192,7 @@ def test_json(tmp_path):
     (tmp_path / "t.json").write_text(json.dumps(records))
     for name in ("t.jsonl", "t.json"):
         for options in ({"labels": "counts"}, {"labels": "by_label"}, {"votes": "votes", "labels": "e,n,c"}):
-            data = read(tmp_path / name, id="uid", **options)
+            data = read(tmp_path / name, id="uid", use="about.n", **options)
             assert (data.votes.tolist(), data.feature_names) == ([[3, 1, 0], [0, 2, 2]], ("about.n",))
             assert data.ids[1] == str(2**60 + 2)
     pd.DataFrame(records)[["uid", "counts"]].assign(x=[1.5, 3]).to_parquet(tmp_path / "t.parquet")
@@ -329,7 +330,9 @@ def test_memory_grows_with_the_answers_and_not_with_items_times_raters():
     data = read(table, id="item", rater="worker", votes="choice")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert data.votes.sum() == 30_000 and peak < 50e6  # items times raters would take 400 MB a label
+    assert (
+        data.votes.sum() == len(table.drop_duplicates()) and peak < 50e6
+    )  # items times raters would take 400 MB a label
 
 
 def test_a_rating_that_a_tool_wrapped_in_lists_is_read():

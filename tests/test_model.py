@@ -24,7 +24,9 @@ from cdlearn.tracking.models import packaged
 from cdlearn.tracking.runs import KeptModel
 
 OPTIONS = {"labels": ["sweet", "sour"], "scale": (1, 5), "id": "tea", "categorical": ["leaf"], "missing": "impute"}
-FLAGS = ["--labels", "sweet,sour", "--scale", 1, 5, "--id", "tea", "--categorical", "leaf", "--missing", "impute"]
+OPTIONS["use"] = ["sugar"]  # it is a label's twin, so it must be named
+FLAGS = ["--use", "sugar"]
+FLAGS += ["--labels", "sweet,sour", "--scale", 1, 5, "--id", "tea", "--categorical", "leaf", "--missing", "impute"]
 ANSWERS = ["sweet", "sour", "background"]
 
 
@@ -49,10 +51,10 @@ def through_each_door(cli, path, frame):
     in_python = Model.load(path).predict(frame, units="ratings", interval=0.9)
     pd.testing.assert_frame_equal(in_python, pd.read_csv("out.csv"))
     served = mlflow.pyfunc.load_model(as_mlflow_model(path)).predict(frame, {"units": "ratings", "interval": 0.9})
-    pd.testing.assert_frame_equal(served, in_python.drop(columns="tea"))
+    pd.testing.assert_frame_equal(served, in_python.drop(columns=["tea", "seen"], errors="ignore"))
     estimator = cdlearn.load_model(path)
     np.testing.assert_allclose(estimator.predict_ratings(frame), in_python[["sweet", "sour"]], atol=1e-4)
-    return in_python
+    return in_python.drop(columns="seen", errors="ignore")
 
 
 def as_mlflow_model(path):
@@ -71,7 +73,7 @@ def test_every_door_gives_the_same_answers_whichever_fitted(cli, teas, tmp_path)
     estimator = cdlearn.AnchoredCDL(scale=(1, 5), random_state=0).fit(*data.frames(), background=data.background)
     cdlearn.save_model(estimator, "estimator.cdl")
 
-    expected = model.predict(teas, units="ratings", interval=0.9)
+    expected = model.predict(teas, interval=0.9).drop(columns="seen")
     assert np.abs(expected[["sweet", "sour"]] - teas[["sweet", "sour"]]).to_numpy().mean() < 0.2
     for path in ("command.cdl", "python.cdl", "estimator.cdl"):
         pd.testing.assert_frame_equal(through_each_door(cli, path, teas), expected, atol=2e-4)
@@ -109,12 +111,12 @@ def test_mlflow_takes_any_saved_model_and_ready_made_indicators(teas):
     model = cdlearn.fit(data, "ridge")
     model.save("m.cdl")
     mlflow.pyfunc.save_model("own", loader_module="cdlearn.tracking.models", data_path="m.cdl", pip_requirements=[])
-    expected = model.predict(teas)[ANSWERS]
+    expected = model.predict(teas, "shares")[ANSWERS]
     pd.testing.assert_frame_equal(mlflow.pyfunc.load_model("own").predict(teas), expected)
     indicators = data.frames()[0]
     np.testing.assert_allclose(mlflow.pyfunc.load_model(as_mlflow_model("m.cdl")).predict(indicators), expected)
     for features in (indicators, indicators.iloc[:, ::-1], data.X):
-        np.testing.assert_allclose(model.predict(features)[ANSWERS], expected)
+        np.testing.assert_allclose(model.predict(features, "shares")[ANSWERS], expected)
 
 
 @pytest.mark.slow
@@ -136,7 +138,20 @@ def test_a_refitted_model_forgets_its_old_table(cli, teas):
 
 @pytest.mark.slow
 def test_parts_of_a_whole_in_python(cli, teas):
-    cli("fit", "teas.csv", "--labels", "sweet,sour", "--whole", 20, "--missing", "impute", "--out", "m.cdl")
+    cli(
+        "fit",
+        "teas.csv",
+        "--labels",
+        "sweet,sour",
+        "--whole",
+        20,
+        "--use",
+        "sugar",
+        "--missing",
+        "impute",
+        "--out",
+        "m.cdl",
+    )
     parts = Model.load("m.cdl").predict(teas, units="ratings", interval=0.9)
     estimator = cdlearn.load_model("m.cdl")
     np.testing.assert_allclose(estimator.predict_ratings(teas), parts[["sweet", "sour"]], atol=1e-4)
@@ -158,7 +173,7 @@ def test_a_data_frame_keeps_its_index_and_doubts_are_warnings(teas):
     model = cdlearn.fit(datasets.read(teas, **OPTIONS), "ridge")
     some = teas.iloc[[9, 2, 2]]
     assert list(model.predict(some).index) == [9, 2, 2]
-    assert list(model.predict(some.set_index("tea"))) == ANSWERS
+    assert list(model.predict(some.set_index("tea"))) == [*ANSWERS, "seen"]
     for plain in (some.to_dict("list"), some.to_dict("records")):
         pd.testing.assert_frame_equal(model.predict(plain), model.predict(some).reset_index(drop=True))
     with pytest.warns(UserWarning, match="never saw white"):
@@ -178,7 +193,7 @@ def test_a_model_remembers_how_its_table_was_read(teas):
     model = Model.load("m.cdl")
     assert model.options == OPTIONS | {"scale": [1, 5], "sheet": "second", "rater": "judge"}
     found = model.predict_with_notes("answers.xlsx")
-    assert 'sheet="second"' in found.notes[-1]
+    assert 'sheet="second"' in " ".join(found.notes)
     pd.testing.assert_frame_equal(found.table, model.predict("teas.csv"))
 
 
@@ -194,7 +209,7 @@ def test_a_remembered_decimal_mark_does_not_misread_another_file(teas):
 )
 def test_any_method_can_be_fitted_and_is_left_as_it_was(teas, method):
     data = datasets.read(teas.drop(columns="note"), **OPTIONS)
-    first, again = (cdlearn.fit(data, method, seed=1).predict(teas) for _ in range(2))
+    first, again = (cdlearn.fit(data, method, seed=1).predict(teas, "shares") for _ in range(2))
     pd.testing.assert_frame_equal(first, again)
     np.testing.assert_allclose(first[ANSWERS].sum(axis=1), 1)
     assert first["sweet"].corr(teas["sweet"]) > 0.5
@@ -256,7 +271,7 @@ def test_only_our_own_unchanged_output_is_replaced(cli, teas):
 
 def test_lists_add_up_and_other_repeats_are_refused(cli, teas):
     inspect = ("inspect", "teas.csv", "--json", "--labels", "sweet", "--labels=sour", "--missing", "drop")
-    teas.assign(total=1, seconds=2).to_csv("teas.csv", index=False)
+    teas.assign(sugar=teas["sugar"].to_numpy()[::-1], total=1, seconds=2).to_csv("teas.csv", index=False)
     facts = json.loads(cli(*inspect, "--ignore", "total", "--scale", 1, 5, "--ignore", "seconds"))
     assert (facts["feature_names"], facts["label_names"]) == (["sugar"], ["sweet", "sour"])
     assert "--scale is given twice" in cli(*inspect, "--scale", 1, 5, "--scale", 0, 5, fails=True)
@@ -272,9 +287,9 @@ def test_help_and_seeds(cli, teas):
 
 
 def test_a_message_spells_an_option_as_its_caller_does(cli, teas):
-    assert "Give --missing drop" in cli("inspect", "teas.csv", "--labels", "sweet,sour", fails=True)
+    assert "Give --missing drop" in cli("inspect", "teas.csv", "--labels", "sweet,sour", "--use", ":", fails=True)
     with pytest.raises(InputError, match='Give missing="drop"'):
-        datasets.read("teas.csv", labels="sweet,sour")
+        datasets.read("teas.csv", labels="sweet,sour", use=":")
 
 
 def test_no_message_outside_the_command_line_names_a_reading_flag():

@@ -77,9 +77,8 @@ def test_a_row_for_each_rater_is_never_read_silently():
     with pytest.raises(InputError, match=r"duplicate.*`rater`"):
         read(JUDGED, **TEAS, labels="sweet,sour")
     numbered = JUDGED.fillna(1).assign(tea=[1, 1, 2, 2, 3, 3]).rename(columns={"judge": "who"})
-    data = read(numbered, scale=(0, 10), labels="sweet,sour")
-    assert has_note(data, "who, tea. If the file has a row for each item and rater")
-    assert has_note(data, "'seconds' counts the rows")
+    with pytest.raises(InputError, match=r"who, tea \(may number items and raters\).*`id` and `rater`"):
+        read(numbered, scale=(0, 10), labels="sweet,sour")
 
 
 def test_an_item_named_by_two_columns_is_joined_on_one():

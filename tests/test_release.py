@@ -80,7 +80,8 @@ IN_FORMAT_3 = [*IN_FORMAT_2, "LDLDPA", "DeltaLDL", "LDLDVS", "StackedLDL"]
 
 
 def assert_same_table(path, expected, tolerance=1e-9):
-    pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(expected), rtol=0, atol=tolerance)
+    found = pd.read_csv(path).drop(columns="seen", errors="ignore")
+    pd.testing.assert_frame_equal(found, pd.read_csv(expected), rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize(("version", "name"), [(2, name) for name in IN_FORMAT_2] + [(3, name) for name in IN_FORMAT_3])
@@ -93,7 +94,7 @@ def test_a_stored_model_of_each_class_predicts_the_same(tmp_path, cli, version, 
     np.testing.assert_allclose(model.predict(pd.read_csv("ratings.csv")[["x", "y"]]), expected, atol=tolerance)
     cdlearn.save_model(model, "copy.cdl")
     for path in (f"models/{name}.cdl", "copy.cdl"):
-        cli("predict", path, "ratings.csv", "--out", "again.csv")
+        cli("predict", path, "ratings.csv", "--units", "shares", "--out", "again.csv")
         assert_same_table("again.csv", f"models/{name}.csv", tolerance)
 
 
@@ -227,7 +228,9 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     with closing(sqlite3.connect(stored / "shared.db")) as store, store:  # its artifacts are now in this folder
         store.execute("UPDATE experiments SET artifact_location = ?", [place := f"{stored}/mlartifacts/stored"])
         store.execute("UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'", [place])
-    command(stored, "run", "experiment=stored")
+    # Format 1's labels are linear in its features, so those must now be named, as the changelog says.
+    upgrade = [f"+dataset.{name}.use=[x,y,z]" for name in ("rated", "hidden") if version == 1]
+    command(stored, "run", "experiment=stored", *upgrade)
     names = [run.info.run_name for run in client.search_runs([client.get_experiment_by_name("stored").experiment_id])]
     assert len(names) == len(set(names)) == 13
     pd.testing.assert_frame_equal(pd.read_csv(results / "scores.csv").query("metric != 'fit_seconds'"), scores)
@@ -238,8 +241,6 @@ def test_a_stored_experiment_runs_again_with_the_same_outputs(tmp_path, monkeypa
     tables["datasets.csv"]["notes"] = tables["datasets.csv"]["notes"].str.replace("--scale", "`scale`")
     for name, table in tables.items():
         now = pd.read_csv(results / "tables" / name)[table.columns]
-        if name == "datasets.csv":  # Format 1's labels are linear in its features, which the release did not warn of.
-            now["notes"] = now["notes"].str.replace(r" Warning: These features may give .*? `ignore`\.", "", regex=True)
         pd.testing.assert_frame_equal(now, table, obj=name)
     expected = "report.html experiment.json splits predictions logs tables/results.md tables/results.tex"
     expected += " tables/all_tables.tex figures/cd_kl.pdf figures/average_ranks.png figures/example.png"

@@ -65,9 +65,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(form):
-    scores, reader = read(FORMS[form])
-    pd.testing.assert_frame_equal(scores, SCORES)
-    assert reader.warnings == []
+    pd.testing.assert_frame_equal(read(FORMS[form])[0], SCORES)
 
 
 @pytest.mark.parametrize(
@@ -81,17 +79,35 @@ def test_forms(form):
         (SCORES.assign(classes=[3, 10, 26, 7]).to_csv(), "classes", "far from all the others"),
     ],
 )
-def test_what_may_be_no_score_gets_a_warning_and_a_way_out(text, name, reason):
-    (warning,) = read(text)[1].warnings
-    assert reason in warning and f'ignore="{name}"' in warning
+def test_what_may_be_no_score_stops_with_both_ways_on(text, name, reason):
+    with pytest.raises(InputError, match=f'{reason}.*ignore="{name}".*keep="{name}"'):
+        read(text)
+    assert len(compared(text, higher="accuracy", keep=name).scores) > 12
     pd.testing.assert_frame_equal(read(text, ignore=[name])[0], SCORES)
 
 
 def test_a_method_may_be_called_mean_or_by_a_number():
     assert list(read(CLEAN.replace("B", "mean"))[0]) == ["A", "C", "mean"]
     assert list(read(CLEAN.replace("A,B,C", "Net,Net-SE,System"))[0]) == ["Net", "Net-SE", "System"]
-    scores, reader = read(CLEAN.replace("A,B,C", "1,5,9"))
-    assert (scores.shape, len(reader.warnings)) == ((4, 3), 1)
+    with pytest.raises(InputError, match="name them with `methods`"):
+        read(CLEAN.replace("A,B,C", "1,5,9"))
+    assert len(compared(CLEAN.replace("A,B,C", "1,5,9"), higher="accuracy", methods="1,9").scores) == 8
+
+
+def test_a_data_set_may_be_called_sd_and_the_named_metric_is_the_one_compared():
+    assert list(read(CLEAN.replace("\nx", "\nSD"))[0].index) == ["SD", "w", "y", "z"]
+    text = LONG.assign(result=-LONG["accuracy"]).rename(columns={"accuracy": "acc"}).to_csv(index=False)
+    assert list(compared(text, higher="acc", metric="acc").average_ranks.loc["acc"]) == [1, 2.25, 2.75]
+
+
+def test_the_test_fraction_follows_from_the_folds():
+    runs = pd.concat([LONG.assign(fold=fold) for fold in range(10)], ignore_index=True)
+    runs["accuracy"] += np.random.default_rng(0).normal(0, 3, 120)
+    by_default, told, wrong = (
+        cdlearn.compare(runs, higher="accuracy", paired_test="corrected", test_fraction=share).tables["win_tie_loss"]
+        for share in (None, 0.1, 0.5)
+    )
+    assert by_default.equals(told) and not by_default.equals(wrong)
 
 
 def test_a_file_for_each_method():
@@ -166,26 +182,27 @@ def test_negated_distances_are_refused_unless_higher_is_said_to_be_better():
 
 def test_data_sets_that_go_the_other_way():
     text = "task,A,B,C\na,.9,.8,.5\nb,.8,.7,.5\nc,.1,.3,1.6\nd,.2,.4,2.2\n"
-    (warning,) = compared(text, higher="score").warnings
-    assert warning.startswith("c, d rank the methods in the reverse order of a, b.")
+    with pytest.raises(InputError, match="c, d rank the methods in the reverse order of a, b"):
+        compared(text, higher="score")
     mended = compared(text, higher="score", lower="c,d")
     assert (list(mended.average_ranks.loc["score"]), mended.warnings) == ([1, 2, 3], [])
 
 
 def test_percentages_beside_fractions():
-    (warning,) = compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy").warnings
-    assert "B are about 100 times those of A" in warning
+    with pytest.raises(InputError, match="B are about 100 times those of A"):
+        compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy")
 
 
 def test_sizes_and_their_mean_among_the_data_sets_of_a_leaderboard():
     board = SCORES.T.assign(**{"params (M)": [20.5, 90.1, 600.7], "Mean of four": SCORES.mean()})
-    doubts = compared(board.to_csv(index_label="model"), higher="accuracy").warnings
-    assert [doubt.split("'")[1] for doubt in doubts] == ["params (M)", "Mean of four"]
+    with pytest.raises(InputError, match=r"params \(M\), Mean of four may be no data set"):
+        compared(board.to_csv(index_label="model"), higher="accuracy")
 
 
 def test_a_table_that_may_be_sideways():
     text = SCORES.T.to_csv(index_label="name")
-    assert "transpose" in compared(text, higher="accuracy").warnings[0]
+    with pytest.raises(InputError, match='method_column="name"'):
+        compared(text, higher="accuracy")
     turned = compared(text, higher="accuracy", transpose=True)
     assert (list(turned.average_ranks.loc["accuracy"]), turned.warnings) == ([1, 2.25, 2.75], [])
 

@@ -97,7 +97,7 @@ def saved(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.uniform(1, 5, 40), "kind": ["p", "q"] * 20, "b": rng.uniform(1, 5, 40)})
     frame.assign(a=frame["x"]).to_csv(tmp_path / "items.csv", index=False)
-    data = cdlearn.datasets.read(tmp_path / "items.csv", labels="a,b", scale=(1, 5), categorical="kind")
+    data = cdlearn.datasets.read(tmp_path / "items.csv", labels="a,b", scale=(1, 5), use="x", categorical="kind")
     model = cdlearn.fit(data, cdlearn.AnchoredCDL(n_steps=2))
     model.save(tmp_path / "m.cdl")
     return model.predict(tmp_path / "items.csv", units="ratings", interval=0.9)
@@ -119,7 +119,7 @@ def test_predicting_and_fitting_a_baseline_load_nothing_heavy(saved, tmp_path):
     program = f"""{PREDICT}
 import cdlearn, pandas
 cdlearn.load_model("m.cdl").predict_ratings(pandas.read_csv("items.csv"))
-data = cdlearn.datasets.read("items.csv", labels="a,b", scale=(1, 5))
+data = cdlearn.datasets.read("items.csv", labels="a,b", scale=(1, 5), use="x")
 for method in ("sa_bfgs", "ldllc", "aa_knn", "ridge", cdlearn.LDLF(n_steps=5)):
     cdlearn.fit(data, method).save("baseline.cdl")
 print([name for name in {HEAVY} if name in sys.modules])

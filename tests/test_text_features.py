@@ -109,6 +109,7 @@ def test_a_pooling_that_is_not_known_is_refused(deep, tmp_path):
 
 def test_a_model_of_the_last_layer_takes_todays_features(deep, rated, tmp_path):
     options = {"text": "note", "encoder": deep, "labels": "joy,anger", "scale": (0, 6), "precision": "float32"}
+    options["use"] = "hour"
     old, new = datasets.read(rated, layers="last", **options), datasets.read(rated, **options)
     assert (old.X.shape[1], new.X.shape[1]) == (17, 49)
     on_arrays = cdlearn.SABFGS().fit(old.X, old.D)
@@ -216,7 +217,7 @@ def test_huge_and_odd_items(deep, tmp_path, monkeypatch):
 def test_unknown_characters_are_named(cli, deep, rated):
     rated.to_csv("rated.csv", index=False)
     flags = ["--labels", "joy,anger", "--scale", 0, 6, "--text", "note", "--encoder", deep, "--ignore", "hour"]
-    cli("fit", "rated.csv", *flags, "--folds", 0, "--out", "m.cdl")
+    cli("fit", "rated.csv", *flags, "--folds", 0, "--keep-names", "--out", "m.cdl")
     # Nobody has rated these, and each is long enough to pass for a footnote.
     new = [rated.at[0, "note"], "😀 😀 😀 😀 😀", rated.at[1, "note"]]
     pd.DataFrame({"note": new, "joy": None, "anger": None}).to_csv("new.csv", index=False)

@@ -120,7 +120,15 @@ def test_kept_models_give_the_stored_predictions(varied, cli, monkeypatch):
             pd.DataFrame(X[test]).rename(columns=lambda c: c if isinstance(c, str) else f"f{c}").to_csv(
                 "new.csv", index=False
             )
-            cli("predict", project.results / f"models/{dataset}/{file}.cdl", "new.csv", "--out", "out.csv")
+            cli(
+                "predict",
+                project.results / f"models/{dataset}/{file}.cdl",
+                "new.csv",
+                "--units",
+                "shares",
+                "--out",
+                "out.csv",
+            )
             written = pd.read_csv("out.csv").to_numpy()[:, : stored.shape[1]]
             np.testing.assert_allclose(written / written.sum(axis=1, keepdims=True), stored, atol=1e-9)
     assert not list(project.folder.glob("mlartifacts/**/*.pkl"))

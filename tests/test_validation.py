@@ -17,12 +17,12 @@ from sklearn.preprocessing import StandardScaler
 
 import cdlearn
 from cdlearn import BackgroundWarning, InputError, datasets
+from cdlearn.features.near_copies import near_copies
 from cdlearn.features.twins import twin_groups
 from cdlearn.methods import direct_ridge
 from cdlearn.methods.gp.kernel_ridge import KernelShape, covariance, posterior_means
 from cdlearn.model import estimates
 from cdlearn.selection import folds
-from cdlearn.selection.leaks import leak_warnings
 from cdlearn.selection.splits import seeded_splits
 
 QUICK = cdlearn.AnchoredCDL(n_steps=10)
@@ -211,41 +211,45 @@ def test_items_that_share_a_few_categories_are_no_twins():
 
 
 @pytest.mark.parametrize("n_features", [1, 3, 5, 50])
-def test_near_twins_are_warned_of_and_scattered_items_are_not(n_features):
+@pytest.mark.parametrize("n_copies", [2, 30])
+def test_near_copies_are_one_group_and_scattered_items_are_not(n_features, n_copies):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, n_features))
 
-    def warnings_on(X, groups=None):
-        data = datasets.Dataset(X, np.ones((len(X), 1)), groups=groups)
-        return leak_warnings(data, folds.Grouping.of(data))
+    def groups_of(X):
+        return folds.Grouping.of(datasets.Dataset(X, np.ones((len(X), 1)))).groups
 
-    jittered = np.tile(X, (2, 1)) + rng.normal(0, 0.01 if n_features > 1 else 1e-5, (400, n_features))
-    assert warnings_on(X) == warnings_on(np.exp(X)) == warnings_on(jittered, np.arange(400) % 200) == []
-    assert "near twin" in warnings_on(jittered)[0]
+    assert groups_of(X) is None and groups_of(np.exp(X)) is None
+    copies = np.tile(X[:40], (n_copies, 1))
+    groups = groups_of(copies + rng.normal(0, 0.01 if n_features > 1 else 1e-6, copies.shape))
+    assert (groups.reshape(n_copies, 40) == groups[:40]).all()
+    assert len(set(groups)) >= (36 if n_features > 1 else 20)
 
 
-def test_columns_that_mislead_are_named(cli):
-    rng, table = np.random.default_rng(1), faces(80)
-    assert not [note for note in datasets.read(table, **OPTIONS).notes if note.startswith("Warning")]
-    table = table.assign(
-        men=table["joy"] + rng.normal(0, 0.3, 80),
-        total=table["joy"] + table["fear"],
-        FearSD=rng.uniform(size=80),
-        post=rng.integers(1_600_000_000, 1_700_000_000, 80),
-        brow=table["brow"].mask(table.index < 3, -99),
-    )
-    table.to_csv("faces.csv", index=False)
-    said = cli("fit", "faces.csv", *FLAGS, "--method", "ridge", "--out", "m", "--report", "r.html")
-    assert "Features: 8 from the numbers in smile, brow" in said
-    for text in (said, cli("inspect", "m"), Path("r.html").read_text(encoding="utf-8")):
-        assert "give the labels away: men, total, FearSD." in text and "time stamps: post." in text
-    assert "-99 in 'brow' (3 rows)" in said and "give --na -99" in said
-    assert (
-        json.loads(cli("inspect", "faces.csv", *FLAGS, "--na", -99, "--missing", "impute", "--json"))["gaps_filled"]
-        == 3
-    )
-    with pytest.warns(UserWarning, match="give the labels away"):
-        cdlearn.fit(datasets.read(table, ignore="post,brow", **OPTIONS), "ridge", folds=0)
+@pytest.mark.parametrize("n_levels", [1, 2, 3])
+def test_intervals_hold_where_a_feature_takes_few_values(n_levels):
+    def doses(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        dose = rng.integers(0, n_levels, n_rows)
+        return pd.DataFrame(rng.normal(5 + 0.1 * dose, 1, (2, n_rows)).T.clip(1, 9), columns=["joy", "fear"]).assign(
+            dose=dose
+        )
+
+    held, new = [], doses(2000, seed=9)
+    for seed in range(4):
+        model = cdlearn.fit(datasets.read(doses(200, seed), **OPTIONS), QUICK, folds=0)
+        found = model.predict(new, interval=0.9)
+        held += [new[label].between(found[f"{label}_low"], found[f"{label}_high"]).mean() for label in ("joy", "fear")]
+    assert 0.86 < np.mean(held) < 0.95
+    assert "seen" not in found
+
+
+def test_tight_copies_of_noise_teach_nothing():
+    rng = np.random.default_rng(0)
+    table = pd.concat([faces(60).assign(joy=rng.uniform(2, 8, 60))] * 8, ignore_index=True)
+    table.iloc[:, :4] += rng.normal(0, 0.01, (480, 4))
+    said = findings(datasets.read(table, **OPTIONS), QUICK)
+    assert "leaves 60 items" in said and "It may have learned nothing" in said
 
 
 @pytest.mark.parametrize("code", ["-99", "-99,0", "Refused"])
@@ -266,11 +270,10 @@ def test_a_scale_alone_gives_a_warning_about_the_level():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["sja_c", "sbu_c", "keller", "water_quality", "emotion6_votes"])
-def test_public_sets_get_no_false_warning(real, name):
-    from cdlearn.datasets.own.giveaways import misleading_features
-
+def test_public_sets_get_no_false_stop(real, name):
     data = real(name)
-    assert leak_warnings(data, folds.Grouping.of(data)) == []
-    columns = dict(zip(data.feature_names or map(str, range(data.X.shape[1])), data.X.T, strict=True))
-    ratings = data.D * (1 - data.background[:, None]) * (data.D.shape[1] * data.scale[1] if data.scale else 1)
-    assert list(misleading_features(columns, ratings, data.label_names or ())) == []
+    assert near_copies(data.X) == []
+    columns = [f"x{place}" for place in range(data.X.shape[1])]
+    labels = [f"y{'abcdefghijklmnopqrstuvwxyz'[place]}" for place in range(data.D.shape[1])]
+    table = pd.DataFrame(np.hstack([data.X, data.D]), columns=columns + labels)
+    assert datasets.read(table, labels=labels).X.shape == data.X.shape

@@ -130,7 +130,9 @@ def test_without_anchors_it_says_what_is_assumed(cli, kind):
     if kind == "distributions":
         votes[LABELS] /= 20
     votes.to_csv("votes.csv", index=False)
-    said = cli("fit", "votes.csv", *FLAGS, "--kind", kind, "--folds", 0, "--item-ratings", "own.csv")
+    fit = ["fit", "votes.csv", *FLAGS, "--kind", kind, "--folds", 0, "--item-ratings", "own.csv"]
+    assert "--item-ratings needs some rated items" in cli(*fit, fails=True)
+    said = cli(*fit, "--prior", 0.5)
     assert "assumed to be in proportion to the votes" in said and "Have 20 items rated" in said
     assert pd.read_csv("own.csv")[LABELS].stack().between(1, 9).all()
     assert ("too unequal for ratings from 1 to 9" in said) == (kind == "distributions")

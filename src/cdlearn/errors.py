@@ -33,7 +33,7 @@ class ProjectionWarning(UserWarning):
 
 
 class ComparisonWarning(UserWarning):
-    """A table of scores may have been understood wrongly, or is incomplete."""
+    """A table of scores is incomplete."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

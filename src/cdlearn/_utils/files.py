@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -18,7 +19,13 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())  # a full disk may only be reported here
+        with suppress(OSError):  # there is no earlier file, or the disk knows no permissions
+            shutil.copymode(path, scratch)
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):  # as with a full disk
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

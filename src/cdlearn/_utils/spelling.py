@@ -4,6 +4,7 @@ file.
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,4 +58,6 @@ def _as_flag(name: str, value: str | int | None, like: str) -> str:
     if value is None or value is True:
         return f"{flag} {like}".strip()
     is_one_word = re.fullmatch(r"[\w.,:-]+", str(value))
+    if "!" in str(value):  # between double quotes, a shell would look it up in its history
+        return f"{flag} {shlex.quote(str(value))}"
     return f"{flag} {value}" if is_one_word else f'{flag} "{value}"'

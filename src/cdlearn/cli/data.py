@@ -35,7 +35,7 @@ def inspect(
         card = read_model(file[0]).card
         print(json.dumps(card.facts(), indent=1) if as_json else card.in_words())
         return
-    facts = cdlearn.datasets.describe(cdlearn.datasets.read(file, **reading))
+    facts = cdlearn.datasets.describe(cdlearn.datasets.read(file, need_features=False, **reading))
     print(json.dumps(facts, indent=1) if as_json else in_words(facts))
 
 
@@ -63,10 +63,14 @@ def fit(
     item_ratings: Annotated[
         Path | None, Option(metavar="OUT.csv", help="Write ratings for the file's own items.")
     ] = None,
+    keep_names: Annotated[
+        bool, Option("--keep-names", help="Let the model hold ids, texts, raters' names and paths.")
+    ] = False,
     force: Force = False,
     **reading: Any,
 ) -> None:
     """Report cross-validated scores, then fit on all rows and save the model."""
+    from cdlearn.datasets.dataset import known_backgrounds
     from cdlearn.io.writing import TableFile
     from cdlearn.model.fitted import model_file
     from cdlearn.model.fitting import specify
@@ -102,11 +106,16 @@ def fit(
     data = cdlearn.datasets.read(file, **reading)
     if item_ratings and not (data.scale or data.whole):
         raise InputError("--item-ratings needs the ratings' scale: give --scale LOW HIGH.")
+    if item_ratings and prior is None and not (known_backgrounds(data) < 1).any():
+        raise InputError(
+            "--item-ratings needs some rated items (--anchors), or their mean background "
+            "(--prior). Shares and votes alone say nothing of how strong an item is."
+        )
     if out_of_fold:
         folds = held_out.folds_for(data, folds)
     model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
     if out:
-        model.save(out, force)
+        model.save(out, force, keep_names)
     facts = model.describe()
     anchors = "" if facts["n_anchors"] is None else f", {facts['n_anchors']} of them anchors"
     saved = f", and saved it as {out}" if out else ""
@@ -129,8 +138,9 @@ def predict(
     file: File,
     out: TableOut,
     units: Annotated[
-        str, Option(metavar="shares|ratings", help="ratings gives the labels on their scale.")
-    ] = "shares",
+        str | None,
+        Option(metavar="shares|ratings", help="By default, ratings if the model can give them."),
+    ] = None,
     interval: Annotated[
         float | None,
         Option(

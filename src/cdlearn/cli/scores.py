@@ -32,6 +32,7 @@ def compare(
         str | None,
         Option(metavar="NAME", help="The metric to compare, or its name if the table gives none."),
     ] = None,
+    methods: Annotated[str, Option(metavar=LIST, help="The methods to compare.")] = "",
     control: Annotated[
         str | None, Option(metavar="METHOD", help="By default, the first method.")
     ] = None,
@@ -41,8 +42,8 @@ def compare(
     ] = "bonferroni_dunn",
     alpha: Annotated[float, Option(help="The level of all tests.")] = 0.05,
     test_fraction: Annotated[
-        float, Option(help="The share of rows in a test split, for paired intervals.")
-    ] = 0.2,
+        float | None, Option(help="The share of rows in a test split, unless they are folds.")
+    ] = None,
     paired_test: Annotated[
         str | None,
         Option(
@@ -53,6 +54,9 @@ def compare(
         bool, Option("--drop-incomplete", help="Leave out, and name, data sets with missing cells.")
     ] = False,
     ignore: Annotated[str, Option(metavar=LIST, help="Columns or rows to leave out.")] = "",
+    keep: Annotated[
+        str, Option(metavar=LIST, help="Methods or data sets to rank, whatever they look like.")
+    ] = "",
     method_column: Annotated[
         str | None, Option(metavar="NAME", help="The column that names the methods.")
     ] = None,
@@ -81,6 +85,7 @@ def compare(
         higher=higher,
         lower=lower,
         metric=metric,
+        methods=methods,
         control=control,
         references=references,
         test=test,
@@ -89,6 +94,7 @@ def compare(
         paired_test=paired_test,
         drop_incomplete=drop_incomplete,
         ignore=ignore,
+        keep=keep,
         method_column=method_column,
         dataset_column=dataset_column,
         split_column=split_column,

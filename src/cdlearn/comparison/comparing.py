@@ -18,7 +18,7 @@ from cdlearn.comparison.design import PAIRED_TESTS, SECONDS, TESTS, Design
 from cdlearn.comparison.directions import (
     HIGHER_IS_BETTER,
     Directions,
-    direction_doubts,
+    refuse_mixed_scores,
     refuse_negated,
 )
 from cdlearn.comparison.exhibits import score_tables, significance
@@ -33,8 +33,6 @@ from cdlearn.io.file_table import DATA_FRAME, name_key
 from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
 from cdlearn.render.figure import styled
 
-_USUAL_TEST_FRACTION = 0.2
-
 Names = str | Sequence[str]
 
 
@@ -45,14 +43,16 @@ def compare(
     higher: Names = (),
     lower: Names = (),
     metric: str | None = None,
+    methods: Names = (),
     control: str | None = None,
     references: Names = (),
     test: str = "bonferroni_dunn",
     alpha: float = 0.05,
-    test_fraction: float = _USUAL_TEST_FRACTION,
+    test_fraction: float | None = None,
     paired_test: str | None = None,
     drop_incomplete: bool = False,
     ignore: Names = (),
+    keep: Names = (),
     method_column: str | None = None,
     dataset_column: str | None = None,
     split_column: Names = (),
@@ -78,6 +78,8 @@ def compare(
         data set may be named too, if its scores go the other way. They are then negated.
     metric : str or None, default=None
         The one metric to compare, or its name if the table gives none.
+    methods : list of str, default=()
+        The methods to compare. By default, all that the table has.
     control : str or None, default=None
         The method that the others are tested against. By default it is the first.
     references : list of str, default=()
@@ -86,15 +88,17 @@ def compare(
         The post-hoc test of the diagrams.
     alpha : float, default=0.05
         The level of all tests.
-    test_fraction : float, default=0.2
-        The share of the rows in a test split. The corrected paired test needs it. For an
-        experiment's own scores.csv, the default gives way to the true shares.
+    test_fraction : float or None, default=None
+        The share of the rows in a test split. The corrected paired test needs it, unless the splits
+        are called folds or the file is an experiment's own scores.csv.
     paired_test : {"corrected", "plain"} or None, default=None
         The t-test by which to count the control's wins, ties and losses.
     drop_incomplete : bool, default=False
         Whether to leave out, and name, data sets with missing scores. Otherwise they are an error.
     ignore : list of str, default=()
         Columns or rows to leave out.
+    keep : list of str, default=()
+        Methods or data sets to rank, although they look like something else, such as a mean.
     method_column, dataset_column, metric_column, score_column : str or None, default=None
         The column of each role, where its name does not say so. The report's notes say which
         column was taken for what.
@@ -135,7 +139,10 @@ def compare(
     named_columns = {role: [name] for role, name in columns.items() if name}
     if split_column:
         named_columns["seed"] = as_names(split_column)
-    reader = ScoreReader(reading, known_metrics, named_columns, transpose)
+    chosen = [*as_names(methods), *as_names(references)] if methods else []
+    reader = ScoreReader(
+        reading, known_metrics, named_columns, transpose, metric, chosen, as_names(keep)
+    )
     if isinstance(scores, pd.DataFrame):
         files = []
         table = reader.read([scores])
@@ -167,17 +174,25 @@ def compare(
         test=test,
         alpha=alpha,
         paired_test=paired_test,
-        folds=companion.folds or (table["seed"].nunique() if reader.has_folds else None),
+        folds=companion.folds or reader.n_folds,
         titles=companion.titles,
     )
-    fractions: dict[str, float | None] = dict.fromkeys(design.datasets, test_fraction)
-    if companion.test_fractions and test_fraction == _USUAL_TEST_FRACTION:
+    refuse_mixed_scores(table, source, bool(methods), bool(of_datasets.named))
+    fraction = 1 / design.folds if test_fraction is None and design.folds else test_fraction
+    fractions: dict[str, float | None] = dict.fromkeys(design.datasets, fraction)
+    is_corrected = design.interval_test == "corrected" and (paired_test or not design.can_test)
+    if companion.test_fractions and test_fraction is None:
         fractions |= companion.test_fractions
         reader.notes.append("The titles and the sizes of the splits are from experiment.json.")
+    elif fraction is None and is_corrected and table["seed"].nunique() > 1:
+        raise InputError(
+            f"{source}: the corrected paired test needs the share of the rows in a test split. "
+            f"Give {option('test_fraction', like='SHARE')}, such as 0.1 for ten folds."
+        )
     comparison = Comparison(
         **vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions
     )
-    doubts = [*reader.warnings, *direction_doubts(table), *filter(None, [incomplete(dropped)])]
+    doubts = list(filter(None, [incomplete(dropped)]))
     for doubt in doubts:
         warnings.warn(doubt, ComparisonWarning, stacklevel=2)
     return ComparisonReport(comparison, list(dict.fromkeys(reader.notes)), doubts, dropped, files)
@@ -193,7 +208,7 @@ class ComparisonReport:
     notes : list of str
         How the scores were read.
     warnings : list of str
-        What may make the ranks wrong, such as a row that looks like an average.
+        Which data sets were left out as incomplete, if any were.
     """
 
     _comparison: Comparison
@@ -328,7 +343,7 @@ class ComparisonReport:
 
 
 def _check_statistics(
-    test: str, paired_test: str | None, alpha: float, test_fraction: float
+    test: str, paired_test: str | None, alpha: float, test_fraction: float | None
 ) -> None:
     if test not in TESTS:
         raise InputError(f"Unknown test '{test}'. {suggestion(test, TESTS)}")
@@ -336,7 +351,7 @@ def _check_statistics(
         raise InputError(
             f"{option('paired_test')} must be corrected or plain; got '{paired_test}'."
         )
-    if not (0 < alpha < 1 and 0 <= test_fraction < 1):
+    if not (0 < alpha < 1 and 0 <= (test_fraction or 0) < 1):
         raise InputError(
             f"{option('alpha')} and {option('test_fraction')} must lie between 0 and 1."
         )

@@ -91,12 +91,16 @@ def refuse_negated(scores: pd.DataFrame, higher_is_better: dict[str, bool], sour
             )
 
 
-def direction_doubts(scores: pd.DataFrame) -> Iterator[str]:
-    """Yield a warning for each sign that one metric's scores are not all of one kind."""
+def refuse_mixed_scores(
+    scores: pd.DataFrame, source: str, are_methods_named: bool, are_datasets_named: bool
+) -> None:
+    """Refuse signs that one metric's scores are not all of one kind, unless the user has spoken."""
     for _, own in scores.groupby("metric", sort=False):
         means = own.pivot_table("value", "dataset", "method", sort=False).dropna()
-        yield from _mixed_units(means)
-        yield from _opposite_orders(means)
+        doubts = [] if are_methods_named else list(_mixed_units(means))
+        doubts += [] if are_datasets_named else _opposite_orders(means)
+        if doubts:
+            raise InputError(f"{source}: {doubts[0]}")
 
 
 def _mixed_units(means: pd.DataFrame) -> Iterator[str]:
@@ -105,7 +109,8 @@ def _mixed_units(means: pd.DataFrame) -> Iterator[str]:
         if are_fractions and (means[large] / means[small]).between(30, 300).all():
             yield (
                 f"The scores of {large} are about 100 times those of {small}. If the first are "
-                "percentages and the second fractions, the ranks are wrong: bring them to one unit."
+                "percentages and the second fractions, bring them to one unit. If not, name the "
+                f"methods with {option('methods')}."
             )
             return
 
@@ -121,7 +126,7 @@ def _opposite_orders(means: pd.DataFrame) -> Iterator[str]:
     first, second = sorted(camps, key=lambda camp: means.index[0] not in camp)
     if min(len(first), len(second)) >= 2 and len(first) + len(second) >= 0.9 * len(means):
         yield (
-            f"{listing(second)} rank the methods in the reverse order of {listing(first)}. If "
-            "their scores are of another metric, such as a loss beside an accuracy, name those "
-            f"data sets too under {option('lower')} or {option('higher')}."
+            f"{listing(second)} rank the methods in the reverse order of {listing(first)}, as a "
+            "loss beside an accuracy would. Say which way is better on those data sets, by naming "
+            f"them too under {option('lower')} or {option('higher')}."
         )

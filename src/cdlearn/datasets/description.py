@@ -120,7 +120,7 @@ def in_words(facts: dict[str, Any]) -> str:
     units = LabelSchema(facts["label_names"], facts["scale"], label_scales=facts["label_scales"])
     lines = {
         "Rows": facts["rows"],
-        "Features": "; ".join([*features, *(column.in_words() for column in columns)]),
+        "Features": "; ".join([*features, *(column.in_words() for column in columns)]) or "none",
         "Labels": f"{facts['labels']}, with mean shares {listing(shares, 20)}",
         "Scale": facts["scale"] and units.scale_in_words(),
         "Whole": facts["whole"] and f"{facts['whole']:g}",

@@ -22,6 +22,7 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} was written by a newer cdlearn. Upgrade to read it.")
     if stored["format_version"] < 4:
         _mark_early_stops(stored["config"])
+        _name_the_features(stored["config"])
     return stored
 
 
@@ -31,3 +32,10 @@ def _mark_early_stops(config: dict[str, Any]) -> None:
     for search in searches.values():
         if len(search["tune"]) > 2 and not search.get("jointly"):
             search["stop_early"] = True
+
+
+def _name_the_features(config: dict[str, Any]) -> None:
+    """Say that, before format 4, all other numeric columns of a user's table were features."""
+    for entry in config["dataset"].values():
+        if "file" in entry and "features" not in entry:
+            entry.setdefault("use", [":"])

@@ -16,6 +16,8 @@ MULTILINGUAL = (
     "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
 NOUNS = {"text": "text", "image": "picture"}
+_SAMPLE_TEXTS = 200
+_SAMPLE_CHARACTERS = 200  # of each
 
 
 class RawColumn(NamedTuple):
@@ -35,6 +37,7 @@ class RawColumn(NamedTuple):
     precision: str = "float32"  # or bfloat16, or auto
     n_added: int = 0  # the number of those further features
     pooling: str = ""  # in words, if they are the vector that the encoder's authors define
+    reads_all: bool = False  # whether a long text is encoded in pieces, and not cut
 
     @property
     def feature_names(self) -> list[str]:
@@ -71,6 +74,20 @@ def new_column(
         layers=(layers or "inner") if kind == "text" else "last",
         precision=precision or "auto",
     )
+
+
+def for_own_texts(column: RawColumn, texts: Sequence[str], is_encoder_named: bool) -> RawColumn:
+    """Return a user's column with all of each text read, by an encoder that knows its language."""
+    import py3langid
+
+    if column.kind != "text":
+        return column
+    column = column._replace(reads_all=True)
+    if is_encoder_named:
+        return column
+    sample = texts[:: max(1, len(texts) // _SAMPLE_TEXTS)]
+    language, _ = py3langid.classify(" ".join(text[:_SAMPLE_CHARACTERS] for text in sample))
+    return column if language == "en" else column._replace(encoder=MULTILINGUAL)
 
 
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:

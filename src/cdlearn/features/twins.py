@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from cdlearn._utils.types import Array
 
-_MOST_LEVELS = 20  # a column with more values measures something, and is no category or count
-_FEWEST_ITEMS = 10  # fewer distinct rows or texts are kinds of item, and not items
+MOST_LEVELS = 20  # a column with more values measures something, and is no category or count
+FEWEST_ITEMS = 10  # fewer distinct rows or texts are kinds of item, and not items
 
 
 def twin_groups(X: Array, embedding_widths: Sequence[int] = ()) -> Array | None:
@@ -21,26 +21,32 @@ def twin_groups(X: Array, embedding_widths: Sequence[int] = ()) -> Array | None:
     """
     if not X.size:
         return None
-    numbers = _number_rows(X)
+    numbers = number_rows(X)
     numberings = [] if numbers.max() == len(X) - 1 or _repeat_by_chance(X, numbers) else [numbers]
     end = X.shape[1]
     for width in filter(None, reversed(embedding_widths)):
-        numbers = _number_rows(X[:, end - width : end])
+        numbers = number_rows(X[:, end - width : end])
         end -= width
-        if _FEWEST_ITEMS <= numbers.max() + 1 < len(X):
+        if FEWEST_ITEMS <= numbers.max() + 1 < len(X):
             numberings.append(numbers)
+    return joined(numberings)
+
+
+def joined(numberings: Sequence[Array]) -> Array | None:
+    """Return groups that keep together the rows with one number in any of the numberings."""
     if not numberings:
         return None
-    rows = np.tile(np.arange(len(X)), len(numberings))
+    n_rows = len(numberings[0])
+    rows = np.tile(np.arange(n_rows), len(numberings))
     first_twins = np.concatenate(
         [np.unique(numbers, return_index=True)[1][numbers] for numbers in numberings]
     )
-    links = coo_array((np.ones(len(rows)), (rows, first_twins)), shape=(len(X), len(X)))
+    links = coo_array((np.ones(len(rows)), (rows, first_twins)), shape=(n_rows, n_rows))
     n_groups, groups = connected_components(links, directed=False)
     return groups if n_groups > 1 else None
 
 
-def _number_rows(X: Array) -> Array:
+def number_rows(X: Array) -> Array:
     """Number the distinct rows from 0. Adding 0 turns -0.0 into 0.0."""
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(hash((row + 0).tobytes()), len(numbers)) for row in X])
@@ -55,10 +61,10 @@ def _repeat_by_chance(X: Array, numbers: Array) -> bool:
     for column in X.T:
         counts = np.unique(column, return_counts=True)[1]
         chance *= np.square(counts / len(X)).sum()
-        if len(counts) > _MOST_LEVELS or chance * math.comb(len(X), 2) < 1:
+        if len(counts) > MOST_LEVELS or chance * math.comb(len(X), 2) < 1:
             return False
     sizes = np.bincount(numbers)
     observed = (sizes * (sizes - 1) / 2).sum() / math.comb(len(X), 2)
     # Columns of categories may depend on each other, and then agree more often than that.
-    are_few_kinds = len(sizes) < _FEWEST_ITEMS and not (X % 1).any()
+    are_few_kinds = len(sizes) < FEWEST_ITEMS and not (X % 1).any()
     return are_few_kinds or observed < 3 * chance

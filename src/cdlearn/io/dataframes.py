@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._utils.types import Array
-from cdlearn.errors import listing
-from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key
+from cdlearn.errors import InputError, listing
+from cdlearn.io.file_table import RECIPES, FileTable, Hints, cell_text, name_key
 from cdlearn.io.header import Header, too_many_values
 
 _FOOTNOTE = re.compile(r"(```$|[#*]|(notes?|sources?)[.:] |\S+( \S+){4})", re.IGNORECASE)
@@ -47,17 +47,26 @@ def to_table(
     notes: list[str],
     decimal: str | None,
     hints: Hints,
+    is_grid: bool = False,
 ) -> FileTable:
     """Name the cells under a header, which are indexed by row number.
 
-    Empty rows and footnotes are left out.
+    Empty rows, footnotes and cells beside the table are left out. In a grid, such as a sheet, no
+    stray separator can have pushed a cell out there.
     """
     columns = [_cells(values) for _, values in body.items()]
+    width = len(header.names)
+    beside = [_is_filled(cells) for cells in columns[width:]] if width else []
+    # In a text file, only an empty column between them shows that the cells are no overflow.
+    if np.any(beside) and (is_grid or not beside[0].any()):
+        columns = columns[:width]
+        where = listing(body.index[np.any(beside, axis=0)], 5)
+        notes = [*notes, f"Left out the cells to the right of the header, in row {where}."]
     n_filled, row_length = np.zeros((2, len(body)), dtype=int)
     names: list[str] = []
     kept = []
     for place, cells in enumerate(columns):
-        filled = cells != "" if cells.dtype == object else ~np.isnan(cells)
+        filled = _is_filled(cells)
         n_filled += filled
         if place >= len(header.names):
             row_length[filled] = place + 1
@@ -73,6 +82,7 @@ def to_table(
     table = FileTable(
         path, names, kept, body.index.to_numpy(), list(notes), decimal, ignored=hints.options.ignore
     )
+    _refuse_a_second_table(table)
     if header.spreads:
         table.notes.append(
             f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}."
@@ -84,6 +94,22 @@ def to_table(
             break
         table.notes.append(f"Row {body.index[rows.pop()]} was left out as a footnote: {text[:60]}")
     return table.take(np.array(rows, dtype=int))
+
+
+def _is_filled(cells: Array) -> Array:
+    return cells != "" if cells.dtype == object else ~np.isnan(cells)
+
+
+def _refuse_a_second_table(table: FileTable) -> None:
+    named = [(name, cells) for name, cells in zip(table.names, table.columns, strict=True) if name]
+    if len(named) < 2 or any(cells.dtype != object for _, cells in named):
+        return
+    repeats_the_header = np.all([cells == name for name, cells in named], axis=0)
+    if repeats_the_header.any():
+        raise InputError(
+            f"{table.where(int(repeats_the_header.argmax()))}: a second table with the same header "
+            f"starts here. Save each table by itself, or {RECIPES}."
+        )
 
 
 def _cells(values: pd.Series | pd.Index) -> Array:

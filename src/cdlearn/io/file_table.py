@@ -15,9 +15,10 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, suggestion
 from cdlearn.io import numbers
-from cdlearn.io.options import ReadOptions
+from cdlearn.io.options import ReadOptions, as_names
 
 UNCALCULATED = "(a formula with no stored value)"
+RECIPES = "reshape it in pandas, as in the manual's page 'Reshape a table'"
 _MOST_COMMAS = 8  # in one name
 DATA_FRAME = Path("the DataFrame")  # in messages, in place of a file's path
 
@@ -91,7 +92,10 @@ class FileTable:
     def __post_init__(self) -> None:
         if len(set(self.names)) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
-            raise InputError(f"{self.path}: two columns are named '{twice}'. Rename one.")
+            raise InputError(
+                f"{self.path}: two columns are named '{twice}'. Rename one. If the header has "
+                f"several rows, {RECIPES}."
+            )
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -201,22 +205,49 @@ class FileTable:
         suggests another.
         """
         if (found := self.find(name)) is None:
-            raise InputError(
-                f"{self.path}: no column is named '{name}'. "
-                f"{suggestion(name, filter(None, self.names))}"
-            )
+            advice = suggestion(name, filter(None, self.names))
+            if not name.isascii():
+                advice += f" If the file's letters were misread, give {option('encoding')}."
+            raise InputError(f"{self.path}: no column is named '{name}'. {advice}")
         return found
 
     def select(self, names: Sequence[str]) -> list[int]:
-        """The named columns. FIRST:LAST stands for a run of them."""
+        """The named columns. FIRST:LAST stands for a run of them, and a lone colon for all."""
         chosen: list[int] = []
         for name in names:
-            if self.find(name) is None and name.count(":") == 1:
+            if name == ":":
+                chosen += range(len(self.names))
+            elif self.find(name) is None and name.count(":") == 1:
                 first, last = sorted(map(self.column, name.split(":")))
                 chosen += range(first, last + 1)
             else:
                 chosen.append(self.column(name))
         return chosen
+
+    def meeting(self, conditions: Sequence[str] | None) -> Self:
+        """Return the rows that meet each condition, such as state=done,late or state!=preview."""
+        is_kept = np.ones(len(self), dtype=bool)
+        for condition in conditions or ():
+            name, equals, listed = condition.partition("=")
+            if not equals:
+                raise InputError(
+                    f"{option('where')} takes COLUMN=A,B or COLUMN!=A,B; got '{condition}'."
+                )
+            cells = list(map(cell_text, self.columns[self.column(name.removesuffix("!"))]))
+            keys = pd.Index(map(value_key, cells))
+            values = as_names(listed) or [""]
+            # A misspelt value would keep the very rows that were meant to go.
+            if absent := [value for value in values if value_key(value) not in keys]:
+                raise InputError(
+                    f"{self.path}: no row has '{absent[0]}' in '{name.removesuffix('!')}'. "
+                    f"{suggestion(absent[0], dict.fromkeys(cells))}"
+                )
+            is_kept &= keys.isin(list(map(value_key, values))) != name.endswith("!")
+        if not is_kept.any():
+            raise InputError(f"{self.path}: no row meets {option('where')}.")
+        if not is_kept.all():
+            self.notes.append(f"Kept {is_kept.sum():,} of {len(self):,} rows, as you asked.")
+        return self.take(np.flatnonzero(is_kept))
 
     def where(self, row: int, column: int | None = None) -> str:
         """Name the file, the row and perhaps the column, for a message."""

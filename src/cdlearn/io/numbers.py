@@ -35,6 +35,7 @@ _NUMBER = {
 _NUMBERED = re.compile(
     r"(?P<first>[+-]?\d+)(?: ?[-–=:] ?|[.)] | \()[^\W\d_]\D*|[^\W\d_]\D*? \((?P<last>[+-]?\d+)\)"
 )
+GAP_CODE = re.compile(r"-?(9{2,}|8{2,}|7{2,})[78]?|-9|-1")  # what people write for no answer
 
 
 def is_missing(cell: Any) -> bool:

@@ -51,6 +51,7 @@ SCALES = ValueType(
     {"type": "object", "additionalProperties": TWO_NUMBERS.in_yaml},
 )
 PAIRS = ValueType("mapping of str to float or str", str, {"type": ["object", "string"]})
+CONDITIONS = ValueType("str or list of str", list[str], {"type": ["array", "string"]})
 NUMBER_OR_NAME = ValueType("float or str", str, {"type": ["number", "string"]})
 ROW_NUMBER = ValueType("int", int, {"type": "integer", "minimum": 0})
 TABLE = ValueType("path or DataFrame", str, {"type": "string"})
@@ -126,6 +127,12 @@ class ReadOptions:
         "COLUMN",
         "Rows of one group, such as a person, are held out together.",
     )
+    use: Sequence[str] = _option(
+        Scope.TRAINING,
+        NAMES,
+        "A,B",
+        "The numeric columns that are features. FIRST:LAST names a run of them, and : all.",
+    )
     features: Any = _option(
         Scope.TRAINING,
         TABLE,
@@ -149,6 +156,13 @@ class ReadOptions:
         "A column of pictures' paths, which start from the file's folder.",
     )
     ignore: Sequence[str] = _option(Scope.TRAINING, NAMES, "A,B", "Columns to leave out.")
+    where: Sequence[str] | None = _option(
+        Scope.ITEMS,
+        CONDITIONS,
+        "COLUMN=A,B",
+        "Only the rows with one of these values or, with !=, with none. It may be given again.",
+        is_remembered=False,
+    )
     rater: str | None = _option(
         Scope.TRAINING,
         TEXT,
@@ -176,6 +190,9 @@ class ReadOptions:
     )
     drop_raters: Sequence[str] = _option(
         Scope.TRAINING, NAMES, "A,B", "Raters whose answers are to be left out."
+    )
+    keep_raters: Sequence[str] = _option(
+        Scope.TRAINING, NAMES, "A,B", "Raters to keep, although they seem to answer at odds."
     )
     missing: str | None = _option(
         Scope.ITEMS,
@@ -246,6 +263,11 @@ class ReadOptions:
         except LookupError:
             raise InputError(f"'{options.encoding}' is not a known encoding.") from None
         return options
+
+    @property
+    def names_the_features(self) -> bool:
+        """Whether the features are named, so that no other numeric column is one."""
+        return bool(self.use or self.text or self.image) or self.features is not None
 
     def given(self, *scopes: Scope) -> dict[str, Any]:
         """Return the options that have a value, by name."""
@@ -351,6 +373,8 @@ def _checked(name: str, value: Any, definition: Definition) -> Any:
         raise InputError(f"{option(name)} must be 0 or more; got {value}.")
     if definition.type is PAIRS:
         return _as_pairs(name, value)
+    if definition.type is CONDITIONS:
+        return [value] if isinstance(value, str) else list(value)
     if definition.type is SCALES:
         return _as_scales(name, value)
     return as_names(value) if definition.type in (NAMES, TWO_NAMES) else value

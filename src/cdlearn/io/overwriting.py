@@ -20,16 +20,24 @@ from cdlearn.errors import InputError
 def output_file(out: Path, inputs: Iterable[str | Path | None], what: str) -> Path:
     """Return the file to write, past any link.
 
-    Refuse what nothing may replace: a folder, a device or an input.
+    Refuse what nothing may replace: a folder, a device, an input or another output.
     """
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for the {what}.")
-    if out.exists():
-        if not out.is_file():
-            raise InputError(f"{out} is a pipe or a device. Name a file for the {what}.")
-        if any(path is not None and Path(path).exists() and out.samefile(path) for path in inputs):
-            raise InputError(f"{out} is also an input. Choose another name for the {what}.")
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out} is a pipe or a device. Name a file for the {what}.")
+    if any(path is not None and _are_one_file(out, Path(path)) for path in inputs):
+        raise InputError(
+            f"{out} is also an input, or another output. Choose another name for the {what}."
+        )
     return out.resolve() if out.is_symlink() else out
+
+
+def _are_one_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    # Windows and macOS take names that differ only in letter case for one.
+    return str(first.resolve()).casefold() == str(second.resolve()).casefold()
 
 
 def is_vacant(path: Path) -> bool:

@@ -50,18 +50,19 @@ class TableFile:
         self._path = output_file(out, inputs, what)
         self._what = what
         self._force = force
+        self._refuse_to_replace()
 
     def write(self, frame: pd.DataFrame) -> None:
         """Write the table without its index, unless that would replace a file which is not ours."""
         content = _as_bytes(frame, self._suffix)
-
-        def loses_nothing(path: Path) -> bool:
-            return is_as_recorded(path, self._what) or path.read_bytes() == content
-
-        refuse_to_replace(self._path, loses_nothing, self._what, self._force)
+        self._refuse_to_replace()  # it may have been made while the work went on
         with atomic(self._path) as scratch:
             scratch.write_bytes(content)
         record_as_ours(self._path, self._what)
+
+    def _refuse_to_replace(self) -> None:
+        is_ours = partial(is_as_recorded, what=self._what)
+        refuse_to_replace(self._path, is_ours, self._what, self._force)
 
 
 def spreadsheet_csv(data: pd.DataFrame, separator: str = ",") -> str:

@@ -1,11 +1,11 @@
 """What there is to say of a model without running it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cdlearn._utils.simplex import output_names
-from cdlearn.errors import counted, listing
+from cdlearn.errors import WARNING, counted, listing
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 
 
@@ -22,6 +22,17 @@ class Origin:
     version: str | None = None  # of cdlearn
     methods_paragraph: str = ""  # for a paper: its data, features, method and validation
     references: Sequence[str] = ()  # those that the paragraph cites
+    n_on_table: int = 0  # the first findings are about the table, and may quote it
+    keeps_names: bool = True  # whether texts, ids, raters' names or paths may be in the model
+
+    def without_names(self) -> "Origin":
+        """Return it with a count in place of the findings that may quote the table."""
+        count = (
+            f"{WARNING}Its table was read with {counted(self.n_on_table, 'warning')}. "
+            "`cdlearn inspect` on that table says more."
+        )
+        findings = [count, *self.findings[self.n_on_table :]] if self.n_on_table else self.findings
+        return replace(self, findings=findings, n_on_table=0, keeps_names=False)
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,9 @@ class ModelCard:
             ),
             "Embeddings": "; ".join(column.in_words() for column in features.raw_columns),
             "Gaps": "filled with the training rows' means" if features.fills_gaps else "",
+            "Holds": "what it learned, which may be the training rows as numbers, and "
+            + ("perhaps" if origin.keeps_names else "no")
+            + " texts, ids, raters' names or paths",
         }
         facts = [f"{name:<11} {value}" for name, value in lines.items() if value]
         parts = [facts, origin.findings, [origin.methods_paragraph], origin.references]

@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.extmath import randomized_svd
 
 from cdlearn._utils.types import Array
-from cdlearn.datasets.dataset import Dataset, item_names
+from cdlearn.datasets.dataset import Dataset, item_names, item_numbers
 from cdlearn.features.raw_columns import RawColumn
 from cdlearn.features.sizes import standardisation
 
@@ -17,6 +17,8 @@ _MOST_ROWS = 2000
 _FOLDS = 5
 _FEWEST_ITEMS = 10
 _ORDINARY_SHARE = 0.99  # of the training items, each when it is held out
+_ENCODERS_NOISE = 1e-2
+_ROUNDING = 2e-7  # of the points, which are stored in 32 bits
 _SLACK = 1.02  # a small sample's largest residual is often passed by a little
 
 
@@ -66,6 +68,7 @@ class Familiarity(NamedTuple):
     of_all: Subspace
     points: Array  # each training item's coordinates in `of_all`
     names: Sequence[str]
+    rows: Array | None = None  # their numbers in the table. Format 3 lacks them
 
     @classmethod
     def of(cls, data: Dataset, units: Array) -> "Familiarity":
@@ -81,9 +84,29 @@ class Familiarity(NamedTuple):
                 subspaces.append(_subspace_of_column(X, column, start, units[sample]))
             start += column.width
         of_all = Subspace.of(X, 0, min(2 * _DIRECTIONS, *X.shape), factors)
-        return cls(
-            subspaces, of_all, of_all.coordinates(data.X).astype(np.float32), item_names(data)
-        )
+        points = of_all.coordinates(data.X).astype(np.float32)
+        return cls(subspaces, of_all, points, item_names(data), item_numbers(data))
+
+    def without_names(self) -> "Familiarity":
+        """Return it with each item called by its number."""
+        if self.rows is None:
+            return self._replace(names=[f"item {place + 1}" for place in range(len(self.names))])
+        return self._replace(names=[f"row {number}" for number in self.rows])
+
+    def is_seen(self, X: Array) -> Array:
+        """Mark the rows that were training items, which is told by their features.
+
+        If training items share their features, new ones will too, so none is marked.
+        """
+        if not self.of_raw_columns and 2 * len(np.unique(self.points, axis=0)) <= len(self.points):
+            return np.zeros(len(X), dtype=bool)
+        points = self.points.astype(float)
+        coordinates = self.of_all.coordinates(X)
+        nearest = points[pairwise_distances_argmin(coordinates, points)]
+        distances = np.linalg.norm(coordinates - nearest, axis=1)
+        # An encoder's last digits differ between computers.
+        tolerance = _ENCODERS_NOISE if self.of_raw_columns else _ROUNDING
+        return distances <= tolerance * np.linalg.norm(nearest, axis=1)
 
     def is_unusual(self, X: Array) -> Array:
         """Mark the rows whose text or picture is unlike those in training."""
@@ -100,10 +123,8 @@ class Familiarity(NamedTuple):
     @classmethod
     def from_stored(cls, stored: Sequence[Any]) -> "Familiarity":
         """Make one from the plain tuples that a file holds."""
-        of_raw_columns, of_all, points, names = stored
-        return cls(
-            [Subspace(*fields) for fields in of_raw_columns], Subspace(*of_all), points, names
-        )
+        of_raw_columns, of_all, *rest = stored
+        return cls([Subspace(*fields) for fields in of_raw_columns], Subspace(*of_all), *rest)
 
 
 def _subspace_of_column(X: Array, column: RawColumn, start: int, units: Array) -> Subspace:

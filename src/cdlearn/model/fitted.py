@@ -18,7 +18,13 @@ from cdlearn.methods.foreign import adapted, unwrapped
 from cdlearn.model.card import ModelCard, Origin
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.new_items import NewItems, new_items
-from cdlearn.model.prediction import Predictions, Question, predict_table
+from cdlearn.model.prediction import (
+    Predictions,
+    Question,
+    predict_table,
+    refuse_ratings_of_no_level,
+    usual_units,
+)
 from cdlearn.model.storage import build_estimator, read_model, write_model
 
 if TYPE_CHECKING:
@@ -63,7 +69,7 @@ class Model:
     >>> model = cdlearn.fit(data, method="ridge")
     >>> model
     <Model: Ridge, from leaf to sweet, bitter, as ratings from 1 to 5>
-    >>> model.predict(pd.DataFrame({"leaf": ["black"]}), units="ratings").round(1)
+    >>> model.predict(pd.DataFrame({"leaf": ["black"]})).round(1)
        sweet  bitter  background
     0    2.0     3.0         0.5
     """
@@ -123,7 +129,7 @@ class Model:
     def predict(
         self,
         table: Any,
-        units: str = "shares",
+        units: str | None = None,
         interval: float | None = None,
         joint: bool = False,
         diagnostics: bool = False,
@@ -142,9 +148,9 @@ class Model:
             The items, with the columns that the model was fitted on, in any order. Other columns
             are ignored. An array holds the features themselves, and a list the texts or the
             pictures' paths.
-        units : {"shares", "ratings"}, default="shares"
+        units : {"shares", "ratings"} or None, default=None
             As shares, each row sums to 1. Ratings are on the model's scale, or are parts of its
-            whole.
+            whole. They need anchors or a prior. None gives ratings where the model can.
         interval : float or None, default=None
             A level such as 0.9. It adds `background_low` and `background_high` and, for ratings,
             `LABEL_low` and `LABEL_high`.
@@ -158,8 +164,8 @@ class Model:
         Returns
         -------
         DataFrame
-            What `cdlearn predict` writes: the id, each label, `background`, and any limits. Given a
-            DataFrame, it has that one's index.
+            What `cdlearn predict` writes: the id, each label, `background`, and any limits. If
+            some were training items, `seen` marks them. Given a DataFrame, it has that one's index.
         """
         predictions = self.predict_with_notes(table, units, interval, joint, diagnostics, **options)
         for warning in predictions.warnings:
@@ -169,7 +175,7 @@ class Model:
     def predict_with_notes(
         self,
         table: Any,
-        units: str = "shares",
+        units: str | None = None,
         interval: float | None = None,
         joint: bool = False,
         diagnostics: bool = False,
@@ -192,7 +198,7 @@ class Model:
             What `predict` would warn of.
         """
         given = ReadOptions.from_keywords(options, Scope.ITEMS, Scope.FILE)
-        question = Question(units, interval, joint, diagnostics)
+        question = Question(units or usual_units(self._estimator), interval, joint, diagnostics)
         return predict_table(self._estimator, self._familiarity, table, question, given)
 
     def item_ratings(self, interval: float | None = 0.9) -> pd.DataFrame:
@@ -219,6 +225,7 @@ class Model:
         items = self._own_items
         if not items.units.has_units:
             raise InputError(f"Ratings need their scale: read the data with {option('scale')}.")
+        refuse_ratings_of_no_level(self._estimator)
         if (
             interval is not None
             and 0 < interval < 1
@@ -240,7 +247,7 @@ class Model:
         """
         return self._card.facts()
 
-    def save(self, path: str | Path, force: bool = False) -> None:
+    def save(self, path: str | Path, force: bool = False, keep_names: bool = False) -> None:
         """Write the model to a file that holds no pickle.
 
         Parameters
@@ -249,9 +256,12 @@ class Model:
             The file, usually named `.cdl`. An earlier model is replaced.
         force : bool, default=False
             Whether to replace any other file too.
+        keep_names : bool, default=False
+            Whether the file may hold the training items' ids or texts, raters' names and paths.
+            Without them, `nearest` names an item by its row.
         """
         target = model_file(Path(path), force=force)
-        write_model(self._estimator, self._origin, target, self._familiarity)
+        write_model(self._estimator, self._origin, target, self._familiarity, keep_names)
 
     def report(self, path: str | Path, force: bool = False) -> None:
         """Write one self-contained page on how good the model is, from its `validation`.

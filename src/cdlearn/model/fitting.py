@@ -28,9 +28,15 @@ from cdlearn.model.methods_paragraph import methods_paragraph
 from cdlearn.model.own_items import OwnItems
 from cdlearn.model.validation import Fold, Validation
 from cdlearn.model.waiting import waiting
-from cdlearn.selection.folds import FoldPlan, Grouping, check_folds, is_slow, plan_folds
+from cdlearn.selection.folds import (
+    FoldPlan,
+    Grouping,
+    check_folds,
+    is_slow,
+    parted_twins,
+    plan_folds,
+)
 from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
-from cdlearn.selection.leaks import leak_warnings
 from cdlearn.selection.observing import collected
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split
@@ -51,7 +57,7 @@ def fit(
     """Cross-validate a method, and then fit it on all rows, as `cdlearn fit` does.
 
     Groups are held out whole. Without any, so are twins: rows with the same features, text or
-    picture. Any search for settings sees the training rows only.
+    picture, or nearly. Any search for settings sees the training rows only.
 
     Parameters
     ----------
@@ -86,8 +92,8 @@ def fit(
     >>> scores = model.validation.scores.set_index("label")
     >>> bool(scores.at["label1", "rmse"] < scores.at["label1", "training_mean_rmse"])
     True
-    >>> model.predict(data.X[:3], units="ratings").shape
-    (3, 6)
+    >>> list(model.predict(data.X[:3]))[-3:]
+    ['label5', 'background', 'seen']
     """
     if not isinstance(data, Dataset):
         raise InputError(
@@ -109,7 +115,7 @@ def fit(
     else:
         plan = FoldPlan([], "", ["There are no features, so only these items can get ratings."])
     fitter = _Fitter(spec, data, int(seed), verbose)
-    on_folds = [*grouping.notes(), *leak_warnings(data, grouping), *plan.notes]
+    on_folds = [*grouping.notes(), *parted_twins(data, grouping), *plan.notes]
     fitter.say(*introduction(data), *map(as_printed, on_folds))
 
     validation, verdicts = fitter.validate(plan, grouping)
@@ -127,7 +133,13 @@ def fit(
 
     origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
     paragraph, references = methods_paragraph(data, final.estimator, origin, validation)
-    origin = replace(origin, findings=findings, methods_paragraph=paragraph, references=references)
+    origin = replace(
+        origin,
+        findings=findings,
+        n_on_table=len(on_columns),
+        methods_paragraph=paragraph,
+        references=references,
+    )
     familiarity = None
     # The encoder of a method that takes raw inputs is no longer the one that made X.
     if data.X.shape[1] and not spec.abilities.takes_raw_inputs:

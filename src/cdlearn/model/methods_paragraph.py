@@ -193,7 +193,7 @@ def _on_validation(validation: Validation) -> list[str]:
     grouping = validation.grouping
     together = ""
     if grouping.are_twins:
-        together = ", with identical items kept together"
+        together = ", with identical or nearly identical items kept together"
     elif grouping.groups is not None and validation.scheme != OWN_SPLIT:
         together = (
             f", with each of {counted(validation.unit_numbers.max() + 1, 'group')} kept together"

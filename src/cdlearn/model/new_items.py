@@ -21,6 +21,7 @@ from cdlearn.features.encode_table import (
     inherited_options,
     raw_columns_in_use,
 )
+from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_columns import NOUNS
 from cdlearn.features.schema import FeatureSchema
 from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints, cell_text
@@ -103,9 +104,11 @@ def _read(estimator: Any, source: Any, options: ReadOptions) -> ReadItems:
     wanted_id = options.id or schema.id_column or ""
     expected = [*schema.numeric_names, *schema.categories, *raw_names]
     texts = [wanted_id, *id_names(wanted_id), *schema.categories, *raw_names]
-    table = read_table(
-        source, Hints(options, expected, texts, features_only=True, raw_names=raw_names)
+    # Any row may be asked about, even one that looks like a total.
+    hints = Hints(
+        options, expected, texts, features_only=True, keeps_totals=True, raw_names=raw_names
     )
+    table = read_table(source, hints).meeting(options.where)
     id = options.id or _part_of_id_in(table, wanted_id)
     if id and _has_a_row_for_each_rater(table, schema):
         table = one_row_for_each_item(
@@ -153,7 +156,7 @@ def _encode_by_position(
     roles: Roles, schema: FeatureSchema, options: ReadOptions, n_features: int
 ) -> EncodedTable:
     """Take the numeric columns in their order, for a model whose features have no names."""
-    features = roles.take_features({})
+    features = FeatureColumns(roles.table, roles.take_numeric(), {})
     if len(features.names) != n_features:
         raise InputError(
             f"{roles.table.path}: the model has {n_features} unnamed features, but the table has "

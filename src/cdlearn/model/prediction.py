@@ -1,5 +1,6 @@
 """From a user's new items to the table of answers, with its rows named and its notes."""
 
+import math
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ class Predictions(NamedTuple):
 class Question(NamedTuple):
     """What a caller wants to know of each item."""
 
-    units: str = "shares"
+    units: str
     level: float | None = None
     joint: bool = False
     diagnostics: bool = False
@@ -47,6 +48,33 @@ class Question(NamedTuple):
             )
 
 
+def usual_units(estimator: Any) -> str:
+    """Return "ratings" for a model that can give them, and else "shares"."""
+    labels = label_schema_of(estimator)
+    gives_ratings = labels.has_units and labels.has_background and knows_its_level(estimator)
+    return "ratings" if gives_ratings else "shares"
+
+
+def knows_its_level(estimator: Any) -> bool:
+    """Tell whether anchors or a prior set the background's level, which ratings depend on."""
+    abilities = estimator.abilities
+    if abilities.gives_background:
+        source = getattr(unwrapped(estimator), "background_source_", "anchors")
+        return abilities.takes_backgrounds and source in ("anchors", "prior")
+    mean = label_schema_of(estimator).mean_background
+    return mean is not None and not math.isclose(mean, 1 / (estimator.n_labels_ + 1))
+
+
+def refuse_ratings_of_no_level(estimator: Any) -> None:
+    """Shares say nothing of how strong an item is, so its ratings would be made up."""
+    if not knows_its_level(estimator):
+        raise InputError(
+            "This model learned from no anchors and had no prior, so it gives shares and no "
+            f"ratings. Fit the default method with some rated items ({option('anchors')}), or with "
+            f"their mean background ({option('prior')})."
+        )
+
+
 def predict_table(
     estimator: Any,
     familiarity: Familiarity | None,
@@ -56,6 +84,9 @@ def predict_table(
 ) -> Predictions:
     """Answer for each row of a file, a DataFrame, an array or a list of texts."""
     question.check()
+    labels = label_schema_of(estimator)
+    if question.units == "ratings" and labels.has_units and labels.has_background:
+        refuse_ratings_of_no_level(estimator)
     if question.diagnostics and familiarity is None:
         raise InputError(
             f"This model holds no summary of its training items, which {option('diagnostics')} "
@@ -73,9 +104,18 @@ def predict_table(
             {"unusual": items.is_unusual, "nearest": familiarity.nearest_names(X)}
         )
         answers = pd.concat([answers, diagnostics], axis=1)
+    is_seen = familiarity.is_seen(X) if familiarity else np.zeros(len(X), dtype=bool)
+    if is_seen.any():
+        answers = pd.concat([answers, pd.DataFrame({"seen": is_seen})], axis=1)
     table = _with_row_names(answers, items.read, items.source)
     refuse_repeated_headings(table, "the predictions")
     notes = [note for note in items.read.table.notes if note not in items.doubts]
+    if is_seen.any():
+        notes.append(
+            f"The model was fitted on {counted(is_seen.sum(), 'item')} of these, marked in the "
+            "column 'seen', so their predictions are better than new items' will be. `fit` gives "
+            f"held-out ones with {option('out_of_fold')}."
+        )
     notes += _on_the_level(estimator, question.units)
     notes += _on_the_intervals(question, estimator.n_labels_, items.read.encoded.n_filled)
     return Predictions(table, notes, items.doubts)
@@ -161,6 +201,6 @@ def _on_the_level(estimator: Any, units: str) -> list[str]:
         return [
             "The model had no scale, anchors or prior, so the background's level is an assumption."
         ]
-    if source != "anchors" and units == "ratings":
-        return ["The model had no anchors, so the level of these ratings may be far off."]
+    if source == "prior" and units == "ratings":
+        return ["The level of these ratings is that of the prior, since the model had no anchors."]
     return []

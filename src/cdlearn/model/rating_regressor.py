@@ -18,7 +18,7 @@ from cdlearn.datasets.dataset import Dataset, labels_filled_from
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.ratings import from_ratings, scale_of_each
 from cdlearn.errors import InputError
-from cdlearn.features.raw_columns import new_column
+from cdlearn.features.raw_columns import for_own_texts, new_column
 from cdlearn.methods.anchored.anchored_cdl import AnchoredCDL
 from cdlearn.methods.base import label_schema_of
 from cdlearn.model import answers
@@ -111,6 +111,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
         data = self._rated(features, y)
         if texts is not None:
             column = new_column("text", "text", self.encoder)
+            column = for_own_texts(column, list(texts), is_encoder_named=self.encoder is not None)
             data = replace(data, raw=texts[:, None], raw_columns=(column,))
             data = with_embeddings(data, self.accelerator)
         elif hasattr(self, "feature_names_in_"):

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +14,13 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
-from cdlearn._utils.files import atomic
+from cdlearn._utils.files import atomic, is_model_file
 from cdlearn._utils.importing import exports, locate
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError
+from cdlearn.features.embeddings.hub import untold
 from cdlearn.features.schema import FeatureSchema, LabelSchema
+from cdlearn.io.overwriting import output_file, refuse_to_replace
 from cdlearn.methods import references
 from cdlearn.methods.base import (
     DistributionEstimator,
@@ -33,7 +35,8 @@ from cdlearn.model.card import ModelCard, Origin
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.old_formats import take_out_process, take_out_schemas
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+_OF_RATERS = ("drop_raters", "keep_raters")  # the reading options that name people
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP", "cdlearn.EvidenceNetwork")
 
 
@@ -53,7 +56,7 @@ class StoredModel(NamedTuple):
     familiarity: Familiarity | None = None
 
 
-def save_model(model: Any, path: str | Path) -> None:
+def save_model(model: Any, path: str | Path, force: bool = False) -> None:
     """Write a fitted estimator to a file that holds no pickle.
 
     Parameters
@@ -62,17 +65,21 @@ def save_model(model: Any, path: str | Path) -> None:
         One of cdlearn's estimators. Its settings, its scaling and all that it knows of the user's
         table are kept.
     path : str or Path
-        The file, usually named `.cdl`. Any file that is there is replaced.
+        The file, usually named `.cdl`. An earlier model is replaced.
+    force : bool, default=False
+        Whether to replace any other file too.
 
     See Also
     --------
-    Model.save : The same for a `Model`. It replaces only an earlier model.
+    Model.save : The same for a `Model`.
     """
     if hasattr(model, "predict_with_notes"):
         raise InputError(
             "This is a Model, and not an estimator. Call its own method: model.save(path)."
         )
-    write_model(model, Origin(), Path(path))
+    target = output_file(Path(path), [], "model")
+    refuse_to_replace(target, is_model_file, "model", force)
+    write_model(model, Origin(), target)
 
 
 def load_model(path: str | Path, allow: type | str | None = None) -> Any:
@@ -100,19 +107,37 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
 
 
 def write_model(
-    estimator: Any, origin: Origin, path: Path, familiarity: Familiarity | None = None
+    estimator: Any,
+    origin: Origin,
+    path: Path,
+    familiarity: Familiarity | None = None,
+    keep_names: bool = False,
 ) -> None:
-    """Write an estimator with its schemas, its origin and any summary of its training items."""
+    """Write an estimator with its schemas, its origin and any summary of its training items.
+
+    Texts, ids, raters' names and paths are left out, unless `keep_names` is true.
+    """
     check_storable(estimator)
     check_is_fitted(estimator)
+    features = feature_schema_of(estimator)
+    if not keep_names:
+        reading = {key: value for key, value in features.reading.items() if key not in _OF_RATERS}
+        features = replace(features, reading=reading)
+        origin = origin.without_names()
+        familiarity = familiarity and familiarity.without_names()
     arrays: dict[str, Array] = {}
     described = _describe(estimator, arrays) | {
-        "features": feature_schema_of(estimator).to_mapping(),
+        "features": features.to_mapping(),
         "labels": label_schema_of(estimator).to_mapping(),
         "origin": asdict(origin),
         "familiarity": _encode(familiarity, arrays),
     }
     description = json.dumps(described)
+    for column in features.raw_columns:
+        # An estimator that trains its encoder has the folder among its settings too.
+        if not keep_names and column.digest and Path(column.encoder).is_absolute():
+            name = untold(column.encoder, column.digest)
+            description = description.replace(json.dumps(column.encoder), json.dumps(name))
     metadata = {
         "format": "cdlearn-model",
         "format_version": str(FORMAT_VERSION),

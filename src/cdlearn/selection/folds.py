@@ -8,7 +8,9 @@ import numpy as np
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, blank_marks, known_backgrounds, twins_among
-from cdlearn.errors import InputError, counted
+from cdlearn.errors import WARNING, InputError, counted
+from cdlearn.features.near_copies import near_copies
+from cdlearn.features.twins import joined
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split
 
@@ -18,6 +20,7 @@ OWN_SPLIT = "the file's own split"
 # Beyond these, five fits take minutes. A clock would decide otherwise on another computer.
 _MOST_ROWS = 50_000
 _MOST_CELLS = 40_000_000
+_TELLING_SHARE = 0.15  # of the rows. Fewer twins hardly move a score
 
 
 class FoldPlan(NamedTuple):
@@ -39,7 +42,7 @@ class Grouping(NamedTuple):
         """Take the data set's groups or, if it has none, its twins."""
         if data.groups is not None and len(np.unique(data.groups)) > 1:
             return cls(data.groups, are_twins=False)
-        twins = twins_among(data)
+        twins = twins_and_near_copies(data)
         return cls(twins, are_twins=twins is not None)
 
     def units(self, n_rows: int) -> Array:
@@ -55,9 +58,33 @@ class Grouping(NamedTuple):
         sizes = np.bincount(self.groups)
         return [
             f"{counted(sizes[sizes > 1].sum(), 'row')} have the same features, text or picture as "
-            "another. Such twins are held out together, which leaves "
+            "another, or nearly. Such twins are held out together, which leaves "
             f"{counted(len(sizes), 'item')}. To group rows otherwise, give {option('group')}."
         ]
+
+
+def parted_twins(data: Dataset, grouping: Grouping) -> list[str]:
+    """Warn if the user's own groups part many twins."""
+    if grouping.are_twins or grouping.groups is None:
+        return []
+    if (twins := twins_and_near_copies(data)) is None:
+        return []
+    pairs = np.unique(np.column_stack([twins, grouping.units(len(twins))]), axis=0)
+    share = np.mean(np.bincount(pairs[:, 0])[twins] > 1)
+    if share <= _TELLING_SHARE:
+        return []
+    return [
+        f"{WARNING}{share:.0%} of the rows have the same features, text or picture as a row of "
+        "another group, or nearly. The scores and intervals will not hold for new items. Without "
+        f"{option('group')}, such twins are held out together."
+    ]
+
+
+def twins_and_near_copies(data: Dataset) -> Array | None:
+    """Return a group for each row, shared by those that are the same item or all but the same."""
+    twins = twins_among(data)
+    copies = near_copies(data.X, [column.width for column in data.raw_columns])
+    return joined(copies if twins is None else [twins, *copies]) if copies else twins
 
 
 def check_folds(folds: int | None) -> None:

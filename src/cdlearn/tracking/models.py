@@ -163,9 +163,13 @@ class _Predictor:
         a background.
         """
         asked = {name: value for name, value in (params or {}).items() if value}
-        table = self.model.predict([X] if isinstance(X, str) else X, **asked)
+        table = self.model.predict(
+            [X] if isinstance(X, str) else X, **(asked or {"units": "shares"})
+        )
         label_names = self.model.describe()["label_names"]
         answers = table.loc[:, label_names[0] :]
+        if "seen" not in label_names:  # a signature has the same columns for all inputs
+            answers = answers.drop(columns="seen", errors="ignore")
         estimator = self.model.estimator
         if asked or (
             estimator.abilities.gives_background and label_schema_of(estimator).has_background

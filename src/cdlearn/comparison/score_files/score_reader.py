@@ -23,7 +23,7 @@ from cdlearn.comparison.score_files.roles import (
     describe_roles,
     find_roles,
 )
-from cdlearn.errors import InputError, listing
+from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key, variable_key
 from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
@@ -43,9 +43,11 @@ class ScoreReader:
     known_metrics: Set[str]
     named_columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by role
     transpose: bool = False
-    has_folds: bool = False  # whether the splits are called folds
+    metric: str | None = None
+    methods: Sequence[str] = ()  # the only ones to take, if any are named
+    keep: Sequence[str] = ()  # methods and data sets that are what they seem not to be
+    n_folds: int | None = None  # if the splits are called folds
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
     _seen: set[str] = field(default_factory=set)  # every name that `ignore` could mean
 
     def read(self, files: Sequence[Any]) -> pd.DataFrame:
@@ -68,11 +70,17 @@ class ScoreReader:
                     f"{' '.join(self.notes)}"
                 ).strip()
             )
-        means = summaries.means_of_the_methods(scores)
-        self._left_out(means, "they sum up the others")
-        scores = scores.loc[~scores["method"].isin(means), SCORE_COLUMNS]
-        self.warnings += summaries.doubts(scores)
-        return scores
+        if self.methods:
+            scores = _of_methods(scores, self.methods)
+        for role in ("method", "dataset"):
+            vouched = [name for name in scores[role].unique() if self._is_vouched_for(name)]
+            proven = summaries.proven_summaries(scores, role, vouched)
+            self._left_out(proven, "they sum up the others")
+            scores = scores[~scores[role].isin(proven)]
+        for role in ("method", "dataset"):
+            vouched = [name for name in scores[role].unique() if self._is_vouched_for(name)]
+            summaries.refuse_doubtful(scores, role, vouched)
+        return scores[SCORE_COLUMNS]
 
     def _read_one(self, file: Path | pd.DataFrame, name: str | None) -> pd.DataFrame:
         """Read one table into the long form.
@@ -98,10 +106,17 @@ class ScoreReader:
         self.notes += table.notes
         wanted = [place for place, name in enumerate(table.names) if not self._is_ignored(name)]
         roles, rest = find_roles(table, wanted, self.named_columns, self.transpose)
-        self.has_folds |= any("fold" in table.names[c].lower() for c in roles.get("seed", []))
+        own_column = table.find(self.metric) if self.metric else None
+        if own_column in rest and "value" in roles.keys() - self.named_columns.keys():
+            rest = sorted({*rest, *roles["value"], *roles.pop("metric", [])} - {own_column})
+            roles["value"] = [own_column]
+        for column in roles.get("seed", []):
+            if "fold" in table.names[column].lower():
+                folds = {cell_text(cell) for cell in table.columns[column]} - {""}
+                self.n_folds = sum(not summaries.is_summary(fold, "seed") for fold in folds)
         value = roles.get("value")
         keys = self._keys(table, {role: taken for role, taken in roles.items() if role != "value"})
-        kept = np.flatnonzero(self._rows_to_keep(keys))
+        kept = np.flatnonzero(self._rows_to_keep(keys, without_annotations(table), value or rest))
         table = table.take(kept)
         keys = keys.iloc[kept].reset_index(drop=True)
         keys["where"] = [table.where(row) for row in range(len(table))]
@@ -117,13 +132,15 @@ class ScoreReader:
             role, columns = self._score_columns(bare, rest, keys, is_one_of_many=name is not None)
             scores = keys.loc[keys.index.repeat(len(columns))].reset_index(drop=True)
             scores[role] = [table.names[column] for column in columns] * len(keys)
+            if role == "seed" and "fold" in table.names[columns[0]].lower():
+                self.n_folds = len(columns)
             scores["value"] = score_values(table, bare, columns, self.notes).ravel()
         self.notes.append(describe_roles(table, roles, role))
         if role == "method" and self._may_be_sideways(table, roles):
-            self.warnings.append(
-                f"The column '{table.names[0]}' was taken for the data sets, so "
-                f"{listing(scores['method'].unique(), 4)} were ranked as methods. If its rows are "
-                f"the methods, give {option('transpose', True)}."
+            raise InputError(
+                f"{table.path}: the column '{table.names[0]}' could name the data sets or the "
+                f"methods. Give {option('dataset_column', table.names[0])} or "
+                f"{option('method_column', table.names[0])}."
             )
         is_metric = name is not None and name_key(name) in self.known_metrics
         lacking = [role for role in ("method", "dataset", "metric") if role not in scores]
@@ -141,12 +158,17 @@ class ScoreReader:
 
     def _may_be_sideways(self, table: FileTable, roles: Roles) -> bool:
         """Tell whether the rows have a heading that suits methods as well as data sets."""
-        is_guessed = roles.get("dataset") == [0] and not (self.named_columns or self.transpose)
+        is_guessed = roles.get("dataset") == [0] and not (
+            self.named_columns or self.transpose or self.methods
+        )
         return is_guessed and variable_key(table.names[0]) in _VAGUE_HEADINGS
 
     def _is_ignored(self, name: str) -> bool:
         self._seen.add(name_key(name))
         return name_key(name) in map(name_key, self.options.ignore)
+
+    def _is_vouched_for(self, name: str) -> bool:
+        return name_key(name) in map(name_key, [*self.methods, *self.keep])
 
     def _keys(self, table: FileTable, roles: dict[str, list[int]]) -> pd.DataFrame:
         """Return each row's data set, method, metric and seed, as far as the table has columns for
@@ -170,14 +192,21 @@ class ScoreReader:
             keys[role] = list(map("/".join, zip(*parts, strict=True)))
         return keys
 
-    def _rows_to_keep(self, keys: pd.DataFrame) -> Array:
+    def _rows_to_keep(self, keys: pd.DataFrame, table: FileTable, columns: list[int]) -> Array:
+        """Leave out what the user ignores, and summaries that hold no scores, such as 5/2/1."""
         kept = np.ones(len(keys), dtype=bool)
+        has_number = np.array([~np.isnan(table.floats(column)) for column in columns], ndmin=2)
+        of_scores = has_number[has_number.mean(axis=1) > 0.5] if columns else has_number[:0]
+        lacks_scores = pd.Series(~of_scores.all(axis=0) if len(of_scores) else ~kept)
         for role, names in keys.items():
             distinct = [name for name in names.unique() if not self._is_ignored(name)]
             unwanted = [
                 name
                 for name in distinct
-                if role != "metric" and summaries.is_summary(name, str(role))
+                if role != "metric"
+                and summaries.is_summary(name, str(role))
+                and not self._is_vouched_for(name)
+                and (role == "seed" or lacks_scores[(names == name).to_numpy()].all())
             ]
             unwanted = unwanted if len(unwanted) < len(distinct) else []
             self._left_out(unwanted, "they sum up the others")
@@ -205,16 +234,19 @@ class ScoreReader:
             "they hold text",
         )
         leave_out(
-            summaries.spreads({name: table.floats(c) for name, c in columns.items()}),
+            [
+                name
+                for name in summaries.spreads(
+                    {name: table.floats(c) for name, c in columns.items()}
+                )
+                if not self._is_vouched_for(name)
+            ],
             "they hold spreads",
         )
         plain = [name for name in columns if not summaries.is_summary(name, "dataset")]
         role = self._role_of_columns(table, plain or list(columns), keys, is_one_of_many)
-        if role != "metric":
-            leave_out(
-                [name for name in columns if summaries.is_summary(name, role)],
-                "they sum up the others",
-            )
+        if role == "seed":
+            leave_out([name for name in columns if name not in plain], "they sum up the others")
         if not columns:
             raise InputError(f"{table.path}: found no column of scores.")
         if role in keys:
@@ -237,14 +269,10 @@ class ScoreReader:
             if is_one_of_many or ("method" in keys and (is_said or "dataset" in keys)):
                 return "seed"
             remark = f"The columns {names[0]} to {names[-1]} look like resamples of one method."
-            if is_said:
+            if not self.methods and (is_said or "method" not in keys):
                 raise InputError(
                     f"{table.path}: {remark} Name a file for each method: cdlearn compare A.csv "
-                    "B.csv"
-                )
-            if "method" not in keys:
-                self.warnings.append(
-                    f"{remark} They were compared as methods. If not, name a file for each method."
+                    f"B.csv. If they are methods, name them with {option('methods')}."
                 )
         if "method" not in keys:
             if is_one_of_many and are_metrics and "metric" not in keys:
@@ -257,6 +285,14 @@ class ScoreReader:
     def _left_out(self, names: Sequence[str], reason: str) -> None:
         if names:
             self.notes.append(f"Left out, as {reason}: {listing(names)}.")
+
+
+def _of_methods(scores: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
+    keys = scores["method"].map(name_key)
+    if unknown := [name for name in methods if name_key(name) not in set(keys)]:
+        advice = suggestion(unknown[0], scores["method"].unique())
+        raise InputError(f"No method is named '{unknown[0]}'. {advice}")
+    return scores[keys.isin(list(map(name_key, methods)))]
 
 
 def _distinct_names(files: Sequence[Path]) -> list[str | None]:

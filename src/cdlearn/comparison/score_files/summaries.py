@@ -4,7 +4,7 @@ One of them can turn a test's conclusion.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.comparison.design import SCORE_COLUMNS
+from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import name_key
 from cdlearn.io.totals import rounds_to
 
@@ -64,31 +65,46 @@ def spreads(columns: Mapping[str, Array]) -> list[str]:
     return [name for name, size in sizes.items() if names_a_spread(name) and size < usual / 2]
 
 
-def means_of_the_methods(scores: pd.DataFrame) -> list[str]:
-    """Return the "methods" that are called mean or the like, and hold just that."""
-    table = _by(scores, "method")
-    named = [name for name in table.index if is_summary(name, "dataset")]
-    return [name for name in named if _is_statistic(table.loc[name], table.drop(named))]
+def proven_summaries(scores: pd.DataFrame, role: str, vouched: Collection[str]) -> list[str]:
+    """Return the methods, or data sets, that are named like a summary and have its values too.
 
-
-def doubts(scores: pd.DataFrame) -> Iterator[str]:
-    """Yield a warning for each method or data set whose scores look like a summary of
-    the others.
+    The user has `vouched` for some names, which are never looked at.
     """
-    for role, noun in _AXES.items():
-        table = _by(scores, role)
-        sizes = [name for name in table.index if role == "dataset" and _names_a_size(name)]
-        reasons: dict[str, str | None] = dict.fromkeys(
-            sizes, "is named like a model's size or cost"
+    table = _by(scores, role)
+    named = [name for name in table.index if is_summary(name, "dataset")]
+    others = table.drop(named)
+    return [
+        name
+        for name in named
+        if name not in vouched
+        and (
+            _is_statistic(table.loc[name], others, is_named=True)
+            or (role == "dataset" and _ranks_or_counts(table.loc[name].dropna(), others))
         )
-        table = table.drop(sizes)  # or they would hide a mean of the real data sets
-        reasons |= {name: _doubt(table, place, role) for place, name in enumerate(table.index)}
-        for name, reason in reasons.items():
-            if reason:
-                yield (
-                    f"'{name}' {reason}. If it is not a {noun}, leave it out with "
-                    f"{option('ignore', name)}."
-                )
+    ]
+
+
+def refuse_doubtful(scores: pd.DataFrame, role: str, vouched: Collection[str]) -> None:
+    """Refuse the methods, or data sets, that may be none. One of them can turn every rank."""
+    reasons = {
+        name: reason for name, reason in _doubts(scores, role) if reason and name not in vouched
+    }
+    if reasons:
+        causes = "; ".join(f"'{name}' {reason}" for name, reason in reasons.items())
+        names = ",".join(reasons)
+        raise InputError(
+            f"{listing(reasons)} may be no {_AXES[role]}: {causes}. To leave that out, give "
+            f"{option('ignore', names)}. To rank it, give {option('keep', names)}."
+        )
+
+
+def _doubts(scores: pd.DataFrame, role: str) -> Iterator[tuple[str, str | None]]:
+    table = _by(scores, role)
+    sizes = [name for name in table.index if role == "dataset" and _names_a_size(name)]
+    yield from ((name, "is named like a model's size or cost") for name in sizes)
+    table = table.drop(sizes)  # or they would hide a mean of the real data sets
+    for place, name in enumerate(table.index):
+        yield name, _doubt(table, place, role)
 
 
 def _names_a_size(name: str) -> bool:
@@ -112,36 +128,51 @@ def _doubt(table: pd.DataFrame, place: int, role: str) -> str | None:
     is_beyond_chance = len(summed) > 2 and len(summed) + len(row) > 5
     if is_near_an_end and is_beyond_chance and _is_statistic(row, summed):
         return "sums up the others"
-    are_counts = len(row) > 1 and not (row % 1).any() and (others % 1 > 0).mean(axis=None) > 0.5
+    # A code such as "sd", among the others, is a language more often than a spread.
+    is_inside = 0 < place < len(table) - 1
+    is_a_code = re.fullmatch(f"{_SPREADS}|counts?", name_key(name)) and is_inside
+    if is_summary(name, role) and not is_a_code:
+        return "is named like a summary, but does not sum up the others"
     if role == "method":
-        ratios = row.abs() / table[row.index].abs().median()
-        is_far = len(table) > 2 and ((ratios > 10).all() or (ratios < 0.01).all())
+        ratio = (row.abs() / table[row.index].abs().median()).median()
+        is_far = len(table) > 2 and not 0.1 < ratio < 10
         is_beyond = ((row > others.max()) | (row < others.min())).mean() > 0.5
-        if is_far or (are_counts and is_beyond):
+        if is_far or (_are_counts(row, others) and is_beyond):
             return "has values far from all the others"
-        return "is named like a spread" if names_a_spread(name) else None
-    k = row.index.get_level_values("method").nunique()
-    if (
-        k > 1
-        and row.between(1, k).all()
-        and abs(row.mean() - (k + 1) / 2) < 0.03
-        and not _all_ranks(others, k)
-    ):
-        return "looks like ranks"
-    if are_counts and row.max() <= len(others) and row.nunique() > 1:
-        return "looks like counts of wins"
-    has_telling_word = any(_SUMMARY.fullmatch(word) for word in _words(name))
+        return None
+    if kind := _ranks_or_counts(row, others):
+        return f"looks like {kind}"
+    has_telling_word = not is_a_code and any(map(_SUMMARY.fullmatch, _words(name)))
     return "is named like a summary" if is_near_an_end and has_telling_word else None
+
+
+def _ranks_or_counts(row: pd.Series, others: pd.DataFrame) -> str | None:
+    """Say what a data set's scores look like, if they are average ranks or counts of wins."""
+    k = row.index.get_level_values("method").nunique()
+    has_mean_rank = k > 1 and row.between(1, k).all() and abs(row.mean() - (k + 1) / 2) < 0.03
+    if has_mean_rank and not _all_ranks(others, k):
+        return "ranks"
+    if _are_counts(row, others) and row.max() <= len(others) and row.nunique() > 1:
+        return "counts of wins"
+    return None
+
+
+def _are_counts(row: pd.Series, others: pd.DataFrame) -> bool:
+    return len(row) > 1 and not (row % 1).any() and (others % 1 > 0).mean(axis=None) > 0.5
 
 
 def _all_ranks(table: pd.DataFrame, k: int) -> bool:
     return bool(((table.mean(axis=1) - (k + 1) / 2).abs() < 0.03).all())
 
 
-def _is_statistic(row: pd.Series, others: pd.DataFrame) -> bool:
+def _is_statistic(row: pd.Series, others: pd.DataFrame, is_named: bool = False) -> bool:
     row = row[np.isfinite(row)]
     others = others[row.index].replace([np.inf, -np.inf], np.nan)
     if len(row) < 2 or len(others) < 2 or not (others.std() > 0).all():
         return False
     statistics = [others.mean(), others.sum()] + ([others.median()] if len(others) > 3 else [])
+    if is_named:  # a paper takes its means before it rounds the scores
+        statistics += [others.std(), others.std(ddof=0), others.sem(), others.max(), others.min()]
+        if any(np.allclose(statistic, row, rtol=0.005, atol=0) for statistic in statistics):
+            return True
     return any(all(map(rounds_to, statistic, row)) for statistic in statistics)

@@ -45,6 +45,8 @@ def read_anchor_file(options: ReadOptions, sheet: str | None) -> Export:
         recode=_recoding_of_ratings(options),
         kind=None,
         anchors=None,
+        where=None,
+        use=(),
     )
     table = read_export(options.anchors, plain, [], [_ROW, *id_names(options.id)]).table
     return Export(table, fitting_layout(table, plain))

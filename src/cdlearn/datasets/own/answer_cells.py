@@ -12,9 +12,9 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.layouts import Export
-from cdlearn.errors import WARNING, InputError, listing
+from cdlearn.errors import InputError, listing
 from cdlearn.io import numbers
-from cdlearn.io.file_table import UNCALCULATED, FileTable, cell_text, value_key
+from cdlearn.io.file_table import RECIPES, UNCALCULATED, FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
 
 _MOST_WORDS = 20  # different ones. A column with more holds free text, and no answers
@@ -105,12 +105,12 @@ def _refuse_words(table: FileTable, columns: Sequence[int]) -> None:
     for column in (column for column in columns if table.columns[column].dtype == object):
         for row, cell in pd.Series(table.columns[column], dtype=object).drop_duplicates().items():
             if cell_text(cell).lower() == "none":
-                table.notes.append(
-                    f"{WARNING}The answer '{cell}' was read as no answer. If it is the lowest "
-                    f"rating, give {option('recode', f'{cell}=0')}, with that rating. If not, "
-                    f"{option('na', cell)} ends this warning."
+                raise InputError(
+                    f"{table.where(row, column)}: '{cell}' could be the lowest rating, or no "
+                    f"answer. Give {option('recode', f'{cell}=0')}, with that rating, or "
+                    f"{option('na', cell)}."
                 )
-            elif not (
+            if not (
                 numbers.is_missing(cell) or cell == UNCALCULATED or re.search(r"\d", str(cell))
             ):
                 words.setdefault(cell_text(cell), (row, column))
@@ -120,7 +120,8 @@ def _refuse_words(table: FileTable, columns: Sequence[int]) -> None:
             f"{table.where(*place)}: '{first[:60]}' is not a finite number. The answers in words "
             f"are {listing(map(repr, words), _MOST_WORDS)}. Give each its number with "
             f"{option('recode', 'WORD=NUMBER,WORD=NUMBER')}, or name those for no answer with "
-            f"{option('na')}. If they are chosen labels, give {option('votes')}."
+            f"{option('na')}. If they are chosen labels, give {option('votes')}. If they name the "
+            f"label that a row is about, give {option('long')} or {RECIPES}."
         )
 
 
@@ -171,6 +172,8 @@ def _with_lists_spread(export: Export) -> Export:
         spread.loc[has_some] = spread.loc[has_some].fillna(0)
     added = {name: cells.to_numpy(dtype=object, na_value="") for name, cells in spread.items()}
     table.notes.append(f"Column '{table.names[column]}' gave the labels {listing(added)}.")
+    # A column that has a label's name says something about that label, and is no feature.
+    kept = [other for other in kept if table.names[other] not in added]
     return Export(
         table.reshaped(np.arange(len(table)), kept, added), replace(options, labels=list(added))
     )

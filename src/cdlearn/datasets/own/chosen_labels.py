@@ -1,8 +1,10 @@
 """Turn cells that name a chosen label into a row for each vote, with a 1 under its label."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,11 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn.datasets.own.answer_cells import container_in
 from cdlearn.datasets.own.layouts import Export, numbered
+from cdlearn.datasets.own.roles import id_columns
 from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
-from cdlearn.io.numbers import is_missing, parse
+from cdlearn.io.numbers import GAP_CODE, is_missing, parse
 from cdlearn.io.options import ReadOptions
 
 _MOST_LABELS = 1000
@@ -28,6 +31,8 @@ def with_a_row_for_each_vote(export: Export) -> Export:
     if are_ticks:  # every filled cell is the same mark, so the headings are the labels
         votes["label"] = votes["voter"]
     labels = _labels(table, votes["label"], options)
+    if not options.labels:
+        _refuse_what_is_no_vote(table, votes, labels, options)
     table.notes += _doubts_on_labels(labels, options, len(columns))
     votes["place"] = pd.Index(map(value_key, labels)).get_indexer(votes["label"].map(value_key))
     if len(others := votes["label"][votes["place"] < 0]):
@@ -72,7 +77,7 @@ def _chosen(table: FileTable, columns: list[int], options: ReadOptions) -> pd.Da
     for column in columns:
         cells = table.columns[column]
         for row in table.filled_rows(column).tolist():
-            container = container_in(table, row, column)
+            container = _as_label_studio_means(container_in(table, row, column))
             if isinstance(container, dict) or any(
                 isinstance(one, list | dict) for one in container or ()
             ):
@@ -94,30 +99,77 @@ def _chosen(table: FileTable, columns: list[int], options: ReadOptions) -> pd.Da
     )
 
 
+def _as_label_studio_means(container: Any) -> Any:
+    """Return the chosen labels of a `choices` object, or of annotations of one question."""
+    if isinstance(container, dict) and list(container) == ["choices"]:
+        return container["choices"]
+    if not (container and all(isinstance(one, dict) and "result" in one for one in container)):
+        return container
+    results = [
+        result
+        for annotation in container
+        if not annotation.get("was_cancelled")
+        for result in annotation["result"]
+        if result.get("type") == "choices"
+    ]
+    if len({result.get("from_name") for result in results}) > 1:
+        return container
+    return [label for result in results for label in result["value"]["choices"]]
+
+
 def _with_several_choices_split(
     votes: pd.DataFrame, table: FileTable, options: ReadOptions
 ) -> pd.DataFrame:
-    """A cell such as "joy;fear" is two votes, if one of its parts is known as a label by itself."""
-    known = set(map(value_key, [*votes["label"].unique(), *options.labels]))
-    parts_of = {}
-    for label in votes["label"].unique():
-        parts = [part.strip() for part in re.split("[;,|]", label) if part.strip()]
-        n_known = sum(value_key(part) in known for part in parts)
-        is_named = value_key(label) in map(value_key, options.labels)
-        if len(parts) < 2 or is_named or not n_known:
-            continue
-        if n_known < len(parts):
+    """A cell such as "joy;fear" is two votes, if the file or the user shows its parts as labels."""
+    named = set(map(value_key, options.labels))
+    parts_of = {
+        cell: [part.strip() for part in re.split("[;,|]", cell) if part.strip()]
+        for cell in votes["label"].unique()
+        if value_key(cell) not in named
+    }
+    known = named | {value_key(cell) for cell, parts in parts_of.items() if len(parts) < 2}
+    parts_of = {cell: parts for cell, parts in parts_of.items() if len(parts) > 1}
+    keys = [list(map(value_key, parts)) for parts in parts_of.values()]
+    uses = Counter(key for of_cell in keys for key in of_cell)
+    # No label's name says the same thing twice, as "joy;joy;fear" would.
+    has_repeats = any(len(set(of_cell)) < len(of_cell) for of_cell in keys)
+    if parts_of and (has_repeats or known.issuperset(uses)):
+        table.notes.append(f"A cell such as '{next(iter(parts_of))}' was counted as several votes.")
+        split = [parts_of.get(cell, cell) for cell in votes["label"]]
+        return votes.assign(label=split).explode("label")
+    for cell, of_cell in zip(parts_of, keys, strict=True):
+        if re.search("[;|]", cell) or any(key in known or uses[key] > 1 for key in of_cell):
             raise InputError(
-                f"{table.path}: '{label}' could be one label or several. Name all the labels with "
+                f"{table.path}: '{cell}' could be one label or several. Name all the labels with "
                 f"{option('labels')}."
             )
-        parts_of[label] = parts
-    if not parts_of:
-        return votes
-    table.notes.append(f"A cell such as '{next(iter(parts_of))}' was counted as several votes.")
-    return votes.assign(label=[parts_of.get(label, label) for label in votes["label"]]).explode(
-        "label"
-    )
+    return votes
+
+
+def _refuse_what_is_no_vote(
+    table: FileTable, votes: pd.DataFrame, labels: list[str], options: ReadOptions
+) -> None:
+    """Refuse a code for a gap, and an event that is logged in the column of the answers."""
+    numbers = [parse(label, ".") for label in labels]
+    for label, number in zip(labels, numbers, strict=True):
+        is_in_a_row = number is not None and (number - 1 in numbers or number + 1 in numbers)
+        if GAP_CODE.fullmatch(value_key(label)) and not is_in_a_row and numbers != [-1, 1]:
+            raise InputError(
+                f"{table.path}: {label} looks like a code for no answer. If it is, give "
+                f"{option('na', label)}. If not, name all the labels with {option('labels')}."
+            )
+    if options.rater is None or options.id is None:
+        return
+    columns = [table.column(options.rater), *id_columns(table, options.id)]
+    occasions = pd.MultiIndex.from_arrays([table.columns[column] for column in columns])
+    occasion = pd.Series(occasions.factorize()[0][votes["row"].to_numpy(dtype=int)])
+    n_chosen = occasion.groupby(votes["label"].to_numpy()).nunique()
+    if len(always := n_chosen.index[n_chosen == occasion.nunique()]) and occasion.nunique() > 3:
+        raise InputError(
+            f"{table.path}: every rater has '{always[0]}' for every item, so it may be no answer. "
+            f"Pick the rows of answers with {option('where')}, or name the labels with "
+            f"{option('labels')}."
+        )
 
 
 def _labels(table: FileTable, chosen: pd.Series, options: ReadOptions) -> list[str]:

@@ -1,56 +1,200 @@
-"""Notes on columns that were taken as features, but may be none."""
+"""Stop where the columns were not named, and the guess may be wrong.
+
+Nothing here decides what a column is. A doubt only makes the user say it.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, groupby
 
 import numpy as np
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import WARNING, listing
-from cdlearn.features.sizes import dead_features, feature_range
+from cdlearn.errors import WARNING, InputError, listing
+from cdlearn.features.matrix import FeatureColumns
+from cdlearn.io.numbers import GAP_CODE
 
-_RATER = re.compile(
-    r"(rater|judge|annotator|assessor|panell?ist|subject|participant|worker)[ _.]?(id|no|#)?", re.I
-)
-_NUMBERED_RATER = re.compile(rf"({_RATER.pattern}|coder|voter|ann)[ _.]?\d+", re.I)
-_DATE = re.compile("date|day|datum|time", re.I)
+_MOST_COLUMNS = 500  # a wider table was made by a program
+_MOST_ROWS = 2000
+_FEWEST_ROWS = 15  # for a likeness to be more than chance
+_SAME_AS_LABEL = 0.5  # the typical difference, over the label's standard deviation
+_ALL_BUT_EXACT = 0.98  # the share of a label's variance
+_STATISTICS = {"mean", "sd", "std", "stdev", "se", "sem", "var", "variance", "n", "rat", "count"}
+_OF_ANSWERS = {"majority", "consensus", "agreement", "entropy"}
+_PERSON = "rater|judge|annotator|assessor|panell?ist|subject|participant|worker|coder|voter|ann"
+_RATER = re.compile(rf"({_PERSON})[ _.]?(id|no|#|[a-z]?\d+)?", re.IGNORECASE)
+_NUMBERED_RATER = re.compile(rf"({_PERSON})[ _.]?\d+", re.IGNORECASE)
+_DATE = re.compile("date|day|datum|time", re.IGNORECASE)
+_LEAST_LONG_NUMBER = 1e8  # seconds since 1970 are above it
 _FIRST_COLUMNS = 4  # where people put the numbers of items and raters
 
 
-def doubtful_features(X: Array, names: Sequence[str], has_ids: bool) -> Iterator[str]:
-    """Yield a note for each feature that looks like a date, a row number, a rater or
-    rounding dust.
+def refuse_doubtful_features(
+    features: FeatureColumns, ratings: Array, label_names: Sequence[str], has_ids: bool
+) -> None:
+    """Refuse columns that became features only because they are numbers, if they may be none.
+
+    `ratings` has a row for each of the table's, with NaN for gaps.
     """
-    if (dead := dead_features(feature_range(X, names))).any():
-        yield (
-            f"No method uses {listing(np.array(names)[dead])}: beside the other features, they "
-            "are all but zero."
+    table = features.table
+    names = features.numeric_names
+    places = [table.column(name) for name in names[:_MOST_COLUMNS]]
+    columns = {table.names[place]: table.floats(place).astype(float) for place in places}
+    reasons = {
+        name: reason
+        for name, values in columns.items()
+        if (reason := _doubt(name, values, ratings, label_names))
+    }
+    if not has_ids and (pair := _items_and_raters(columns)):
+        reasons |= dict.fromkeys(pair, "may number items and raters")
+    plain = [name for name in names if name not in reasons]
+    if reasons:
+        by_reason = groupby(sorted(reasons, key=reasons.__getitem__), reasons.__getitem__)
+        cause = "these columns may be no features: " + "; ".join(
+            f"{listing(group, 8)} ({reason})" for reason, group in by_reason
         )
-    for name, column in zip(names, X.T, strict=True):
-        if _DATE.search(name) and 20_000 < column.min() <= column.max() < 80_000:
-            yield (
-                f"'{name}' looks like a spreadsheet's dates, yet was taken as a feature. Leave it "
-                f"out with {option('ignore')}."
-            )
-    first = dict(zip(names[:_FIRST_COLUMNS], X.T, strict=False))
-    whole = {name: column for name, column in first.items() if not (column % 1).any()}
-    for name, column in whole.items():
-        if len(X) > 3 and (np.diff(column) == 1).all():
-            if has_ids:
-                advice = f"Leave it out with {option('ignore')}"
-            else:
-                advice = f"Name it with {option('id')}"
-            yield f"'{name}' counts the rows, yet was taken as a feature. {advice}."
-    if not has_ids and (
-        suspects := [name for name in names if _RATER.fullmatch(name)] or _crossed(whole)
-    ):
-        yield (
-            f"Taken as features: {listing(suspects)}. If the file has a row for each item and "
-            f"rater, name those columns with {option('id')} and {option('rater')}, and the "
-            "ratings will be averaged."
+    elif label := _determined_label(list(columns.values()), ratings, label_names):
+        cause = f"the other columns all but determine '{label}', so some may be made from it"
+    else:
+        return
+    advice = f"as in {option('use', _as_runs(plain, names))}" if plain else f"with {option('use')}"
+    if not has_ids and any("raters" in reason for reason in reasons.values()):
+        advice += (
+            f". If an item has a row for each rater, give {option('id')} and {option('rater')}"
         )
+    raise InputError(
+        f"{table.path}: {cause}. Name the columns that new items will have too, {advice}. Texts "
+        f"and pictures are named with {option('text')} and {option('image')}."
+    )
+
+
+def _doubt(name: str, values: Array, ratings: Array, label_names: Sequence[str]) -> str | None:
+    known = values[~np.isnan(values)]
+    if not len(known) or np.isinf(known).any():
+        return None  # which is refused later, with its cell
+    if 2 * len(known) < len(values):
+        return "mostly empty"
+    if _is_named_after_a_label(name, label_names):
+        return "named like a statistic of the labels"
+    if _RATER.fullmatch(name):
+        return "named like raters"
+    if _is_like_an_id(name, known):
+        return "like an id, a counter or a date"
+    if _is_near_a_label(values, ratings):
+        return "all but a label, or the labels' total"
+    if (code := _code_among(known)) is not None:
+        return f"{code:g} is far from the rest: if it marks a gap, give {option('na', int(code))}"
+    return None
+
+
+def _is_named_after_a_label(name: str, label_names: Sequence[str]) -> bool:
+    """Tell whether a name is like joy_SD beside joy_mean. Such values seldom show what they are."""
+    words = _words(name)
+    of_labels = [_words(label) for label in label_names]
+    # A word that all labels have, as in joy_score and fear_score, names none of them.
+    common = set.intersection(*of_labels) if len(of_labels) > 1 and not words & _STATISTICS else ()
+    shared = (words - _STATISTICS - set(common)) & set.union(*of_labels)
+    return bool(words & _OF_ANSWERS or shared)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", _split_at_capitals(name).lower()))
+
+
+def _split_at_capitals(name: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+
+
+def _is_like_an_id(name: str, values: Array) -> bool:
+    if _DATE.search(name) and 20_000 < values.min() <= values.max() < 80_000:  # a spreadsheet's
+        return True
+    if len(values) < 3 or (values % 1).any() or values.min() == values.max():
+        return False
+    steps = np.diff(values)
+    counts_the_rows = len(values) >= 8 and steps.min() > 0 and np.median(steps) == 1
+    n_distinct = len(np.unique(values))
+    are_long = values.min() > _LEAST_LONG_NUMBER and values.max() < 3 * values.min()
+    are_shuffled_numbers = len(values) > 50 and np.ptp(values) == n_distinct - 1
+    is_called_id = bool(re.search(r"(^|[\W_])id$", _split_at_capitals(name), re.IGNORECASE))
+    are_distinct = n_distinct > 0.9 * len(values)
+    return counts_the_rows or is_called_id or (are_distinct and (are_long or are_shuffled_numbers))
+
+
+def _is_near_a_label(values: Array, ratings: Array) -> bool:
+    """Tell whether a column is a label once more, as a mean by sex or a total is.
+
+    A strong correlation alone is no sign of that, since a good feature has one too.
+    """
+    rows = slice(None, None, -(-len(values) // _MOST_ROWS))
+    for target in (*ratings[rows].T, ratings[rows].sum(axis=1)):
+        is_known = ~np.isnan(target - values[rows])
+        if is_known.sum() >= _FEWEST_ROWS:
+            miss = np.mean((target - values[rows])[is_known] ** 2)
+            if miss < _SAME_AS_LABEL**2 * target[is_known].var():
+                return True
+    return False
+
+
+def _determined_label(columns: list[Array], ratings: Array, names: Sequence[str]) -> str | None:
+    """Return a label that a linear regression on the columns predicts all but exactly."""
+    if not columns:
+        return None
+    rows = slice(None, None, -(-len(ratings) // _MOST_ROWS))
+    X = np.column_stack([np.ones(len(ratings[rows])), *(values[rows] for values in columns)])
+    is_complete = np.isfinite(np.column_stack([X, ratings[rows]])).all(axis=1)
+    X, targets = X[is_complete], ratings[rows][is_complete]
+    freedom = len(X) - X.shape[1]
+    if freedom < _FEWEST_ROWS:
+        return None
+    X /= np.maximum(np.abs(X).max(axis=0), np.finfo(float).tiny)
+    residuals = targets - X @ np.linalg.lstsq(X, targets, rcond=None)[0]
+    unexplained = (residuals**2).sum(axis=0) / freedom
+    variances = targets.var(axis=0, ddof=1)
+    is_determined = (unexplained < (1 - _ALL_BUT_EXACT) * variances) & (np.ptp(targets, axis=0) > 0)
+    return names[is_determined.argmax()] if is_determined.any() else None
+
+
+def _code_among(values: Array) -> float | None:
+    """Return a value such as -99 that lies far beyond all the others."""
+    distinct = np.unique(values)
+    if len(distinct) < 4:
+        return None
+    for extreme, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        is_far = np.abs(others - extreme).min() > 2 * np.ptp(others)
+        if is_far and GAP_CODE.fullmatch(f"{extreme:.10g}"):
+            return float(extreme)
+    return None
+
+
+def _items_and_raters(columns: Mapping[str, Array]) -> list[str]:
+    """Find two columns that together name each row once, and do so in nearly every combination."""
+    whole = [
+        name
+        for name in list(columns)[:_FIRST_COLUMNS]
+        if np.isfinite(columns[name]).all() and not (columns[name] % 1).any()
+    ]
+    for pair in combinations(whole, 2):
+        values = np.column_stack([columns[name] for name in pair])
+        counts = [len(np.unique(column)) for column in values.T]
+        is_full = (
+            min(counts) > 1
+            and max(counts) <= len(values) / 2
+            and 2 * len(values) >= counts[0] * counts[1]
+        )
+        if is_full and len(np.unique(values, axis=0)) == len(values):
+            return list(pair)
+    return []
+
+
+def _as_runs(chosen: Sequence[str], names: Sequence[str]) -> str:
+    """Write some of the names as a list to type, with FIRST:LAST for a long run of neighbours."""
+    parts: list[str] = []
+    for is_chosen, group in groupby(names, set(chosen).__contains__):
+        if is_chosen:
+            run = list(group)
+            parts += [f"{run[0]}:{run[-1]}"] if len(run) > 3 else run
+    return ",".join(parts)
 
 
 def doubtful_labels(names: Sequence[str]) -> Iterator[str]:
@@ -75,18 +219,3 @@ def doubtful_labels(names: Sequence[str]) -> Iterator[str]:
                 f"{listing(sorted(ends), 4)}. If a row is a participant, and the headings name the "
                 f"items, give {option('wide', pattern)}."
             )
-
-
-def _crossed(columns: dict[str, Array]) -> list[str]:
-    """Find two columns that together name each row once, and do so in nearly every combination."""
-    for pair in combinations(columns, 2):
-        values = np.column_stack([columns[name] for name in pair])
-        counts = [len(np.unique(column)) for column in values.T]
-        is_full = (
-            min(counts) > 1
-            and max(counts) <= len(values) / 2
-            and 2 * len(values) >= counts[0] * counts[1]
-        )
-        if is_full and len(np.unique(values, axis=0)) == len(values):
-            return list(pair)
-    return []

@@ -19,7 +19,7 @@ from cdlearn.datasets.own.layouts import (
 from cdlearn.datasets.own.raters import AveragedItems, average_by_item
 from cdlearn.datasets.own.roles import Roles
 from cdlearn.errors import InputError
-from cdlearn.io.file_table import FileTable, Hints
+from cdlearn.io.file_table import RECIPES, FileTable, Hints
 from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
 
@@ -48,6 +48,7 @@ def read_export(
         ignore=rejoined(options.ignore),
         categorical=rejoined(options.categorical),
         votes=rejoined(options.votes),
+        use=rejoined(options.use),
     )
     if len(tables) > 1:
         # The files may differ in the columns that are ignored.
@@ -56,14 +57,32 @@ def read_export(
         ]
         tables = [_without_ignored(table, dropped) for table in tables]
         options = replace(options, ignore=[name for name in options.ignore if name not in dropped])
-    return stacked(tables, options)
+    table, options = stacked(tables, options)
+    table = table.meeting(options.where)
+    _refuse_previews(table, options.where or ())
+    return Export(table, options)
+
+
+def _refuse_previews(table: FileTable, conditions: Sequence[str]) -> None:
+    """Qualtrics exports the author's own previews among the participants' answers."""
+    channel = table.find("DistributionChannel")
+    decided = [table.find(condition.partition("=")[0]) for condition in conditions]
+    if channel is not None and channel not in decided and "preview" in list(table.columns[channel]):
+        condition = f"{table.names[channel]}!=preview"
+        raise InputError(
+            f"{table.path}: some rows are previews of the survey. To leave them out, give "
+            f"{option('where', condition)}."
+        )
 
 
 def as_items(export: Export, needed: Sequence[str], percent: float) -> ItemTable:
     """Reshape, recode and average. The `needed` columns must have one value for each item."""
     table, options = export
     if options.long and (options.wide or options.votes):
-        raise InputError(f"{option('long')} goes without {option('wide')} and {option('votes')}.")
+        raise InputError(
+            f"{option('long')} goes without {option('wide')} and {option('votes')}. If a row is "
+            f"one rater's answers for one label, {RECIPES}."
+        )
     if options.wide or options.votes:
         export = Export(_without_ignored(table, options.ignore), replace(options, ignore=()))
     if options.wide:

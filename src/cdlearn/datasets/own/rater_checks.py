@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdlearn._utils.spelling import option
-from cdlearn.errors import WARNING, listing
+from cdlearn.errors import listing
 
 _FEWEST_ITEMS = 8
 _CLEAR = 3  # standard errors of Fisher's z. Among many raters, some pass two by chance
@@ -16,6 +15,20 @@ _VERDICTS = {"reversed": "in reverse", "random": "at random, or always the same"
 
 def check_raters(by_rater: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str, Any], ...]:
     """Return a record for each rater. `by_rater` has a row for each item and rater."""
+    table = _against_the_others(by_rater)
+    # Among few raters, one in reverse cancels another, so that nobody seems to agree.
+    worst = table["clearness"].fillna(0).idxmin()
+    if table.at[worst, "clearness"] < -_CLEAR:
+        rest = _against_the_others(by_rater.drop(worst, level=1))
+        if rest["clearness"].median() > _CLEAR:
+            table.loc[rest.index, "verdict"] = rest["verdict"]
+            table.at[worst, "verdict"] = "reversed"
+    table = table.drop(columns="clearness")
+    table.insert(0, "rater", [names[number] for number in table.index])
+    return tuple(table.astype(object).where(table.notna(), None).to_dict("records"))
+
+
+def _against_the_others(by_rater: pd.DataFrame) -> pd.DataFrame:
     of_item = by_rater.groupby(level=0)
     n_others = of_item.transform("count") - 1
     others = (of_item.transform("sum") - by_rater) / n_others.where(n_others > 0)
@@ -37,23 +50,19 @@ def check_raters(by_rater: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str
     is_reversed = (z * precision < -_CLEAR) & (z.median() > 0)
     is_near_zero = (z * precision < _CLEAR) & (r < r.median() / 2)
     is_random = is_near_zero & ((z.median() - z) * precision > _CLEAR)
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
-            "rater": [names[number] for number in r.index],
             "items": by_rater.groupby(level=1).size(),
             "correlation": r,
             "mean_difference": total(own - others) / n_cells.where(n_cells > 0),
             "verdict": np.select([is_reversed, is_random], list(_VERDICTS), ""),
+            "clearness": z * precision,  # of the correlation, in standard errors
         }
     )
-    return tuple(table.astype(object).where(table.notna(), None).to_dict("records"))
 
 
-def rater_warnings(raters: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def rater_notes(raters: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """Name those who answer in reverse or at random."""
     for verdict, how in _VERDICTS.items():
         if names := [rater["rater"] for rater in raters if rater["verdict"] == verdict]:
-            yield (
-                f"{WARNING}Beside the others, these raters seem to answer {how}: {listing(names)}. "
-                f"They were kept. {option('drop_raters')} leaves raters out."
-            )
+            yield f"Beside the others, these raters seem to answer {how}: {listing(names)}."

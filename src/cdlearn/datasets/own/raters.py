@@ -12,12 +12,14 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.label_cells import Labels
 from cdlearn.datasets.own.layouts import numbered
-from cdlearn.datasets.own.rater_checks import check_raters, rater_warnings
+from cdlearn.datasets.own.rater_checks import check_raters, rater_notes
 from cdlearn.datasets.own.roles import Roles, id_columns
-from cdlearn.errors import InputError, counted, listing, suggestion
+from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.options import ReadOptions
+
+_MUCH_RELIABILITY = 0.1
 
 
 class AveragedItems(NamedTuple):
@@ -71,8 +73,10 @@ def average_by_item(
             )
         answers = roles.take_labels(labels, percent)
         grouped = pd.DataFrame(answers.values, columns=answers.names).groupby([items, raters])
-        # A voter may choose several labels, and each is one vote.
+        # A voter may choose several labels, and each is one vote, however often it is listed.
         by_rater = grouped.sum() if are_votes else grouped.mean()
+        if options.votes and rater is not None:
+            by_rater = by_rater.clip(upper=1)
         n_repeated = 0 if are_votes else len(table) - grouped.ngroups
     else:
         answers, by_rater, n_repeated = _spread_out(roles, long, labels, items, raters, percent)
@@ -82,6 +86,9 @@ def average_by_item(
         refuse_ticks(table, by_rater.to_numpy(), is_long=long is not None)
     means = by_rater.groupby(level=0).agg("sum" if are_votes else "mean")
     means = means.reindex(range(len(first_rows)))
+    if options.names_the_features:  # so no other column is looked at
+        wanted = table.select([name for name in needed if roles.has(name)])
+        roles.free = [column for column in roles.free if column in wanted]
     columns = _item_columns(roles, keys, items, first_rows, needed)
     if twice := [name for name in means if name in columns]:
         raise InputError(f"{table.path}: '{twice[0]}' names both a label and a column. Rename one.")
@@ -109,8 +116,38 @@ def average_by_item(
     elif rater is not None or long is None:
         agreement = _agreement(table, by_rater)
     checked = () if rater is None else check_raters(by_rater, rater_names)
-    table.notes += rater_warnings(checked)
+    if agreement is not None:
+        _refuse_harmful_raters(table, by_rater, checked, options.keep_raters)
+    table.notes += [
+        f"{WARNING}{note} They were kept. {option('drop_raters')} leaves raters out."
+        for note in rater_notes(checked)
+    ]
     return AveragedItems(averaged, list(means), answers, agreement, checked)
+
+
+def _refuse_harmful_raters(
+    table: FileTable, by_rater: pd.DataFrame, raters: Sequence[dict[str, Any]], kept: Sequence[str]
+) -> None:
+    """Make the user decide on doubtful raters who cost the mean ratings much reliability."""
+    decided = set(map(value_key, kept))
+    doubtful = {
+        number: rater
+        for number, rater in zip(by_rater.index.unique(1).sort_values(), raters, strict=False)
+        if rater["verdict"] and value_key(rater["rater"]) not in decided
+    }
+    if not doubtful or len(doubtful) == len(raters):
+        return
+    with_them, without = (
+        pd.Series(_reliabilities(answers)).mean()
+        for answers in (by_rater, by_rater.drop(list(doubtful), level=1))
+    )
+    if without - with_them > _MUCH_RELIABILITY:
+        names = ",".join(rater["rater"] for rater in doubtful.values())
+        raise InputError(
+            f"{table.path}: {' '.join(rater_notes(list(doubtful.values())))} The mean ratings' "
+            f"reliability is {with_them:.2f} with them, and {without:.2f} without. Give "
+            f"{option('drop_raters', names)}, or {option('keep_raters', names)}."
+        )
 
 
 def refuse_ticks(table: FileTable, answers: Array, is_long: bool = False) -> None:
@@ -249,7 +286,7 @@ def _span(counts: Array) -> str:
 
 
 def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
-    items, raters = (by_rater.index.get_level_values(level).to_numpy() for level in (0, 1))
+    items = by_rater.index.get_level_values(0).to_numpy()
     n_raters = np.bincount(items)[np.unique(items)]
     table.notes.append(
         f"Each of {counted(len(n_raters), 'item')} got the mean of its {_span(n_raters)} raters."
@@ -259,6 +296,11 @@ def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
             f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who "
             f"answered. If an empty cell means 0, give {option('recode', '=0')}."
         )
+    return _reliabilities(by_rater)
+
+
+def _reliabilities(by_rater: pd.DataFrame) -> Array:
+    items, raters = (by_rater.index.get_level_values(level).to_numpy() for level in (0, 1))
     return np.array(
         [reliability(values.to_numpy(), items, raters) for _, values in by_rater.items()]
     )

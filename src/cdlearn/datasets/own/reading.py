@@ -16,9 +16,8 @@ from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, known_means
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.own.anchor_file import fitting_layout, read_anchor_file, with_anchors
-from cdlearn.datasets.own.doubts import doubtful_features, doubtful_labels
+from cdlearn.datasets.own.doubts import doubtful_labels, refuse_doubtful_features
 from cdlearn.datasets.own.exports import as_items, read_export
-from cdlearn.datasets.own.giveaways import MOST_CHECKED, misleading_features
 from cdlearn.datasets.own.joining import join, shared_id
 from cdlearn.datasets.own.label_cells import Labels
 from cdlearn.datasets.own.labels import LabelSpec
@@ -29,7 +28,8 @@ from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
-from cdlearn.features.raw_columns import RawColumn, new_column, split_encoders
+from cdlearn.features.raw_columns import RawColumn, for_own_texts, new_column, split_encoders
+from cdlearn.features.sizes import dead_features, feature_range
 from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
 from cdlearn.io.options import ReadOptions, as_names, takes_reading_options
 from cdlearn.io.readers import read_table
@@ -38,11 +38,17 @@ Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @takes_reading_options()
-def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any) -> Dataset:
+def read(
+    file: Source | Sequence[Source],
+    *,
+    encode: bool = True,
+    need_features: bool = True,
+    **options: Any,
+) -> Dataset:
     """Read a data set from a table of your own.
 
-    The keywords are the options of `cdlearn inspect`. Numeric columns that get no other role are
-    the features.
+    The keywords are the options of `cdlearn inspect`. `use`, `text`, `image` and `features` name
+    the features. With none of them, they are the numeric columns that have no other role.
 
     Parameters
     ----------
@@ -51,6 +57,8 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
     encode : bool, default=True
         Whether texts and pictures are turned into features. If not, they are only checked and kept
         in `raw`.
+    need_features : bool, default=True
+        Whether a table that gives no features is refused. Votes never are.
     **options
 
     Returns
@@ -83,22 +91,35 @@ def read(file: Source | Sequence[Source], *, encode: bool = True, **options: Any
         *_never_ids(given),
         given.background or "background",
         *filter(None, [spec.whole_column]),
+        *given.use,
     ]
     main, layout, averaged = as_items(export, per_item, spec.percent)
     assigned = _assign_roles(main, raw_columns, layout, spec, has_second_table=second is not None)
     if second is None:
-        sources = _sources_in_one_table(main, assigned, raw_columns, layout, spec)
+        sources = _sources_in_one_table(main, assigned, raw_columns, layout)
     else:
         sources = _sources_in_two_tables(main, second, assigned, raw_columns, layout)
     data = replace(
         _dataset(main, assigned, sources, averaged, layout, spec), reading=given.to_remember()
     )
+    # Votes can be turned into ratings for their own items without any feature.
+    if not (data.X.shape[1] or raw_columns or spec.are_votes or layout.kind == "counts"):
+        reason = (second or main).why_no_features()
+        if need_features:
+            raise InputError(reason)
+        data = replace(data, notes=(*data.notes, reason))
     unknown_raters = set(layout.drop_raters)
     if anchor_file is not None:
         data, not_among_anchors = with_anchors(data, anchor_file)
         unknown_raters.intersection_update(not_among_anchors)
     if unknown_raters:
         raise _no_such_rater(min(unknown_raters), data, export.table)
+    if data.raw is not None:
+        columns = [
+            for_own_texts(column, list(items), is_encoder_named=given.encoder is not None)
+            for column, items in zip(data.raw_columns, data.raw.T, strict=True)
+        ]
+        data = replace(data, raw_columns=tuple(columns))
     return with_embeddings(data, given.accelerator) if encode else data
 
 
@@ -272,12 +293,16 @@ def _sources_in_one_table(
     assigned: _Assigned,
     raw_columns: list[RawColumn],
     options: ReadOptions,
-    spec: LabelSpec,
 ) -> _Sources:
     rows = np.arange(len(main.table))
-    # Votes can be turned into ratings for their own items without any feature.
-    may_lack = bool(raw_columns) or spec.are_votes or options.kind == "counts"
-    features = main.take_features(assigned.levels, has_others=may_lack)
+    numeric = main.take_numeric(options.use) if options.names_the_features else main.take_numeric()
+    features = FeatureColumns(main.table, numeric, assigned.levels)
+    # A format such as .mat says by itself which variable holds the features.
+    if not (options.names_the_features or main.table.label_columns):
+        labels = assigned.labels
+        has_ids = main.ids is not None and main.table.find("") is None
+        refuse_doubtful_features(features, labels.values, labels.names, has_ids)
+    main.note_left_out(main.free, "they were given no role")
     cells = [RawCells.read(main.table, column, options.missing, rows) for column in raw_columns]
     return _Sources(rows, [_FeatureBlock(features)], cells, assigned.groups)
 
@@ -291,7 +316,7 @@ def _sources_in_two_tables(
 ) -> _Sources:
     """Join the tables.
 
-    Groups, categories, texts and pictures may be in either, and numbers only in the second.
+    Any column may be in either. Unless some are named, the second's numbers are all features.
     """
     second.take_ids(shared_id(main.ids, options.id, second.table), _never_ids(options))
     second.refuse_repeated_ids()
@@ -307,13 +332,15 @@ def _sources_in_two_tables(
         [name for name in options.categorical if main.table.find(name) is None]
     )
     second.take_raw([column for column in raw_columns if column not in assigned.raw_columns])
+    own = [name for name in options.use if not second.has(name)]
+    theirs = [name for name in options.use if name not in own]
+    their_numbers = second.take_numeric(theirs) if theirs else second.take_numeric()
     blocks = [
-        _FeatureBlock(
-            second.take_features(their_levels, has_others=bool(raw_columns)), partners[rows]
-        )
+        _FeatureBlock(FeatureColumns(second.table, their_numbers, their_levels), partners[rows])
     ]
-    if assigned.levels:
-        blocks.append(_FeatureBlock(FeatureColumns(main.table, [], assigned.levels), rows))
+    if assigned.levels or own:
+        features = FeatureColumns(main.table, main.take_numeric(own), assigned.levels)
+        blocks.append(_FeatureBlock(features, rows))
     main.note_left_out(main.free, "the features come from the other file")
     cells = []
     for column in raw_columns:
@@ -349,21 +376,17 @@ def _dataset(
         return None if values is None else np.asarray(values)[rows]
 
     answers = averaged.answers if averaged else None
+    if options.anchors is not None and not (options.votes or options.kind):
+        _refuse_ratings_as_votes(labels, answers if options.rater else None)
     data = spec.dataset(
         X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers
     )
     feature_names = [name for block in sources.blocks for name in block.features.names]
     notes = [*data.notes, *main.table.notes, *sources.notes]
-    notes += doubtful_features(
-        X, feature_names, has_ids=main.ids is not None and main.table.find("") is None
-    )
-    numeric = [name for block in sources.blocks for name in block.features.numeric_names]
-    columns = {name: X[:, feature_names.index(name)] for name in numeric[:MOST_CHECKED]}
-    notes += misleading_features(columns, labels.values, labels.names)
-    if numeric and sources.cells:
+    if (dead := dead_features(feature_range(X, feature_names))).any():
         notes.append(
-            f"Beside the encoder's, these columns are features too: {listing(numeric)}. New items "
-            f"will need them. Leave out any that come from the ratings with {option('ignore')}."
+            f"No method uses {listing(np.array(feature_names)[dead])}: beside the other features, "
+            "they are all but zero."
         )
     notes += doubtful_labels(labels.names)
     notes += _on_blank_rows(data, labels)
@@ -391,6 +414,18 @@ def _dataset(
         raters=averaged.raters if averaged else (),
         source=None if main.table.path == DATA_FRAME else main.table.path.name,
     )
+
+
+def _refuse_ratings_as_votes(labels: Labels, of_raters: Labels | None) -> None:
+    """Votes are whole numbers or shares, and one rater has at most one for a label."""
+    are_shares = max(labels.sum_to(total).mean() for total in (1, 100)) > 0.5
+    are_means = not are_shares and (np.nan_to_num(labels.values) % 1).any()
+    if are_means or (of_raters is not None and np.nanmax(of_raters.values) > 1):
+        raise InputError(
+            f"{labels.table.path}: these look like ratings, but with {option('anchors')} the main "
+            f"file holds votes. Ratings need no anchors, so leave {option('anchors')} out. If they "
+            f"are votes after all, give {option('kind', 'counts')}."
+        )
 
 
 def _features_of_complete_items(

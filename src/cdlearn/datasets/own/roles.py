@@ -10,12 +10,10 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.own.label_cells import Labels, trailing_distribution
 from cdlearn.errors import InputError, listing
-from cdlearn.features.matrix import FeatureColumns, find_levels
+from cdlearn.features.matrix import find_levels
 from cdlearn.features.raw_cells import how_to_encode
 from cdlearn.features.raw_columns import RawColumn
 from cdlearn.io.file_table import DATA_FRAME, FileTable, variable_key
-
-_FEW_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,10 @@ class Roles:
         Files of arrays drop theirs as they are read.
         """
         return bool(self._ignorable(name)) or self.table.path.suffix.lower() in (".mat", ".npz")
+
+    def has(self, name: str) -> bool:
+        """Tell whether the table has this column, or both ends of this run."""
+        return name == ":" or bool(self._ignorable(name))
 
     def take(self, columns: Sequence[int]) -> None:
         """Mark these columns as used, and refuse one that is already."""
@@ -194,44 +196,31 @@ class Roles:
         self.take([place for place in places if place not in self._id_columns])
         return found
 
-    def take_features(
-        self, levels: Mapping[int, Sequence[str]], has_others: bool = False
-    ) -> FeatureColumns:
-        """Take the numeric columns that are left as features.
-
-        Without any, `has_others` must be true.
-        """
+    def take_numeric(self, names: Sequence[str] = (":",)) -> list[int]:
+        """Take the named columns as numbers. A run gives those that have no role and no text."""
         table = self.table
-        words = [column for column in self.free if table.is_text(column)]
-        empty = [column for column in self.free if self._is_empty(column)]
+        single = [table.column(name) for name in names if table.find(name) is not None]
+        in_runs = set(table.select(names)).intersection(self.free).difference(single)
+        words = [column for column in sorted(in_runs) if table.is_text(column)]
+        empty = [column for column in sorted(in_runs) if self._is_empty(column)]
         self.note_left_out(empty, "they are empty")
         self.note_left_out(words, "they hold text")
-        few = [
-            table.names[c]
-            for c in words
-            if 1 < len(set(table.columns[c])) <= min(_FEW_LEVELS, len(table) / 2)
+        self.take([column for column in single if column not in self._id_columns])
+        self.take(list(in_runs))
+        return sorted(in_runs.difference(words, empty).union(single))
+
+    def why_no_features(self) -> str:
+        """Say how a table that gives no features could get some."""
+        table = self.table
+        texts = [column for column in range(len(table.names)) if table.is_text(column)]
+        words = [column for column in texts if column not in self._id_columns]
+        ways = [
+            f"{table.path}: there are no features to predict the labels from.",
+            how_to_encode(table, words or texts),
+            f"Columns of categories are named with {option('categorical')}." if words else "",
+            f"A second file can supply features: {option('features', like='FILE')}.",
         ]
-        if few:
-            advice = (
-                f"To use the categories in {listing(few)}, name them with {option('categorical')}."
-            )
-        else:
-            advice = ""
-        table.notes += filter(None, [advice])
-        numeric = sorted(set(self.free).difference(words, empty))
-        if not (numeric or levels or has_others):
-            texts = words or [column for column in self._id_columns if table.is_text(column)]
-            ways = [
-                how_to_encode(table, texts),
-                f"A second file can supply features: {option('features', like='FILE')}.",
-                advice,
-            ]
-            n_labels = len(table.names) - len(words) - len(empty) - len(self._id_columns)
-            raise InputError(
-                f"{table.path}: read {len(table)} rows x {n_labels} columns of labels, but there "
-                f"are no features to predict them from. {' '.join(filter(None, ways))}"
-            )
-        return FeatureColumns(table, numeric, levels)
+        return " ".join(filter(None, ways))
 
     def note_left_out(self, columns: Sequence[int], reason: str) -> None:
         """Note that these columns were not used, and why."""

@@ -15,7 +15,7 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import WARNING, InputError, counted, listing
 from cdlearn.features.embeddings.cache import CachedVector, Remarks, VectorCache
-from cdlearn.features.embeddings.hub import EncoderFiles, find_files
+from cdlearn.features.embeddings.hub import UNTOLD, EncoderFiles, find_files, last_folder
 from cdlearn.features.raw_columns import MULTILINGUAL, NOUNS, RawColumn
 
 if TYPE_CHECKING:
@@ -41,13 +41,15 @@ class Embedded(NamedTuple):
 
 def files_of(column: RawColumn) -> EncoderFiles:
     """A column that was encoded before must get the very same encoder."""
-    is_gone = column.digest and not column.revision and Path(column.encoder).is_absolute()
-    if is_gone and not Path(column.encoder).is_dir():
+    encoder = column.encoder
+    if column.digest and encoder.startswith(UNTOLD):
+        encoder = last_folder(column.digest) or encoder
+    is_folder = encoder.startswith(UNTOLD) or Path(encoder).is_absolute()
+    if column.digest and not column.revision and is_folder and not Path(encoder).is_dir():
         raise InputError(
-            f"The model's encoder was in {column.encoder}. Say where it is now with "
-            f"{option('encoder')}."
+            f"The model's encoder was in {encoder}. Say where it is now with {option('encoder')}."
         )
-    files = find_files(column.encoder, column.revision, with_pooling=column.layers == "inner")
+    files = find_files(encoder, column.revision, with_pooling=column.layers == "inner")
     # The same commit is the same encoder, whichever of its files this computer has cached.
     is_same_commit = column.revision is not None and column.revision == files.revision
     if not is_same_commit and column.digest not in (None, files.digest):
@@ -84,9 +86,7 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
     if precision == "auto":
         precision = "bfloat16" if has_bfloat16(device) else "float32"
     recipe = _Recipe(files, column.kind, column.layers, precision, device)
-    keys = [sha256(Path(item)) if column.kind == "image" else _text_key(item) for item in items]
-    by_key = _cached_or_encoded(recipe, dict(zip(keys, items, strict=True)))
-    entries = [by_key[key] for key in keys]
+    entries = _in_pieces(recipe, items) if column.reads_all else _entries(recipe, items)
     X = np.array([entry.vector for entry in entries], dtype=float)
     done = column._replace(
         encoder=files.name,
@@ -112,6 +112,33 @@ class _Recipe(NamedTuple):
     layers: str
     precision: str
     device: str
+
+
+def _entries(recipe: _Recipe, items: Sequence[str]) -> list[CachedVector]:
+    keys = [sha256(Path(item)) if recipe.kind == "image" else _text_key(item) for item in items]
+    by_key = _cached_or_encoded(recipe, dict(zip(keys, items, strict=True)))
+    return [by_key[key] for key in keys]
+
+
+def _in_pieces(recipe: _Recipe, texts: Sequence[str]) -> list[CachedVector]:
+    """Halve each text until the encoder reads all of it, and take the mean of the halves."""
+    entries = _entries(recipe, texts)
+    long = [row for row, entry in enumerate(entries) if entry.remarks.is_cut and texts[row][1:]]
+    if long:
+        halves = _in_pieces(recipe, [half for row in long for half in _halves(texts[row])])
+        for row, first, second in zip(long, halves[::2], halves[1::2], strict=True):
+            parts = np.split(first.vector + second.vector, [first.n_added])
+            vector = np.concatenate([part / np.linalg.norm(part) for part in parts])
+            remarks = entries[row].remarks._replace(is_cut=False)
+            entries[row] = CachedVector(vector, first.n_added, remarks)
+    return entries
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Cut at a space near the middle or, in a script that has none, at the middle."""
+    middle = len(text) // 2
+    space = text.find(" ", middle, middle + middle // 4)
+    return (text[:middle], text[middle:]) if space < 0 else (text[:space], text[space + 1 :])
 
 
 def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, CachedVector]:

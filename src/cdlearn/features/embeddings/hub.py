@@ -8,9 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from cdlearn._utils.files import sha256
+from cdlearn._utils.files import cache_folder, sha256, write_text
 from cdlearn.errors import InputError, MissingExtra
 from cdlearn.features.embeddings.pooling import OwnPooling, read_pooling
+
+UNTOLD = "…/"  # in a saved model, it stands for the way to an encoder's folder
 
 # No pickled weights and no code are ever fetched.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
@@ -71,7 +73,7 @@ def find_files(
         folder = _from_hub(name, revision or asked or None)
         revision = folder.name
         if with_pooling:
-            _fetch_pooling_files(name, revision)
+            _fetch_pooling_files(name, folder)
     if not _has_weights(folder):
         raise InputError(
             f"The encoder {name} has no config.json with a model.safetensors. Weights in other "
@@ -80,6 +82,21 @@ def find_files(
         )
     pooling = read_pooling(folder) if with_pooling else None
     return EncoderFiles(name, revision, folder, folder_digest(folder, pooling is not None), pooling)
+
+
+def untold(folder: str, digest: str) -> str:
+    """Return a folder's name without its path, which only this computer's cache then knows."""
+    with suppress(OSError):  # the user is then asked for the folder
+        write_text(cache_folder() / "encoders" / digest, folder)
+    return UNTOLD + Path(folder).name
+
+
+def last_folder(digest: str) -> str | None:
+    """Return where the encoder with this digest was when a model was last saved with it."""
+    for record in (cache_folder() / "encoders").glob("*"):
+        if record.name == digest:  # which comes from a file, and so is never made a path
+            return record.read_text(encoding="utf-8")
+    return None
 
 
 def folder_digest(folder: Path, with_pooling: bool = True) -> str:
@@ -136,13 +153,17 @@ def _from_hub(name: str, revision: str | None) -> Path:
         ) from error
 
 
-def _fetch_pooling_files(name: str, revision: str) -> None:
-    """Ask for them once. Hugging Face's cache remembers if an encoder has none."""
+def _fetch_pooling_files(name: str, folder: Path) -> None:
+    """Ask until they are whole. Hugging Face's cache remembers if an encoder has none."""
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
-    if try_to_load_from_cache(name, "modules.json", revision=revision) is None:
-        # An encoder that is on this computer must work offline, and its HTTP client's errors are
-        # of many kinds. A model records its pooling, so a difference does not go unnoticed.
-        with suppress(Exception):
-            hf_hub_download(name, "modules.json", revision=revision)
-            snapshot_download(name, revision=revision, allow_patterns=list(_POOLING_FILES))
+    revision = folder.name
+    if try_to_load_from_cache(name, "modules.json", revision=revision) is not None:
+        with suppress(InputError):  # a download was broken off
+            read_pooling(folder)
+            return
+    # An encoder that is on this computer must work offline, and its HTTP client's errors are of
+    # many kinds. A model records its pooling, so a difference does not go unnoticed.
+    with suppress(Exception):
+        hf_hub_download(name, "modules.json", revision=revision)
+        snapshot_download(name, revision=revision, allow_patterns=list(_POOLING_FILES))

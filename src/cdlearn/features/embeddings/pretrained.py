@@ -152,12 +152,14 @@ def _load_network(folder: Path, precision: str) -> Any:
         config.mask_ratio = 0.0
 
     def load(attention: str) -> Any:
-        # A config may name kernels on the Hub instead, which would be downloaded and run.
+        # Kernels on the Hub would be downloaded and run: those that a config names for attention
+        # and experts, and on a GPU those for the layers.
         return transformers.AutoModel.from_pretrained(
             folder,
             config=config,
             attn_implementation=attention,
             experts_implementation="eager",
+            use_kernels=False,
             use_safetensors=True,
             dtype=getattr(torch, precision),
             output_loading_info=True,

@@ -2,47 +2,33 @@
 
 from pathlib import Path
 
-from charset_normalizer import CharsetMatch, from_bytes
+import chardet
 
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 from cdlearn.io.file_table import Hints
 
-# In order of preference. Numbers give the library too few letters to rank them by language.
+# Those that spreadsheets save. Among all that there are, short lists of words are often misread.
 _ENCODINGS = [
-    *("utf_8", "utf_32", "utf_16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
-    *("gb18030", "cp932", "cp949", "big5", "mac_roman", "utf_16_le", "utf_16_be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "mac-roman"),
+    *("gb18030", "cp932", "cp949", "big5"),
 ]
-# The library takes a table's many separators and quotes for signs of a wrong encoding.
-_ANY_MESS = 100
 
 
 def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
-    """The user's choice, or that candidate in which most of the expected names appear."""
+    """Return the user's choice, or else chardet's."""
     if hints.options.encoding:
         return hints.options.encoding
-
-    def merit(match: CharsetMatch) -> tuple[int, bool, int]:
-        top = match.raw[:1_000_000].decode(match.encoding, "ignore").casefold()
-        n_found = sum(text.casefold() in top for text in ("\n", "\r", *hints.names[:100]))
-        has_no_nulls = "\0" not in top
-        preference = -min(map(_ENCODINGS.index, match.could_be_from_charset))
-        return n_found, has_no_nulls, preference
-
-    # Below the top, lines of plain ASCII tell nothing.
+    # Lines of plain ASCII tell nothing, and would fill the part that chardet looks at.
     with path.open("rb", buffering=2**18) as file:
-        telling = b"".join(
-            line for n, line in enumerate(file) if n < 100 or not line.isascii() or b"\0" in line
-        )
-    candidates = from_bytes(
-        telling, cp_isolation=_ENCODINGS, threshold=_ANY_MESS, preemptive_behaviour=False
-    )
-    if not candidates:
+        telling = b"".join(line for line in file if not line.isascii() or b"\0" in line)
+    encoding = chardet.detect(telling, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if encoding is None:
         raise InputError(
             f"{path}: this is not text. Does it have the right extension? If so, give "
             f"{option('encoding')}."
         )
-    encoding = min(max(candidates, key=merit).could_be_from_charset, key=_ENCODINGS.index)
     if not encoding.startswith("utf"):
         notes.append(
             f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give "

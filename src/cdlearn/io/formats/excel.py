@@ -73,6 +73,7 @@ def read(path: Path, hints: Hints) -> FileTable:
         notes,
         hints.options.decimal,
         hints,
+        is_grid=True,
     )
 
 

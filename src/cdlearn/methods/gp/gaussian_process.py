@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from cdlearn._utils.distances import kl
 from cdlearn._utils.types import Array
+from cdlearn.features.twins import number_rows
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator, accepts_y, fit_scaling
@@ -142,11 +144,13 @@ class GaussianProcessLDL(DistributionEstimator):
         """Fit, and return what intervals can be calibrated on."""
         first, refined = self._fit_stages(X, D, groups, corrections)
         distances = self._process.held_out_distances(first.blocks, groups)
+        # Among rows with the same features, a held-out prediction differs only by leaning away
+        # from its own target. The intervals' widths must not learn to read that.
+        kinds = number_rows(self.points_)
+        alike = pd.DataFrame(first.predictions).groupby(kinds).transform("mean").to_numpy()
         return HeldOutFit(
             predictions=self._on_simplex(refined + first.shifts, self.floor_),
-            uncertainty_features=self._uncertainty_features(
-                self.points_, first.predictions, distances
-            ),
+            uncertainty_features=self._uncertainty_features(self.points_, alike, distances),
         )
 
     def _held_out_predictions(
