@@ -59,6 +59,12 @@ def test_a_doubtful_column_stops_with_the_option_to_type(cli, name):
     assert (facts["rows"], facts["features"]) == (80, 2)
 
 
+def test_the_advice_leaves_out_a_statistic_whose_label_is_spelt_otherwise():
+    table = faces().assign(joy_Mn_Fem=NOISE, Angst_Mn_Mal=NOISE[::-1])
+    with pytest.raises(InputError, match='as in use="smile,brow"'):
+        datasets.read(table, **OPTIONS)
+
+
 def test_what_is_named_is_taken_and_nothing_else():
     table = faces().assign(**DOUBTFUL)
     assert datasets.read(table, use="total,smile", **OPTIONS).feature_names == ("smile", "total")

@@ -46,6 +46,11 @@ def refuse_doubtful_features(
         for name, values in columns.items()
         if (reason := _doubt(name, values, ratings, label_names))
     }
+    # Where joy_Mn_Fem comes from the ratings, fear_Mn_Mal does too, and must not be suggested.
+    statistics = [name for name in reasons if _is_named_after_a_label(name, label_names)]
+    telling = {word for name in statistics for word in _words(name)}
+    alike = [name for name in names if name not in reasons and _words(name) & telling]
+    reasons |= dict.fromkeys(alike, "named like other such statistics")
     if not has_ids and (pair := _items_and_raters(columns)):
         reasons |= dict.fromkeys(pair, "may number items and raters")
     plain = [name for name in names if name not in reasons]
