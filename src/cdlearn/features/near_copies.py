@@ -6,13 +6,11 @@ They are known by a gap: a row's copies lie much nearer to it than its next neig
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
 from cdlearn._utils.types import Array
 from cdlearn.features.sizes import standardised
-from cdlearn.features.twins import FEWEST_ITEMS, MOST_LEVELS, number_rows
+from cdlearn.features.twins import FEWEST_ITEMS, MOST_LEVELS, linked_groups, number_rows
 
 _MOST_COPIES = 100  # of one item
 _ROWS_TRIED = 300
@@ -60,6 +58,5 @@ def _copies(X: Array, widest_gap: float) -> Array | None:
     if len(np.unique(links(tried)[0])) < _TELLING_SHARE * len(tried):
         return None
     rows, copies = links(np.arange(len(points)))
-    graph = coo_array((np.ones(len(rows)), (rows, copies)), shape=(len(points), len(points)))
-    n_items, items = connected_components(graph, directed=False)
+    n_items, items = linked_groups(rows, copies, len(points))
     return items[numbers] if n_items >= FEWEST_ITEMS else None

@@ -78,13 +78,13 @@ def new_column(
 
 def for_own_texts(column: RawColumn, texts: Sequence[str], is_encoder_named: bool) -> RawColumn:
     """Return a user's column with all of each text read, by an encoder that knows its language."""
-    import py3langid
-
     if column.kind != "text":
         return column
     column = column._replace(reads_all=True)
     if is_encoder_named:
         return column
+    import py3langid
+
     sample = texts[:: max(1, len(texts) // _SAMPLE_TEXTS)]
     language, _ = py3langid.classify(" ".join(text[:_SAMPLE_CHARACTERS] for text in sample))
     return column if language == "en" else column._replace(encoder=MULTILINGUAL)

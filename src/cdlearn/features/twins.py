@@ -41,9 +41,14 @@ def joined(numberings: Sequence[Array]) -> Array | None:
     first_twins = np.concatenate(
         [np.unique(numbers, return_index=True)[1][numbers] for numbers in numberings]
     )
-    links = coo_array((np.ones(len(rows)), (rows, first_twins)), shape=(n_rows, n_rows))
-    n_groups, groups = connected_components(links, directed=False)
+    n_groups, groups = linked_groups(rows, first_twins, n_rows)
     return groups if n_groups > 1 else None
+
+
+def linked_groups(rows: Array, partners: Array, n_rows: int) -> tuple[int, Array]:
+    """Return the number of groups and each row's, if each of `rows` goes with its partner."""
+    links = coo_array((np.ones(len(rows)), (rows, partners)), shape=(n_rows, n_rows))
+    return connected_components(links, directed=False)
 
 
 def number_rows(X: Array) -> Array:

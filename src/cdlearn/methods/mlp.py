@@ -8,7 +8,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cdlearn.methods.cdl_ld.definition import amse
+from cdlearn.methods.cdl_ld.definition import EvidenceNetwork, amse
 
 
 class MLP(LightningModule):
@@ -66,8 +66,7 @@ class MLP(LightningModule):
 
     def label_distribution(self, concentration: Tensor) -> Tensor:
         """Spread the background of "amse" evenly over the labels, as CDL-LD does."""
-        labels, background = concentration[:, :-1], concentration[:, -1:]
-        return labels + background / labels.shape[1]
+        return EvidenceNetwork.label_distribution(concentration)
 
     def mean_loss(self, x: Tensor, d: Tensor) -> Tensor:
         """Return the mean loss of the rows x, whose true distributions are d."""

@@ -134,7 +134,8 @@ class EvidenceNetwork(LightningModule):
         masses = nn.functional.pad(evidence, (0, 1), value=evidence.shape[1])
         return masses / masses.sum(dim=1, keepdim=True)
 
-    def label_distribution(self, concentration: Tensor) -> Tensor:
+    @staticmethod
+    def label_distribution(concentration: Tensor) -> Tensor:
         """Turn [b, μ] into the label distributions b + μ / c, the Dirichlet's means α / S."""
         labels, background = concentration[:, :-1], concentration[:, -1:]
         return labels + background / labels.shape[1]

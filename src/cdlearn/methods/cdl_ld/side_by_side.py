@@ -162,7 +162,7 @@ class _Stack(LightningModule):
     def _descend(self, x: Any, d: Tensor) -> Tensor:
         """Take one step of Adam, and return each network's loss before it."""
         alpha = self.network.evidence(x) + 1
-        if len(d) == 1:  # vmap would take half as long as the step itself
+        if len(d) == 1:  # one network needs no vmap, which adds to every step
             losses = self.network.loss(alpha, d[0]).mean()[None]
         else:
             losses = torch.vmap(self.network.loss)(self._by_network(alpha), d).mean(dim=1)
