@@ -207,3 +207,157 @@ def test_outputs_are_checked_before_the_work_and_keep_their_permissions(cli):
     with pytest.raises(InputError, match="force=True"):
         cdlearn.save_model(cdlearn.load_model("m"), "mine.csv")
     assert Path("mine.csv").read_text() == "my work"
+
+
+def as_people_save_it(table):
+    """A title, a row of units, a total and a footnote, with semicolons and decimal commas."""
+    lines = table.to_csv(sep=";", decimal=",", index=False).splitlines()
+    total = ";".join(["Total", *(f"{value:.2f}".replace(".", ",") for value in table.iloc[:, 1:].sum())])
+    units = ";".join(["", *["points"] * (table.shape[1] - 1)])
+    return "\r\n".join(["Gesichter, Größe", lines[0], units, *lines[1:], total, "Note: made up"]).encode("cp1252")
+
+
+def test_inspect_prints_each_decision_as_a_flag_that_repeats_it(cli):
+    table = faces(30).round(2).rename_axis("face").reset_index()
+    table["face"] = "süß " + table["face"].astype(str)
+    Path("t.csv").write_bytes(as_people_save_it(table))
+    guessed = json.loads(cli("inspect", "t.csv", *FLAGS, "--json"))
+    flags = shlex.split(guessed["flags"])
+    for decision in (
+        "--separator ;",
+        "--header-row 2",
+        "--data-rows 4 33",
+        "--decimal ,",
+        "--id face",
+        "--use smile,brow",
+    ):
+        assert decision in " ".join(flags)
+    assert guessed["first_items"] == {"columns": list(table), "rows": table.head().to_numpy().tolist()}
+    told = json.loads(cli("inspect", "t.csv", *flags, "--json"))
+    assert {**told, "notes": 0, "note_records": 0} == {**guessed, "notes": 0, "note_records": 0}
+    assert guessed["flags"] in cli("inspect", "t.csv", *FLAGS) and "süß 4" in cli("inspect", "t.csv", *FLAGS)
+
+
+def test_being_told_overrules_each_guess(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("item,x,joy,fear\nlow,1,2,2\nhigh,4,4,6\nmean,2.5,3,4\n")
+    options = OPTIONS | {"use": "x"}
+    assert [(note.code, note.rows) for note in datasets.read(path, **options).notes if note.rows] == [("total", (4,))]
+    assert list(datasets.read(path, data_rows=(3, 4), **options).ids) == ["high", "mean"]
+    path.write_text("item:x:joy:fear\na,b:1:2:2\nc,d:4:4:6\n")
+    assert list(datasets.read(path, separator=":", **options).ids) == ["a,b", "c,d"]
+    for bad in ({"data_rows": (1, 2)}, {"data_rows": (3, 2)}, {"separator": "::"}):
+        with pytest.raises(InputError, match=next(iter(bad))):
+            datasets.read(path, **{"separator": ":"} | bad, **options)
+
+
+def test_a_note_is_the_same_record_at_every_door(cli):
+    table = faces().assign(joy=NOISE.clip(-3, 3) + 5)
+    table.to_csv("t.csv", index=False)
+    with pytest.warns(UserWarning, match="learned nothing") as raised:
+        cdlearn.fit(datasets.read("t.csv", **OPTIONS), "ridge")
+    note = raised[0].message.args[0]
+    assert (note.code, note.level) == ("no-better", "warning")
+    assert note.line in cli("fit", "t.csv", *FLAGS, "--method", "ridge", "--out", "m.cdl", "--report", "r.html")
+    assert note.line in Path("r.html").read_text(encoding="utf-8")
+    stored = cdlearn.Model.load("m.cdl").describe()["findings"]
+    assert note.to_mapping() in [finding.to_mapping() for finding in stored]
+
+
+def test_a_report_names_no_folder(cli, tmp_path):
+    table = faces().rename_axis("id").reset_index()
+    table[["id", "joy", "fear"]].to_csv("t.csv", index=False)
+    table[["id", "smile", "brow"]][5:].to_csv("x.csv", index=False)
+    files = [tmp_path / "t.csv", "--features", tmp_path / "x.csv", "--missing", "drop"]
+    cli("fit", *files, *FLAGS, "--method", "ridge", "--out", "m.cdl", "--report", "r.html")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "x.csv" in page and tmp_path.name not in page
+
+
+def test_groups_that_part_twins_are_held_out_together():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.normal(size=(60, 4)), columns=list("abcd"))
+    items[["joy", "fear"]] = rng.uniform(2, 8, size=(60, 2))
+    table = items.loc[items.index.repeat(2)].assign(site=np.arange(120) // 4 * 2 + np.arange(120) % 2)
+    with pytest.warns(UserWarning, match="learned nothing"):
+        model = cdlearn.fit(datasets.read(table, group="site", use="a:d", **OPTIONS), "aa_knn")
+    assert "groups-joined" in [note.code for note in model.describe()["findings"]]
+    assert (model.validation.predictions["fold"].to_numpy().reshape(-1, 2).std(axis=1) == 0).all()
+
+
+def test_a_killed_writers_scratch_file_is_cleared(cli):
+    faces().to_csv("t.csv", index=False)
+    for name in (".partial-12-m.cdl", ".partial-12-other-m.cdl"):
+        Path(name).write_text("half")
+    cli("fit", "t.csv", *FLAGS, *RIDGE, "--out", "m.cdl")
+    assert [path.name for path in Path().glob(".partial-*")] == [".partial-12-other-m.cdl"]
+
+
+ODD = pd.DataFrame(
+    {
+        "id": [2**60 + 1, 2**60 + 2, 2**60 + 3, 2**60 + 4],
+        "kind": ["süß", "süß", "NULL", "herb"],
+        "x": [41, 99.9, 12.3, 7],
+        "joy": [2, 3, 5, 8],
+        "fear": [1, 5, 3, 2],
+    }
+)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "dta", "sav", "parquet"])
+def test_each_format_reads_as_csv_does(tmp_path, suffix):
+    import pyreadstat
+
+    path = tmp_path / f"t.{suffix}"
+    options = OPTIONS | {"use": "x", "categorical": "kind", "na": "99.9", "missing": "impute"}
+    as_text = ODD.assign(id=ODD["id"].astype(str))
+    more = {}
+    if suffix == "xlsx":
+        as_text.assign(kind=["süß_x000D_", *ODD["kind"][1:]]).to_excel(path, index=False)
+        book = openpyxl.load_workbook(path)
+        book.active["C2"].number_format = '0" % agree"'
+        book.save(path)
+    elif suffix == "dta":
+        as_text.astype({"x": "float32"}).to_stata(path, write_index=False, version=118)
+    elif suffix == "sav":
+        pyreadstat.write_sav(as_text, path)
+        assert len(datasets.read(path, encoding="latin-1", **options).X) == 4
+    else:
+        import pyarrow.parquet
+
+        columns = {name: [*cells, None] for name, cells in ODD.items()} | {"joy": [*ODD["joy"], 9]}
+        pyarrow.parquet.write_table(pyarrow.table(columns), path)
+        more = {"where": "joy!=9"}
+    ODD.to_csv(tmp_path / "t.csv", index=False)
+    expected, data = datasets.read(tmp_path / "t.csv", **options), datasets.read(path, **options, **more)
+    assert (list(data.ids), data.categories) == (list(as_text["id"]), {"kind": ["herb", "süß"]})
+    np.testing.assert_allclose(data.X, expected.X, rtol=1e-14)
+    assert data.X[[0, 1], 0] == pytest.approx([41, 20.1])
+
+
+def test_what_is_too_large_or_broken_is_refused_quickly(tmp_path, monkeypatch):
+    import pyreadstat
+
+    from cdlearn.io import limits
+
+    path = tmp_path / "t.json"
+    row = {"id": "a", "x": 1, "joy": 2, "fear": 3}
+    for change, cause in [({"x": 10**400}, "not a finite number"), ({"id": "b\ud83d"}, "half a character")]:
+        path.write_text(json.dumps([row, row | {"id": "b"} | change]))
+        with pytest.raises(InputError, match=f"row 2.*{cause}"):
+            datasets.read(path, use="x", **OPTIONS)
+    with pytest.raises(InputError, match="limit for answers"):
+        datasets.read(pd.DataFrame({"id": ["a"], "v": [str(["joy", "fear"] * 500_000)]}), votes="v")
+    pyreadstat.write_sav(ODD.assign(kind="x" * 30_000), tmp_path / "t.zsav", compress=True)
+    monkeypatch.setattr(limits, "MOST_BYTES", 100_000)
+    with pytest.raises(InputError, match="unpacks to"):
+        datasets.read(tmp_path / "t.zsav", **OPTIONS)
+
+
+def test_a_regressor_takes_a_random_state():
+    table = faces(30)
+    first, second = (
+        cdlearn.RatingRegressor(n_steps=2, random_state=np.random.RandomState(1)).fit(table[["smile"]], table["joy"])
+        for _ in range(2)
+    )
+    np.testing.assert_array_equal(first.predict(table[["smile"]]), second.predict(table[["smile"]]))

@@ -89,7 +89,9 @@ def test_a_text_gets_the_mean_of_its_own_tokens_whatever_its_batch(bert, texts):
     found = embed.embed(RawColumn("x", "text", bert), texts)
     np.testing.assert_allclose(found.X, torch.nn.functional.normalize(torch.stack(alone)).detach(), atol=1e-5)
     n_cut = sum(len(text.split()) > 10 for text in texts)
-    assert found.notes(np.arange(len(texts))) == ([embed.cut_note(n_cut, len(texts))] if n_cut else [])
+    assert [(note.code, len(note.rows)) for note in found.notes(np.arange(len(texts)))] == (
+        [("texts-cut", n_cut)] if n_cut else []
+    )
 
 
 def test_other_architectures(tmp_path, notes):
@@ -189,7 +191,9 @@ def test_from_raw_items_to_ratings(cli, notes, bert, vit, raw):
     assert "Warning" not in cli("predict", "m.cdl", "new.csv", "--units", "ratings", "--out", "out.csv")
     ratings = pd.read_csv("out.csv")[["joy", "anger"]].to_numpy()
     assert np.abs(ratings - notes[["joy", "anger"]][60:].to_numpy()).mean() < 0.25  # the mean is off by 1
-    np.testing.assert_allclose(cdlearn.load_model("m.cdl").predict_ratings(pd.read_csv("new.csv")), ratings, atol=1e-4)
+    np.testing.assert_allclose(
+        cdlearn.Model.load("m.cdl").predict(pd.read_csv("new.csv"))[["joy", "anger"]], ratings, atol=1e-4
+    )
 
 
 def test_a_model_keeps_to_its_encoder(cli, notes, tmp_path):
@@ -212,16 +216,16 @@ def test_a_model_keeps_to_its_encoder(cli, notes, tmp_path):
 
 def test_a_model_fitted_in_python_takes_texts(notes, bert, tmp_path):
     data = datasets.read(notes, text="note", encoder=bert, labels="joy,anger", scale=(0, 5))
-    X, D = data.frames()
-    model = cdlearn.AnchoredCDL(scale=data.scale, n_steps=3).fit(X[:60], D[:60], data.background[:60])
-    cdlearn.save_model(model, tmp_path / "m.cdl")
-    loaded = cdlearn.load_model(tmp_path / "m.cdl")
+    cdlearn.fit(data, cdlearn.AnchoredCDL(n_steps=3), folds=0).save(tmp_path / "m.cdl")
+    model, estimator = cdlearn.Model.load(tmp_path / "m.cdl"), cdlearn.load_model(tmp_path / "m.cdl")
+    expected = estimator.predict_ratings(data.frames()[0])
     for given_as in (list(notes["note"]), notes["note"], notes, notes["note"].to_numpy()):
-        np.testing.assert_allclose(loaded.predict(given_as), model.predict(X), atol=1e-12)
-    np.testing.assert_allclose(model.predict(notes["note"][0]), model.predict(X[:1]), atol=1e-12)
+        ratings = model.predict(given_as)[["joy", "anger"]]
+        np.testing.assert_allclose(ratings, expected[: len(ratings)], atol=1e-4)
     with pytest.raises(InputError, match="row 1, column 'note': the cell is empty"):
         model.predict(["good", None])
-    assert cdlearn.Model(model.fit(X.iloc[:, :3], D, data.background)).describe()["encoded"] == []
+    with pytest.raises(ValueError, match="goes to a Model"):
+        estimator.predict(notes)
 
 
 def test_encoders_that_cannot_be_used(tmp_path, bert, vit, monkeypatch):

@@ -40,8 +40,8 @@ def saved(tmp_path, table, name="t.csv"):
     return tmp_path / name
 
 
-def warnings_of(data):
-    return " ".join(note for note in data.notes if note.startswith("Warning"))
+def on_raters(data):
+    return " ".join(note for note in data.notes if note.code == "doubtful-raters")
 
 
 @given(st.lists(st.lists(st.sampled_from(["e", "n", "c", None]), min_size=3, max_size=3), min_size=2, max_size=6))
@@ -75,7 +75,13 @@ def test_votes_can_be_chosen_renamed_and_ticked():
     with pytest.raises(InputError, match="nobody voted for 'yes'"):
         read(table, id="item", votes="choice", labels="yes,2")
     typed = table.assign(choice=["joy", "Joy", "joy.", "fear", "fear", "fear"])
-    assert "'joy' and 'joy.' were counted as two" in warnings_of(read(typed, id="item", votes="choice"))
+    with pytest.raises(InputError, match=r'recode="joy.=joy"'):
+        read(typed, id="item", votes="choice")
+    assert read(typed, id="item", votes="choice", recode="joy.=joy").votes.tolist() == [[0, 3], [3, 0]]
+    boxes = pd.DataFrame({"item": ["a", "b"], "one": [0, 1], "two": [1, 1]})
+    with pytest.raises(InputError, match='labels="0,1"'):
+        read(boxes, votes="one,two")
+    assert read(boxes, votes="one,two", labels="0,1").votes.tolist() == [[1, 1], [0, 2]]
     with pytest.raises(InputError, match="which item was voted on"):
         read(table, votes="choice")
     ticks = pd.DataFrame(
@@ -110,13 +116,14 @@ def test_a_row_for_each_participant(tmp_path):
         read(path, **options)
     with pytest.raises(InputError, match=r"t\.csv, item dog, row 3, column 'fear': 5 is off the scale"):
         read(saved(tmp_path, wide.assign(old_cat_joy=4)), **options | {"scale": (1, 4), "labels": "joy,fear"})
-    assert 'wide="{item}_{label}"' in " ".join(read(path, labels="old_cat_joy:dog_fear", scale=(1, 5)).notes)
 
 
 def test_a_column_for_each_rater():
     table = SIZES.assign(rater1=[5, 2], rater2=[4, 1])
     assert ratings(read(table, id="item", wide="rater{rater}", labels="joy", scale=(1, 5))) == [[4.5], [1.5]]
-    assert "look like raters" in warnings_of(read(table, labels="rater1:rater2"))
+    with pytest.raises(InputError, match=r"look like raters.*wide="):
+        read(table, labels="rater1:rater2", scale=(1, 5))
+    assert read(table, labels="rater1:rater2", scale=(1, 5), kind="ratings").label_names == ("rater1", "rater2")
 
 
 def test_a_file_for_each_participant(cli):
@@ -157,7 +164,7 @@ def test_repeated_ids_with_no_rater():
 def test_answers_in_words(tmp_path, change, recode):
     for table in (with_cells(change), with_cells(change).drop(columns="size")):
         data = read(saved(tmp_path, table), rater="judge", recode=recode, features=SIZES, **RATED)
-        assert (ratings(data), warnings_of(data)) == (MEANS, "")
+        assert (ratings(data), on_raters(data)) == (MEANS, "")
 
 
 def test_words_are_never_passed_over_in_silence(tmp_path):
@@ -168,7 +175,7 @@ def test_words_are_never_passed_over_in_silence(tmp_path):
     path = saved(tmp_path, with_cells(lambda n: "None" if n == 1 else n))
     with pytest.raises(InputError, match="'None' could be the lowest rating, or no answer"):
         read(path, rater="judge", **RATED)
-    assert warnings_of(read(path, rater="judge", na="None", **RATED)) == ""
+    assert on_raters(read(path, rater="judge", na="None", **RATED)) == ""
 
 
 def test_json(tmp_path):
@@ -272,7 +279,7 @@ def panel(n_items=40, n_raters=12):
 
 def test_raters_in_reverse_or_at_random_are_named_and_kept(cli):
     table, options = panel(), {"labels": "joy,fear", "scale": (1, 9), "id": "item", "rater": "judge"}
-    assert warnings_of(read(table, **options)) == ""
+    assert on_raters(read(table, **options)) == ""
     for rater, change in {
         "r3": lambda a: 10 - a,
         "r5": np.random.default_rng(1).permutation,
@@ -281,7 +288,7 @@ def test_raters_in_reverse_or_at_random_are_named_and_kept(cli):
         rows = table["judge"] == rater
         table.loc[rows, ["joy", "fear"]] = change(table.loc[rows, ["joy", "fear"]].to_numpy())
     data = read(table, **options)
-    assert "in reverse: r3." in warnings_of(data) and "always the same: r5, r7." in warnings_of(data)
+    assert "in reverse: r3." in on_raters(data) and "always the same: r5, r7." in on_raters(data)
     np.testing.assert_allclose(ratings(data), table.groupby("item")[["joy", "fear"]].mean())
     own, others = (
         table[(table["judge"] == "r0") == is_own].groupby("item")[["joy", "fear"]].mean() for is_own in (True, False)
@@ -290,7 +297,7 @@ def test_raters_in_reverse_or_at_random_are_named_and_kept(cli):
         (own - own.mean()).stack().corr((others - others.mean()).stack())
     )
     assert data.raters[0]["mean_difference"] == pytest.approx((own - others).mean(axis=None))
-    assert warnings_of(read(table, drop_raters="r3,R5,r7", **options)) == ""
+    assert on_raters(read(table, drop_raters="r3,R5,r7", **options)) == ""
     with pytest.raises(InputError, match="no rater is named 'r99'"):
         read(table, drop_raters="r99", **options)
     table.to_csv("t.csv", index=False)

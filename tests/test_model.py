@@ -52,8 +52,6 @@ def through_each_door(cli, path, frame):
     pd.testing.assert_frame_equal(in_python, pd.read_csv("out.csv"))
     served = mlflow.pyfunc.load_model(as_mlflow_model(path)).predict(frame, {"units": "ratings", "interval": 0.9})
     pd.testing.assert_frame_equal(served, in_python.drop(columns=["tea", "seen"], errors="ignore"))
-    estimator = cdlearn.load_model(path)
-    np.testing.assert_allclose(estimator.predict_ratings(frame), in_python[["sweet", "sour"]], atol=1e-4)
     return in_python.drop(columns="seen", errors="ignore")
 
 
@@ -70,12 +68,10 @@ def test_every_door_gives_the_same_answers_whichever_fitted(cli, teas, tmp_path)
     data = datasets.read(teas, text="note", encoder=encoder, **OPTIONS)
     model = cdlearn.fit(data)
     model.save("python.cdl")
-    estimator = cdlearn.AnchoredCDL(scale=(1, 5), random_state=0).fit(*data.frames(), background=data.background)
-    cdlearn.save_model(estimator, "estimator.cdl")
 
     expected = model.predict(teas, interval=0.9).drop(columns="seen")
     assert np.abs(expected[["sweet", "sour"]] - teas[["sweet", "sour"]]).to_numpy().mean() < 0.2
-    for path in ("command.cdl", "python.cdl", "estimator.cdl"):
+    for path in ("command.cdl", "python.cdl"):
         pd.testing.assert_frame_equal(through_each_door(cli, path, teas), expected, atol=2e-4)
     with pytest.raises(InputError, match="row 1, column 'note': the cell is empty"):
         mlflow.pyfunc.load_model("python-mlflow").predict(teas[:2].assign(note=["good", ""]))
@@ -120,7 +116,7 @@ def test_mlflow_takes_any_saved_model_and_ready_made_indicators(teas):
 
 
 @pytest.mark.slow
-def test_a_refitted_model_forgets_its_old_table(cli, teas):
+def test_refitting_a_models_estimator_leaves_the_model_as_it_was(cli, teas):
     cli("fit", "teas.csv", *FLAGS, "--out", "m.cdl")
     rng = np.random.default_rng(0)
     new = pd.DataFrame({"age": rng.uniform(size=40)})
@@ -130,10 +126,10 @@ def test_a_refitted_model_forgets_its_old_table(cli, teas):
     cdlearn.save_model(model.estimator, "estimator.cdl")
     model.save("model.cdl")
     new.to_csv("new.csv", index=False)
-    for path in ("estimator.cdl", "model.cdl"):
-        cli("predict", path, "new.csv", "--units", "ratings", "--out", "out.csv")
-        np.testing.assert_allclose(pd.read_csv("out.csv").iloc[:, :2], np.tile([71, 20], (40, 1)), atol=0.01)
-    assert "seed" not in str(model)
+    cli("predict", "estimator.cdl", "new.csv", "--out", "out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").iloc[:, :2], np.tile([71, 20], (40, 1)), atol=0.01)
+    assert "seed" not in str(Model.load("estimator.cdl"))
+    pd.testing.assert_frame_equal(Model.load("model.cdl").predict(teas), Model.load("m.cdl").predict(teas))
 
 
 @pytest.mark.slow
@@ -154,6 +150,7 @@ def test_parts_of_a_whole_in_python(cli, teas):
     )
     parts = Model.load("m.cdl").predict(teas, units="ratings", interval=0.9)
     estimator = cdlearn.load_model("m.cdl")
+    teas = teas[["sugar"]].fillna(teas["sugar"].mean())
     np.testing.assert_allclose(estimator.predict_ratings(teas), parts[["sweet", "sour"]], atol=1e-4)
     np.testing.assert_allclose(estimator.predict_rating_interval(teas)[0], parts[["sweet_low", "sour_low"]], atol=1e-4)
 

@@ -269,7 +269,7 @@ def test_percent_signs_on_a_scale_to_100():
 def test_zero_intensities_are_all_background():
     data = shares("0,0,0", "0,5,0", "1,0,0", scale=(0, 5))
     assert (data.background[0], list(data.blank)) == (1, [True, False, False])
-    assert data.notes[-1].startswith("Row 2 is all zero: it has")
+    assert (data.notes[-1].code, data.notes[-1].rows) == ("blank-rows", (2,))
 
 
 def test_an_empty_background_is_no_anchor_and_roles_are_not_features():

@@ -190,7 +190,8 @@ def test_data_sets_that_go_the_other_way():
 
 def test_percentages_beside_fractions():
     with pytest.raises(InputError, match="B are about 100 times those of A"):
-        compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy")
+        compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy", methods="A,B")
+    assert len(compared((SCORES[["A", "B"]] / [100, 1]).to_csv(), higher="accuracy", keep="B").average_ranks.T) == 2
 
 
 def test_sizes_and_their_mean_among_the_data_sets_of_a_leaderboard():

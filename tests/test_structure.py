@@ -118,7 +118,7 @@ except SystemExit as stop:
 def test_predicting_and_fitting_a_baseline_load_nothing_heavy(saved, tmp_path):
     program = f"""{PREDICT}
 import cdlearn, pandas
-cdlearn.load_model("m.cdl").predict_ratings(pandas.read_csv("items.csv"))
+cdlearn.Model.load("m.cdl").predict(pandas.read_csv("items.csv"))
 data = cdlearn.datasets.read("items.csv", labels="a,b", scale=(1, 5), use="x")
 for method in ("sa_bfgs", "ldllc", "aa_knn", "ridge", cdlearn.LDLF(n_steps=5)):
     cdlearn.fit(data, method).save("baseline.cdl")

@@ -16,8 +16,7 @@ from torch.nn.functional import normalize
 import cdlearn
 from cdlearn import InputError, datasets
 from cdlearn._utils import devices
-from cdlearn.features.embeddings import pictures
-from cdlearn.features.embeddings.added import without_added_features
+from cdlearn.features.embeddings import hub, pictures
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.embeddings.hub import find_files
 from cdlearn.features.raw_columns import new_column
@@ -113,17 +112,12 @@ def test_a_model_of_the_last_layer_takes_todays_features(deep, rated, tmp_path):
     old, new = datasets.read(rated, layers="last", **options), datasets.read(rated, **options)
     assert (old.X.shape[1], new.X.shape[1]) == (17, 49)
     on_arrays = cdlearn.SABFGS().fit(old.X, old.D)
-    np.testing.assert_allclose(on_arrays.predict(new.X), on_arrays.predict(old.X), atol=1e-5)
+    with pytest.raises(ValueError, match="49 features"):
+        on_arrays.predict(new.X)
     cdlearn.fit(old, "ridge", folds=0).save(tmp_path / "m.cdl")
     model = cdlearn.Model.load(tmp_path / "m.cdl")
-    for given in (new.X, new.X[:1], new.frames()[0], rated):
+    for given in (new.frames()[0], rated):
         np.testing.assert_allclose(model.predict(given)["joy"], model.predict(old.X)["joy"][: len(given)], atol=1e-5)
-
-
-def test_other_surplus_columns_are_not_taken_for_inner_layers():
-    rng = np.random.default_rng(0)
-    for X in (rng.normal(size=(5, 30)), np.hstack([np.eye(10), rng.normal(size=(10, 20))])):
-        assert without_added_features(X, 20) is X
 
 
 def test_bfloat16_is_used_where_the_device_has_it_and_moves_ratings_little(deep, rated, monkeypatch):
@@ -261,3 +255,38 @@ def test_real_gibberish_is_unusual_and_real_words_are_not(downloaded):
     gibberish = ["".join(rng.choice(list("bcdfghjklqwxz"), 8)) for _ in range(40)]
     unusual = model.predict_with_notes([*words[300:], *gibberish], diagnostics=True).table["unusual"]
     assert unusual[:200].mean() <= 0.03 and unusual[200:].mean() >= 0.9
+
+
+def test_pooling_files_are_fetched_again_after_a_failure(deep, tmp_path, monkeypatch):
+    import huggingface_hub
+
+    whole = Path(with_pooling(deep, tmp_path / "whole", {"pooling_mode": "mean"}))
+    folder = shutil.copytree(whole, tmp_path / "snapshot", ignore=shutil.ignore_patterns("1_Pooling"))
+    attempts = []
+
+    def download(*arguments, **keywords):
+        attempts.append(keywords)
+        if len(attempts) == 1:
+            raise ConnectionError
+        shutil.copytree(whole, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: "modules.json")
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    for _ in range(3):
+        hub._fetch_pooling_files("some/encoder", folder)
+    assert len(attempts) == 2 and (folder / "1_Pooling/config.json").exists()
+
+
+@pytest.mark.parametrize("with_text", [True, False])
+def test_a_columns_unit_changes_nothing(deep, rated, with_text):
+    hour, wind = np.random.default_rng(0).uniform(size=(2, len(rated)))
+    table = rated.assign(hour=hour, wind=wind, joy=rated["joy"] / 2 + 3 * hour)
+    options = {"use": "hour,wind", "labels": "joy,anger", "scale": (0, 6)}
+    options |= {"text": "note", "encoder": deep} if with_text else {}
+    first, *others = (
+        cdlearn.fit(datasets.read(table.assign(hour=hour * unit), **options), folds=1).validation.predictions["joy"]
+        for unit in (1, 1e-4, 3600)
+    )
+    for other in others:
+        np.testing.assert_allclose(other, first, atol=1e-4)

@@ -138,9 +138,11 @@ def test_without_anchors_it_says_what_is_assumed(cli, kind):
     assert ("too unequal for ratings from 1 to 9" in said) == (kind == "distributions")
 
 
-def test_votes_that_pass_for_ratings_are_warned_of():
+def test_votes_that_pass_for_ratings_are_refused():
     votes, _ = study(40)
-    assert "sum to 20, as counts of votes do" in " ".join(datasets.read(votes, **OPTIONS | {"scale": (0, 20)}).notes)
+    with pytest.raises(InputError, match=r'sum to 20.*kind="counts".*kind="ratings"'):
+        datasets.read(votes, **OPTIONS | {"scale": (0, 20)})
+    assert datasets.read(votes, **OPTIONS | {"scale": (0, 20)}, kind="ratings").votes is None
     with pytest.raises(InputError, match=r"off the scale.*`anchors`"):
         datasets.read(votes, **OPTIONS)
 

@@ -35,6 +35,7 @@ from cdlearn.model.fitting import fit as fit
 from cdlearn.model.rating_regressor import RatingRegressor as RatingRegressor
 from cdlearn.model.storage import load_model as load_model
 from cdlearn.model.storage import save_model as save_model
+from cdlearn.notes import Note as Note
 from cdlearn.selection.items_to_rate import suggest as suggest
 
 __version__: str

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import SupportsInt
 
-WARNING = "Warning: "  # how a note or a finding begins if it warns
 SWEEP_ADVICE = (
     "A setting takes one value, and Hydra's sweeps are not used here. To fit a method at several "
     'values, write "+sweep={method:cdl_ld,setting:weight_decay,values:[0.001,0.1]}". A list goes '
@@ -54,11 +53,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     known = list(known)
     close = get_close_matches(name, known, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Known: {listing(known, 30)}."
-
-
-def as_printed(note: str) -> str:
-    """Return a note with the word that it is printed after, unless it is a warning."""
-    return note if note.startswith(WARNING) else f"Note: {note}"
 
 
 def in_a_sentence(names: Sequence[str]) -> str:

@@ -57,7 +57,12 @@ def _as_flag(name: str, value: str | int | None, like: str) -> str:
     flag = f"--{name.replace('_', '-')}"
     if value is None or value is True:
         return f"{flag} {like}".strip()
-    is_one_word = re.fullmatch(r"[\w.,:-]+", str(value))
-    if "!" in str(value):  # between double quotes, a shell would look it up in its history
-        return f"{flag} {shlex.quote(str(value))}"
-    return f"{flag} {value}" if is_one_word else f'{flag} "{value}"'
+    return f"{flag} {shell_word(str(value))}"
+
+
+def shell_word(text: str) -> str:
+    """Quote a word for a shell. Double quotes work on Windows too, so they come first."""
+    if re.fullmatch(r"[\w.,:/@-]+", text):
+        return text
+    # Between double quotes, a shell would still act on these.
+    return shlex.quote(text) if re.search(r'[!$`"\\]', text) else f'"{text}"'

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import cdlearn
 from cdlearn._utils.files import is_model_file
 from cdlearn.cli.arguments import File, Files, Force, reading_flags
-from cdlearn.errors import InputError, as_printed, counted
+from cdlearn.errors import InputError, counted
 from cdlearn.io.options import ReadOptions, Scope
 
 TableOut = Annotated[Path, Option(metavar="OUT.csv", help="Or .tsv, .xlsx or .parquet.")]
@@ -71,30 +71,28 @@ def fit(
 ) -> None:
     """Report cross-validated scores, then fit on all rows and save the model."""
     from cdlearn.datasets.dataset import known_backgrounds
-    from cdlearn.io.writing import TableFile
-    from cdlearn.model.fitted import model_file
+    from cdlearn.io.outputs import TableOutput
     from cdlearn.model.fitting import specify
-    from cdlearn.model.storage import check_storable
+    from cdlearn.model.storage import check_storable, model_output
     from cdlearn.model.waiting import waiting
+    from cdlearn.selection.folds import folds_of_all_rows
 
     # All that could stop the saving is checked before the fit, which may be long.
     inputs = [*file, reading["features"], reading["anchors"]]
     if out is None and item_ratings is None:
         raise InputError("Say where to save the model, with --out.")
     if out:
-        model_file(out, inputs, force)
+        model_output(out, inputs, force)
     if item_ratings:
-        items_file = TableFile(
-            item_ratings, [*inputs, out, report, out_of_fold], "ratings of items", force
+        items_file = TableOutput(
+            item_ratings, "ratings of items", [*inputs, out, report, out_of_fold], force
         )
     if report:
-        from cdlearn.model.report_page import report_file
+        from cdlearn.model.report_page import report_output
 
-        report_file(report, [*inputs, out], force)
+        report_output(report, [*inputs, out], force)
     if out_of_fold:
-        from cdlearn.model.out_of_fold import OutOfFoldFile
-
-        held_out = OutOfFoldFile(out_of_fold, [*inputs, out, report], force)
+        held_out = TableOutput(out_of_fold, "held-out predictions", [*inputs, out, report], force)
     if folds == 0 and (report or out_of_fold):
         raise InputError("With --folds 0 nothing is held out, so there is nothing to write about.")
     spec = specify(method, prior, reading["accelerator"] or "cpu")
@@ -111,8 +109,8 @@ def fit(
             "--item-ratings needs some rated items (--anchors), or their mean background "
             "(--prior). Shares and votes alone say nothing of how strong an item is."
         )
-    if out_of_fold:
-        folds = held_out.folds_for(data, folds)
+    if out_of_fold and folds is None:
+        folds = folds_of_all_rows(data)
     model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
     if out:
         model.save(out, force, keep_names)
@@ -121,14 +119,16 @@ def fit(
     saved = f", and saved it as {out}" if out else ""
     print(f"Fitted {facts['method']} on {facts['n_rows']} rows{anchors}{saved}.", flush=True)
     if item_ratings:
-        items_file.write(model.item_ratings())
+        items_file.write_table(model.item_ratings())
         print(f"Wrote the items' ratings to {item_ratings}.")
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
         print(f"Open {report}.")
     if out_of_fold:
-        held_out.write(model.validation)
+        if model.validation is None:
+            raise InputError("There are too few rows to hold any out, and to predict them.")
+        held_out.write_table(model.validation.predictions)
         print(f"Wrote the held-out predictions to {out_of_fold}.")
 
 
@@ -164,17 +164,15 @@ def predict(
     **reading: Any,
 ) -> None:
     """Predict the labels of new items, as ratings or as shares that sum to 1."""
-    from cdlearn.io.writing import TableFile
+    from cdlearn.io.outputs import TableOutput
 
-    output = TableFile(out, [file, model], "predictions", force)
+    output = TableOutput(out, "predictions", [file, model], force)
     predictions = cdlearn.Model.load(model, allow).predict_with_notes(
         file, units, interval, joint, diagnostics, **reading
     )
-    output.write(predictions.table)
-    for note in predictions.notes:
-        print(f"Note: {note}")
-    for warning in predictions.warnings:
-        print(f"Warning: {warning}")
+    output.write_table(predictions.table)
+    for note in (*predictions.notes, *predictions.warnings):
+        print(note.line)
     print(f"Wrote {counted(len(predictions.table), 'prediction')} to {out}.")
 
 
@@ -190,14 +188,16 @@ def suggest(
 ) -> None:
     """Say which items to have rated in absolute terms, from features and distributions alone."""
     from cdlearn.datasets.dataset import known_backgrounds
-    from cdlearn.io.writing import TableFile
+    from cdlearn.io.outputs import TableOutput
     from cdlearn.methods.anchored.calibration import anchors_needed
 
-    output = TableFile(out, [*file, reading["features"], reading["anchors"]], "suggestions", force)
+    output = TableOutput(
+        out, "suggestions", [*file, reading["features"], reading["anchors"]], force
+    )
     data = cdlearn.datasets.read(file, **reading)
-    output.write(cdlearn.suggest(data, count))
+    output.write_table(cdlearn.suggest(data, count))
     for note in data.notes:
-        print(as_printed(note))
+        print(note.line)
     n_rated = int((known_backgrounds(data) < 1).sum())
     if n_rated + count < anchors_needed(0.9):
         print(
@@ -231,17 +231,17 @@ def recover(
 ) -> None:
     """Recover absolute ratings from normalised ones. Each row is unique, ambiguous or unsolved."""
     from cdlearn.datasets.own.recovered_ratings import recover_file
-    from cdlearn.io.writing import TableFile, spreadsheet_csv
+    from cdlearn.io.outputs import TableOutput, spreadsheet_csv
 
     if raters is None and decimals is None:
         decimals = 2
     counts = None if raters is None else _numbers_of_raters(raters)
-    output = TableFile(out, [file], "ratings", force) if out else None
+    output = TableOutput(out, "ratings", [file], force) if out else None
     table, summary = recover_file(
         file, ReadOptions.from_keywords(reading), scale, decimals, counts, tolerance
     )
     if output:
-        output.write(table)
+        output.write_table(table)
         print(summary)
     else:
         sys.stdout.write(spreadsheet_csv(table))

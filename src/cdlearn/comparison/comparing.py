@@ -31,6 +31,7 @@ from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.errors import ComparisonWarning, InputError, listing, suggestion
 from cdlearn.io.file_table import DATA_FRAME, name_key
 from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
+from cdlearn.notes import Note, warning
 from cdlearn.render.figure import styled
 
 Names = str | Sequence[str]
@@ -157,8 +158,11 @@ def compare(
     if (is_reversed := of_datasets.against(table, higher_is_better)).any():
         table = table.assign(value=table["value"].mask(is_reversed, -table["value"]))
         reader.notes.append(
-            "Negated, to go the same way as the others: "
-            f"{listing(table['dataset'][is_reversed].unique())}."
+            Note(
+                "negated",
+                "Negated, to go the same way as the others: "
+                f"{listing(table['dataset'][is_reversed].unique())}.",
+            )
         )
     companion = Companion.of(files)
     unranked = as_names(references)
@@ -177,13 +181,15 @@ def compare(
         folds=companion.folds or reader.n_folds,
         titles=companion.titles,
     )
-    refuse_mixed_scores(table, source, bool(methods), bool(of_datasets.named))
+    refuse_mixed_scores(table, source, as_names(keep), bool(of_datasets.named))
     fraction = 1 / design.folds if test_fraction is None and design.folds else test_fraction
     fractions: dict[str, float | None] = dict.fromkeys(design.datasets, fraction)
     is_corrected = design.interval_test == "corrected" and (paired_test or not design.can_test)
     if companion.test_fractions and test_fraction is None:
         fractions |= companion.test_fractions
-        reader.notes.append("The titles and the sizes of the splits are from experiment.json.")
+        reader.notes.append(
+            Note("companion", "The titles and the sizes of the splits are from experiment.json.")
+        )
     elif fraction is None and is_corrected and table["seed"].nunique() > 1:
         raise InputError(
             f"{source}: the corrected paired test needs the share of the rows in a test split. "
@@ -192,7 +198,7 @@ def compare(
     comparison = Comparison(
         **vars(design), scores=table, summaries=summarise(table, design), test_fractions=fractions
     )
-    doubts = list(filter(None, [incomplete(dropped)]))
+    doubts = [warning("incomplete", incomplete(dropped))] if dropped else []
     for doubt in doubts:
         warnings.warn(doubt, ComparisonWarning, stacklevel=2)
     return ComparisonReport(comparison, list(dict.fromkeys(reader.notes)), doubts, dropped, files)
@@ -205,15 +211,15 @@ class ComparisonReport:
 
     Attributes
     ----------
-    notes : list of str
+    notes : list of Note
         How the scores were read.
-    warnings : list of str
+    warnings : list of Note
         Which data sets were left out as incomplete, if any were.
     """
 
     _comparison: Comparison
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
     _dropped: list[str]  # the data sets that were left out as incomplete
     _files: list[Path]
 
@@ -294,8 +300,12 @@ class ComparisonReport:
             kept = deliver(draft, Path(folder), self._files, force)
         if kept:
             warnings.warn(
-                "These may hold edits, so they were kept, and are not of this comparison: "
-                f"{listing(kept)}. Give {option('force', True)} to replace them.",
+                warning(
+                    "edits-kept",
+                    "These may hold edits, so they were kept, and are not of this comparison: "
+                    f"{listing(kept)}. Give {option('force', True)} to replace them.",
+                    option="force",
+                ),
                 stacklevel=2,
             )
 
@@ -320,11 +330,11 @@ class ComparisonReport:
 
     @property
     def _note_lines(self) -> list[str]:
-        return [f"Note: {note}" for note in self.notes]
+        return [note.line for note in self.notes]
 
     @property
     def _warning_lines(self) -> list[str]:
-        return [f"Warning: {warning}" for warning in self.warnings]
+        return [note.line for note in self.warnings]
 
     def __repr__(self) -> str:
         if self._comparison.can_test:
@@ -372,12 +382,12 @@ def _with_metric(scores: pd.DataFrame, metric: str | None, directions: Direction
     return chosen
 
 
-def _without_partial_times(scores: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _without_partial_times(scores: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
     """Leave an experiment's times out if some methods have none, as those with reused scores."""
     counts = scores["metric"].value_counts()
     if counts.get(SECONDS, counts.max()) == counts.max():
         return scores
-    notes.append(f"Left out, as some methods have none: {SECONDS}.")
+    notes.append(Note("partial-times", f"Left out, as some methods have none: {SECONDS}."))
     return scores[scores["metric"] != SECONDS]
 
 
@@ -403,7 +413,7 @@ def _ranked_methods(
 
 
 def _complete(
-    source: str, scores: pd.DataFrame, drop: bool, notes: list[str]
+    source: str, scores: pd.DataFrame, drop: bool, notes: list[Note]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the scores of the complete data sets, and what each of the others lacks.
 

@@ -92,25 +92,26 @@ def refuse_negated(scores: pd.DataFrame, higher_is_better: dict[str, bool], sour
 
 
 def refuse_mixed_scores(
-    scores: pd.DataFrame, source: str, are_methods_named: bool, are_datasets_named: bool
+    scores: pd.DataFrame, source: str, kept: list[str], are_datasets_named: bool
 ) -> None:
     """Refuse signs that one metric's scores are not all of one kind, unless the user has spoken."""
     for _, own in scores.groupby("metric", sort=False):
         means = own.pivot_table("value", "dataset", "method", sort=False).dropna()
-        doubts = [] if are_methods_named else list(_mixed_units(means))
+        doubts = list(_mixed_units(means, kept))
         doubts += [] if are_datasets_named else _opposite_orders(means)
         if doubts:
             raise InputError(f"{source}: {doubts[0]}")
 
 
-def _mixed_units(means: pd.DataFrame) -> Iterator[str]:
-    for small, large in permutations(means.columns, 2):
+def _mixed_units(means: pd.DataFrame, kept: list[str]) -> Iterator[str]:
+    methods = [name for name in means if name_key(name) not in map(name_key, kept)]
+    for small, large in permutations(methods, 2):
         are_fractions = means[small].between(0, 1).all() and means[large].between(1, 100).all()
         if are_fractions and (means[large] / means[small]).between(30, 300).all():
             yield (
                 f"The scores of {large} are about 100 times those of {small}. If the first are "
-                "percentages and the second fractions, bring them to one unit. If not, name the "
-                f"methods with {option('methods')}."
+                "percentages and the second fractions, bring them to one unit. If they are in "
+                f"one, give {option('keep', large)}."
             )
             return
 

@@ -4,12 +4,12 @@ The report ends in the checksum of each file that was written with it. That is h
 comparison knows them.
 """
 
-import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from cdlearn._utils.files import atomic, sha256
-from cdlearn.io.overwriting import is_vacant, not_ours, output_file
+from cdlearn._utils.files import sha256
+from cdlearn.io.outputs import NotOurs, Output
 
 PAGE_TITLE = "Comparison of methods"
 _REPORT = Path("report.html")
@@ -23,7 +23,6 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
     names = [path.relative_to(draft) for path in sorted(draft.glob("*/*"))]
     with (draft / _REPORT).open("ab") as report:
         report.writelines(_checksum_line(draft, name) for name in names)
-    targets = {name: output_file(folder / name, inputs, "comparison") for name in [*names, _REPORT]}
     earlier_report = _earlier_report(folder)
 
     def is_ours(name: Path) -> bool:
@@ -31,18 +30,18 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
             name == _REPORT or _checksum_line(folder, name) in earlier_report
         )
 
-    kept = []
-    for name, target in targets.items():
-        if (
-            force
-            or is_vacant(target)
-            or is_ours(name)
-            or target.read_bytes() == (draft / name).read_bytes()
-        ):
-            continue
-        if not earlier_report:
-            raise not_ours(target, "comparison")
-        kept.append(name)
+    def may_be_replaced(path: Path, name: Path) -> bool:
+        return is_ours(name) or path.read_bytes() == (draft / name).read_bytes()
+
+    names.append(_REPORT)
+    outputs = {}
+    for name in names:
+        try:
+            is_spare = partial(may_be_replaced, name=name)
+            outputs[name] = Output(folder / name, "comparison", inputs, force, is_spare)
+        except NotOurs:
+            if not earlier_report:
+                raise
     present = [
         path
         for kind in ("tables", "figures")
@@ -52,13 +51,11 @@ def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> l
     for path in present:
         name = path.relative_to(folder)
         is_input = any(path.samefile(file) for file in inputs)
-        if name not in targets and is_ours(name) and not is_input:
+        if name not in names and is_ours(name) and not is_input:
             path.unlink()
-    for name, target in targets.items():
-        if name not in kept:
-            with atomic(target) as scratch:
-                shutil.copyfile(draft / name, scratch)
-    return [folder / name for name in kept]
+    for name, output in outputs.items():
+        output.write((draft / name).read_bytes())
+    return [folder / name for name in names if name not in outputs]
 
 
 def _earlier_report(folder: Path) -> bytes:

@@ -15,13 +15,15 @@ from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import counted, listing
 from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.raw_columns import RawColumn, stored_columns
-from cdlearn.features.schema import FRAME_ATTRIBUTE, FeatureSchema, LabelSchema
+from cdlearn.features.schema import FeatureSchema, LabelSchema
 from cdlearn.features.twins import twin_groups
+from cdlearn.notes import Note, as_note
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LONGEST_NAME = 80
+_MOST_MEASURES = 100  # more columns are one descriptor, such as a picture's histogram
 _OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `label_hidden` say it
 
 
@@ -54,7 +56,7 @@ class Dataset:
         The names of the columns of D and of X.
     id_column : str or None
         What the column of ids is called.
-    notes : tuple of str
+    notes : tuple of Note
         What a user should know about how the set was read.
     label_hidden : bool
         Whether the background is really the last label, which an experiment hid.
@@ -88,6 +90,8 @@ class Dataset:
     raters : tuple of dict
         For each rater: the number of `items`, the `correlation` with the mean of the others, the
         `mean_difference` from it, and a `verdict` if they answer in reverse or at random.
+    flags : str or None
+        Every decision of `read`, given or guessed, as the options that would repeat it.
     """
 
     X: Array
@@ -101,7 +105,7 @@ class Dataset:
     label_names: tuple[str, ...] | None = None
     feature_names: tuple[str, ...] | None = None
     id_column: str | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     label_hidden: bool = False
     ids: Array | None = None
     whole: float | None = None
@@ -117,6 +121,7 @@ class Dataset:
     source: str | None = None
     votes: Array | None = None
     raters: tuple[Mapping[str, Any], ...] = ()
+    flags: str | None = None
 
     def __repr__(self) -> str:
         facts = [
@@ -138,9 +143,6 @@ class Dataset:
     def frames(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         """Return X and D with their column names, indexed by id.
 
-        An estimator that is fitted on them knows the table that they came from. It then takes
-        categories, gaps, texts and pictures as they are, and answers in the table's units.
-
         Returns
         -------
         X : DataFrame of shape (rows, features)
@@ -153,14 +155,6 @@ class Dataset:
         index = None if self.ids is None else pd.Index(self.ids, name=self.id_column)
         X = pd.DataFrame(self.X, index, self.feature_names)
         D = pd.DataFrame(self.D, index, self.label_names)
-        # pandas copies `attrs` with every operation, so the long lists are left for `fit` to work
-        # out.
-        X.attrs[FRAME_ATTRIBUTE] = {
-            "features": replace(feature_schema(self), names=()).to_mapping()
-        }
-        D.attrs[FRAME_ATTRIBUTE] = {
-            "labels": replace(label_schema(self), names=list(D.columns)).to_mapping()
-        }
         return X, D
 
 
@@ -170,6 +164,8 @@ def write_dataset(data: Dataset, path: Path) -> None:
     # An array would pad every text to the longest.
     values["raw"] = None if data.raw is None else data.raw.tolist()
     values["raw_columns"] = [column._asdict() for column in data.raw_columns]
+    values["flags"] = None  # they hold paths, and a data set's YAML says the same
+    values["notes"] = [as_note(note).to_mapping() for note in data.notes]
     arrays: dict[str, Any] = {
         name: value for name, value in values.items() if isinstance(value, np.ndarray)
     }
@@ -191,6 +187,7 @@ def read_dataset(path: Path) -> Dataset:
             "raw": np.array(values["raw"], dtype=object),
             "raw_columns": stored_columns(values["raw_columns"]),
         }
+    values["notes"] = tuple(map(as_note, values["notes"]))
     values["label_scales"] = tuple(map(tuple, values.get("label_scales", ())))
     return Dataset(**values)
 
@@ -321,3 +318,9 @@ def label_schema(
         has_background,
         data.label_scales,
     )
+
+
+def n_with_units(data: Dataset) -> int:
+    """Return how many of the first features are columns that each have a unit of their own."""
+    n_columns = data.X.shape[1] - sum(column.width for column in data.raw_columns)
+    return n_columns if data.raw_columns or n_columns <= _MOST_MEASURES else 0

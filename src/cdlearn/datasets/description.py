@@ -4,13 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.simplex import normalise
-from cdlearn.datasets.dataset import Dataset, feature_schema, label_names
-from cdlearn.errors import as_printed, counted, listing
+from cdlearn._utils.escaping import one_line
+from cdlearn._utils.simplex import normalise, with_background
+from cdlearn.datasets.dataset import (
+    Dataset,
+    feature_schema,
+    known_backgrounds,
+    label_names,
+    label_schema,
+    naming_column,
+)
+from cdlearn.errors import counted, listing
 from cdlearn.features.raw_columns import stored_columns
 from cdlearn.features.schema import FeatureSchema, LabelSchema
+
+_ITEMS_SHOWN = 5
+_FEATURES_SHOWN = 4
 
 
 def describe(data: Dataset) -> dict[str, Any]:
@@ -25,7 +37,7 @@ def describe(data: Dataset) -> dict[str, Any]:
     -------
     dict
         The numbers of `rows`, `features`, `labels` and `anchors`, the `mean_distribution`, the
-        names, the `notes` and more, as values that JSON can hold.
+        names, the `flags`, the `first_items`, the `notes` and more, as values that JSON can hold.
     """
     known = np.empty(0) if data.background is None else data.background[~np.isnan(data.background)]
     distributions = data.D if data.blank is None or data.blank.all() else data.D[~data.blank]
@@ -53,7 +65,33 @@ def describe(data: Dataset) -> dict[str, Any]:
         if data.agreement is None
         else [None if np.isnan(r) else r for r in data.agreement.tolist()],
         "raters": data.raters,
+        "flags": data.flags,
+        "first_items": _first_items(data),
         "notes": data.notes,
+        "note_records": [note.to_mapping() for note in data.notes],
+    }
+
+
+def _first_items(data: Dataset) -> dict[str, list[Any]]:
+    """Return the first items as they were understood: a heading for each column, and its rows."""
+    heading, names = naming_column(data)
+    columns = [(heading, names)]
+    if data.raw is not None:
+        columns += zip((column.name for column in data.raw_columns), data.raw.T, strict=True)
+    n_columns = data.X.shape[1] - sum(column.width for column in data.raw_columns)
+    shown = (data.feature_names or ())[: min(n_columns, _FEATURES_SHOWN)]
+    columns += zip(shown, data.X.T, strict=False)
+    rows = slice(_ITEMS_SHOWN)
+    labels = (data.D if data.votes is None else data.votes)[rows]
+    units = label_schema(data)
+    if units.has_units and data.votes is None:
+        background = known_backgrounds(data)[rows]
+        rated = units.in_units(with_background(labels, background)[:, :-1])
+        labels = np.where(np.isnan(background)[:, None], labels, rated)
+    columns += zip(label_names(data), labels.round(10).T, strict=True)
+    return {
+        "columns": [name for name, _ in columns],
+        "rows": list(map(list, zip(*(cells[rows].tolist() for _, cells in columns), strict=True))),
     }
 
 
@@ -83,7 +121,7 @@ def introduction(data: Dataset) -> list[str]:
             f"({listing(label_names(data))})."
         ),
         *(f"Features: {part}." for part in features_in_words(feature_schema(data))),
-        *(as_printed(note) for note in data.notes),
+        *(note.line for note in data.notes),
         *agreement_in_words(data.label_names, data.agreement),
     ]
 
@@ -129,11 +167,19 @@ def in_words(facts: dict[str, Any]) -> str:
         else "unknown",
         "Groups": facts["groups"],
         "Split": facts["test_rows"] and f"the file's own, with {facts['test_rows']} test rows",
+        "Read with": facts["flags"],
     }
+    first = pd.DataFrame(facts["first_items"]["rows"], columns=facts["first_items"]["columns"])
+    cells = first.map(lambda cell: one_line(cell) if isinstance(cell, str) else cell)
     return "\n".join(
         [
             *(f"{name:<11} {value}" for name, value in lines.items() if value),
+            "",
+            cells.to_string(
+                index=False, max_cols=12, max_colwidth=40, float_format="{:.6g}".format
+            ),
+            "",
             *agreement_in_words(facts["label_names"], facts["agreement"]),
-            *(as_printed(note) for note in facts["notes"]),
+            *(note.line for note in facts["notes"]),
         ]
-    )
+    ).rstrip()

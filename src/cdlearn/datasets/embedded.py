@@ -5,11 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cdlearn.datasets.dataset import Dataset, item_numbers
-from cdlearn.errors import listing
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.raw_columns import split_encoders
-
-_LEAST_RANGE = 0.5
 
 
 def with_embeddings(
@@ -45,25 +42,6 @@ def with_embeddings(
         else np.pad(data.gaps, [(0, 0), (0, X.shape[1] - data.X.shape[1])]),
         notes=(
             *data.notes,
-            *_on_faint_features(data),
             *(note for part in parts for note in part.notes(row_numbers)),
         ),
     )
-
-
-def _on_faint_features(data: Dataset) -> list[str]:
-    """The Gaussian process tells a few columns from an encoder's hundreds by their
-    larger spread.
-    """
-    ranges = np.ptp(data.X, axis=0)
-    faint = [
-        name
-        for name, size in zip(data.feature_names or (), ranges, strict=True)
-        if 0 < size < _LEAST_RANGE
-    ]
-    advice = (
-        "Beside an encoder's features they may be overlooked: use a unit that gives larger numbers."
-    )
-    if faint:
-        return [f"The values of {listing(faint)} span less than {_LEAST_RANGE}. {advice}"]
-    return []

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from scipy.io import savemat
 
-from cdlearn._utils.files import atomic
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.errors import InputError
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.stored_settings import read_json
-from cdlearn.io.overwriting import is_as_recorded, output_file, record_as_ours, refuse_to_replace
+from cdlearn.io.outputs import Output
 from cdlearn.selection.visibility import features_to_predict
 
 
@@ -18,12 +17,10 @@ def export_splits(name: str, out: Path, force: bool = False) -> int:
     """Return how many were written."""
     results = Results.finished(name)
     files = {
-        (dataset, seed): output_file(out / dataset / f"seed{seed}.mat", [], "split")
+        (dataset, seed): Output(out / dataset / f"seed{seed}.mat", "split", force=force)
         for dataset in results.experiment.datasets
         for seed in range(results.experiment.n_splits)
     }
-    for file in files.values():
-        refuse_to_replace(file, partial(is_as_recorded, what="split"), "split", force)
     protocol = results.experiment.protocol
     for dataset in results.experiment.datasets:
         if results.layout.dataset(dataset).exists():
@@ -36,14 +33,13 @@ def export_splits(name: str, out: Path, force: bool = False) -> int:
             if view.has_background:
                 arrays |= {"background_train": view.background}
             arrays |= {} if view.blank_X is None else {"X_all_zero": view.blank_X}
-            with atomic(files[dataset, seed]) as scratch:
+            with files[dataset, seed].replacing() as scratch:
                 savemat(
                     scratch,
                     arrays | {"X_test": features_to_predict(data, split)},
                     do_compression=True,
                     oned_as="column",
                 )
-            record_as_ours(files[dataset, seed], "split")
     return len(files)
 
 

@@ -1,7 +1,6 @@
 """Turn a table of new items into the features that a fitted estimator expects."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,16 +11,16 @@ from scipy import sparse
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import WARNING, InputError, counted, listing
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns, indicators
 from cdlearn.features.raw_cells import RawCells
 from cdlearn.features.raw_columns import NOUNS, RawColumn, split_encoders
 from cdlearn.features.schema import FeatureSchema
-from cdlearn.io.file_table import FileTable, Hints
+from cdlearn.io.file_table import FileTable
 from cdlearn.io.options import ReadOptions, Scope, as_names
-from cdlearn.io.readers import read_table
+from cdlearn.notes import Note, warning
 
 # The schema holds the first three as they were resolved. Rows are left out only where that is asked
 # for anew.
@@ -34,7 +33,7 @@ class EncodedTable(NamedTuple):
     X: Array
     rows: Array  # the table's rows that were kept
     n_filled: int  # how many of them had a value filled in
-    doubts: list[str]  # those of the table's notes that bear on how far a prediction can be trusted
+    doubts: list[Note]  # the warnings on how far a prediction can be trusted
     is_strange: Array  # marks the kept rows with a new level, or with a text that cannot be read
 
 
@@ -78,19 +77,6 @@ def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
         f"The model needs the columns {listing(schema.input_names)}. Give a DataFrame that has "
         "them."
     )
-
-
-def encode_rows(X: Any, schema: FeatureSchema, embeds: bool = True) -> Array:
-    """Encode what an estimator was given in Python.
-
-    Every row is kept, and each doubt is a warning.
-    """
-    options = inherited_options(schema, ReadOptions())
-    table = read_table(as_frame(X, schema), Hints(options))
-    encoded = encode_table(table, schema, options, embeds)
-    for doubt in encoded.doubts:
-        warnings.warn(doubt, stacklevel=5)
-    return encoded.X
 
 
 def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawColumn]:
@@ -168,8 +154,7 @@ def encode_table(
             X = np.column_stack([X.astype(object), column.items[rows]])
             continue
         embedded = embed(column.column, list(column.items[rows]), options.accelerator or "cpu")
-        notes = [note.removeprefix(WARNING) for note in embedded.notes(table.row_numbers[rows])]
-        table.notes += notes
+        notes = embedded.notes(table.row_numbers[rows])
         doubts += notes
         is_strange |= np.array([remarks.is_unreadable for remarks in embedded.remarks])
         X = np.hstack([X, embedded.X])
@@ -197,11 +182,14 @@ def encode_columns(
             gaps[np.ix_(is_new, np.equal(features.columns, column))] = False
             has_new_level |= is_new
             doubts.append(
-                f"Training never saw {listing(dict.fromkeys(table.columns[column][is_new]))} in "
-                f"'{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level counts as "
-                "a mix of the known ones."
+                warning(
+                    "new-level",
+                    f"Training never saw {listing(dict.fromkeys(table.columns[column][is_new]))} "
+                    f"in '{table.names[column]}' ({counted(is_new.sum(), 'row')}). A new level "
+                    "counts as a mix of the known ones.",
+                    rows=table.row_numbers[is_new],
+                )
             )
-    table.notes += doubts
     policy = options.missing or ("impute" if schema.fills_gaps else None)
     all_gaps = [
         Gaps(gaps, table, features.columns, can_be_filled=True),
@@ -210,7 +198,8 @@ def encode_columns(
     n_earlier_notes = len(table.notes)
     is_kept = complete_rows(all_gaps, policy)
     if not is_kept.all():
-        doubts.append(table.notes[n_earlier_notes])  # the note on the rows that were left out
+        left_out = table.notes.pop(n_earlier_notes)
+        doubts.append(warning(left_out.code, left_out, left_out.rows, left_out.option))
     X = X[is_kept]
     n_filled = int(np.isnan(X).any(axis=1).sum())
     if n_filled:

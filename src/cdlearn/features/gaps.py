@@ -9,6 +9,7 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable
+from cdlearn.notes import Note
 
 
 class Gaps(NamedTuple):
@@ -68,16 +69,30 @@ def complete_rows(parts: Sequence[Gaps], missing: str | None) -> Array:
         else:
             why = "no rating, or with gaps in shares, texts or pictures, which are never filled"
         table.notes.append(
-            f"Left out {counted(lost.sum(), 'row')} with {why}: {listing(table.row_numbers[lost])}."
+            Note(
+                "incomplete-rows",
+                f"Left out {counted(lost.sum(), 'row')} with {why}: "
+                f"{listing(table.row_numbers[lost])}.",
+                rows=table.row_numbers[lost],
+                option="missing",
+            )
         )
     kept = [part._replace(marks=part.marks[~lost]) for part in parts]
     if n_estimated := sum(part.n_cells() for part in kept if part.are_labels):
         table.notes.append(
-            f"Estimated {counted(n_estimated, 'missing rating')} from the items' other ratings. "
-            "They help to train, but scores and intervals use observed ratings only."
+            Note(
+                "ratings-estimated",
+                f"Estimated {counted(n_estimated, 'missing rating')} from the items' other "
+                "ratings. They help to train, but scores and intervals use observed ratings only.",
+                option="missing",
+            )
         )
     if n_filled := sum(part.n_cells() for part in kept if not part.are_labels):
         table.notes.append(
-            f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means."
+            Note(
+                "gaps-filled",
+                f"Filled {counted(n_filled, 'gap')} in the features with the training rows' means.",
+                option="missing",
+            )
         )
     return ~lost

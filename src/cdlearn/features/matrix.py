@@ -13,7 +13,7 @@ from cdlearn.errors import InputError
 from cdlearn.features.schema import indicator_names
 from cdlearn.io.file_table import FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
-from cdlearn.io.numbers import parse
+from cdlearn.io.numbers import MISSING, parse
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class FeatureColumns:
 
 
 _MOST_LEVELS = 1000
-_GAPS = {"", "na", "n/a", "#n/a", "nan", "?"}  # "none" and "-" may be real levels
+_GAPS = MISSING - {"none", "-", "--", "–", "—"}  # those may be real levels
 
 
 def find_levels(table: FileTable, column: int) -> list[str]:

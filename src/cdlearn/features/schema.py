@@ -1,7 +1,6 @@
-"""What a fitted estimator knows of the user's table: the columns behind X, and the units behind D.
+"""What a model knows of the user's table: the columns behind X, and the units behind D.
 
-Both records are stored in saved models, and travel on the DataFrames of `Dataset.frames` as plain
-mappings.
+Both records are stored in saved models.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +12,6 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import InputError
 from cdlearn.features.raw_columns import RawColumn, stored_columns
-
-FRAME_ATTRIBUTE = "cdlearn"  # the key in `DataFrame.attrs`
 
 
 def indicator_names(column: str, levels: Sequence[str]) -> list[str]:
@@ -98,32 +95,6 @@ class FeatureSchema:
         """Undo `to_mapping`."""
         return cls(**{**stored, "raw_columns": stored_columns(stored["raw_columns"])})
 
-    @classmethod
-    def of_frame(cls, X: Any, features: Array) -> Self | None:
-        """Return the schema that `Dataset.frames` noted on X, as far as X still has the columns for
-        it.
-        """
-        noted = getattr(X, "attrs", {}).get(FRAME_ATTRIBUTE, {}).get("features")
-        if noted is None or not all(isinstance(name, str) for name in X.columns):
-            return None
-        schema = cls.from_mapping(noted)
-        names = list(X.columns)
-        present = set(names)
-        ends_in_embeddings = (
-            names[len(names) - len(schema.embedding_names) :] == schema.embedding_names
-        )
-        return replace(
-            schema,
-            names=names,
-            categories={
-                column: levels
-                for column, levels in schema.categories.items()
-                if present.issuperset(indicator_names(column, levels))
-            },
-            raw_columns=schema.raw_columns if ends_in_embeddings else (),
-            means=features.mean(axis=0).tolist(),
-        )
-
 
 @dataclass(frozen=True)
 class LabelSchema:
@@ -180,11 +151,3 @@ class LabelSchema:
         scale = stored["scale"] and tuple(stored["scale"])
         label_scales = tuple(map(tuple, stored.get("label_scales", ())))
         return cls(**{**stored, "scale": scale, "label_scales": label_scales})
-
-    @classmethod
-    def of_frame(cls, D: Any) -> Self | None:
-        """Return the schema that `Dataset.frames` noted on D, if D still has just those labels."""
-        noted = getattr(D, "attrs", {}).get(FRAME_ATTRIBUTE, {}).get("labels")
-        if noted is None or list(noted["names"]) != list(D.columns):
-            return None
-        return cls.from_mapping(noted)

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import RECIPES, FileTable, Hints, cell_text, name_key
 from cdlearn.io.header import Header, too_many_values
+from cdlearn.notes import Note
 
 _FOOTNOTE = re.compile(r"(```$|[#*]|(notes?|sources?)[.:] |\S+( \S+){4})", re.IGNORECASE)
 
@@ -44,7 +46,7 @@ def to_table(
     path: Path,
     body: pd.DataFrame,
     header: Header,
-    notes: list[str],
+    notes: list[Note],
     decimal: str | None,
     hints: Hints,
     is_grid: bool = False,
@@ -54,14 +56,23 @@ def to_table(
     Empty rows, footnotes and cells beside the table are left out. In a grid, such as a sheet, no
     stray separator can have pushed a cell out there.
     """
+    if hints.options.data_rows:
+        body = body.loc[: hints.options.data_rows[1]]
     columns = [_cells(values) for _, values in body.items()]
     width = len(header.names)
     beside = [_is_filled(cells) for cells in columns[width:]] if width else []
     # In a text file, only an empty column between them shows that the cells are no overflow.
     if np.any(beside) and (is_grid or not beside[0].any()):
         columns = columns[:width]
-        where = listing(body.index[np.any(beside, axis=0)], 5)
-        notes = [*notes, f"Left out the cells to the right of the header, in row {where}."]
+        rows_beside = body.index[np.any(beside, axis=0)]
+        notes = [
+            *notes,
+            Note(
+                "cells-beside",
+                f"Left out the cells to the right of the header, in row {listing(rows_beside, 5)}.",
+                rows=rows_beside,
+            ),
+        ]
     n_filled, row_length = np.zeros((2, len(body)), dtype=int)
     names: list[str] = []
     kept = []
@@ -82,17 +93,31 @@ def to_table(
     table = FileTable(
         path, names, kept, body.index.to_numpy(), list(notes), decimal, ignored=hints.options.ignore
     )
+    table.layout["header_row"] = header.row
     _refuse_a_second_table(table)
     if header.spreads:
         table.notes.append(
-            f"Left out, as they hold spreads: {listing(header.names[c] for c in header.spreads)}."
+            Note(
+                "spreads-left-out",
+                "Left out, as they hold spreads: "
+                f"{listing(header.names[c] for c in header.spreads)}.",
+            )
         )
     rows = np.flatnonzero(n_filled).tolist()
     may_have_footnotes = len(names) > 2 and name_key(names[0]) not in map(name_key, hints.raw_names)
+    may_have_footnotes &= not hints.options.data_rows
     while may_have_footnotes and len(rows) > 1 and n_filled[rows[-1]] == 1:
         if not _FOOTNOTE.match(text := cell_text(kept[0][rows[-1]])):
             break
-        table.notes.append(f"Row {body.index[rows.pop()]} was left out as a footnote: {text[:60]}")
+        number = body.index[rows.pop()]
+        table.notes.append(
+            Note(
+                "footnote",
+                f"Row {number} was left out as a footnote: {text[:60]}",
+                rows=[number],
+                option="data_rows",
+            )
+        )
     return table.take(np.array(rows, dtype=int))
 
 
@@ -108,7 +133,7 @@ def _refuse_a_second_table(table: FileTable) -> None:
     if repeats_the_header.any():
         raise InputError(
             f"{table.where(int(repeats_the_header.argmax()))}: a second table with the same header "
-            f"starts here. Save each table by itself, or {RECIPES}."
+            f"starts here. Pick one with {option('data_rows')}, or {RECIPES}."
         )
 
 
@@ -122,6 +147,8 @@ def _cells(values: pd.Series | pd.Index) -> Array:
     for row, cell in enumerate(cells):
         if isinstance(cell, str):
             cells[row] = cell.strip().removesuffix("\x1a")  # DOS ends a file with that sign
+        elif isinstance(cell, int) and cell.bit_length() > 1000:  # beyond any float
+            cells[row] = str(cell)
         elif isinstance(cell, Decimal):
             cells[row] = float(cell)
         elif isinstance(cell, np.ndarray):  # a list in a Parquet file

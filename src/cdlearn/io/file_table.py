@@ -16,9 +16,11 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, suggestion
 from cdlearn.io import numbers
 from cdlearn.io.options import ReadOptions, as_names
+from cdlearn.notes import Note
 
 UNCALCULATED = "(a formula with no stored value)"
 RECIPES = "reshape it in pandas, as in the manual's page 'Reshape a table'"
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON holds one where a text was cut in an emoji
 _MOST_COMMAS = 8  # in one name
 DATA_FRAME = Path("the DataFrame")  # in messages, in place of a file's path
 
@@ -80,7 +82,7 @@ class FileTable:
     names: list[str]
     columns: list[Array]
     row_numbers: Array
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     decimal: str | None = None
     label_columns: list[int] | None = None  # where the format itself says so
     label_variable: str | None = None
@@ -88,6 +90,8 @@ class FileTable:
     index: Sequence[str] = ()  # the columns that name the rows, where the format itself says so
     ignored: Sequence[str] = ()  # columns that have no say in the decimal mark
     row_paths: Array | None = None  # where each row is from, if `path` does not say enough
+    # How the file was found to be laid out, by the names of the options that would say so.
+    layout: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(set(self.names)) < len(self.names):
@@ -168,7 +172,9 @@ class FileTable:
         for place, cells in enumerate(self.columns):
             if not self.names[place] or hints.is_text(self.names[place]):
                 continue
-            is_code = np.isin(self.floats(place), values)
+            floats = self.floats(place)
+            # 99.9 in 32 bits is not 99.9 in 64.
+            is_code = np.isin(floats, np.array(values, "f4" if floats.dtype == "f4" else float))
             if cells.dtype == object:
                 is_code |= _each(cells, lambda cell: name_key(cell_text(cell)) in words, bool)
             if not is_code.any():
@@ -246,7 +252,13 @@ class FileTable:
         if not is_kept.any():
             raise InputError(f"{self.path}: no row meets {option('where')}.")
         if not is_kept.all():
-            self.notes.append(f"Kept {is_kept.sum():,} of {len(self):,} rows, as you asked.")
+            self.notes.append(
+                Note(
+                    "rows-picked",
+                    f"Kept {is_kept.sum():,} of {len(self):,} rows, as you asked.",
+                    option="where",
+                )
+            )
         return self.take(np.flatnonzero(is_kept))
 
     def where(self, row: int, column: int | None = None) -> str:
@@ -264,6 +276,9 @@ class FileTable:
             raise self._not_a_number(cells.index(UNCALCULATED), column)
         if "" in cells:
             raise InputError(f"{self.where(cells.index(''), column)}: the value is missing.")
+        for row, cell in enumerate(self.columns[column]):
+            if isinstance(cell, str) and _HALF_CHARACTER.search(cell):
+                raise InputError(f"{self.where(row, column)}: this name holds half a character.")
         return cells
 
     def gaps(self, column: int) -> Array:
@@ -384,7 +399,8 @@ def cell_text(cell: Any) -> str:
         if np.isnan(cell):
             return ""
         return str(int(cell) if float(cell).is_integer() else cell)
-    return "" if cell is None else str(cell).strip()
+    text = "" if cell is None else str(cell).strip()
+    return text if text.isascii() else _HALF_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def value_key(text: str) -> str:

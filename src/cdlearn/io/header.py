@@ -12,6 +12,7 @@ from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import Hints, cell_text, name_key
 from cdlearn.io.numbers import is_missing, looks_numeric, parse
+from cdlearn.notes import Note
 
 TOP_ROWS = 300
 _SEARCHED_ROWS = 100
@@ -31,11 +32,12 @@ class Header(NamedTuple):
     """The columns' names, and where the data starts."""
 
     names: list[str]  # none if the file has no header
+    row: int  # 0 if there is none
     first_row: int  # of the data
     spreads: tuple[int, ...] = ()  # columns that only qualify the one before them
 
 
-def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -> Header:
+def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[Note]) -> Header:
     """Find the columns' names among the top rows, which are indexed by row number."""
     rows = _filled_rows(top)
     if not rows:
@@ -45,13 +47,24 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
     start, is_header = _find_start(
         path, rows, hints, _columns_where(sample, lambda cell: cell != ""), numeric
     )
+    first_row = hints.options.data_rows[0] if hints.options.data_rows else None
     if start:
         notes.append(
-            f"The table starts at row {rows[start].number}; the text above it was left out."
+            Note(
+                "title",
+                f"The table starts at row {rows[start].number}; the text above it was left out.",
+                option="header_row",
+            )
         )
     if not is_header:
-        notes.append("There is no header, so the columns are named column1, column2 and so on.")
-        return Header([], rows[start].number)
+        notes.append(
+            Note(
+                "no-header",
+                "There is no header, so the columns are named column1, column2 and so on.",
+                option="header_row",
+            )
+        )
+        return Header([], 0, first_row or rows[start].number)
     names = [cell_text(cell) for cell in rows[start].cells]
     body = rows[start + 1 :]
     spreads: list[int] = []
@@ -62,16 +75,29 @@ def find_header(path: Path, top: pd.DataFrame, hints: Hints, notes: list[str]) -
         for row in body[: _MOST_SUBHEADINGS + 1]
     ]
     n_subheadings = are_data.index(True) if any(are_data) else 0
+    if first_row is not None:
+        if first_row <= rows[start].number:
+            raise InputError(
+                f"{path}: the header is row {rows[start].number}, so {option('data_rows')} must "
+                f"start below it. For no header, give {option('header_row', 0)}."
+            )
+        n_subheadings = min(n_subheadings, sum(row.number < first_row for row in body))
     if n_subheadings:
         names, spreads = _with_subheadings(names, body[0].cells)
-        left_out = listing(row.number for row in body[:n_subheadings])
+        left_out = [row.number for row in body[:n_subheadings]]
         body = body[n_subheadings:]
         notes.append(
-            f"Left out, as units or comments under the header, with no numbers: row {left_out}."
+            Note(
+                "subheadings",
+                "Left out, as units or comments under the header, with no numbers: row "
+                f"{listing(left_out)}.",
+                rows=left_out,
+                option="data_rows",
+            )
         )
-    return Header(
-        ["", *names] if _has_row_names(names, body) else names, body[0].number, tuple(spreads)
-    )
+    if _has_row_names(names, body):
+        names = ["", *names]
+    return Header(names, rows[start].number, first_row or body[0].number, tuple(spreads))
 
 
 def too_many_values(path: Path, row: int, n_values: int, n_names: int) -> InputError:

@@ -11,6 +11,7 @@ from cdlearn.errors import InputError
 MOST_BYTES = 2**30
 MOST_CELLS = 100_000_000
 MOST_COLUMNS = 100_000
+MOST_IN_A_CELL = 200_000  # characters of answers, which are parsed one by one
 
 
 def check_bytes(path: Path, size: int, what: str = "holds") -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-_MISSING = {
+MISSING = {
     "",
     "na",
     "n/a",
@@ -41,7 +41,7 @@ GAP_CODE = re.compile(r"-?(9{2,}|8{2,}|7{2,})[78]?|-9|-1")  # what people write 
 def is_missing(cell: Any) -> bool:
     """Tell whether a cell is empty, or is one of the usual signs for no value."""
     if isinstance(cell, str):
-        return cell.lower() in _MISSING
+        return cell.lower() in MISSING
     return cell is None or (isinstance(cell, Real) and math.isnan(cell))
 
 

@@ -7,6 +7,7 @@ use it where it acts: every reader and every step of `datasets.read` is handed t
 
 import csv
 import inspect
+import io
 import os
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from enum import Enum, auto
 from numbers import Real
 from typing import Any, NamedTuple, Self, TypeVar
 
-from cdlearn._utils.spelling import option
+from cdlearn._utils.spelling import option, shell_word
 from cdlearn.errors import InputError, listing, suggestion
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,6 +46,9 @@ TWO_NAMES = ValueType(
 TWO_NUMBERS = ValueType(
     "pair of float", tuple[float, float], {**TWO_NAMES.in_yaml, "items": {"type": "number"}}
 )
+TWO_ROWS = ValueType(
+    "pair of int", tuple[int, int], {**TWO_NAMES.in_yaml, "items": {"type": "integer"}}
+)
 SCALES = ValueType(
     "mapping of str to pair of float",
     list[str],
@@ -55,6 +59,7 @@ CONDITIONS = ValueType("str or list of str", list[str], {"type": ["array", "stri
 NUMBER_OR_NAME = ValueType("float or str", str, {"type": ["number", "string"]})
 ROW_NUMBER = ValueType("int", int, {"type": "integer", "minimum": 0})
 TABLE = ValueType("path or DataFrame", str, {"type": "string"})
+SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}  # those that go by a name
 
 
 class Definition(NamedTuple):
@@ -208,6 +213,19 @@ class ReadOptions:
     header_row: int | None = _option(
         Scope.FILE, ROW_NUMBER, "N", "The row with the column names; 0 for none."
     )
+    data_rows: tuple[int, int] | None = _option(
+        Scope.FILE,
+        TWO_ROWS,
+        "FIRST LAST",
+        "The rows that hold items. None of them is then taken for units, a total or a footnote.",
+        is_remembered=False,
+    )
+    separator: str | None = _option(
+        Scope.FILE,
+        TEXT,
+        "MARK",
+        "What parts the cells of a text file: a character, tab, space or none.",
+    )
     decimal: str | None = _option(
         Scope.FILE, TEXT, "MARK", "The decimal mark: a point or a comma.", choices=".,"
     )
@@ -273,6 +291,14 @@ class ReadOptions:
         """Return the options that have a value, by name."""
         values = {name: getattr(self, name) for name in definitions(*scopes)}
         return {name: value for name, value in values.items() if not _is_unset(value)}
+
+    def as_flags(self) -> str:
+        """Return the options that have a value, as they are typed on the command line."""
+        words = []
+        for name, value in self.given().items():
+            for values in _as_typed(name, value):
+                words += [f"--{name.replace('_', '-')}", *values]
+        return " ".join(map(shell_word, words))
 
     def to_remember(self) -> dict[str, Any]:
         """Return what a data set and a model keep of these options, as values that JSON
@@ -371,6 +397,10 @@ def _checked(name: str, value: Any, definition: Definition) -> Any:
         )
     if definition.type is ROW_NUMBER and value < 0:
         raise InputError(f"{option(name)} must be 0 or more; got {value}.")
+    if definition.type is TWO_ROWS and not (len(value) == 2 and 1 <= value[0] <= value[1]):
+        raise InputError(f"{option(name)} takes the first row and the last, from 1; got {value}.")
+    if name == "separator" and len(value := SEPARATORS.get(value, value)) != 1:
+        raise InputError(f"{option(name)} takes one character, tab or space; got {value!r}.")
     if definition.type is PAIRS:
         return _as_pairs(name, value)
     if definition.type is CONDITIONS:
@@ -407,6 +437,29 @@ def _as_scales(name: str, value: Any) -> dict[str, tuple[float, float]] | None:
     if len(scales) < len(triples):
         raise InputError(f"{option(name)} names a label twice.")
     return scales or None
+
+
+def _as_typed(name: str, value: Any) -> list[list[str]]:
+    """Return the words that follow an option's flag, for each time that it is given."""
+    kind = definitions()[name].type
+    if kind is SCALES:
+        return [[label, *map(_number, ends)] for label, ends in value.items()]
+    if kind is CONDITIONS:
+        return [[condition] for condition in value]
+    if kind in (TWO_NAMES, TWO_NUMBERS, TWO_ROWS):
+        return [list(map(str if kind is TWO_NAMES else _number, value))]
+    if kind in (NAMES, PAIRS):
+        names = [f"{old}={new}" for old, new in value.items()] if kind is PAIRS else value
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(names)
+        return [[line.getvalue()]]
+    if name == "separator":
+        value = next((word for word, mark in SEPARATORS.items() if mark == value), value)
+    return [[str(value)]]
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
 
 
 def _is_unset(value: Any) -> bool:

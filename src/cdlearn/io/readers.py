@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cdlearn._utils.spelling import option
@@ -21,6 +22,7 @@ from cdlearn.io.formats import (
 )
 from cdlearn.io.limits import check_bytes
 from cdlearn.io.totals import without_totals
+from cdlearn.notes import Note
 
 _READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
     ".csv": delimited.read,
@@ -47,14 +49,19 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
     """Read a file, in the format that its suffix names, or take a DataFrame."""
     if isinstance(source, pd.DataFrame):
         table = from_frame(DATA_FRAME, source, hints.options.decimal, first_row=0)
+        table = _within(table, hints.options.data_rows)
     else:
         table = _read_file(Path(source), hints)
     if len(table) == 0:
         raise InputError(f"{table.path}: there are no data rows.")
     if hints.options.na:
         table = table.with_codes_as_gaps(hints)
+    if table.mark and "header_row" in table.layout:
+        table.layout["decimal"] = table.mark
     if table.mark == ",":
-        table.notes.append("Numbers were read with a decimal comma.")
+        table.notes.append(
+            Note("decimal-comma", "Numbers were read with a decimal comma.", option="decimal")
+        )
     return table
 
 
@@ -89,7 +96,17 @@ def _read_file(path: Path, hints: Hints) -> FileTable:
         raise InputError(
             f"{path}: cannot be read as a {suffix} file; it may be damaged ({error})."
         ) from error
-    is_typed_by_people = _READERS[suffix] in (delimited.read, excel.read)
-    if is_typed_by_people and not hints.keeps_totals:
-        return without_totals(table)
+    if _READERS[suffix] not in (delimited.read, excel.read):  # which people type
+        return _within(table, hints.options.data_rows)
+    if not (hints.keeps_totals or hints.options.data_rows):
+        table = without_totals(table)
+    if len(table):
+        table.layout["data_rows"] = int(table.row_numbers[0]), int(table.row_numbers[-1])
     return table
+
+
+def _within(table: FileTable, ends: tuple[int, int] | None) -> FileTable:
+    if ends is None:
+        return table
+    numbers = table.row_numbers
+    return table.take(np.flatnonzero((ends[0] <= numbers) & (numbers <= ends[1])))

@@ -13,6 +13,7 @@ import numpy as np
 
 from cdlearn._utils.types import Array
 from cdlearn.io.file_table import FileTable, cell_text
+from cdlearn.notes import Note
 
 _Statistic = Callable[[Array], Any]
 _STATISTICS: dict[str, list[_Statistic]] = {
@@ -44,12 +45,22 @@ def without_totals(table: FileTable) -> FileTable:
         else:
             number = table.row_numbers[row]
             table.notes.append(
-                f"Row {number} is called '{name}', but does not sum up the rows above, so it is "
-                "an item."
+                Note(
+                    "no-total",
+                    f"Row {number} is called '{name}', but does not sum up the rows above, so it "
+                    "is an item.",
+                    rows=[number],
+                    option="data_rows",
+                )
             )
     table.notes += [
-        f"Row {table.row_numbers[row]} was left out, as it sums up the rows above."
-        for row in totals
+        Note(
+            "total",
+            f"Row {number} was left out, as it sums up the rows above.",
+            rows=[number],
+            option="data_rows",
+        )
+        for number in table.row_numbers[totals]
     ]
     return table.take(np.delete(np.arange(len(table)), totals))
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import wraps
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -17,11 +16,11 @@ from cdlearn._utils.distances import kl
 from cdlearn._utils.simplex import output_names, smoothed_mean
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.embeddings.added import without_added_features
-from cdlearn.features.schema import FeatureSchema, LabelSchema
+from cdlearn.features.schema import LabelSchema
 from cdlearn.features.sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn.methods._checks import Rule, check_distributions
 from cdlearn.methods.abilities import Abilities
+from cdlearn.notes import warning
 
 FitMethod = TypeVar("FitMethod", bound=Callable[..., Any])
 
@@ -41,9 +40,8 @@ def accepts_y(fit: FitMethod) -> FitMethod:
 class DistributionEstimator(RegressorMixin, BaseEstimator):
     """The base of every method: a scikit-learn estimator that maps features to label distributions.
 
-    It checks and scales the input, names the output, and takes a user's table where it knows one.
-    Your own method need not derive from it, since any class with `fit` and `predict` will do, but
-    it then gets all of that.
+    It checks and scales the input, and names the output. Your own method need not derive from it,
+    since any class with `fit` and `predict` will do, but it then gets all of that.
 
     A subclass must do three things:
 
@@ -101,10 +99,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = {}
     _fewest_labels: ClassVar[int] = 2  # one is enough for a method that learns its background
 
-    # What it knows of the user's table. Each fit sets these anew, so nothing outlives the data that
-    # it was true of.
-    _feature_schema: FeatureSchema | None = None
-    _label_schema: LabelSchema | None = None
+    _units: LabelSchema | None = None  # of a `Model` that has handed out this estimator
     _training_mean: Array | None = None  # the floor of predictions that have to be projected
 
     @property
@@ -137,8 +132,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (rows, features)
-            The features. If it was loaded, or fitted on `Dataset.frames`, the user's own table will
-            do too.
+            The features. A table with categories, gaps or texts goes to a `Model`.
 
         Returns
         -------
@@ -216,7 +210,6 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         features = self._checked_features(X, reset=True)
         degrees = self._training_degrees(D, len(features))
         self.feature_range_ = feature_range(features)
-        self._feature_schema = FeatureSchema.of_frame(X, features)
         self.dead_features_ = np.flatnonzero(dead_features(self.feature_range_))
         features = self._without_dead_features(features)
         self.offset_, self.divisor_ = fit_scaling(features, getattr(self, "scaling", "none"))
@@ -225,9 +218,9 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
     def _training_degrees(self, D: ArrayLike, n_rows: int) -> Array:
         degrees = check_distributions(D, n_rows, self._fewest_labels)
         self.n_labels_ = degrees.shape[1]
+        self._units = None  # they were true of an earlier fit
         self._training_mean = smoothed_mean(degrees)
         self.label_names_ = [str(name) for name in getattr(D, "columns", [])] or None
-        self._label_schema = LabelSchema.of_frame(D)
         return degrees
 
     def _scaled(self, X: ArrayLike) -> Array:
@@ -236,16 +229,14 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._rescale(self._without_dead_features(refuse_huge(self._features(X))))
 
     def _features(self, X: Any) -> Array:
-        """Return the features of the rows to predict, which may have to be made from a user's
-        table.
-        """
-        schema = self._feature_schema
-        X = without_added_features(X, self.n_features_in_)
-        if schema is None or not _needs_encoding(X, schema):
+        try:
             return self._checked_features(X, reset=False)
-        from cdlearn.features.encode_table import encode_rows
-
-        return np.ascontiguousarray(encode_rows(X, schema))
+        except ValueError as error:
+            error.add_note(
+                "An estimator takes the features that it was fitted on. A table with categories, "
+                "gaps or texts goes to a Model, as from cdlearn.fit or cdlearn.Model.load."
+            )
+            raise
 
     def _checked_features(self, X: Any, reset: bool) -> Array:
         dense = X.toarray() if sparse.issparse(X) else X
@@ -286,22 +277,20 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         names = columns or output_names(self.label_names_, self.n_labels_)[: values.shape[1]]
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
-    def _labels_in_force(self) -> LabelSchema:
-        """Return the labels' names and units.
-
-        A subclass whose own settings give the units overrides this.
-        """
-        return replace(self._label_schema or LabelSchema(), names=self.label_names_ or ())
-
     def _warn_if_far(self, X: ArrayLike) -> None:
         if not hasattr(self, "feature_range_"):  # models of format 1 do not have it
             return
-        with warnings.catch_warnings(action="ignore"):  # predicting has warned of the table already
-            rows = np.flatnonzero(far_features(self, self._features(X)).any(axis=1))
+        with warnings.catch_warnings(action="ignore"):  # predicting has warned of the names already
+            is_far = far_cells(self._features(X), self.feature_range_)
+        rows = np.flatnonzero(is_far.any(axis=1))
         if rows.size:
             warnings.warn(
-                f"Features lie far outside the training range in {counted(rows.size, 'row')}, "
-                f"whose ratings are guesses: {listing(rows)}.",
+                warning(
+                    "far-rows",
+                    f"Features lie far outside the training range in {counted(rows.size, 'row')}, "
+                    f"whose ratings are guesses: {listing(rows)}.",
+                    rows,
+                ),
                 stacklevel=3,
             )
 
@@ -311,59 +300,6 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
-
-
-def feature_schema_of(estimator: DistributionEstimator) -> FeatureSchema:
-    """Return what a fitted estimator knows of the columns behind its features, if only
-    their names.
-    """
-    return estimator._feature_schema or FeatureSchema(
-        names=list(getattr(estimator, "feature_names_in_", ()))
-    )
-
-
-def label_schema_of(estimator: DistributionEstimator) -> LabelSchema:
-    """Return what a fitted estimator knows of its labels' names and units."""
-    return estimator._labels_in_force()
-
-
-def remember_table(
-    estimator: DistributionEstimator, features: FeatureSchema, labels: LabelSchema
-) -> None:
-    """Tell an estimator that was fitted on arrays, or loaded, which table those came from."""
-    estimator._feature_schema = features
-    estimator._label_schema = labels
-    estimator.label_names_ = list(labels.names) or None
-    if features.names:
-        estimator.feature_names_in_ = np.array(features.names, dtype=object)
-
-
-def far_features(estimator: DistributionEstimator, X: Array) -> Array:
-    """Mark the values that lie far outside the training range.
-
-    Embeddings are cut off: of hundreds, some always do.
-    """
-    if not hasattr(estimator, "feature_range_"):
-        return np.zeros((len(X), 0), dtype=bool)
-    n_others = X.shape[1] - len(feature_schema_of(estimator).embedding_names)
-    return far_cells(X[:, :n_others], estimator.feature_range_[:, :n_others])
-
-
-def _needs_encoding(X: Any, schema: FeatureSchema) -> bool:
-    """Tell whether X is a user's table, or texts, rather than the features themselves."""
-    if not schema.names or sparse.issparse(X):
-        return False
-    if hasattr(X, "columns"):
-        # scikit-learn takes any other DataFrame, and one whose columns are only numbered, by
-        # position.
-        if not hasattr(X, "isna") or not any(isinstance(name, str) for name in X.columns):
-            return False
-        return list(X.columns) != list(schema.names) or bool(X.isna().any(axis=None))
-    first_row = X[:1] if isinstance(X, list) else X
-    return (
-        bool(schema.raw_columns or schema.categories)
-        and np.asarray(first_row).dtype.kind not in "fiub"
-    )
 
 
 def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:

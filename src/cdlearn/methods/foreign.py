@@ -18,6 +18,7 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
+from cdlearn.notes import warning
 
 # The mean change of a row, summed over its labels. A regression's overshoot is less.
 _FAR_FROM_DISTRIBUTIONS = 0.2
@@ -217,5 +218,5 @@ def projected(values: Array, training_mean: Array | None = None) -> Array:
             f"Its predictions {what}. They were replaced by the nearest distributions, which may "
             "be far worse."
         )
-        warnings.warn(message, ProjectionWarning, stacklevel=2)
+        warnings.warn(warning("projected", message), ProjectionWarning, stacklevel=2)
     return distributions

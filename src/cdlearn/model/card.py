@@ -1,12 +1,17 @@
 """What there is to say of a model without running it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+import cdlearn
 from cdlearn._utils.simplex import output_names
-from cdlearn.errors import WARNING, counted, listing
+from cdlearn.errors import counted, listing
 from cdlearn.features.schema import FeatureSchema, LabelSchema
+from cdlearn.notes import Note, as_note, as_prose, warning
+from cdlearn.selection.visibility import TrainingView
 
 
 @dataclass(frozen=True)
@@ -17,22 +22,42 @@ class Origin:
     seed: int | None = None
     n_rows: int | None = None
     n_anchors: int | None = None  # None if the method takes none
-    # What `fit` said of it, as sentences. Those that warn start with `WARNING`.
-    findings: Sequence[str] = ()
+    findings: Sequence[Note] = ()  # what `fit` said of it
     version: str | None = None  # of cdlearn
     methods_paragraph: str = ""  # for a paper: its data, features, method and validation
     references: Sequence[str] = ()  # those that the paragraph cites
     n_on_table: int = 0  # the first findings are about the table, and may quote it
     keeps_names: bool = True  # whether texts, ids, raters' names or paths may be in the model
 
+    @classmethod
+    def of(
+        cls, estimator: Any, view: TrainingView, seed: int, method: str | None = None
+    ) -> "Origin":
+        """Count the rows and anchors that an estimator saw."""
+        if not estimator.abilities.takes_backgrounds:
+            return cls(method, seed, len(view.X), version=cdlearn.__version__)
+        seen = view.with_blank_rows()
+        n_anchors = int(np.isfinite(seen.background).sum())
+        return cls(method, seed, len(seen.X), n_anchors, version=cdlearn.__version__)
+
     def without_names(self) -> "Origin":
         """Return it with a count in place of the findings that may quote the table."""
-        count = (
-            f"{WARNING}Its table was read with {counted(self.n_on_table, 'warning')}. "
-            "`cdlearn inspect` on that table says more."
+        count = warning(
+            "table-warnings",
+            f"Its table was read with {counted(self.n_on_table, 'warning')}. "
+            "`cdlearn inspect` on that table says more.",
         )
         findings = [count, *self.findings[self.n_on_table :]] if self.n_on_table else self.findings
         return replace(self, findings=findings, n_on_table=0, keeps_names=False)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Return the record as values that JSON can hold."""
+        return vars(self) | {"findings": [note.to_mapping() for note in self.findings]}
+
+    @classmethod
+    def from_mapping(cls, stored: Mapping[str, Any]) -> "Origin":
+        """Undo `to_mapping`."""
+        return cls(**{**stored, "findings": list(map(as_note, stored.get("findings", ())))})
 
 
 @dataclass(frozen=True)
@@ -112,5 +137,5 @@ class ModelCard:
             + " texts, ids, raters' names or paths",
         }
         facts = [f"{name:<11} {value}" for name, value in lines.items() if value]
-        parts = [facts, origin.findings, [origin.methods_paragraph], origin.references]
+        parts = [facts, as_prose(origin.findings), [origin.methods_paragraph], origin.references]
         return "\n\n".join(filter(None, map("\n".join, parts)))

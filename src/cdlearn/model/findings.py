@@ -1,5 +1,6 @@
 """What there is to say of a fitted model, in sentences."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ import pandas as pd
 
 from cdlearn._utils.distances import kl
 from cdlearn.datasets.dataset import Dataset, blank_marks, label_names
-from cdlearn.errors import WARNING, counted, listing
+from cdlearn.errors import counted, listing
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.model.estimates import mean_of
 from cdlearn.model.label_scores import BETTER, FEW_ITEMS, NO_BETTER, TOO_FEW
 from cdlearn.model.validation import LEVEL, Validation
+from cdlearn.notes import Note, warning
 
 _FEW_ANCHORS = 10
 
@@ -21,45 +23,42 @@ def scores_of_labels(validation: Validation) -> pd.DataFrame:
     return validation.scores.head(len(label_names(validation.data)))
 
 
-def findings_on(validation: Validation) -> list[str]:
+def findings_on(validation: Validation) -> list[Note]:
     """Give the verdict on each label, and say how far the predictions shrink and intervals hold."""
     scores = scores_of_labels(validation)
-    sentences = [
-        *_verdicts(scores),
-        _against_ridge(scores),
-        _shrinkage(scores),
-        on_coverage(validation),
-    ]
-    return list(filter(None, sentences))
+    sentences = {
+        "against-ridge": _against_ridge(scores),
+        "shrinkage": _shrinkage(scores),
+        "coverage": on_coverage(validation),
+    }
+    return [*_verdicts(scores), *(Note(code, text) for code, text in sentences.items() if text)]
 
 
-def _verdicts(scores: pd.DataFrame) -> list[str]:
+def _verdicts(scores: pd.DataFrame) -> Iterator[Note]:
     better, no_better, too_few = (
-        scores["label"][scores["verdict"] == verdict] for verdict in (BETTER, NO_BETTER, TOO_FEW)
+        listing(scores["label"][scores["verdict"] == verdict], 25)
+        for verdict in (BETTER, NO_BETTER, TOO_FEW)
     )
     n_items = scores["n"].max()
-    sentences = []
-    if len(better):
-        sentences.append(f"It predicts {listing(better, 25)} better than the training mean does.")
-    if len(no_better) and len(better):
-        sentences.append(f"Within chance, it does no better on {listing(no_better, 25)}.")
-    elif len(no_better):
-        sentences.append(
-            f"{WARNING}within chance, it does no better than the training mean on "
-            f"{listing(no_better, 25)}. It may have learned nothing."
+    if better:
+        yield Note("better", f"It predicts {better} better than the training mean does.")
+    if no_better and better:
+        yield Note("no-better", f"Within chance, it does no better on {no_better}.")
+    elif no_better:
+        yield warning(
+            "no-better",
+            f"Within chance, it does no better than the training mean on {no_better}. It may have "
+            "learned nothing.",
         )
-    if len(too_few):
-        opening = "There" if len(better) else f"{WARNING}there"
-        sentences.append(
-            f"{opening} are too few items to tell whether it beats the training mean on "
-            f"{listing(too_few, 25)}."
-        )
+    if too_few:
+        text = f"There are too few items to tell whether it beats the training mean on {too_few}."
+        yield Note("too-few-items", text, "note" if better else "warning")
     elif n_items < FEW_ITEMS:
-        sentences.append(
+        yield Note(
+            "few-items",
             f"{counted(n_items, 'item')} are too few to tell by how much: see the confidence "
-            "intervals."
+            "intervals.",
         )
-    return sentences
 
 
 def _against_ridge(scores: pd.DataFrame) -> str:
@@ -104,7 +103,7 @@ def on_coverage(validation: Validation) -> str:
     return f"{sentence}, and all labels at once for {complete.all(axis=1).mean():.0%} of the items."
 
 
-def on_divergences(validation: Validation) -> list[str]:
+def on_divergences(validation: Validation) -> list[Note]:
     """Say how far the model's KL is below the training mean's, if that is beyond chance."""
     values = validation.distributions
     ours = np.array(list(map(kl, values.true, values.predicted)))
@@ -112,7 +111,9 @@ def on_divergences(validation: Validation) -> list[str]:
     gain = mean_of(baseline - ours, validation.unit_numbers[values.rows])
     if not gain.low > 1e-12:
         return []
-    return [f"Its KL is {gain.value / baseline.mean():.1%} below the training mean's."]
+    return [
+        Note("kl-gain", f"Its KL is {gain.value / baseline.mean():.1%} below the training mean's.")
+    ]
 
 
 def background_level(estimator: Any, data: Dataset, n_anchors: int) -> str:

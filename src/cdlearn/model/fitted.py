@@ -1,19 +1,16 @@
 """The `Model`, which the command line, Python and MLflow all call."""
 
 import warnings
-from collections.abc import Iterable
+from copy import deepcopy
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from cdlearn._utils.files import is_model_file
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
-from cdlearn.io.overwriting import output_file, refuse_to_replace
-from cdlearn.io.writing import TABLE_SUFFIXES
-from cdlearn.methods.base import feature_schema_of, label_schema_of
 from cdlearn.methods.foreign import adapted, unwrapped
 from cdlearn.model.card import ModelCard, Origin
 from cdlearn.model.familiarity import Familiarity
@@ -22,10 +19,10 @@ from cdlearn.model.prediction import (
     Predictions,
     Question,
     predict_table,
-    refuse_ratings_of_no_level,
-    usual_units,
 )
-from cdlearn.model.storage import build_estimator, read_model, write_model
+from cdlearn.model.predictor import Predictor
+from cdlearn.model.storage import build_predictor, model_output, read_model, write_model
+from cdlearn.notes import warning
 
 if TYPE_CHECKING:
     from cdlearn.model.own_items import OwnItems
@@ -42,8 +39,8 @@ class Model:
     Parameters
     ----------
     estimator : DistributionEstimator
-        A fitted estimator. If it was fitted on `Dataset.frames`, it brings that table's columns and
-        units along.
+        A fitted estimator, which is copied. Such a model takes that estimator's features, and knows
+        no categories, gaps or texts.
     origin : Origin or None, default=None
         How it was fitted, for `describe`. `cdlearn.fit` sets it.
     validation : Validation or None, default=None
@@ -82,14 +79,16 @@ class Model:
         familiarity: Familiarity | None = None,
         own_items: "OwnItems | None" = None,
     ) -> None:
-        self._estimator = adapted(estimator)
-        if not hasattr(self._estimator, "n_labels_"):
+        if isinstance(estimator, Predictor):
+            self._predictor = estimator
+        elif hasattr(adapted(estimator), "n_labels_"):
+            self._predictor = Predictor.of(deepcopy(estimator))
+        else:
             raise InputError(
                 "A Model needs one of cdlearn's estimators, already fitted. See cdlearn.fit."
             )
-        self._first_origin = origin or Origin()
-        self._first_schema = feature_schema_of(self._estimator)
-        self._first_familiarity = familiarity
+        self._origin = origin or Origin()
+        self._familiarity = familiarity
         self._own_items = own_items
         self.validation = validation
 
@@ -112,18 +111,21 @@ class Model:
         """
         stored = read_model(path)
         return cls(
-            build_estimator(stored, allow, path), stored.card.origin, familiarity=stored.familiarity
+            build_predictor(stored, allow, path), stored.card.origin, familiarity=stored.familiarity
         )
 
-    @property
+    @cached_property
     def estimator(self) -> Any:
-        """The fitted estimator, which maps features to distributions."""
-        return unwrapped(self._estimator)
+        """A copy of the fitted estimator, which maps features to distributions.
+
+        Changing it, or fitting it again, leaves the model as it is.
+        """
+        return self._predictor.copy_of_estimator()
 
     @property
     def options(self) -> dict[str, Any]:
         """The options that its training table was read with, as keywords of `datasets.read`."""
-        return dict(feature_schema_of(self._estimator).reading)
+        return dict(self._predictor.features.reading)
 
     @takes_reading_options(Scope.ITEMS, Scope.FILE)
     def predict(
@@ -168,8 +170,8 @@ class Model:
             some were training items, `seen` marks them. Given a DataFrame, it has that one's index.
         """
         predictions = self.predict_with_notes(table, units, interval, joint, diagnostics, **options)
-        for warning in predictions.warnings:
-            warnings.warn(warning, stacklevel=2)
+        for doubt in predictions.warnings:
+            warnings.warn(doubt, stacklevel=2)
         return predictions.table
 
     def predict_with_notes(
@@ -192,14 +194,14 @@ class Model:
         -------
         table : DataFrame
             The predictions.
-        notes : list of str
+        notes : list of Note
             How the table was read, and what the answers rest on.
-        warnings : list of str
+        warnings : list of Note
             What `predict` would warn of.
         """
         given = ReadOptions.from_keywords(options, Scope.ITEMS, Scope.FILE)
-        question = Question(units or usual_units(self._estimator), interval, joint, diagnostics)
-        return predict_table(self._estimator, self._familiarity, table, question, given)
+        question = Question(units or self._predictor.usual_units, interval, joint, diagnostics)
+        return predict_table(self._predictor, self._familiarity, table, question, given)
 
     def item_ratings(self, interval: float | None = 0.9) -> pd.DataFrame:
         """Return absolute ratings for the items that it was fitted on.
@@ -225,13 +227,14 @@ class Model:
         items = self._own_items
         if not items.units.has_units:
             raise InputError(f"Ratings need their scale: read the data with {option('scale')}.")
-        refuse_ratings_of_no_level(self._estimator)
+        self._predictor.refuse_ratings_of_no_level()
         if (
             interval is not None
             and 0 < interval < 1
             and (reason := items.why_no_intervals(interval))
         ):
-            warnings.warn(f"The items' ratings have no intervals: {reason}.", stacklevel=2)
+            text = f"The items' ratings have no intervals: {reason}."
+            warnings.warn(warning("no-intervals", text), stacklevel=2)
             interval = None
         return items.table(interval)
 
@@ -260,8 +263,8 @@ class Model:
             Whether the file may hold the training items' ids or texts, raters' names and paths.
             Without them, `nearest` names an item by its row.
         """
-        target = model_file(Path(path), force=force)
-        write_model(self._estimator, self._origin, target, self._familiarity, keep_names)
+        target = model_output(path, force=force)
+        write_model(self._predictor, self._origin, target, self._familiarity, keep_names)
 
     def report(self, path: str | Path, force: bool = False) -> None:
         """Write one self-contained page on how good the model is, from its `validation`.
@@ -273,7 +276,7 @@ class Model:
         force : bool, default=False
             Whether to replace any other file too.
         """
-        from cdlearn.model.report_page import report_file, write_report
+        from cdlearn.model.report_page import report_output, write_report
 
         has_checked_items = self._own_items is not None and self._own_items.was_checked
         if self.validation is None and not has_checked_items:
@@ -281,34 +284,23 @@ class Model:
                 "A report needs held-out rows. A loaded model has none, and nor has one fitted "
                 "on under 10 rows or with no folds."
             )
-        write_report(
-            report_file(Path(path), force=force), self.validation, self._own_items, self._card
-        )
+        write_report(report_output(path, force=force), self.validation, self._own_items, self._card)
 
     def _new_items(self, table: Any, accelerator: str) -> NewItems:
         options = ReadOptions(accelerator=accelerator)
-        return new_items(self._estimator, self._familiarity, table, options)
-
-    @property
-    def _was_refitted(self) -> bool:
-        """Whether somebody has fitted its estimator again, so that nothing is known of that fit."""
-        return feature_schema_of(self._estimator) != self._first_schema
-
-    @property
-    def _origin(self) -> Origin:
-        return Origin() if self._was_refitted else self._first_origin
-
-    @property
-    def _familiarity(self) -> Familiarity | None:
-        return None if self._was_refitted else self._first_familiarity
+        return new_items(self._predictor, self._familiarity, table, options)
 
     @property
     def _card(self) -> ModelCard:
-        estimator = self._estimator
-        schemas = feature_schema_of(estimator), label_schema_of(estimator)
-        name = type(self.estimator).__name__
+        predictor = self._predictor
+        estimator = predictor.estimator
         return ModelCard(
-            name, estimator.n_features_in_, estimator.n_labels_, *schemas, self._origin
+            type(unwrapped(estimator)).__name__,
+            estimator.n_features_in_,
+            estimator.n_labels_,
+            predictor.features,
+            predictor.labels,
+            self._origin,
         )
 
     def __repr__(self) -> str:
@@ -321,15 +313,3 @@ class Model:
 
     def __str__(self) -> str:
         return self._card.in_words()
-
-
-def model_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool = False) -> Path:
-    """Return the file to save a model in, or say why this name will not do."""
-    path = output_file(out, inputs, "model")
-    refuse_to_replace(path, is_model_file, "model", force)
-    if out.suffix.lower() in (*TABLE_SUFFIXES, ".html"):
-        raise InputError(
-            f"A model is not a '{out.suffix}' file. Name it {out.with_suffix('.cdl')}, for "
-            "instance."
-        )
-    return path

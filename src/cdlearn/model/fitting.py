@@ -11,29 +11,35 @@ import numpy as np
 
 from cdlearn import conf
 from cdlearn._utils.spelling import option
-from cdlearn.datasets.dataset import Dataset, blank_marks, filled_from, known_backgrounds
+from cdlearn.datasets.dataset import (
+    Dataset,
+    blank_marks,
+    filled_from,
+    known_backgrounds,
+    n_with_units,
+)
 from cdlearn.datasets.description import introduction
-from cdlearn.errors import WARNING, BackgroundWarning, InputError, as_printed
+from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods.anchored._targets import FEWEST_TO_LINK
-from cdlearn.methods.base import label_schema_of, remember_table
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
+from cdlearn.model.card import Origin
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.findings import background_level, findings_on, on_divergences
 from cdlearn.model.fitted import Model
 from cdlearn.model.importance import SHUFFLED_ROWS
-from cdlearn.model.linking import link_to_table, origin_of
 from cdlearn.model.methods_paragraph import methods_paragraph
 from cdlearn.model.own_items import OwnItems
+from cdlearn.model.predictor import Predictor
 from cdlearn.model.validation import Fold, Validation
 from cdlearn.model.waiting import waiting
+from cdlearn.notes import Note, as_note, as_prose
 from cdlearn.selection.folds import (
     FoldPlan,
     Grouping,
     check_folds,
     is_slow,
-    parted_twins,
     plan_folds,
 )
 from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
@@ -106,33 +112,43 @@ def fit(
     check_folds(folds)
     if blank_marks(data).all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
-    spec = specify(method, prior, accelerator).with_data(data.scale, data.raw_columns)
+    spec = specify(method, prior, accelerator)
+    spec = spec.with_data(data.scale, data.raw_columns, n_with_units(data))
     spec.check()
     grouping = Grouping.of(data)
-    data = replace(data, background=known_backgrounds(data), groups=grouping.groups)
+    data = replace(
+        data,
+        background=known_backgrounds(data),
+        groups=grouping.groups,
+        notes=tuple(map(as_note, data.notes)),
+    )
     if data.X.shape[1]:
         plan = plan_folds(data, grouping, int(seed), folds, is_slow(spec, data))
     else:
-        plan = FoldPlan([], "", ["There are no features, so only these items can get ratings."])
+        plan = FoldPlan(
+            [],
+            "",
+            [Note("no-features", "There are no features, so only these items can get ratings.")],
+        )
     fitter = _Fitter(spec, data, int(seed), verbose)
-    on_folds = [*grouping.notes(), *parted_twins(data, grouping), *plan.notes]
-    fitter.say(*introduction(data), *map(as_printed, on_folds))
+    on_folds = [*grouping.notes, *plan.notes]
+    fitter.say(*introduction(data), *(note.line for note in on_folds))
 
     validation, verdicts = fitter.validate(plan, grouping)
     final, closing = fitter.fit_on_all_rows()
     units = grouping.units(len(data.X))
-    own_items = OwnItems.of(data, final.estimator, units)
+    own_items = OwnItems.of(data, final.predictor, units)
     closing += fitter.check_votes(own_items, validation)
     divergences = on_divergences(validation) if validation else []
     if validation and verbose:
         fitter.say("", validation_tables.metrics_table(validation, spec.title).text(), *divergences)
-    on_columns = [note for note in data.notes if note.startswith(WARNING)]
+    on_columns = [note for note in data.notes if note.is_warning]
     findings = [*on_columns, *on_folds, *verdicts, *closing, *divergences]
     if not verbose:
         _warn(findings, about_background=final.remarks)
 
-    origin = origin_of(final.estimator, final.view, fitter.seed, spec.title)
-    paragraph, references = methods_paragraph(data, final.estimator, origin, validation)
+    origin = Origin.of(final.predictor.estimator, final.view, fitter.seed, spec.title)
+    paragraph, references = methods_paragraph(data, final.predictor, origin, validation)
     origin = replace(
         origin,
         findings=findings,
@@ -144,15 +160,14 @@ def fit(
     # The encoder of a method that takes raw inputs is no longer the one that made X.
     if data.X.shape[1] and not spec.abilities.takes_raw_inputs:
         familiarity = Familiarity.of(data, units)
-    return Model(final.estimator, origin, validation, familiarity, own_items)
+    return Model(final.predictor, origin, validation, familiarity, own_items)
 
 
-def _warn(findings: list[str], about_background: list[str]) -> None:
+def _warn(findings: list[Note], about_background: list[Note]) -> None:
     for finding in findings:
-        if finding.startswith(WARNING):
-            message = finding.removeprefix(WARNING)
-            category = BackgroundWarning if message in about_background else UserWarning
-            warnings.warn(message, category, stacklevel=3)
+        if finding.is_warning:
+            category = BackgroundWarning if finding in about_background else UserWarning
+            warnings.warn(finding, category, stacklevel=3)
 
 
 def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -> MethodSpec:
@@ -177,9 +192,9 @@ def specify(method: Any, prior: float | None = None, accelerator: str = "cpu") -
 class _Fitted(NamedTuple):
     """An estimator, with what it was shown and what it warned of."""
 
-    estimator: Any
+    predictor: Predictor
     view: TrainingView
-    remarks: list[str]
+    remarks: list[Note]
 
 
 @dataclass(frozen=True)
@@ -201,15 +216,15 @@ class _Fitter:
         view = training_view(taken, split, self.seed, self.spec.anchors, by_groups=True)
         with waiting(doing) if self.verbose else nullcontext() as trace:
             fit = fit_one(self.spec, view, self.seed, trace)
-        link_to_table(fit.estimator, self.data, split.train, view)
-        return _Fitted(fit.estimator, view, fit.remarks)
+        predictor = Predictor.on_table(fit.estimator, self.data, split.train, view)
+        return _Fitted(predictor, view, fit.remarks)
 
-    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation | None, list[str]]:
+    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation | None, list[Note]]:
         """Predict each fold from the others. Return that with what there is to say of it."""
         if not plan.splits:
             return None, []
         folds: list[Fold] = []
-        remarks: list[str] = []
+        remarks: list[Note] = []
         for number, split in enumerate(plan.splits, start=1):
             fitted = self.fit(split, f"Fit {number} of {len(plan.splits) + 1}, to check the model")
             shown = filled_from(self.data, split.train)
@@ -217,47 +232,46 @@ class _Fitter:
                 shown = use_raw_inputs(shown, split)
             with collected(BackgroundWarning) as warned:
                 fold = Fold.predicted(
-                    split, shown.X[split.test], fitted.estimator, _training_mean(fitted)
+                    split, shown.X[split.test], fitted.predictor, _training_mean(fitted)
                 )
-            remarks = remarks or [WARNING + message for message in warned]
+            remarks = remarks or warned
             # An estimator can be as large as the data, and only a few rows are shuffled for the
             # report.
             if sum(len(earlier.split.test) for earlier in folds) >= SHUFFLED_ROWS:
-                fold = fold._replace(estimator=None)
+                fold = fold._replace(predictor=None)
             folds.append(fold)
-        units = label_schema_of(folds[0].estimator)
+        units = fitted.predictor.labels
         validation = Validation(self.data, grouping, plan.scheme, folds, units)
         verdicts = [*remarks, *findings_on(validation)]
-        self.say("", *validation_tables.for_terminal(validation), *verdicts)
+        self.say("", *validation_tables.for_terminal(validation), *as_prose(verdicts))
         return validation, verdicts
 
-    def fit_on_all_rows(self) -> tuple[_Fitted, list[str]]:
+    def fit_on_all_rows(self) -> tuple[_Fitted, list[Note]]:
         """Fit the final model. Return it with what its background rests on."""
         every_row = Split(train=np.arange(len(self.data.X)), test=np.empty(0, dtype=int))
         final = self.fit(every_row, "Fitting on all rows")
         n_anchors = int((final.view.background < 1).sum())
-        closing = [WARNING + remark for remark in final.remarks]
-        closing.append(background_level(final.estimator, self.data, n_anchors))
-        self.say(*closing)
+        level = background_level(final.predictor.estimator, self.data, n_anchors)
+        closing = [*final.remarks, Note("level", level)]
+        self.say(*as_prose(closing))
         return final, closing
 
-    def check_votes(self, own_items: OwnItems | None, validation: Validation | None) -> list[str]:
+    def check_votes(self, own_items: OwnItems | None, validation: Validation | None) -> list[Note]:
         """Say how well votes turn into ratings, if there are any."""
         if own_items is None or self.data.votes is None:
             return []
         if own_items.was_checked:
             self.say("", validation_tables.own_items_table(own_items).text())
         findings = own_items.findings(validation)
-        self.say(*findings)
+        self.say(*as_prose(findings))
         return findings
 
 
-def _training_mean(fitted: _Fitted) -> TrainMean:
+def _training_mean(fitted: _Fitted) -> Predictor:
     """Return the baseline that sees the same labels and anchors, and no features."""
     view = fitted.view.with_blank_rows()
     rows = np.arange(len(view.D))
     if view.votes is not None and (view.background < 1).sum() >= FEWEST_TO_LINK:
         rows = rows[np.isfinite(view.background)]  # shares of votes are not those of ratings
     baseline = TrainMean().fit(np.zeros((len(rows), 1)), view.D[rows], view.background[rows])
-    remember_table(baseline, FeatureSchema(), label_schema_of(fitted.estimator))
-    return baseline
+    return Predictor(baseline, FeatureSchema(), fitted.predictor.labels)

@@ -1,7 +1,6 @@
 """Which columns a model relies on, found by shuffling each among the held-out rows."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,7 @@ from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import filled_from, known_backgrounds
 from cdlearn.features.schema import indicator_names
 from cdlearn.features.sizes import standardised
-from cdlearn.methods.base import feature_schema_of
-from cdlearn.model import answers
+from cdlearn.model.predictor import Predictor
 from cdlearn.model.validation import Fold, Validation
 from cdlearn.selection.inputs import use_raw_inputs
 
@@ -24,20 +22,20 @@ def importance(validation: Validation) -> pd.Series:
 
     It is empty if there is only one column.
     """
-    folds = [fold for fold in validation.folds if fold.estimator is not None]
-    columns = _columns_to_shuffle(validation, folds[0])
+    folds = [(fold, fold.predictor) for fold in validation.folds if fold.predictor]
+    columns = _columns_to_shuffle(validation, validation.folds[0])
     if len(columns) < 2:
         return pd.Series(dtype=float)
     rng = np.random.default_rng(0)
     values = validation.labels
     growths = defaultdict(list)
-    for fold in folds:
+    for fold, predictor in folds:
         places = np.flatnonzero(np.isin(values.rows, fold.split.test))
         places = rng.permutation(places)[:SHUFFLED_ROWS]
         if not len(places):
             continue
         shown = filled_from(validation.data, fold.split.train)
-        if fold.estimator.abilities.takes_raw_inputs:
+        if predictor.estimator.abilities.takes_raw_inputs:
             shown = use_raw_inputs(shown, fold.split)
         places = np.tile(places, max(1, SHUFFLED_ROWS // len(folds) // len(places)))
         true = values.true[places]
@@ -45,16 +43,16 @@ def importance(validation: Validation) -> pd.Series:
         for name, features in columns.items():
             shuffled = shown.X[values.rows[places]]
             shuffled[:, features] = rng.permutation(shuffled[:, features])
-            errors = np.abs(_predict(validation, fold.estimator, shuffled) - true)
+            errors = np.abs(_predict(validation, predictor, shuffled) - true)
             growths[name].append(errors - unshuffled_errors)
     means = {name: np.nanmean(np.concatenate(parts)) for name, parts in growths.items()}
     return pd.Series(means, dtype=float).sort_values(ascending=False, kind="stable")
 
 
-def _predict(validation: Validation, estimator: Any, X: Array) -> Array:
+def _predict(validation: Validation, predictor: Predictor, X: Array) -> Array:
     if not validation.is_absolute:
-        return answers.label_distributions(estimator, X)
-    return validation.units.in_units(answers.concentrations(estimator, X)[:, :-1])
+        return predictor.shares(X)
+    return validation.units.in_units(predictor.concentrations(X)[:, :-1])
 
 
 def _columns_to_shuffle(validation: Validation, fold: Fold) -> dict[str, list[int]]:
@@ -63,11 +61,11 @@ def _columns_to_shuffle(validation: Validation, fold: Fold) -> dict[str, list[in
     Of very many, those that correlate most with a label in training.
     """
     data = validation.data
-    takes_raw_inputs = fold.estimator.abilities.takes_raw_inputs
+    takes_raw_inputs = validation.first_predictor.estimator.abilities.takes_raw_inputs
     if takes_raw_inputs:
         data = use_raw_inputs(data, fold.split)
     column_of = {feature: raw.name for raw in data.raw_columns for feature in raw.feature_names}
-    for name, levels in feature_schema_of(fold.estimator).categories.items():
+    for name, levels in (data.categories or {}).items():
         column_of |= dict.fromkeys(indicator_names(name, levels), name)
     features_of = defaultdict(list)
     for place, feature in enumerate(

@@ -1,7 +1,6 @@
 """The paragraph on a model for a paper's methods section, with the works that it cites."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -9,12 +8,12 @@ from cdlearn.datasets.dataset import Dataset, label_names
 from cdlearn.errors import counted, listing
 from cdlearn.features.raw_columns import NOUNS, RawColumn
 from cdlearn.methods.anchored._anchoring import item_estimates_of
-from cdlearn.methods.base import feature_schema_of, label_schema_of
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
 from cdlearn.model.card import Origin
 from cdlearn.model.estimates import CONFIDENCE
 from cdlearn.model.findings import scores_of_labels
+from cdlearn.model.predictor import Predictor
 from cdlearn.model.validation import LEVEL, Validation
 from cdlearn.render.table import number
 from cdlearn.selection.folds import OWN_SPLIT
@@ -64,13 +63,13 @@ _ENCODER_PAPERS = {
 
 
 def methods_paragraph(
-    data: Dataset, estimator: Any, origin: Origin, validation: Validation | None
+    data: Dataset, predictor: Predictor, origin: Origin, validation: Validation | None
 ) -> tuple[str, list[str]]:
     """Return the paragraph, and its references."""
     sentences = [
-        *_on_data(data, estimator),
-        *_on_features(data, estimator),
-        *_on_method(data, estimator, origin),
+        *_on_data(data, predictor),
+        *_on_features(data, predictor),
+        *_on_method(data, predictor, origin),
         *(
             _on_validation(validation)
             if validation
@@ -83,8 +82,8 @@ def methods_paragraph(
     return paragraph, [work for citation, work in _REFERENCES.items() if citation in paragraph]
 
 
-def _on_data(data: Dataset, estimator: Any) -> list[str]:
-    units = label_schema_of(estimator)
+def _on_data(data: Dataset, predictor: Predictor) -> list[str]:
+    units = predictor.labels
     names = listing(label_names(data), 25)
     is_rated = data.background is not None and np.isfinite(data.background).all()
     if data.votes is not None and not is_rated:
@@ -109,8 +108,8 @@ def _on_data(data: Dataset, estimator: Any) -> list[str]:
     return sentences
 
 
-def _on_features(data: Dataset, estimator: Any) -> list[str]:
-    schema = feature_schema_of(estimator)
+def _on_features(data: Dataset, predictor: Predictor) -> list[str]:
+    schema = predictor.features
     if schema.has_no_features:
         return []
     parts = []
@@ -150,7 +149,8 @@ def _embedding_in_words(column: RawColumn) -> str:
     )
 
 
-def _on_method(data: Dataset, estimator: Any, origin: Origin) -> list[str]:
+def _on_method(data: Dataset, predictor: Predictor, origin: Origin) -> list[str]:
+    estimator = predictor.estimator
     original = unwrapped(estimator)
     regressor = getattr(original, "regressor_", None)
     if isinstance(regressor, GaussianProcessLDL):
@@ -169,16 +169,16 @@ def _on_method(data: Dataset, estimator: Any, origin: Origin) -> list[str]:
     else:
         target = "label distributions (Geng, 2016)"
     sentences = [f"The labels were represented as {target}, and predicted by {method}."]
-    if feature_schema_of(estimator).has_no_features:
+    if predictor.features.has_no_features:
         sentences = [f"The labels were represented as {target}."]
-    if not estimator.abilities.gives_background and label_schema_of(estimator).has_units:
+    if not estimator.abilities.gives_background and predictor.labels.has_units:
         sentences.append("Every item was given the same total.")
     elif origin.n_anchors == 0:
         sentences.append("No absolute values were shown to it, so their level is an assumption.")
     elif (items := item_estimates_of(original)) and items.link == "learned":
         sentences.append(
             f"For {origin.n_anchors} items it was also shown ratings from "
-            f"{label_schema_of(estimator).scale_in_words()}. A Bayesian linear regression on those "
+            f"{predictor.labels.scale_in_words()}. A Bayesian linear regression on those "
             "turned every item's votes into ratings."
         )
     elif origin.n_anchors is not None and origin.n_anchors < len(data.X):

@@ -11,7 +11,6 @@ from cdlearn._utils.types import Array
 from cdlearn.datasets.own.raters import one_row_for_each_item
 from cdlearn.datasets.own.roles import Roles, id_names
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.embeddings.added import without_added_features
 from cdlearn.features.encode_table import (
     EncodedTable,
     as_frame,
@@ -27,8 +26,9 @@ from cdlearn.features.schema import FeatureSchema
 from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints, cell_text
 from cdlearn.io.options import ReadOptions, Scope
 from cdlearn.io.readers import read_table
-from cdlearn.methods.base import far_features, feature_schema_of
 from cdlearn.model.familiarity import Familiarity
+from cdlearn.model.predictor import Predictor
+from cdlearn.notes import Note, warning
 
 
 class ReadItems(NamedTuple):
@@ -46,24 +46,25 @@ class NewItems(NamedTuple):
     source: Any  # the path or the DataFrame that they came from
     read: ReadItems
     is_unusual: Array
-    doubts: list[str]  # why some rows' answers will be guesses, or missing
+    doubts: list[Note]  # why some rows' answers will be guesses, or missing
+    row_numbers: Array
 
 
 def new_items(
-    estimator: Any, familiarity: Familiarity | None, source: Any, given: ReadOptions
+    predictor: Predictor, familiarity: Familiarity | None, source: Any, given: ReadOptions
 ) -> NewItems:
     """Take a file, a DataFrame, an array or a list of texts."""
-    schema = feature_schema_of(estimator)
+    schema = predictor.features
     if schema.has_no_features:
         raise InputError(
             "This model was fitted on votes with no features, so it cannot predict new items. Its "
             f"own items' ratings come from `fit`, with {option('item_ratings')}."
         )
     if not isinstance(source, str | os.PathLike):
-        source = as_frame(without_added_features(source, estimator.n_features_in_), schema)
-    read = _read_as_given_or_as_remembered(estimator, source, inherited_options(schema, given))
+        source = as_frame(source, schema)
+    read = _read_as_given_or_as_remembered(predictor, source, inherited_options(schema, given))
     X = read.encoded.X
-    is_far = far_features(estimator, X)
+    is_far = predictor.far_features(X)
     is_unlike = familiarity.is_unusual(X) if familiarity else np.zeros(len(X), dtype=bool)
     row_numbers = read.table.row_numbers[read.encoded.rows]
     doubts = [
@@ -71,10 +72,13 @@ def new_items(
         *_on_far_rows(schema, is_far, row_numbers),
         *_on_unlike_rows(schema, is_unlike, row_numbers),
     ]
-    return NewItems(source, read, is_unlike | is_far.any(axis=1) | read.encoded.is_strange, doubts)
+    is_unusual = is_unlike | is_far.any(axis=1) | read.encoded.is_strange
+    return NewItems(source, read, is_unusual, doubts, row_numbers)
 
 
-def _read_as_given_or_as_remembered(estimator: Any, source: Any, options: ReadOptions) -> ReadItems:
+def _read_as_given_or_as_remembered(
+    predictor: Predictor, source: Any, options: ReadOptions
+) -> ReadItems:
     """Fall back on the training file's sheet, header row, decimal mark and encoding if the file
     needs an answer.
 
@@ -82,24 +86,26 @@ def _read_as_given_or_as_remembered(estimator: Any, source: Any, options: ReadOp
     misread.
     """
     try:
-        return _read(estimator, source, options)
+        return _read(predictor, source, options)
     except InputError as error:
-        remembered = ReadOptions.from_keywords(feature_schema_of(estimator).reading)
+        remembered = ReadOptions.from_keywords(predictor.features.reading)
         completed = options.completed_by(remembered, Scope.FILE)
         if completed == options:
             raise
         try:
-            items = _read(estimator, source, completed)
+            items = _read(predictor, source, completed)
         except InputError:
             raise error from None
     used = listing(option(name, value) for name, value in completed.given(Scope.FILE).items())
-    items.table.notes.append(f"The table was read as the model's own was, with {used}.")
+    items.table.notes.append(
+        Note("read-as-training", f"The table was read as the model's own was, with {used}.")
+    )
     return items
 
 
-def _read(estimator: Any, source: Any, options: ReadOptions) -> ReadItems:
-    schema = feature_schema_of(estimator)
-    embeds = not estimator.abilities.takes_raw_inputs
+def _read(predictor: Predictor, source: Any, options: ReadOptions) -> ReadItems:
+    schema = predictor.features
+    embeds = not predictor.estimator.abilities.takes_raw_inputs
     raw_names = [column.name for column in raw_columns_in_use(schema, options)]
     wanted_id = options.id or schema.id_column or ""
     expected = [*schema.numeric_names, *schema.categories, *raw_names]
@@ -121,7 +127,7 @@ def _read(estimator: Any, source: Any, options: ReadOptions) -> ReadItems:
     if schema.names:
         encoded = encode_table(table, schema, options, embeds)
     else:
-        encoded = _encode_by_position(roles, schema, options, estimator.n_features_in_)
+        encoded = _encode_by_position(roles, schema, options, predictor.estimator.n_features_in_)
     if roles.ids:
         return ReadItems(table, encoded, dict(roles.ids.columns))
     present = [name for name in raw_names if table.find(name) is not None]
@@ -165,24 +171,34 @@ def _encode_by_position(
     return encode_columns(features, [], schema, options, np.arange(n_features))
 
 
-def _on_far_rows(schema: FeatureSchema, is_far: Array, row_numbers: Array) -> list[str]:
+def _on_far_rows(schema: FeatureSchema, is_far: Array, row_numbers: Array) -> list[Note]:
     if not is_far.any():
         return []
     names: Sequence[object] = schema.names or range(1, is_far.shape[1] + 1)
     features = [names[place] for place in np.flatnonzero(is_far.any(axis=0)).tolist()]
     rows = row_numbers[is_far.any(axis=1)]
     return [
-        f"{counted(len(rows), 'row')} with values far outside the training range, in "
-        f"{listing(features, 5)}. Their predictions are guesses: check row {listing(rows)}."
+        warning(
+            "far-rows",
+            f"{counted(len(rows), 'row')} with values far outside the training range, in "
+            f"{listing(features, 5)}. Their predictions are guesses: check row {listing(rows)}.",
+            rows,
+        )
     ]
 
 
-def _on_unlike_rows(schema: FeatureSchema, is_unlike: Array, row_numbers: Array) -> list[str]:
+def _on_unlike_rows(schema: FeatureSchema, is_unlike: Array, row_numbers: Array) -> list[Note]:
     if not is_unlike.any():
         return []
     noun = " or ".join(NOUNS[column.kind] for column in schema.raw_columns)
     return [
-        f"{counted(is_unlike.sum(), 'row')} of {len(is_unlike):,} with a {noun} unlike those in "
-        f"training. Their predictions may be guesses: check row {listing(row_numbers[is_unlike])}. "
-        f"About 1 ordinary item in 100 is named too. {option('diagnostics')} marks them all."
+        warning(
+            "unlike-rows",
+            f"{counted(is_unlike.sum(), 'row')} of {len(is_unlike):,} with a {noun} unlike those "
+            "in training. Their predictions may be guesses: check row "
+            f"{listing(row_numbers[is_unlike])}. About 1 ordinary item in 100 is named too. "
+            f"{option('diagnostics')} marks them all.",
+            row_numbers[is_unlike],
+            "diagnostics",
+        )
     ]

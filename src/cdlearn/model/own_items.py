@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,18 @@ import pandas as pd
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, blank_marks, label_names, naming_column
-from cdlearn.errors import WARNING, InputError, counted
+from cdlearn.errors import InputError, counted
 from cdlearn.features.schema import LabelSchema
+from cdlearn.io.outputs import refuse_repeated_headings
 from cdlearn.methods.anchored._anchoring import item_estimates_of
 from cdlearn.methods.anchored._targets import FEWEST_TO_LINK, ItemEstimates
 from cdlearn.methods.anchored.calibration import anchors_needed
-from cdlearn.methods.base import label_schema_of
 from cdlearn.methods.foreign import unwrapped
-from cdlearn.model.answers import table_of
 from cdlearn.model.estimates import mean_of
 from cdlearn.model.label_scores import HeldOutValues, label_scores
-from cdlearn.model.prediction import refuse_repeated_headings
+from cdlearn.model.predictor import Predictor, table_of
 from cdlearn.model.validation import LEVEL, Validation
+from cdlearn.notes import Note, warning
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class OwnItems:
     unit_numbers: Array  # of each item's group
 
     @classmethod
-    def of(cls, data: Dataset, estimator: Any, unit_numbers: Array) -> Self | None:
+    def of(cls, data: Dataset, predictor: Predictor, unit_numbers: Array) -> Self | None:
         """Return None for a method that imputes no ratings."""
-        estimates = item_estimates_of(unwrapped(estimator))
+        estimates = item_estimates_of(unwrapped(predictor.estimator))
         if estimates is None:
             return None
         # An estimator is shown the all-zero rows last.
@@ -45,7 +45,7 @@ class OwnItems:
         in_order = ItemEstimates(
             values[order], held_out[order], is_known[order], link, doubt[order]
         )
-        return cls(data, in_order, label_schema_of(estimator), unit_numbers)
+        return cls(data, in_order, predictor.labels, unit_numbers)
 
     def why_no_intervals(self, level: float) -> str | None:
         """Return why there can be none of this level, or None if there can."""
@@ -98,14 +98,18 @@ class OwnItems:
             for column, name in enumerate(label_names(self.data))
         )
 
-    def findings(self, validation: Validation | None) -> list[str]:
+    def findings(self, validation: Validation | None) -> list[Note]:
         """Say whether the votes helped, or what was assumed of them."""
         if self.estimates.link == "assumed" and self.units.has_units:
             return [
-                f"{WARNING}under {FEWEST_TO_LINK} items have both votes and ratings, so ratings "
-                "are assumed to be in proportion to the votes. That is far off if people vote "
-                f"only for the strongest label. Have {anchors_needed(LEVEL)} items rated, and "
-                f"give them with {option('anchors')}: `suggest` says which."
+                warning(
+                    "proportional-votes",
+                    f"Under {FEWEST_TO_LINK} items have both votes and ratings, so ratings "
+                    "are assumed to be in proportion to the votes. That is far off if people vote "
+                    f"only for the strongest label. Have {anchors_needed(LEVEL)} items rated, and "
+                    f"give them with {option('anchors')}: `suggest` says which.",
+                    option="anchors",
+                )
             ]
         if self.data.votes is None or not self.was_checked:
             return []
@@ -119,14 +123,14 @@ class OwnItems:
         rival = min(errors, key=lambda name: errors[name].mean())
         ours = np.abs(predicted - true).mean(axis=1)
         gain = mean_of(errors[rival] - ours, self.unit_numbers[rows])
+        figures = (
+            f"On {counted(len(rows), 'anchor')}, each with its ratings hidden, the estimates from "
+            f"its votes have an MAE of {ours.mean():.3g}. The best without votes, {rival}, has "
+            f"{errors[rival].mean():.3g}."
+        )
         if gain.low > 0:
-            opening = "The votes helped"
-        elif gain.value > 0:
-            opening = "The votes seem to help, but the anchors are too few to be sure"
-        else:
-            opening = f"{WARNING}the votes did not help"
-        return [
-            f"{opening}. On {counted(len(rows), 'anchor')}, each with its ratings hidden, the "
-            f"estimates from its votes have an MAE of {ours.mean():.3g}. The best without votes, "
-            f"{rival}, has {errors[rival].mean():.3g}."
-        ]
+            return [Note("votes-helped", f"The votes helped. {figures}")]
+        if gain.value > 0:
+            opening = "The votes seem to help, but the anchors are too few to be sure."
+            return [Note("votes-may-help", f"{opening} {figures}")]
+        return [warning("votes-did-not-help", f"The votes did not help. {figures}")]

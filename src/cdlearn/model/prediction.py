@@ -1,8 +1,5 @@
 """From a user's new items to the table of answers, with its rows named and its notes."""
 
-import math
-from copy import copy
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +9,12 @@ from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted
 from cdlearn.io.file_table import name_key
 from cdlearn.io.options import ReadOptions
-from cdlearn.methods.base import feature_schema_of, label_schema_of, remember_table
+from cdlearn.io.outputs import refuse_repeated_headings
 from cdlearn.methods.foreign import unwrapped
-from cdlearn.model.answers import answer_table
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.new_items import ReadItems, new_items
+from cdlearn.model.predictor import Predictor
+from cdlearn.notes import Note
 
 UNITS = ("shares", "ratings")
 
@@ -25,8 +23,8 @@ class Predictions(NamedTuple):
     """The answers for a table, and what there is to say about them."""
 
     table: pd.DataFrame
-    notes: list[str]  # how the table was read, and what the answers rest on
-    warnings: list[str]  # why some rows' answers are guesses, or missing
+    notes: list[Note]  # how the table was read, and what the answers rest on
+    warnings: list[Note]  # why some rows' answers are guesses, or missing
 
 
 class Question(NamedTuple):
@@ -48,35 +46,8 @@ class Question(NamedTuple):
             )
 
 
-def usual_units(estimator: Any) -> str:
-    """Return "ratings" for a model that can give them, and else "shares"."""
-    labels = label_schema_of(estimator)
-    gives_ratings = labels.has_units and labels.has_background and knows_its_level(estimator)
-    return "ratings" if gives_ratings else "shares"
-
-
-def knows_its_level(estimator: Any) -> bool:
-    """Tell whether anchors or a prior set the background's level, which ratings depend on."""
-    abilities = estimator.abilities
-    if abilities.gives_background:
-        source = getattr(unwrapped(estimator), "background_source_", "anchors")
-        return abilities.takes_backgrounds and source in ("anchors", "prior")
-    mean = label_schema_of(estimator).mean_background
-    return mean is not None and not math.isclose(mean, 1 / (estimator.n_labels_ + 1))
-
-
-def refuse_ratings_of_no_level(estimator: Any) -> None:
-    """Shares say nothing of how strong an item is, so its ratings would be made up."""
-    if not knows_its_level(estimator):
-        raise InputError(
-            "This model learned from no anchors and had no prior, so it gives shares and no "
-            f"ratings. Fit the default method with some rated items ({option('anchors')}), or with "
-            f"their mean background ({option('prior')})."
-        )
-
-
 def predict_table(
-    estimator: Any,
+    predictor: Predictor,
     familiarity: Familiarity | None,
     source: Any,
     question: Question,
@@ -84,21 +55,19 @@ def predict_table(
 ) -> Predictions:
     """Answer for each row of a file, a DataFrame, an array or a list of texts."""
     question.check()
-    labels = label_schema_of(estimator)
+    labels = predictor.labels
     if question.units == "ratings" and labels.has_units and labels.has_background:
-        refuse_ratings_of_no_level(estimator)
+        predictor.refuse_ratings_of_no_level()
     if question.diagnostics and familiarity is None:
         raise InputError(
             f"This model holds no summary of its training items, which {option('diagnostics')} "
             "needs. One from `cdlearn fit` or `cdlearn.fit` does: fit it again."
         )
-    items = new_items(estimator, familiarity, source, given)
-    if estimator.abilities.takes_raw_inputs and given.encoder is not None:
-        estimator = _with_moved_encoder(estimator, given.encoder)
+    items = new_items(predictor, familiarity, source, given)
+    if predictor.estimator.abilities.takes_raw_inputs and given.encoder is not None:
+        predictor = predictor.with_moved_encoder(given.encoder)
     X = items.read.encoded.X
-    answers = answer_table(
-        estimator, X, question.units == "ratings", question.level, question.joint
-    )
+    answers = predictor.table(X, question.units == "ratings", question.level, question.joint)
     if familiarity and question.diagnostics:
         diagnostics = pd.DataFrame(
             {"unusual": items.is_unusual, "nearest": familiarity.nearest_names(X)}
@@ -109,41 +78,21 @@ def predict_table(
         answers = pd.concat([answers, pd.DataFrame({"seen": is_seen})], axis=1)
     table = _with_row_names(answers, items.read, items.source)
     refuse_repeated_headings(table, "the predictions")
-    notes = [note for note in items.read.table.notes if note not in items.doubts]
+    notes = list(items.read.table.notes)
     if is_seen.any():
         notes.append(
-            f"The model was fitted on {counted(is_seen.sum(), 'item')} of these, marked in the "
-            "column 'seen', so their predictions are better than new items' will be. `fit` gives "
-            f"held-out ones with {option('out_of_fold')}."
+            Note(
+                "seen",
+                f"The model was fitted on {counted(is_seen.sum(), 'item')} of these, marked in "
+                "the column 'seen', so their predictions are better than new items' will be. "
+                f"`fit` gives held-out ones with {option('out_of_fold')}.",
+                rows=items.row_numbers[is_seen],
+                option="out_of_fold",
+            )
         )
-    notes += _on_the_level(estimator, question.units)
-    notes += _on_the_intervals(question, estimator.n_labels_, items.read.encoded.n_filled)
+    notes += [Note("level", text) for text in _on_the_level(predictor, question.units)]
+    notes += _on_the_intervals(question, predictor.estimator.n_labels_, items.read.encoded.n_filled)
     return Predictions(table, notes, items.doubts)
-
-
-def refuse_repeated_headings(table: pd.DataFrame, what: str) -> None:
-    """Refuse a table in which a label's name clashes with one that we add."""
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"Two columns of {what} would be named "
-            f"'{table.columns[table.columns.duplicated()][0]}'. Rename the label or the id of "
-            "that name."
-        )
-
-
-def _with_moved_encoder(estimator: Any, encoder: str) -> Any:
-    """Return a copy of an estimator that trains its own encoder, which finds that encoder's files
-    elsewhere.
-    """
-    schema = feature_schema_of(estimator)
-    (column,) = schema.raw_columns
-    moved = copy(estimator)
-    remember_table(
-        moved,
-        replace(schema, raw_columns=[column._replace(encoder=encoder)]),
-        label_schema_of(estimator),
-    )
-    return moved
 
 
 def _with_row_names(answers: pd.DataFrame, items: ReadItems, source: Any) -> pd.DataFrame:
@@ -167,28 +116,37 @@ def _with_row_names(answers: pd.DataFrame, items: ReadItems, source: Any) -> pd.
     return table.set_axis(kept.index)
 
 
-def _on_the_intervals(question: Question, n_labels: int, n_filled: int) -> list[str]:
+def _on_the_intervals(question: Question, n_labels: int, n_filled: int) -> list[Note]:
     if question.level is None:
         return []
     notes = []
     share = f"{100 * question.level:g}% of items"
     if question.joint:
-        notes.append(f"The intervals hold all labels at once for {share}.")
+        notes.append(Note("joint-intervals", f"The intervals hold all labels at once for {share}."))
     elif question.units == "ratings" and n_labels > 1:
         notes.append(
-            f"Each label's interval holds for {share}. Fewer have all their labels within; "
-            f"{option('joint')} gives intervals for that."
+            Note(
+                "single-intervals",
+                f"Each label's interval holds for {share}. Fewer have all their labels within; "
+                f"{option('joint')} gives intervals for that.",
+                option="joint",
+            )
         )
     if n_filled:
         rows = counted(n_filled, "row")
-        notes.append(f"The intervals of the {rows} with filled-in values are likely too narrow.")
+        notes.append(
+            Note(
+                "narrow-intervals",
+                f"The intervals of the {rows} with filled-in values are likely too narrow.",
+            )
+        )
     return notes
 
 
-def _on_the_level(estimator: Any, units: str) -> list[str]:
+def _on_the_level(predictor: Predictor, units: str) -> list[str]:
     """Say so if the background's level does not rest on anchors."""
-    source = getattr(unwrapped(estimator), "background_source_", "anchors")
-    if not label_schema_of(estimator).has_background:
+    estimator, source = predictor.estimator, predictor.background_source
+    if not predictor.labels.has_background:
         return [
             "The model comes from the standard protocol, which has no background: that column is 0."
         ]

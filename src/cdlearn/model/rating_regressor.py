@@ -20,8 +20,6 @@ from cdlearn.datasets.ratings import from_ratings, scale_of_each
 from cdlearn.errors import InputError
 from cdlearn.features.raw_columns import for_own_texts, new_column
 from cdlearn.methods.anchored.anchored_cdl import AnchoredCDL
-from cdlearn.methods.base import label_schema_of
-from cdlearn.model import answers
 from cdlearn.model.fitting import fit
 
 
@@ -74,7 +72,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
         n_steps: int = 30,
         refine: bool = True,
         accelerator: str = "cpu",
-        random_state: int | None = 0,
+        random_state: Any = 0,
     ) -> None:
         self.scale = scale
         self.encoder = encoder
@@ -137,7 +135,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
             Shaped as `y` was.
         """
         features = self._features(X)
-        return self._as_ratings(answers.concentrations(self.model_.estimator, features))
+        return self._as_ratings(self.model_._predictor.concentrations(features))
 
     def predict_interval(
         self, X: ArrayLike, level: float = 0.9, joint: bool = False
@@ -160,13 +158,14 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
             The lower limits and the upper ones.
         """
         features = self._features(X)
-        _, low, high = answers.with_limits(self.model_.estimator, features, level, True, joint)
+        _, low, high = self.model_._predictor.with_limits(features, level, True, joint)
         return self._as_ratings(low), self._as_ratings(high)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
-        return int(np.random.default_rng(self.random_state).integers(2**31))
+        # Unlike scikit-learn's None, ours leaves NumPy's global generator alone.
+        return int((self.random_state or np.random.RandomState()).randint(2**31))
 
     def _rated(self, features: Array, y: ArrayLike) -> Dataset:
         if y is None:
@@ -206,7 +205,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
         return new.read.encoded.X
 
     def _as_ratings(self, concentrations: Array) -> Array:
-        ratings = label_schema_of(self.model_.estimator).in_units(concentrations[:, :-1])
+        ratings = self.model_._predictor.labels.in_units(concentrations[:, :-1])
         return ratings[:, 0] if self._is_flat else ratings
 
     def __sklearn_tags__(self) -> Any:

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cdlearn._utils.files import write_text
 from cdlearn.datasets.description import size_in_words
-from cdlearn.errors import WARNING, InputError, counted
-from cdlearn.io.overwriting import output_file, refuse_to_replace
+from cdlearn.errors import InputError, counted
+from cdlearn.io.outputs import Output
 from cdlearn.methods.anchored.calibration import anchors_needed
 from cdlearn.methods.foreign import adapted, unwrapped
 from cdlearn.model import validation_tables
@@ -33,21 +32,20 @@ _MOST_INTERVALS = 50
 _PAGE_WIDTH = 10.6  # inches
 
 
-def report_file(out: Path, inputs: Iterable[str | Path | None] = (), force: bool = False) -> Path:
+def report_output(
+    path: str | Path, inputs: Iterable[str | Path | None] = (), force: bool = False
+) -> Output:
     """Return the file to write a report in, or say why this name will not do."""
-    if out.suffix.lower() not in (".html", ".htm"):
+    if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(
-            f"The report is a web page. Name it {out.with_suffix('.html')}, for instance."
+            f"The report is a web page. Name it {Path(path).with_suffix('.html')}, for instance."
         )
-    path = output_file(out, inputs, "report")
-    refuse_to_replace(
-        path, lambda page: f"<title>{TITLE} ".encode() in page.read_bytes(), "report", force
-    )
-    return path
+    title = f"<title>{TITLE} ".encode()
+    return Output(path, "report", inputs, force, is_ours=lambda page: title in page.read_bytes())
 
 
 def write_report(
-    path: Path, validation: Validation | None, items: OwnItems | None, card: ModelCard
+    output: Output, validation: Validation | None, items: OwnItems | None, card: ModelCard
 ) -> None:
     """Write the page. The findings that warn are set apart at its top."""
     checked = validation or items
@@ -91,14 +89,14 @@ def write_report(
     overall = [_overall(validation)] if validation else []
     page = render_page(
         title=TITLE,
-        warning=" ".join(line for line in findings if line.startswith(WARNING)),
-        findings=[*overall, *(line for line in findings if not line.startswith(WARNING))],
+        warning=" ".join(note.line for note in findings if note.is_warning),
+        findings=[*overall, *(note for note in findings if not note.is_warning)],
         main_figure=main_figure,
         about=about,
         sections={title: body for title, body in sections.items() if body},
-        footer=" ".join(note for note in data.notes if not note.startswith(WARNING)),
+        footer=" ".join(note for note in data.notes if not note.is_warning),
     )
-    write_text(path, page)
+    output.write(page.encode())
 
 
 def _overall(validation: Validation) -> str:
@@ -112,7 +110,7 @@ def _overall(validation: Validation) -> str:
 
 
 def _why_no_intervals(validation: Validation) -> str:
-    estimator = validation.folds[0].estimator
+    estimator = validation.first_predictor.estimator
     regressor = getattr(unwrapped(estimator), "regressor_", None)
     if regressor is None or not adapted(regressor).abilities.gives_held_out_errors:
         return "This method gives no intervals. The default one, anchored_all, does."

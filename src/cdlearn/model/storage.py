@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,26 +14,22 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
-from cdlearn._utils.files import atomic, is_model_file
+from cdlearn._utils.files import is_model_file
 from cdlearn._utils.importing import exports, locate
 from cdlearn._utils.types import Array
 from cdlearn.errors import InputError
 from cdlearn.features.embeddings.hub import untold
 from cdlearn.features.schema import FeatureSchema, LabelSchema
-from cdlearn.io.overwriting import output_file, refuse_to_replace
+from cdlearn.io.outputs import TABLE_SUFFIXES, Output
 from cdlearn.methods import references
-from cdlearn.methods.base import (
-    DistributionEstimator,
-    feature_schema_of,
-    label_schema_of,
-    remember_table,
-)
+from cdlearn.methods.base import DistributionEstimator
 from cdlearn.methods.foreign import unwrapped
 from cdlearn.methods.neural.module_classes import lightning_package
 from cdlearn.methods.neural.network import Network
 from cdlearn.model.card import ModelCard, Origin
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.old_formats import take_out_process, take_out_schemas
+from cdlearn.model.predictor import Predictor
 
 FORMAT_VERSION = 4
 _OF_RATERS = ("drop_raters", "keep_raters")  # the reading options that name people
@@ -62,8 +58,7 @@ def save_model(model: Any, path: str | Path, force: bool = False) -> None:
     Parameters
     ----------
     model : DistributionEstimator
-        One of cdlearn's estimators. Its settings, its scaling and all that it knows of the user's
-        table are kept.
+        One of cdlearn's estimators. Its settings and all that it has learned are kept.
     path : str or Path
         The file, usually named `.cdl`. An earlier model is replaced.
     force : bool, default=False
@@ -77,9 +72,10 @@ def save_model(model: Any, path: str | Path, force: bool = False) -> None:
         raise InputError(
             "This is a Model, and not an estimator. Call its own method: model.save(path)."
         )
-    target = output_file(Path(path), [], "model")
-    refuse_to_replace(target, is_model_file, "model", force)
-    write_model(model, Origin(), target)
+    target = model_output(path, force=force)
+    check_storable(model)
+    check_is_fitted(model)
+    write_model(Predictor.of(model), Origin(), target)
 
 
 def load_model(path: str | Path, allow: type | str | None = None) -> Any:
@@ -97,19 +93,32 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
     Returns
     -------
     DistributionEstimator
-        The fitted estimator. It takes features, or the table that they were made from.
+        The fitted estimator. It takes features, and not the table that they were made from.
 
     See Also
     --------
     Model.load : The same file as a `Model`, which answers as `cdlearn predict` does.
     """
-    return build_estimator(read_model(path), allow, path)
+    return build_predictor(read_model(path), allow, path).copy_of_estimator()
+
+
+def model_output(
+    path: str | Path, inputs: Iterable[str | Path | None] = (), force: bool = False
+) -> Output:
+    """Return the file to save a model in, or say why this name will not do."""
+    output = Output(path, "model", inputs, force, is_model_file)
+    if (suffix := Path(path).suffix).lower() in (*TABLE_SUFFIXES, ".html"):
+        raise InputError(
+            f"A model is not a '{suffix}' file. Name it {Path(path).with_suffix('.cdl')}, for "
+            "instance."
+        )
+    return output
 
 
 def write_model(
-    estimator: Any,
+    predictor: Predictor,
     origin: Origin,
-    path: Path,
+    output: Output,
     familiarity: Familiarity | None = None,
     keep_names: bool = False,
 ) -> None:
@@ -117,19 +126,18 @@ def write_model(
 
     Texts, ids, raters' names and paths are left out, unless `keep_names` is true.
     """
-    check_storable(estimator)
-    check_is_fitted(estimator)
-    features = feature_schema_of(estimator)
+    check_storable(predictor.estimator)
+    features = predictor.features
     if not keep_names:
         reading = {key: value for key, value in features.reading.items() if key not in _OF_RATERS}
         features = replace(features, reading=reading)
         origin = origin.without_names()
         familiarity = familiarity and familiarity.without_names()
     arrays: dict[str, Array] = {}
-    described = _describe(estimator, arrays) | {
+    described = _describe(predictor.estimator, arrays) | {
         "features": features.to_mapping(),
-        "labels": label_schema_of(estimator).to_mapping(),
-        "origin": asdict(origin),
+        "labels": predictor.labels.to_mapping(),
+        "origin": origin.to_mapping(),
         "familiarity": _encode(familiarity, arrays),
     }
     description = json.dumps(described)
@@ -145,8 +153,7 @@ def write_model(
         "model": description,
         "sha256": _checksum(description, arrays),
     }
-    with atomic(path) as scratch:
-        scratch.write_bytes(save(arrays, metadata))
+    output.write(save(arrays, metadata))
 
 
 def read_model(path: str | Path) -> StoredModel:
@@ -162,19 +169,20 @@ def read_model(path: str | Path) -> StoredModel:
         else:
             features = FeatureSchema.from_mapping(described["features"])
             labels = LabelSchema.from_mapping(described["labels"])
+        if version < 4 and estimator.name == "FineTuned":
+            estimator.learned["column_"] = features.raw_columns[0]._asdict()
         sizes = estimator.learned["n_features_in_"], estimator.learned["n_labels_"]
-        origin = Origin(**described.get("origin", {}))
+        origin = Origin.from_mapping(described.get("origin", {}))
         card = ModelCard(estimator.name, *sizes, features, labels, origin)
         summary = _decode(described.get("familiarity"), arrays)
         return StoredModel(estimator, card, summary and Familiarity.from_stored(summary))
 
 
-def build_estimator(stored: StoredModel, allow: type | str | None, path: str | Path) -> Any:
-    """Make the estimator that a file describes. `path` is for messages."""
+def build_predictor(stored: StoredModel, allow: type | str | None, path: str | Path) -> Predictor:
+    """Make the estimator that a file describes, with its table. `path` is for messages."""
     with _reading(path):
         estimator = _build(stored.estimator, allow, path)
-    remember_table(estimator, stored.card.features, stored.card.labels)
-    return estimator
+    return Predictor(estimator, stored.card.features, stored.card.labels)
 
 
 def check_storable(estimator: Any) -> None:
@@ -305,7 +313,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if lightning_package(value):
         is_public = exports("cdlearn").get(value.__name__) == value.__module__
         return f"{'cdlearn' if is_public else value.__module__}.{value.__name__}"
-    # It has moved on since the fit, so it could not repeat that.
+    # The fit drew from the generator, so its present state would not repeat that fit.
     if isinstance(value, np.random.RandomState):
         return None
     if not isinstance(value, np.generic | str | int | float | None):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,8 @@ from cdlearn.errors import InputError, counted
 from cdlearn.features.schema import LabelSchema
 from cdlearn.methods.direct_ridge import ridge_predictions
 from cdlearn.metrics import DISTRIBUTION_METRICS, METRICS, background_mae, score
-from cdlearn.model import answers
 from cdlearn.model.label_scores import HeldOutValues, label_scores
+from cdlearn.model.predictor import Predictor
 from cdlearn.selection.folds import Grouping
 from cdlearn.selection.splits import Split
 from cdlearn.selection.visibility import truth
@@ -40,25 +40,27 @@ class Fold(NamedTuple):
     mean_concentrations: Array  # the training mean's
     mean_shares: Array
     limits: Array  # of [b, mu], with the shape (rows, 2, labels + 1). NaN if it gives none
-    estimator: Any  # or None, where it is not kept
+    predictor: Predictor | None  # where it is kept
 
     @classmethod
-    def predicted(cls, split: Split, X: Array, estimator: Any, training_mean: Any) -> "Fold":
+    def predicted(
+        cls, split: Split, X: Array, predictor: Predictor, training_mean: Predictor
+    ) -> "Fold":
         """Predict the held-out rows, whose features are X."""
         try:
-            concentrations, *limits = answers.with_limits(estimator, X, LEVEL)
+            concentrations, *limits = predictor.with_limits(X, LEVEL)
         except InputError:  # the method gives none, or had too few anchors
-            concentrations = answers.concentrations(estimator, X)
+            concentrations = predictor.concentrations(X)
             limits = [np.full_like(concentrations, np.nan)] * 2
         no_features = np.zeros((len(X), 1))
         return cls(
             split,
             concentrations,
-            answers.label_distributions(estimator, X),
-            answers.concentrations(training_mean, no_features),
-            answers.label_distributions(training_mean, no_features),
+            predictor.shares(X),
+            training_mean.concentrations(no_features),
+            training_mean.shares(no_features),
             np.stack(limits, axis=1),
-            estimator,
+            predictor,
         )
 
 
@@ -129,6 +131,12 @@ class Validation:
         if not self.is_absolute:
             return "shares"
         return "rating points" if self.units.scale else f"parts of {self.units.whole:g}"
+
+    @property
+    def first_predictor(self) -> Predictor:
+        """The first fold's, which is always kept."""
+        assert self.folds[0].predictor
+        return self.folds[0].predictor
 
     @cached_property
     def rows(self) -> Array:

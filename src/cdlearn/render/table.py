@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cdlearn._utils import escaping
-from cdlearn.io.writing import spreadsheet_csv
+from cdlearn.io.outputs import spreadsheet_csv
 
 MARKS = {"win": "•", "loss": "◦"}  # the control's, after another method's score
 

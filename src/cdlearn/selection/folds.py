@@ -1,5 +1,6 @@
 """How one model is checked: the folds, and what holds rows together in them."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, blank_marks, known_backgrounds, twins_among
-from cdlearn.errors import WARNING, InputError, counted
+from cdlearn.errors import InputError, counted
 from cdlearn.features.near_copies import near_copies
 from cdlearn.features.twins import joined
+from cdlearn.notes import Note, warning
 from cdlearn.selection.specification import MethodSpec
 from cdlearn.selection.splits import Split
 
@@ -28,7 +30,7 @@ class FoldPlan(NamedTuple):
 
     splits: list[Split]  # none if the model is not checked
     scheme: str  # such as "5-fold cross-validation"
-    notes: list[str]
+    notes: list[Note]
 
 
 class Grouping(NamedTuple):
@@ -36,14 +38,30 @@ class Grouping(NamedTuple):
 
     groups: Array | None
     are_twins: bool  # and not the user's own groups
+    notes: Sequence[Note] = ()
 
     @classmethod
     def of(cls, data: Dataset) -> "Grouping":
-        """Take the data set's groups or, if it has none, its twins."""
-        if data.groups is not None and len(np.unique(data.groups)) > 1:
-            return cls(data.groups, are_twins=False)
+        """Take the data set's groups, its twins, or both where the groups would part the twins."""
         twins = twins_and_near_copies(data)
-        return cls(twins, are_twins=twins is not None)
+        if data.groups is None or len(np.unique(data.groups)) == 1:
+            return cls(twins, twins is not None, [] if twins is None else [_on_twins(twins)])
+        own = np.unique(data.groups, return_inverse=True)[1]
+        if twins is None or (share := _parted_share(twins, own)) <= _TELLING_SHARE:
+            return cls(data.groups, are_twins=False)
+        opening = (
+            f"{share:.0%} of the rows have the same features, text or picture as a row of another "
+            "group, or nearly."
+        )
+        both = joined([own, twins])
+        if both is not None and np.bincount(both).max() <= len(both) / 2:
+            text = f"{opening} Such groups are held out together, which leaves {both.max() + 1}."
+            return cls(both, False, [Note("groups-joined", text, option="group")])
+        text = (
+            f"{opening} So the scores and intervals are for new groups on known items. For new "
+            f"items, leave out {option('group')}."
+        )
+        return cls(data.groups, False, [warning("groups-share-items", text, option="group")])
 
     def units(self, n_rows: int) -> Array:
         """Number the groups from 0. A row without one is a unit by itself."""
@@ -51,33 +69,22 @@ class Grouping(NamedTuple):
             return np.arange(n_rows)
         return np.unique(self.groups, return_inverse=True)[1]
 
-    def notes(self) -> list[str]:
-        """Say so if twins were found."""
-        if self.groups is None or not self.are_twins:
-            return []
-        sizes = np.bincount(self.groups)
-        return [
-            f"{counted(sizes[sizes > 1].sum(), 'row')} have the same features, text or picture as "
-            "another, or nearly. Such twins are held out together, which leaves "
-            f"{counted(len(sizes), 'item')}. To group rows otherwise, give {option('group')}."
-        ]
+
+def _on_twins(twins: Array) -> Note:
+    sizes = np.bincount(twins)
+    return Note(
+        "twins",
+        f"{counted(sizes[sizes > 1].sum(), 'row')} have the same features, text or picture as "
+        "another, or nearly. Such twins are held out together, which leaves "
+        f"{counted(len(sizes), 'item')}. To group rows otherwise, give {option('group')}.",
+        option="group",
+    )
 
 
-def parted_twins(data: Dataset, grouping: Grouping) -> list[str]:
-    """Warn if the user's own groups part many twins."""
-    if grouping.are_twins or grouping.groups is None:
-        return []
-    if (twins := twins_and_near_copies(data)) is None:
-        return []
-    pairs = np.unique(np.column_stack([twins, grouping.units(len(twins))]), axis=0)
-    share = np.mean(np.bincount(pairs[:, 0])[twins] > 1)
-    if share <= _TELLING_SHARE:
-        return []
-    return [
-        f"{WARNING}{share:.0%} of the rows have the same features, text or picture as a row of "
-        "another group, or nearly. The scores and intervals will not hold for new items. Without "
-        f"{option('group')}, such twins are held out together."
-    ]
+def _parted_share(twins: Array, groups: Array) -> float:
+    """Return the share of the rows that have a twin in another group."""
+    pairs = np.unique(np.column_stack([twins, groups]), axis=0)
+    return float(np.mean(np.bincount(pairs[:, 0])[twins] > 1))
 
 
 def twins_and_near_copies(data: Dataset) -> Array | None:
@@ -93,6 +100,11 @@ def check_folds(folds: int | None) -> None:
         raise InputError(f"{option('folds')} must be a whole number from 0; got {folds!r}.")
 
 
+def folds_of_all_rows(data: Dataset) -> int:
+    """Return the usual number of folds that hold out every item, however slow that is."""
+    return min(USUAL_FOLDS, int(Grouping.of(data).units(len(data.X)).max()) + 1)
+
+
 def is_slow(spec: MethodSpec, data: Dataset) -> bool:
     """Tell whether cross-validating this method on this data set would take minutes."""
     n_fits = 1 + spec.most_trials
@@ -105,8 +117,16 @@ def plan_folds(
 ) -> FoldPlan:
     """Choose the splits. With `folds` of 1 there is one hold-out, and with 0 none."""
     if folds == 0:
-        return FoldPlan([], "", ["The model was not checked on held-out rows."])
-    too_few = FoldPlan([], "", ["There are too few rows to hold any out and check the model."])
+        return FoldPlan(
+            [],
+            "",
+            [Note("unchecked", "The model was not checked on held-out rows.", option="folds")],
+        )
+    too_few = FoldPlan(
+        [],
+        "",
+        [Note("too-few-rows", "There are too few rows to hold any out and check the model.")],
+    )
     if len(data.X) < FEWEST_ROWS:
         return too_few
     plan = _plan(data, grouping, seed, folds, would_be_slow)
@@ -126,7 +146,11 @@ def _plan(
         split = Split.from_mask(data.test_rows)
         if grouping.are_twins:
             split = Split(split.train, split.test[~np.isin(units[split.test], units[split.train])])
-        return FoldPlan([split], OWN_SPLIT, [f"The file came split. {to_get_folds}"])
+        return FoldPlan(
+            [split],
+            OWN_SPLIT,
+            [Note("own-split", f"The file came split. {to_get_folds}", option="folds")],
+        )
     if folds is not None and folds > n_units:
         noun = "row" if grouping.groups is None else "group"
         raise InputError(f"{counted(n_units, noun)} are too few for {folds} folds.")
@@ -137,7 +161,11 @@ def _plan(
     if not is_single:
         return FoldPlan(splits, f"{count}-fold cross-validation", [])
     why = f"Folds would take minutes, so there is a single hold-out. {to_get_folds}"
-    return FoldPlan(splits[:1], "a single hold-out", [] if folds else [why])
+    return FoldPlan(
+        splits[:1],
+        "a single hold-out",
+        [] if folds else [Note("single-hold-out", why, option="folds")],
+    )
 
 
 def deal(units: Array, is_anchor: Array, n_folds: int, seed: int) -> Array:

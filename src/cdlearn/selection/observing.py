@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cdlearn.notes import Note, note_of
+
 Curve = list[tuple[int, float]]  # steps and values
 
 
@@ -101,16 +103,18 @@ def _cpu_seconds() -> float:
 
 
 @contextmanager
-def collected(category: type[Warning]) -> Iterator[list[str]]:
+def collected(category: type[Warning]) -> Iterator[list[Note]]:
     """Yield a list that afterwards holds the block's distinct warnings of this category.
 
     Others pass through.
     """
-    messages: list[str] = []
+    messages: list[Note] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", category)
         yield messages
-    messages += sorted({str(warning.message) for warning in caught if warning.category is category})
+    messages += sorted(
+        {note_of(warning.message) for warning in caught if warning.category is category}
+    )
     for warning in caught:
         if warning.category is not category:
             warnings.warn_explicit(

@@ -99,16 +99,27 @@ class MethodSpec:
         settings = substitute(self.settings, "tune", without_by_dataset)
         return replace(self, settings=substitute(settings, "by_dataset", value_here))
 
-    def with_data(self, scale: Scale | None = None, raw_columns: Sequence[RawColumn] = ()) -> Self:
-        """Return the specification with the data's own scale and encoder, where it asks
-        for them.
-        """
+    def with_data(
+        self,
+        scale: Scale | None = None,
+        raw_columns: Sequence[RawColumn] = (),
+        n_with_units: int = 0,
+    ) -> Self:
+        """Return the specification with what it asks to know of the data."""
         settings = dict(self.settings)
         if settings.get("scale") == "dataset":
             settings["scale"] = scale
         if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
             settings |= {"encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
+        if n_with_units and self._takes("n_with_units"):
+            settings.setdefault("n_with_units", n_with_units)
         return replace(self, settings=settings)
+
+    def _takes(self, name: str) -> bool:
+        if self.template is not None:
+            return getattr(self.template, name, None) == 0
+        target = self.settings.get("_target_")
+        return target is not None and name in constructors.named_settings(locate(target))
 
     @cached_property
     def grid(self) -> dict[str, list[Any]]:

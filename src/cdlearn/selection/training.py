@@ -13,6 +13,7 @@ from cdlearn.errors import BackgroundWarning
 from cdlearn.methods.base import DistributionEstimator
 from cdlearn.methods.foreign import adapted, fit_together
 from cdlearn.methods.iterative import uses_lightning, warm_up_lightning
+from cdlearn.notes import Note
 from cdlearn.selection.calls import fit_on
 from cdlearn.selection.observing import Trace, collected, timed
 from cdlearn.selection.specification import MethodSpec
@@ -29,7 +30,7 @@ class Fit:
     clock: str  # cpu or wall
     chosen: dict[str, Any]  # by tuning
     tuning_seconds: float
-    remarks: list[str]  # its warnings about the background
+    remarks: list[Note]  # its warnings about the background
     trace: Trace
 
 

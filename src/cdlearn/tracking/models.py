@@ -16,7 +16,6 @@ import yaml
 
 import cdlearn
 from cdlearn.experiment.provenance import LIBRARIES
-from cdlearn.methods.base import label_schema_of
 from cdlearn.model.card import ModelCard
 from cdlearn.model.fitted import Model
 from cdlearn.model.storage import StoredModel, read_model
@@ -152,7 +151,7 @@ def _where_cdlearn_is() -> str:
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class _Pyfunc:
     model: Model
 
     def predict(self, X: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -170,15 +169,15 @@ class _Predictor:
         answers = table.loc[:, label_names[0] :]
         if "seen" not in label_names:  # a signature has the same columns for all inputs
             answers = answers.drop(columns="seen", errors="ignore")
-        estimator = self.model.estimator
+        predictor = self.model._predictor
         if asked or (
-            estimator.abilities.gives_background and label_schema_of(estimator).has_background
+            predictor.estimator.abilities.gives_background and predictor.labels.has_background
         ):
             return answers
         labels = answers[label_names]
         return labels.div(labels.sum(axis=1), axis=0)
 
 
-def _load_pyfunc(path: str, model_config: Mapping[str, Any] | None = None) -> _Predictor:
+def _load_pyfunc(path: str, model_config: Mapping[str, Any] | None = None) -> _Pyfunc:
     """Stored models name this function and its module, so neither may move."""
-    return _Predictor(Model.load(path, (model_config or {}).get("allow")))
+    return _Pyfunc(Model.load(path, (model_config or {}).get("allow")))

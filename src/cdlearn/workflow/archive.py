@@ -9,13 +9,13 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import cdlearn
-from cdlearn._utils.files import atomic, exhibit_files, write_text
+from cdlearn._utils.files import exhibit_files, write_text
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.results import Results, read_csv
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.stored_settings import read_json
-from cdlearn.io.overwriting import output_file, refuse_to_replace
+from cdlearn.io.outputs import Output
 from cdlearn.render.fragment import caption_in
 from cdlearn.workflow.publish import why_unfinished
 from cdlearn.workflow.regenerate import NEEDS_FITS, as_plain_values, copy_files, write_exhibits
@@ -52,13 +52,12 @@ def archive(name: str, out: Path, force: bool = False) -> None:
     results = Results.finished(name)
     if reason := why_unfinished(results.layout):
         raise InputError(f"{results.layout.root} cannot be archived: {reason}. Run it again.")
-    out = output_file(out, [], "archive")
-    refuse_to_replace(out, _is_archive, "archive", force)
+    output = Output(out, "archive", force=force, is_ours=_is_archive)
     with TemporaryDirectory() as scratch:
         copy = Layout(name, Path(scratch))
         write_exhibits(_copy_without_paths(results, copy), copy)
         write_text(copy.root / "README.md", _README.format(version=cdlearn.__version__))
-        with atomic(out) as partial, ZipFile(partial, "w") as zipped:
+        with output.replacing() as partial, ZipFile(partial, "w") as zipped:
             zipped.comment = _MARK
             for path in sorted(filter(Path.is_file, copy.root.rglob("*"))):
                 entry = ZipInfo(path.relative_to(copy.root).as_posix())  # with no date or owner

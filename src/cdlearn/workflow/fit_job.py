@@ -12,13 +12,15 @@ import numpy as np
 
 from cdlearn._utils.simplex import smoothed_mean
 from cdlearn._utils.types import Array
-from cdlearn.datasets.dataset import Dataset, content_hash
+from cdlearn.datasets.dataset import Dataset, content_hash, n_with_units
 from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.experiment.fit_records import FitRecord, read_predictions
 from cdlearn.experiment.provenance import project_commit, provenance
 from cdlearn.methods.foreign import unwrapped
-from cdlearn.model.linking import link_to_table, origin_of
-from cdlearn.model.storage import write_model
+from cdlearn.model.card import Origin
+from cdlearn.model.predictor import Predictor
+from cdlearn.model.storage import model_output, write_model
+from cdlearn.notes import Note
 from cdlearn.selection.calls import predict_outputs
 from cdlearn.selection.damage import Damage
 from cdlearn.selection.inputs import as_taken_by
@@ -47,7 +49,10 @@ class MethodOnSplits:
         damage: Damage = _NO_DAMAGE,
     ) -> None:
         # Damaged degrees need not fit the rating scale.
-        self.spec = spec.with_data(None if damage.changes_labels else data.scale, data.raw_columns)
+        scale = None if damage.changes_labels else data.scale
+        # A benchmark's numeric features stay as they were published.
+        n_measures = n_with_units(data) if data.raw_columns else 0
+        self.spec = spec.with_data(scale, data.raw_columns, n_measures)
         self.data = data
         self.splits = [damage.thinned(split, seed) for seed, split in enumerate(splits)]
         self._damage = damage
@@ -109,15 +114,17 @@ class MethodOnSplits:
     def keep(self, fit: Fit, seed: int, path: Path) -> bool:
         """Save the fit as a model, and return whether its class allows that."""
         view = self.view(seed)
-        link_to_table(fit.estimator, self.data, self.splits[seed].train, view)
+        predictor = Predictor.on_table(fit.estimator, self.data, self.splits[seed].train, view)
         try:
-            write_model(fit.estimator, origin_of(fit.estimator, view, seed), path)
+            write_model(
+                predictor, Origin.of(fit.estimator, view, seed), model_output(path, force=True)
+            )
         except InputError as error:
             print(f"The model is not kept. {error}")
             return False
         return True
 
-    def _record(self, seed: int, prediction: Array, projection_warnings: list[str]) -> FitRecord:
+    def _record(self, seed: int, prediction: Array, projection_warnings: list[Note]) -> FitRecord:
         sources = self._sources if seed == 0 else {}
         return FitRecord(
             prediction=prediction,

@@ -4,9 +4,11 @@ It needs no data, no predictions and no method's code, so it works on an archive
 copy. Only an archive has the few exhibits that were made from the data or the fits.
 """
 
+import filecmp
 import json
 import shutil
 from collections.abc import Iterable
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +17,6 @@ from typing import Any
 import pandas as pd
 
 from cdlearn._utils.files import atomic, exhibit_files, write_text
-from cdlearn._utils.spelling import option
 from cdlearn.comparison.contents import Exhibit, Reads
 from cdlearn.comparison.report_files import latex_titles, write_exhibit
 from cdlearn.comparison.scores import summarise
@@ -23,7 +24,7 @@ from cdlearn.errors import InputError
 from cdlearn.experiment.facts import stored_comparison
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.results import Results
-from cdlearn.io.overwriting import is_vacant
+from cdlearn.io.outputs import Output
 from cdlearn.render.fragment import Caption, fragment_of, write_item
 from cdlearn.render.table import Best, Table
 from cdlearn.workflow.reporting import assemble_report, assemble_section
@@ -51,9 +52,17 @@ def regenerate(folder: Path, out: Path, force: bool = False) -> list[str]:
             for path in targets.for_readers
             if path.exists() and path not in score_files(targets)
         ]
-        if not force:
-            _refuse_to_replace(made, results.layout.root, out)
-        copy_files(made, results.layout.root, out)
+        outputs = {
+            path: Output(
+                out / path.relative_to(results.layout.root),
+                "table or figure",
+                force=force,
+                is_ours=partial(filecmp.cmp, path, shallow=False),
+            )
+            for path in made
+        }
+        for path, output in outputs.items():
+            output.write(path.read_bytes())
     return lacking
 
 
@@ -123,13 +132,3 @@ def copy_files(paths: Iterable[Path], source: Path, target: Path) -> None:
     for path in paths:
         with atomic(target / path.relative_to(source)) as scratch:
             shutil.copyfile(path, scratch)
-
-
-def _refuse_to_replace(made: list[Path], scratch: Path, out: Path) -> None:
-    for path in made:
-        target = out / path.relative_to(scratch)
-        if not is_vacant(target) and target.read_bytes() != path.read_bytes():
-            raise InputError(
-                f"{target} exists, and differs from the new one. Choose another folder, or give "
-                f"{option('force', True)} to replace it."
-            )

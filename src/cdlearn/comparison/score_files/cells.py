@@ -12,6 +12,7 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import UNCALCULATED, FileTable, cell_text
 from cdlearn.io.numbers import is_missing, is_percent
+from cdlearn.notes import Note
 
 _MARKUP = re.compile(r"\\(?:textbf|mathbf|underline|bf|emph)\b|[${}]|^[*_]+|_+$")
 _ANNOTATED = re.compile(
@@ -29,7 +30,7 @@ def without_annotations(table: FileTable) -> FileTable:
     return replace(table, columns=[_leading_numbers(cells) for cells in table.columns])
 
 
-def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: list[str]) -> Array:
+def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: list[Note]) -> Array:
     """Return the scores in these columns.
 
     `bare` is the table without annotations. Infinity is a real score, and a word such as OOM a
@@ -40,10 +41,15 @@ def score_values(table: FileTable, bare: FileTable, columns: list[int], notes: l
     is_infinite = np.vectorize(lambda text: bool(_INFINITY.fullmatch(text)))(texts)
     is_word = np.vectorize(_is_word)(texts) & ~is_infinite
     if failures := listing(dict.fromkeys(texts[is_word])):
-        notes.append(f"Read as missing scores: {failures}.")
+        notes.append(Note("failed-scores", f"Read as missing scores: {failures}."))
     of_text = [table.columns[c] for c in columns if table.columns[c].dtype == object]
     if any(_ANNOTATED.fullmatch(_plain(cell_text(cell))) for cells in of_text for cell in cells):
-        notes.append("Of a cell such as 91.2±1.1 or 91.2(3), the leading number is the score.")
+        notes.append(
+            Note(
+                "leading-numbers",
+                "Of a cell such as 91.2±1.1 or 91.2(3), the leading number is the score.",
+            )
+        )
     cells[is_infinite | is_word] = ""
     plain = replace(bare, names=[bare.names[column] for column in columns], columns=list(cells.T))
     values = plain.numbers(range(len(columns)))

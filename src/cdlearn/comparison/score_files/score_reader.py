@@ -27,6 +27,7 @@ from cdlearn.errors import InputError, listing, suggestion
 from cdlearn.io.file_table import FileTable, Hints, cell_text, name_key, variable_key
 from cdlearn.io.options import ReadOptions
 from cdlearn.io.readers import read_table
+from cdlearn.notes import Note
 
 # Above the data sets, where the other columns are splits.
 _CORNERS = tuple(f"{word}s" for word in SPLITS)
@@ -47,7 +48,7 @@ class ScoreReader:
     methods: Sequence[str] = ()  # the only ones to take, if any are named
     keep: Sequence[str] = ()  # methods and data sets that are what they seem not to be
     n_folds: int | None = None  # if the splits are called folds
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     _seen: set[str] = field(default_factory=set)  # every name that `ignore` could mean
 
     def read(self, files: Sequence[Any]) -> pd.DataFrame:
@@ -135,7 +136,7 @@ class ScoreReader:
             if role == "seed" and "fold" in table.names[columns[0]].lower():
                 self.n_folds = len(columns)
             scores["value"] = score_values(table, bare, columns, self.notes).ravel()
-        self.notes.append(describe_roles(table, roles, role))
+        self.notes.append(Note("roles", describe_roles(table, roles, role)))
         if role == "method" and self._may_be_sideways(table, roles):
             raise InputError(
                 f"{table.path}: the column '{table.names[0]}' could name the data sets or the "
@@ -284,7 +285,7 @@ class ScoreReader:
 
     def _left_out(self, names: Sequence[str], reason: str) -> None:
         if names:
-            self.notes.append(f"Left out, as {reason}: {listing(names)}.")
+            self.notes.append(Note("left-out", f"Left out, as {reason}: {listing(names)}."))
 
 
 def _of_methods(scores: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:

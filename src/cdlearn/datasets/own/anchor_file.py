@@ -18,6 +18,7 @@ from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable, cell_text
 from cdlearn.io.numbers import looks_numeric
 from cdlearn.io.options import ReadOptions
+from cdlearn.notes import Note
 
 # An anchor whose ratings are all zero still has votes to learn from, so it is no blank row.
 _MOST_BACKGROUND = 1 - 1e-9
@@ -41,6 +42,7 @@ def read_anchor_file(options: ReadOptions, sheet: str | None) -> Export:
         labels=(),
         repeats=None,
         header_row=None,
+        data_rows=None,
         sheet=sheet,
         recode=_recoding_of_ratings(options),
         kind=None,
@@ -114,9 +116,16 @@ def with_anchors(data: Dataset, export: Export) -> tuple[Dataset, Sequence[str]]
     D[places] = rated.D
     background = np.full(len(D), np.nan)
     background[places] = np.minimum(rated.background, _MOST_BACKGROUND)
-    notes = [f"{table.path} gave the ratings of {counted(len(places), 'item')}, the anchors."]
+    given = f"{table.path.name} gave the ratings of {counted(len(places), 'item')}, the anchors."
+    notes = [Note("anchors", given, option="anchors")]
     if n_unrated := len(table) - len(complete):
-        notes.append(f"It lists {counted(n_unrated, 'more item')} without all their ratings.")
+        notes.append(
+            Note(
+                "unrated-anchors",
+                f"It lists {counted(n_unrated, 'more item')} without all their ratings.",
+            )
+        )
+    on_ratings = [note for note in rated.notes if note.code != "kind"]
     anchored = replace(
         data,
         D=D,
@@ -126,7 +135,7 @@ def with_anchors(data: Dataset, export: Export) -> tuple[Dataset, Sequence[str]]
         label_scales=rated.label_scales,
         agreement=items.averaged.agreement if items.averaged and items.options.rater else None,
         raters=(*data.raters, *(items.averaged.raters if items.averaged else ())),
-        notes=tuple(dict.fromkeys([*data.notes, *notes, *rated.notes[1:], *table.notes])),
+        notes=tuple(dict.fromkeys([*data.notes, *notes, *on_ratings, *table.notes])),
     )
     return anchored, items.options.drop_raters
 
@@ -172,7 +181,12 @@ def _places(data: Dataset, table: FileTable, options: ReadOptions) -> Array:
         )
     if unmatched.size:
         table.notes.append(
-            f"Left out anchors that have no votes: {listing(wanted[row] for row in unmatched)}."
+            Note(
+                "anchors-without-votes",
+                "Left out anchors that have no votes: "
+                f"{listing(wanted[row] for row in unmatched)}.",
+                option="missing",
+            )
         )
     if pd.Index(places[places >= 0]).has_duplicates:
         raise InputError(f"{table.path}: an item is spelt in two ways. Spell it alike.")

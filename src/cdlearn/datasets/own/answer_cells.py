@@ -15,7 +15,8 @@ from cdlearn.datasets.own.layouts import Export
 from cdlearn.errors import InputError, listing
 from cdlearn.io import numbers
 from cdlearn.io.file_table import RECIPES, UNCALCULATED, FileTable, cell_text, value_key
-from cdlearn.io.limits import check_cells
+from cdlearn.io.limits import MOST_IN_A_CELL, check_cells
+from cdlearn.notes import Note
 
 _MOST_WORDS = 20  # different ones. A column with more holds free text, and no answers
 
@@ -23,6 +24,11 @@ _MOST_WORDS = 20  # different ones. A column with more holds free text, and no a
 def container_in(table: FileTable, row: int, column: int) -> list[Any] | dict[Any, Any] | None:
     """Return the list or the mapping that a cell spells out, or None if it holds neither."""
     cell = table.columns[column][row]
+    if isinstance(cell, str) and len(cell) > MOST_IN_A_CELL:
+        raise InputError(
+            f"{table.where(row, column)}: this cell has {len(cell):,} characters; the limit for "
+            f"answers is {MOST_IN_A_CELL:,}. Give counts, with a column for each label."
+        )
     if not (isinstance(cell, str) and cell.startswith(("[", "{"))):
         return None
     try:
@@ -70,7 +76,12 @@ def _recoded(table: FileTable, column: int, recode: Mapping[str, str]) -> Array:
             values[place] = _number_for(recode[value_key(text)])
         elif (number := numbers.numbered_answer(text)) is not None:
             values[place] = float(number)
-            table.notes.append("Answers such as '5 - Extremely' were read as their numbers.")
+            table.notes.append(
+                Note(
+                    "numbered-answers",
+                    "Answers such as '5 - Extremely' were read as their numbers.",
+                )
+            )
         elif (container := container_in(table, row, column)) is not None:
             values[place] = _only_number(container, table.where(row, column))
         else:
@@ -171,7 +182,12 @@ def _with_lists_spread(export: Export) -> Export:
         has_some = spread.notna().any(axis=1)
         spread.loc[has_some] = spread.loc[has_some].fillna(0)
     added = {name: cells.to_numpy(dtype=object, na_value="") for name, cells in spread.items()}
-    table.notes.append(f"Column '{table.names[column]}' gave the labels {listing(added)}.")
+    table.notes.append(
+        Note(
+            "labels-from-column",
+            f"Column '{table.names[column]}' gave the labels {listing(added)}.",
+        )
+    )
     # A column that has a label's name says something about that label, and is no feature.
     kept = [other for other in kept if table.names[other] not in added]
     return Export(

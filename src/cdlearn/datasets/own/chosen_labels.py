@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +12,12 @@ from cdlearn._utils.spelling import option
 from cdlearn.datasets.own.answer_cells import container_in
 from cdlearn.datasets.own.layouts import Export, numbered
 from cdlearn.datasets.own.roles import id_columns
-from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
+from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.numbers import GAP_CODE, is_missing, parse
 from cdlearn.io.options import ReadOptions
+from cdlearn.notes import Note
 
 _MOST_LABELS = 1000
 
@@ -33,11 +33,15 @@ def with_a_row_for_each_vote(export: Export) -> Export:
     labels = _labels(table, votes["label"], options)
     if not options.labels:
         _refuse_what_is_no_vote(table, votes, labels, options)
-    table.notes += _doubts_on_labels(labels, options, len(columns))
+        _refuse_doubtful_labels(table, labels, len(columns))
     votes["place"] = pd.Index(map(value_key, labels)).get_indexer(votes["label"].map(value_key))
     if len(others := votes["label"][votes["place"] < 0]):
         table.notes.append(
-            f"Left out {counted(len(others), 'vote')} for {listing(others.unique())}."
+            Note(
+                "other-votes",
+                f"Left out {counted(len(others), 'vote')} for {listing(others.unique())}.",
+                option="labels",
+            )
         )
     silent_rows = np.setdiff1d(np.arange(len(table)), votes["row"])
     silent = pd.DataFrame({"row": silent_rows, "voter": table.names[columns[0]], "place": -1})
@@ -134,7 +138,12 @@ def _with_several_choices_split(
     # No label's name says the same thing twice, as "joy;joy;fear" would.
     has_repeats = any(len(set(of_cell)) < len(of_cell) for of_cell in keys)
     if parts_of and (has_repeats or known.issuperset(uses)):
-        table.notes.append(f"A cell such as '{next(iter(parts_of))}' was counted as several votes.")
+        table.notes.append(
+            Note(
+                "joined-votes",
+                f"A cell such as '{next(iter(parts_of))}' was counted as several votes.",
+            )
+        )
         split = [parts_of.get(cell, cell) for cell in votes["label"]]
         return votes.assign(label=split).explode("label")
     for cell, of_cell in zip(parts_of, keys, strict=True):
@@ -198,21 +207,24 @@ def _implied_id(table: FileTable, columns: list[int], has_several: bool) -> str:
         )
     if not starts_with_names:
         return table.unused_name("row")
-    table.notes.append(f"Column '{table.names[0]}' was taken as the id.")
+    table.notes.append(Note("id", f"Column '{table.names[0]}' was taken as the id.", option="id"))
     return table.names[0]
 
 
-def _doubts_on_labels(labels: list[str], options: ReadOptions, n_columns: int) -> Iterator[str]:
+def _refuse_doubtful_labels(table: FileTable, labels: list[str], n_columns: int) -> None:
+    """Refuse columns that may be boxes to tick, and a label that may be spelt in two ways."""
     if n_columns > 1 and set(map(value_key, labels)) in ({"0", "1"}, {"false", "true"}):
-        yield (
-            f"{WARNING}Each of {listing(options.votes)} was taken as an annotator, who chose "
-            f"{labels[0]} or {labels[1]}. If they are boxes to tick, name them with "
-            f"{option('labels')} instead, and give {option('scale', like='0 1')}."
+        raise InputError(
+            f"{table.path}: the votes are all {labels[0]} or {labels[1]}. If each column is an "
+            f"annotator, confirm that with {option('labels', ','.join(labels))}. If they are boxes "
+            f"to tick, name them with {option('labels')} in place of {option('votes')}, and give "
+            f"{option('scale', like='0 1')}."
         )
     seen: dict[str, str] = {}
     for label in labels:
         if (other := seen.setdefault(value_key(label.strip(".!*_")), label)) != label:
-            yield (
-                f"{WARNING}'{other}' and '{label}' were counted as two labels. If they are one, "
-                f"give {option('recode', f'{label}={other}')}."
+            raise InputError(
+                f"{table.path}: '{other}' and '{label}' could be one label or two. If they are "
+                f"one, give {option('recode', f'{label}={other}')}. If not, name all the labels "
+                f"with {option('labels')}."
             )

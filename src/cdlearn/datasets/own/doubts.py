@@ -4,19 +4,21 @@ Nothing here decides what a column is. A doubt only makes the user say it.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, groupby
 
 import numpy as np
+import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import WARNING, InputError, listing
+from cdlearn.datasets.own.label_cells import Labels, fractional_shares
+from cdlearn.errors import InputError, listing
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.io.numbers import GAP_CODE
 
 _MOST_COLUMNS = 500  # a wider table was made by a program
-_MOST_ROWS = 2000
+_MOST_ROWS = 1000
 _FEWEST_ROWS = 15  # for a likeness to be more than chance
 _SAME_AS_LABEL = 0.5  # the typical difference, over the label's standard deviation
 _ALL_BUT_EXACT = 0.98  # the share of a label's variance
@@ -24,6 +26,7 @@ _STATISTICS = {"mean", "sd", "std", "stdev", "se", "sem", "var", "variance", "n"
 _OF_ANSWERS = {"majority", "consensus", "agreement", "entropy"}
 _PERSON = "rater|judge|annotator|assessor|panell?ist|subject|participant|worker|coder|voter|ann"
 _RATER = re.compile(rf"({_PERSON})[ _.]?(id|no|#|[a-z]?\d+)?", re.IGNORECASE)
+_FEWEST_TO_DOUBT = 20  # rows. Fewer may share a sum by chance
 _NUMBERED_RATER = re.compile(rf"({_PERSON})[ _.]?\d+", re.IGNORECASE)
 _DATE = re.compile("date|day|datum|time", re.IGNORECASE)
 _LEAST_LONG_NUMBER = 1e8  # seconds since 1970 are above it
@@ -40,11 +43,13 @@ def refuse_doubtful_features(
     table = features.table
     names = features.numeric_names
     places = [table.column(name) for name in names[:_MOST_COLUMNS]]
-    columns = {table.names[place]: table.floats(place).astype(float) for place in places}
+    columns = {table.names[place]: np.asarray(table.floats(place), float) for place in places}
+    rows = _sampled(ratings)
+    targets = np.vstack([ratings[rows].T, ratings[rows].sum(axis=1)])
     reasons = {
         name: reason
         for name, values in columns.items()
-        if (reason := _doubt(name, values, ratings, label_names))
+        if (reason := _doubt(name, values, targets, label_names))
     }
     # Where joy_Mn_Fem comes from the ratings, fear_Mn_Mal does too, and must not be suggested.
     statistics = [name for name in reasons if _is_named_after_a_label(name, label_names)]
@@ -74,9 +79,9 @@ def refuse_doubtful_features(
     )
 
 
-def _doubt(name: str, values: Array, ratings: Array, label_names: Sequence[str]) -> str | None:
-    known = values[~np.isnan(values)]
-    if not len(known) or np.isinf(known).any():
+def _doubt(name: str, values: Array, targets: Array, label_names: Sequence[str]) -> str | None:
+    known = values if np.isfinite(values.sum()) else values[~np.isnan(values)]
+    if not (len(known) and np.isfinite(known.sum())):
         return None  # which is refused later, with its cell
     if 2 * len(known) < len(values):
         return "mostly empty"
@@ -86,7 +91,7 @@ def _doubt(name: str, values: Array, ratings: Array, label_names: Sequence[str])
         return "named like raters"
     if _is_like_an_id(name, known):
         return "like an id, a counter or a date"
-    if _is_near_a_label(values, ratings):
+    if _is_near_a_label(values[_sampled(values)], targets):
         return "all but a label, or the labels' total"
     if (code := _code_among(known)) is not None:
         return f"{code:g} is far from the rest: if it marks a gap, give {option('na', int(code))}"
@@ -114,7 +119,8 @@ def _split_at_capitals(name: str) -> str:
 def _is_like_an_id(name: str, values: Array) -> bool:
     if _DATE.search(name) and 20_000 < values.min() <= values.max() < 80_000:  # a spreadsheet's
         return True
-    if len(values) < 3 or (values % 1).any() or values.min() == values.max():
+    # The first few settle most columns, and spare a pass over all.
+    if len(values) < 3 or (values[:100] % 1).any() or (values % 1).any() or not np.ptp(values):
         return False
     steps = np.diff(values)
     counts_the_rows = len(values) >= 8 and steps.min() > 0 and np.median(steps) == 1
@@ -126,26 +132,29 @@ def _is_like_an_id(name: str, values: Array) -> bool:
     return counts_the_rows or is_called_id or (are_distinct and (are_long or are_shuffled_numbers))
 
 
-def _is_near_a_label(values: Array, ratings: Array) -> bool:
+def _sampled(values: Array) -> slice:
+    return slice(None, None, -(-len(values) // _MOST_ROWS))
+
+
+def _is_near_a_label(values: Array, targets: Array) -> bool:
     """Tell whether a column is a label once more, as a mean by sex or a total is.
 
     A strong correlation alone is no sign of that, since a good feature has one too.
     """
-    rows = slice(None, None, -(-len(values) // _MOST_ROWS))
-    for target in (*ratings[rows].T, ratings[rows].sum(axis=1)):
-        is_known = ~np.isnan(target - values[rows])
-        if is_known.sum() >= _FEWEST_ROWS:
-            miss = np.mean((target - values[rows])[is_known] ** 2)
-            if miss < _SAME_AS_LABEL**2 * target[is_known].var():
-                return True
-    return False
+    misses = targets - values
+    is_known = ~np.isnan(misses)
+    counts = is_known.sum(axis=1)
+    known = np.where(is_known, targets, 0)
+    spreads = (known**2).sum(axis=1) - known.sum(axis=1) ** 2 / np.maximum(counts, 1)
+    is_near = np.nansum(misses**2, axis=1) < _SAME_AS_LABEL**2 * spreads
+    return bool((is_near & (counts >= _FEWEST_ROWS) & (spreads > 1e-9)).any())
 
 
 def _determined_label(columns: list[Array], ratings: Array, names: Sequence[str]) -> str | None:
     """Return a label that a linear regression on the columns predicts all but exactly."""
     if not columns:
         return None
-    rows = slice(None, None, -(-len(ratings) // _MOST_ROWS))
+    rows = _sampled(ratings)
     X = np.column_stack([np.ones(len(ratings[rows])), *(values[rows] for values in columns)])
     is_complete = np.isfinite(np.column_stack([X, ratings[rows]])).all(axis=1)
     X, targets = X[is_complete], ratings[rows][is_complete]
@@ -162,6 +171,8 @@ def _determined_label(columns: list[Array], ratings: Array, names: Sequence[str]
 
 def _code_among(values: Array) -> float | None:
     """Return a value such as -99 that lies far beyond all the others."""
+    if not any(GAP_CODE.fullmatch(f"{end:.10g}") for end in (values.min(), values.max())):
+        return None
     distinct = np.unique(values)
     if len(distinct) < 4:
         return None
@@ -202,25 +213,41 @@ def _as_runs(chosen: Sequence[str], names: Sequence[str]) -> str:
     return ",".join(parts)
 
 
-def doubtful_labels(names: Sequence[str]) -> Iterator[str]:
-    """Yield a warning if the label columns look like raters, or like items with their labels."""
-    if len(names) > 1 and all(_NUMBERED_RATER.fullmatch(name) for name in names):
-        pattern = re.sub(r"\d+", "{rater}", names[0])
-        yield (
-            f"{WARNING}The labels {listing(names, 4)} look like raters. If their cells are chosen "
-            f"classes, count those with {option('votes')} in place of {option('labels')}. If "
-            f"they are ratings, average them with {option('wide', pattern)}."
+def refuse_doubtful_labels(labels: Labels, are_ratings: bool) -> None:
+    """Refuse labels that may not be what they were taken for. Naming their kind settles that."""
+    if doubt := _raters_as_labels(labels.names) or (are_ratings and _votes_as_ratings(labels)):
+        kind = "ratings" if are_ratings else None
+        raise InputError(
+            f"{labels.table.path}: {doubt} To take them as they are, give {option('kind', kind)}."
         )
-        return
-    for separator in "_.: ":
-        starts, ends = (
-            set(part)
-            for part in zip(*(name.rpartition(separator)[::2] for name in names), strict=True)
+
+
+def _raters_as_labels(names: Sequence[str]) -> str | None:
+    if len(names) < 2 or not all(map(_NUMBERED_RATER.fullmatch, names)):
+        return None
+    pattern = re.sub(r"\d+", "{rater}", names[0])
+    return (
+        f"the labels {listing(names, 4)} look like raters. If their cells are chosen classes, "
+        f"count those with {option('votes')} in place of {option('labels')}. If they are ratings, "
+        f"average them with {option('wide', pattern)}."
+    )
+
+
+def _votes_as_ratings(labels: Labels) -> str | None:
+    if len(labels.columns) < 2 or len(labels.values) < _FEWEST_TO_DOUBT:
+        return None
+    totals = pd.Series(labels.values.sum(axis=1)).value_counts(normalize=True)
+    are_whole = not (labels.values % 1).any()
+    vary = len(np.unique(labels.values, axis=0)) > 2
+    if are_whole and vary and totals.iloc[0] > 0.7 and totals.index[0] > 1:
+        return (
+            f"{totals.iloc[0]:.0%} of the rows sum to {totals.index[0]:g}, as counts of votes do. "
+            f"For votes, give {option('kind', 'counts')}, and the ratings of some items with "
+            f"{option('anchors')}."
         )
-        if min(len(starts), len(ends)) > 1 and len(starts) * len(ends) == len(names):
-            pattern = f"{{item}}{separator}{{label}}"
-            yield (
-                f"The labels pair each of {listing(sorted(starts), 4)} with each of "
-                f"{listing(sorted(ends), 4)}. If a row is a participant, and the headings name the "
-                f"items, give {option('wide', pattern)}."
-            )
+    if fractional_shares(labels) > 0.3:
+        return (
+            "many rows sum to 1 or 100. If those hold shares and only the others ratings, give "
+            f"{option('kind', 'mixed')}."
+        )
+    return None

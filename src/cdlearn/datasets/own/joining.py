@@ -9,6 +9,7 @@ from cdlearn._utils.types import Array
 from cdlearn.datasets.own.roles import Ids, Roles
 from cdlearn.errors import InputError, counted
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
+from cdlearn.notes import Note
 
 
 def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
@@ -25,7 +26,11 @@ def shared_id(ids: Ids | None, id: str | None, other: FileTable) -> str | None:
         for name, values in ids.columns.items():
             if len(first) == len(other) and 2 * len(first & set(values)) > len(set(values)):
                 other.notes.append(
-                    f"Column '{other.names[0]}' of {other.path} was matched with '{name}'."
+                    Note(
+                        "id-of-features",
+                        f"Column '{other.names[0]}' of {other.path.name} was matched with "
+                        f"'{name}'.",
+                    )
                 )
                 return other.names[0]
     return id
@@ -49,11 +54,20 @@ def join(main: Roles, other: Roles, drop: bool) -> Array:
         )
     if unmatched.size:
         main.table.notes.append(
-            f"Left out {counted(unmatched.size, 'row')} whose id is not in {other.table.path}."
+            Note(
+                "unmatched-ids",
+                f"Left out {counted(unmatched.size, 'row')} whose id is not in "
+                f"{other.table.path.name}.",
+                rows=main.table.row_numbers[unmatched],
+                option="missing",
+            )
         )
     if n_spare := len(offered) - len(np.unique(partners[partners >= 0])):
         main.table.notes.append(
-            f"Left out {counted(n_spare, 'row')} of {other.table.path} with no labels."
+            Note(
+                "no-labels",
+                f"Left out {counted(n_spare, 'row')} of {other.table.path.name} with no labels.",
+            )
         )
     return partners
 
@@ -75,7 +89,13 @@ def _pair_in_order(labels: FileTable, features: FileTable) -> Array:
                 "differ, so they cannot be paired in order. To join on it, give "
                 f"{option('id', name)}."
             )
-    labels.notes.append("The files have no id in common, so their rows were paired in order.")
+    labels.notes.append(
+        Note(
+            "paired-in-order",
+            "The files have no id in common, so their rows were paired in order.",
+            option="id",
+        )
+    )
     return np.arange(len(labels))
 
 

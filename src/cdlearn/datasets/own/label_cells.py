@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array, Scale
-from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.ratings import (
     off_scale,
 )
-from cdlearn.errors import WARNING, InputError, counted, listing
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable
+from cdlearn.notes import Note
 
 TOTALS = {"distributions": 1, "percentages": 100}
 
@@ -88,33 +87,6 @@ def refuse_off_scale(cells: Labels, scales: Sequence[Scale]) -> None:
         )
 
 
-def notes_on_ratings(labels: Labels, data: Dataset) -> list[str]:
-    """Return the notes on labels that were taken as ratings."""
-    assert data.scale
-    highest = data.scale[1]
-    if data.label_scales:
-        return [
-            f"The ratings were shifted to a scale from 0 to {highest:g}, to which shares and "
-            "backgrounds refer. Predicted ratings come back on your own scale."
-        ]
-    totals = pd.Series(labels.values.sum(axis=1)).value_counts(normalize=True)
-    are_whole = len(labels.values) >= 20 and not (labels.values % 1).any()
-    if are_whole and len(labels.columns) > 1 and totals.iloc[0] > 0.7 and totals.index[0] > 1:
-        return [
-            f"{WARNING}{totals.iloc[0]:.0%} of the rows sum to {totals.index[0]:g}, as counts of "
-            f"votes do, yet all were taken as ratings. For votes, give {option('kind', 'counts')} "
-            f"and the ratings of some items with {option('anchors')}."
-        ]
-    if np.nanmax(labels.values) <= 1 and highest >= 10:
-        return [f"No rating is above 1, though the scale runs to {highest:g}. Is the scale right?"]
-    if len(labels.columns) > 1 and len(labels.values) >= 20 and fractional_shares(labels) > 0.3:
-        return [
-            "Many rows sum to 1 or 100. If those hold shares and only the others ratings, "
-            f"give {option('kind', 'mixed')}."
-        ]
-    return []
-
-
 def remainder(labels: Labels, wholes: Array) -> Array:
     """Return the share of each whole that the labels leave."""
     labels.refuse_rows(~(wholes > 0), "the whole of these is missing, or not above 0.")
@@ -124,13 +96,21 @@ def remainder(labels: Labels, wholes: Array) -> Array:
     )
     if (over := used > 1 + 1e-9).any():
         labels.table.notes.append(
-            f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} and "
-            "were scaled down."
+            Note(
+                "above-whole",
+                f"{counted(over.sum(), 'row')} exceeded the whole by up to {used.max() - 1:.1%} "
+                "and were scaled down.",
+                rows=labels.table.row_numbers[over],
+            )
         )
     if used.min() > 1 - ROUNDING:
         labels.table.notes.append(
-            "The labels fill the whole in every row. Leave the neutral one out of "
-            f"{option('labels')}."
+            Note(
+                "whole-is-filled",
+                "The labels fill the whole in every row. Leave the neutral one out of "
+                f"{option('labels')}.",
+                option="labels",
+            )
         )
     return np.maximum(1 - used, 0)
 
@@ -166,8 +146,12 @@ def check_totals(labels: Labels, kind: str, background: Array | None) -> None:
     )
     if (gap > 1e-5).any():
         labels.table.notes.append(
-            f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and "
-            "were renormalised."
+            Note(
+                "renormalised",
+                f"{counted((gap > 1e-5).sum(), 'row')} missed the sum by up to {gap.max():.1%} and "
+                "were renormalised.",
+                rows=labels.table.row_numbers[gap > 1e-5],
+            )
         )
 
 

@@ -17,7 +17,6 @@ from cdlearn.datasets.own.label_cells import (
     check_totals,
     check_zero_rows,
     fractional_shares,
-    notes_on_ratings,
     refuse_off_scale,
     remainder,
     rows_of_shares,
@@ -32,6 +31,7 @@ from cdlearn.datasets.ratings import (
 from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.io.file_table import name_key
 from cdlearn.io.options import ReadOptions
+from cdlearn.notes import Note
 
 
 @dataclass(frozen=True)
@@ -160,12 +160,13 @@ class LabelSpec:
     ) -> Dataset:
         """Any gap gets the lowest value for now."""
         kind = self.check(labels, known, answers)
-        notes = [f"The labels were read as {kind}."]
+        notes = [Note("kind", f"The labels were read as {kind}.", option="kind")]
         if kind == "ratings":
             scales = self.scales(labels)
             ratings = np.where(np.isnan(labels.values), np.transpose(scales)[0], labels.values)
             data = from_ratings(X, ratings, scales)
-            notes += notes_on_ratings(labels, data)
+            if data.label_scales:
+                notes.append(_on_shifted_scale(data))
             background = data.background if known is None else known
             return replace(data, background=background, notes=tuple(notes))
         labels = replace(labels, values=np.nan_to_num(labels.values))
@@ -175,13 +176,20 @@ class LabelSpec:
             derived = np.where(rows_of_shares(labels), np.nan, background_of(values, self.scale))
             background = derived if known is None else np.where(np.isnan(known), derived, known)
             notes.append(
-                f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are "
-                "the anchors."
+                Note(
+                    "anchors-among-shares",
+                    f"{counted((~np.isnan(derived)).sum(), 'row')} of ratings among the shares are "
+                    "the anchors.",
+                )
             )
         elif kind == "counts" and not (self.are_votes or self.scale):
             notes.append(
-                f"Each row was divided by its sum. If these are ratings, give {option('scale')} "
-                "to learn their intensity."
+                Note(
+                    "divided-by-sum",
+                    "Each row was divided by its sum. If these are ratings, give "
+                    f"{option('scale')} to learn their intensity.",
+                    option="scale",
+                )
             )
         elif self.whole:
             background = remainder(
@@ -210,8 +218,13 @@ class LabelSpec:
         notes = list(data.notes)
         if not are_counts:
             notes.append(
-                f"The shares in row {listing(labels.table.row_numbers[is_beyond])} are too unequal "
-                f"for ratings from {low:g} to {high:g}, so all shares were taken as votes."
+                Note(
+                    "shares-as-votes",
+                    f"The shares in row {listing(labels.table.row_numbers[is_beyond])} are too "
+                    f"unequal for ratings from {low:g} to {high:g}, so all shares were taken as "
+                    "votes.",
+                    rows=labels.table.row_numbers[is_beyond],
+                )
             )
         # Among shares, a row of ratings has no votes of its own.
         return replace(data, votes=votes * is_unrated[:, None], notes=tuple(notes))
@@ -286,3 +299,12 @@ class LabelSpec:
                 )
             return kind
         return "counts" if self.scale is None else "ratings"
+
+
+def _on_shifted_scale(data: Dataset) -> Note:
+    assert data.scale
+    return Note(
+        "scale-shifted",
+        f"The ratings were shifted to a scale from 0 to {data.scale[1]:g}, to which shares and "
+        "backgrounds refer. Predicted ratings come back on your own scale.",
+    )

@@ -18,6 +18,7 @@ from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.options import ReadOptions, as_names
+from cdlearn.notes import Note
 
 _PLACEHOLDER = re.compile(r"\{(item|label|rater)\}")
 
@@ -64,7 +65,13 @@ def stacked(tables: Sequence[FileTable], options: ReadOptions) -> Export:
         if len(set(stems)) == len(stems)
         else paths
     )
-    together.notes.append(f"Each of the {len(tables)} files was taken as one rater.")
+    together.notes.append(
+        Note(
+            "files-as-raters",
+            f"Each of the {len(tables)} files was taken as one rater.",
+            option="rater",
+        )
+    )
     table = together.reshaped(np.arange(len(paths)), range(len(columns)), {rater: names})
     return Export(table, replace(options, rater=rater))
 
@@ -167,7 +174,12 @@ def unwidened(export: Export) -> Export:
             "rater", np.char.add("row ", table.row_numbers[rows].astype(str)).astype(object)
         )
     added |= {name: spread[number].to_numpy(na_value="") for number, name in enumerate(labels)}
-    table.notes.append(f"{counted(len(headings), 'heading')} gave the labels {listing(labels)}.")
+    table.notes.append(
+        Note(
+            "labels-from-headings",
+            f"{counted(len(headings), 'heading')} gave the labels {listing(labels)}.",
+        )
+    )
     long = table.reshaped(rows, kept, added)
     # A row of the file has many items, so a message names the one that it means.
     if "item" in named:
@@ -228,7 +240,13 @@ def without_dropped_raters(export: Export) -> Export:
     keys = pd.Index([value_key(cell_text(cell)) for cell in raters])
     absent = [name for name in options.drop_raters if value_key(name) not in keys]
     if dropped := [name for name in options.drop_raters if name not in absent]:
-        table.notes.append(f"Left out the answers of {listing(dropped)}, as you asked.")
+        table.notes.append(
+            Note(
+                "raters-dropped",
+                f"Left out the answers of {listing(dropped)}, as you asked.",
+                option="drop_raters",
+            )
+        )
     is_dropped = keys.isin(list(map(value_key, dropped)))
     return Export(_without_rows(table, is_dropped), replace(options, drop_raters=absent))
 
@@ -244,7 +262,13 @@ def without_rows_of_no_item(export: Export) -> Export:
         has_no_id |= ~np.isin(np.arange(len(table)), table.filled_rows(column))
     if has_no_id.any():
         rows = listing(dict.fromkeys(table.row_numbers[has_no_id]))
-        table.notes.append(f"Left out {counted(has_no_id.sum(), 'row')} with no id: {rows}.")
+        table.notes.append(
+            Note(
+                "no-id",
+                f"Left out {counted(has_no_id.sum(), 'row')} with no id: {rows}.",
+                rows=table.row_numbers[has_no_id],
+            )
+        )
     return Export(_without_rows(table, has_no_id), options)
 
 

@@ -14,10 +14,11 @@ from cdlearn.datasets.own.label_cells import Labels
 from cdlearn.datasets.own.layouts import numbered
 from cdlearn.datasets.own.rater_checks import check_raters, rater_notes
 from cdlearn.datasets.own.roles import Roles, id_columns
-from cdlearn.errors import WARNING, InputError, counted, listing, suggestion
+from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.io.file_table import FileTable, cell_text, name_key, value_key
 from cdlearn.io.limits import check_cells
 from cdlearn.io.options import ReadOptions
+from cdlearn.notes import Note
 
 _MUCH_RELIABILITY = 0.1
 
@@ -105,13 +106,18 @@ def average_by_item(
             who = "a rater's earlier one for the same item"
         else:
             who = "an earlier one for the same item and label"
-        table.notes.append(f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
+        table.notes.append(
+            Note("repeats-averaged", f"Averaged {counted(n_repeated, 'row')} with {who}. {advice}")
+        )
     _note_near_twins(averaged, len(keys))
     agreement = None
     if are_votes:
         totals = means.sum(axis=1).to_numpy()
         table.notes.append(
-            f"Counted {counted(totals.sum(), 'vote')}: {_span(totals)} for each item."
+            Note(
+                "votes-counted",
+                f"Counted {counted(totals.sum(), 'vote')}: {_span(totals)} for each item.",
+            )
         )
     elif rater is not None or long is None:
         agreement = _agreement(table, by_rater)
@@ -119,7 +125,11 @@ def average_by_item(
     if agreement is not None:
         _refuse_harmful_raters(table, by_rater, checked, options.keep_raters)
     table.notes += [
-        f"{WARNING}{note} They were kept. {option('drop_raters')} leaves raters out."
+        Note(
+            "doubtful-raters",
+            f"{note} They were kept. {option('drop_raters')} leaves raters out.",
+            option="drop_raters",
+        )
         for note in rater_notes(checked)
     ]
     return AveragedItems(averaged, list(means), answers, agreement, checked)
@@ -275,8 +285,11 @@ def _note_near_twins(table: FileTable, n_keys: int) -> None:
     for name in map(" ".join, zip(*map(table.texts, range(n_keys)), strict=True)):
         if (other := seen.setdefault(name_key(name), name)) != name:
             table.notes.append(
-                f"'{other}' and '{name}' were taken as two items. If they are one, spell them "
-                "alike."
+                Note(
+                    "similar-ids",
+                    f"'{other}' and '{name}' were taken as two items. If they are one, spell them "
+                    "alike.",
+                )
             )
             return
 
@@ -289,12 +302,20 @@ def _agreement(table: FileTable, by_rater: pd.DataFrame) -> Array:
     items = by_rater.index.get_level_values(0).to_numpy()
     n_raters = np.bincount(items)[np.unique(items)]
     table.notes.append(
-        f"Each of {counted(len(n_raters), 'item')} got the mean of its {_span(n_raters)} raters."
+        Note(
+            "raters-averaged",
+            f"Each of {counted(len(n_raters), 'item')} got the mean of its {_span(n_raters)} "
+            "raters.",
+        )
     )
     if n_gaps := by_rater.isna().sum().sum():
         table.notes.append(
-            f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who "
-            f"answered. If an empty cell means 0, give {option('recode', '=0')}."
+            Note(
+                "raters-gaps",
+                f"The raters left {counted(n_gaps, 'gap')}, so those means are over the ones who "
+                f"answered. If an empty cell means 0, give {option('recode', '=0')}.",
+                option="recode",
+            )
         )
     return _reliabilities(by_rater)
 

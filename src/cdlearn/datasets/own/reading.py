@@ -2,7 +2,7 @@
 and join.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,10 @@ import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.datasets.dataset import Dataset, known_means
+from cdlearn.datasets.dataset import Dataset, feature_schema, known_backgrounds, known_means
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.own.anchor_file import fitting_layout, read_anchor_file, with_anchors
-from cdlearn.datasets.own.doubts import doubtful_labels, refuse_doubtful_features
+from cdlearn.datasets.own.doubts import refuse_doubtful_features, refuse_doubtful_labels
 from cdlearn.datasets.own.exports import as_items, read_export
 from cdlearn.datasets.own.joining import join, shared_id
 from cdlearn.datasets.own.label_cells import Labels
@@ -24,7 +24,7 @@ from cdlearn.datasets.own.labels import LabelSpec
 from cdlearn.datasets.own.layouts import Export, raw_names
 from cdlearn.datasets.own.raters import AveragedItems, refuse_ticks
 from cdlearn.datasets.own.roles import Roles, id_names
-from cdlearn.errors import InputError, listing, suggestion
+from cdlearn.errors import InputError, counted, listing, suggestion
 from cdlearn.features.gaps import Gaps, complete_rows
 from cdlearn.features.matrix import FeatureColumns
 from cdlearn.features.raw_cells import RawCells
@@ -33,8 +33,10 @@ from cdlearn.features.sizes import dead_features, feature_range
 from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
 from cdlearn.io.options import ReadOptions, as_names, takes_reading_options
 from cdlearn.io.readers import read_table
+from cdlearn.notes import Note
 
 Source: TypeAlias = str | Path | pd.DataFrame
+_MOST_LISTED = 12  # features. More are given as a run
 
 
 @takes_reading_options()
@@ -104,10 +106,12 @@ def read(
     )
     # Votes can be turned into ratings for their own items without any feature.
     if not (data.X.shape[1] or raw_columns or spec.are_votes or layout.kind == "counts"):
-        reason = (second or main).why_no_features()
+        roles = second or main
         if need_features:
-            raise InputError(reason)
-        data = replace(data, notes=(*data.notes, reason))
+            raise InputError(f"{roles.table.path}: there are {roles.why_no_features()}")
+        data = replace(
+            data, notes=(*data.notes, Note("no-features", f"There are {roles.why_no_features()}"))
+        )
     unknown_raters = set(layout.drop_raters)
     if anchor_file is not None:
         data, not_among_anchors = with_anchors(data, anchor_file)
@@ -120,6 +124,10 @@ def read(
             for column, items in zip(data.raw_columns, data.raw.T, strict=True)
         ]
         data = replace(data, raw_columns=tuple(columns))
+    # A layout that was found for one file would be wrong for the others.
+    is_alone = second is None and anchor_file is None and export.table.row_paths is None
+    found = export.table.layout if is_alone else {}
+    data = replace(data, flags=_decisions(given, found, data).as_flags())
     return with_embeddings(data, given.accelerator) if encode else data
 
 
@@ -164,7 +172,24 @@ class _Sources:
     blocks: list[_FeatureBlock]
     cells: list[RawCells]
     groups: Array | None  # for each row of the main table
-    notes: Sequence[str] = ()  # of the second table
+    notes: Sequence[Note] = ()  # of the second table
+
+
+def _decisions(given: ReadOptions, layout: Mapping[str, Any], data: Dataset) -> ReadOptions:
+    """Return the user's options, with all else that reading has settled."""
+    found = dict(layout)
+    guessed = {note.code for note in data.notes}
+    if "id" in guessed:
+        found["id"] = data.id_column
+    if "labels" in guessed:
+        found["labels"] = list(data.label_names or ())
+    found |= {role: role for role in ("group", "background") if role in guessed}
+    if layout and not given.names_the_features:
+        numeric = feature_schema(data).numeric_names
+        found["use"] = numeric if len(numeric) <= _MOST_LISTED else [f"{numeric[0]}:{numeric[-1]}"]
+    if encoders := dict.fromkeys(column.encoder for column in data.raw_columns):
+        found["encoder"] = ",".join(encoders)
+    return ReadOptions(**found | given.given())
 
 
 def _asked_columns(options: ReadOptions, tables: Sequence[FileTable]) -> list[RawColumn]:
@@ -242,7 +267,9 @@ def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[Export, Rol
     tables = [Roles(export.table)]
     second = None
     if options.features is not None:
-        hints = Hints(replace(options, header_row=None), ids, texts, features_only=True)
+        hints = Hints(
+            replace(options, header_row=None, data_rows=None), ids, texts, features_only=True
+        )
         second = Roles(read_table(options.features, hints), options.ignore)
         tables.append(second)
     _refuse_unknown_columns(tables, export.options)
@@ -381,14 +408,19 @@ def _dataset(
     data = spec.dataset(
         X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers
     )
+    if options.kind is None and not (options.votes or options.recode):
+        are_ratings = data.scale is not None and not np.isnan(known_backgrounds(data)).any()
+        refuse_doubtful_labels(labels, are_ratings and assigned.backgrounds is None)
     feature_names = [name for block in sources.blocks for name in block.features.names]
     notes = [*data.notes, *main.table.notes, *sources.notes]
     if (dead := dead_features(feature_range(X, feature_names))).any():
         notes.append(
-            f"No method uses {listing(np.array(feature_names)[dead])}: beside the other features, "
-            "they are all but zero."
+            Note(
+                "dead-features",
+                f"No method uses {listing(np.array(feature_names)[dead])}: beside the other "
+                "features, they are all but zero.",
+            )
         )
-    notes += doubtful_labels(labels.names)
     notes += _on_blank_rows(data, labels)
     categories = {
         name: levels
@@ -448,15 +480,12 @@ def _features_of_complete_items(
     return (X if is_kept.all() else X[is_kept]), is_kept
 
 
-def _on_blank_rows(data: Dataset, labels: Labels) -> list[str]:
+def _on_blank_rows(data: Dataset, labels: Labels) -> list[Note]:
     if data.blank is None or not data.blank.any() or data.label_scales or len(labels.columns) == 1:
         return []
-    rows = listing(labels.table.row_numbers[data.blank])
-    if data.blank.sum() == 1:
-        return [f"Row {rows} is all zero: it has no distribution, and teaches a background of 1."]
-    return [
-        (
-            f"{data.blank.sum()} rows are all zero: they have no distribution, and teach a "
-            f"background of 1 (rows {rows})."
-        )
-    ]
+    rows = labels.table.row_numbers[data.blank]
+    text = (
+        f"All labels are zero in {counted(len(rows), 'row')}: {listing(rows)}. Such a row has no "
+        "distribution, and teaches a background of 1."
+    )
+    return [Note("blank-rows", text, rows=rows)]

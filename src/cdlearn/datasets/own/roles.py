@@ -14,6 +14,7 @@ from cdlearn.features.matrix import find_levels
 from cdlearn.features.raw_cells import how_to_encode
 from cdlearn.features.raw_columns import RawColumn
 from cdlearn.io.file_table import DATA_FRAME, FileTable, variable_key
+from cdlearn.notes import Note
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,15 @@ class Roles:
         columns = self._find_ids(name, unnamed, others)
         if name is None and columns and columns != [unnamed]:
             table.notes.append(
-                f"Column '{listing(table.names[column] for column in columns)}' was taken as the "
-                "id."
+                Note(
+                    "id",
+                    f"Column '{listing(table.names[column] for column in columns)}' was taken as "
+                    "the id.",
+                    option="id",
+                )
             )
         if unnamed is not None:
-            table.notes.append("The unnamed index column is not a feature.")
+            table.notes.append(Note("unnamed-index", "The unnamed index column is not a feature."))
         self.take(columns)
         self.free = [column for column in self.free if column != unnamed]
         if columns:
@@ -154,7 +159,13 @@ class Roles:
                 f"all labels, the file has no features: give {option('text')}, {option('image')} "
                 f"or {option('features')}."
             )
-        self.table.notes.append(f"No labels were named, so {listing(names[-count:])} were taken.")
+        self.table.notes.append(
+            Note(
+                "labels",
+                f"No labels were named, so {listing(names[-count:])} were taken.",
+                option="labels",
+            )
+        )
         return self.take_labels(names[-count:], percent)
 
     def take_background(self, name: str | None, most: float) -> Array | None:
@@ -210,12 +221,12 @@ class Roles:
         return sorted(in_runs.difference(words, empty).union(single))
 
     def why_no_features(self) -> str:
-        """Say how a table that gives no features could get some."""
+        """Complete "there are", by saying how a table that gives no features could get some."""
         table = self.table
         texts = [column for column in range(len(table.names)) if table.is_text(column)]
         words = [column for column in texts if column not in self._id_columns]
         ways = [
-            f"{table.path}: there are no features to predict the labels from.",
+            "no features to predict the labels from.",
             how_to_encode(table, words or texts),
             f"Columns of categories are named with {option('categorical')}." if words else "",
             f"A second file can supply features: {option('features', like='FILE')}.",
@@ -226,7 +237,10 @@ class Roles:
         """Note that these columns were not used, and why."""
         if columns:
             self.table.notes.append(
-                f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}."
+                Note(
+                    "columns-left-out",
+                    f"Left out, as {reason}: {listing(self.table.names[c] for c in columns)}.",
+                )
             )
 
     def _is_empty(self, column: int) -> bool:
@@ -246,7 +260,13 @@ class Roles:
         if not (role == "group" and column in self._id_columns):
             self.take([column])
         if name is None:
-            self.table.notes.append(f"Column '{self.table.names[column]}' was taken as the {role}.")
+            self.table.notes.append(
+                Note(
+                    role,
+                    f"Column '{self.table.names[column]}' was taken as the {role}.",
+                    option=role,
+                )
+            )
         return column
 
     def _find_ids(self, name: str | None, unnamed: int | None, others: Sequence[str]) -> list[int]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.public.items import PICTURE, rated
+from cdlearn.notes import Note
 
 # None of its demographic attributes is used.
 _LABELS = [
@@ -31,5 +32,10 @@ def omi_faces(means: Path, pictures: Path) -> Dataset:
     )
     return replace(
         data,
-        notes=("The faces are synthetic, and the ratings are raters' stereotypes, not facts.",),
+        notes=(
+            Note(
+                "source",
+                "The faces are synthetic, and the ratings are raters' stereotypes, not facts.",
+            ),
+        ),
     )

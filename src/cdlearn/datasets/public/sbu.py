@@ -9,6 +9,7 @@ from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.public.mat_files import plain
 from cdlearn.datasets.ratings import from_ratings
 from cdlearn.datasets.recovery import recover
+from cdlearn.notes import Note
 
 
 def sbu_3dfe(path: Path) -> Dataset:
@@ -29,5 +30,5 @@ def sbu_c(path: Path) -> Dataset:
         from_ratings(faces.X, found.ratings, (1, 5)),
         groups=faces.groups,
         flagged=flagged,
-        notes=(note,),
+        notes=(Note("source", note),),
     )

@@ -13,10 +13,11 @@ from tqdm import tqdm
 from cdlearn._utils.files import sha256
 from cdlearn._utils.spelling import option
 from cdlearn._utils.types import Array
-from cdlearn.errors import WARNING, InputError, counted, listing
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.embeddings.cache import CachedVector, Remarks, VectorCache
 from cdlearn.features.embeddings.hub import UNTOLD, EncoderFiles, find_files, last_folder
 from cdlearn.features.raw_columns import MULTILINGUAL, NOUNS, RawColumn
+from cdlearn.notes import Note, warning
 
 if TYPE_CHECKING:
     from cdlearn.features.embeddings.frozen import FrozenEncoder
@@ -34,7 +35,7 @@ class Embedded(NamedTuple):
     column: RawColumn
     remarks: list[Remarks]
 
-    def notes(self, row_numbers: Array) -> list[str]:
+    def notes(self, row_numbers: Array) -> list[Note]:
         """Say which items the encoder could not take in full."""
         return notes_on(self.remarks, row_numbers)
 
@@ -166,33 +167,43 @@ def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, Cach
     return entries
 
 
-def notes_on(remarks: Sequence[Remarks], row_numbers: Array) -> list[str]:
+def notes_on(remarks: Sequence[Remarks], row_numbers: Array) -> list[Note]:
     """Return a note for each kind of remark, with the rows that it concerns."""
     is_cut, is_unreadable, is_dark = np.array(remarks).T
-    notes = [cut_note(is_cut.sum(), len(is_cut))] if is_cut.any() else []
+    notes = []
+    if is_cut.any():
+        notes.append(
+            warning(
+                "texts-cut",
+                f"Cut to the encoder's length, so that only the start counts: "
+                f"{counted(is_cut.sum(), 'text')} of {len(is_cut):,}.",
+                rows=row_numbers[is_cut],
+            )
+        )
     if is_unreadable.any():
         notes.append(
-            f"{WARNING}The encoder does not know the characters of "
-            f"{counted(is_unreadable.sum(), 'text')} of {len(remarks):,}, or many of them, so "
-            f"it cannot tell such texts apart: row {listing(row_numbers[is_unreadable])}. For "
-            f"other scripts or emoji, fit with another {option('encoder')}, such as "
-            f"{MULTILINGUAL.partition('@')[0]}."
+            warning(
+                "unknown-characters",
+                f"The encoder does not know the characters of "
+                f"{counted(is_unreadable.sum(), 'text')} of {len(remarks):,}, or many of them, so "
+                f"it cannot tell such texts apart: row {listing(row_numbers[is_unreadable])}. For "
+                f"other scripts or emoji, fit with another {option('encoder')}, such as "
+                f"{MULTILINGUAL.partition('@')[0]}.",
+                rows=row_numbers[is_unreadable],
+                option="encoder",
+            )
         )
     if is_dark.any():
         notes.append(
-            f"{counted(is_dark.sum(), 'picture')} of 16 bits stay below 4,096, and so look "
-            f"nearly black: row {listing(row_numbers[is_dark])}. If they hold 12 bits, "
-            "multiply them by 16."
+            warning(
+                "dark-pictures",
+                f"{counted(is_dark.sum(), 'picture')} of 16 bits stay below 4,096, and so look "
+                f"nearly black: row {listing(row_numbers[is_dark])}. If they hold 12 bits, "
+                "multiply them by 16.",
+                rows=row_numbers[is_dark],
+            )
         )
     return notes
-
-
-def cut_note(n_cut: int, n_texts: int) -> str:
-    """Say how many texts were longer than the encoder reads."""
-    return (
-        f"Cut to the encoder's length, so that only the start counts: {counted(n_cut, 'text')} of "
-        f"{n_texts:,}."
-    )
 
 
 def _text_key(text: str) -> str:

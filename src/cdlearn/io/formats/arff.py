@@ -9,6 +9,7 @@ from cdlearn.errors import InputError
 from cdlearn.io.file_table import FileTable, Hints
 from cdlearn.io.formats.decoding import find_encoding
 from cdlearn.io.limits import check_cells
+from cdlearn.notes import Note
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -19,7 +20,7 @@ _VALUE = re.compile(rf"(?:^|\s*[,\t])\s*((?:[^,\t'\"]*(?:{_QUOTED})(?=\s*(?:[,\t
 
 def read(path: Path, hints: Hints) -> FileTable:
     """Read an ARFF file."""
-    notes: list[str] = []
+    notes: list[Note] = []
     text = (
         path.read_text(encoding=find_encoding(path, hints, notes))
         .lstrip("\ufeff")
@@ -44,7 +45,9 @@ def read(path: Path, hints: Hints) -> FileTable:
         raise InputError(f"{path}: an ARFF file needs @attribute lines, then @data and rows.")
     check_cells(path, len(data) * len(names), len(names))
     if any(_WEIGHT.search(line) for _, line in data):
-        notes.append("The rows' weights were left out: every row counts once.")
+        notes.append(
+            Note("weights-left-out", "The rows' weights were left out: every row counts once.")
+        )
     rows = np.array(
         [_row(f"{path}, row {n}", _WEIGHT.sub("", line), defaults) for n, line in data],
         dtype=object,

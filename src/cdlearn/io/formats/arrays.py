@@ -14,6 +14,7 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import FileTable, Hints, variable_key
 from cdlearn.io.limits import check_cells, check_zip
+from cdlearn.notes import Note
 
 _FEATURE_KEYS = {"features", "feature", "fea", "x", "data", "inputs"}
 _LABEL_KEYS = {
@@ -94,7 +95,7 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
     for role, prefix, key in (("Features", "x", features), ("Labels", "label", labels)):
         if key:
             blocks[prefix] = _matrix(path, key, variables[key])
-            notes.append(f"{role} were read from '{spelling.get(key, key)}'.")
+            notes.append(Note("variable", f"{role} were read from '{spelling.get(key, key)}'."))
     n_rows = len(next(iter(blocks.values())))
     if len(blocks) == 2 and len(blocks["label"]) != n_rows:
         if blocks["label"].shape[1] != n_rows:
@@ -102,7 +103,9 @@ def to_table(path: Path, arrays: dict[str, Array], hints: Hints) -> FileTable:
                 f"{path}: '{features}' has {n_rows} rows but '{labels}' has {len(blocks['label'])}."
             )
         blocks["label"] = blocks["label"].T
-        notes.append(f"'{labels}' has one column an item, so it was transposed.")
+        notes.append(
+            Note("transposed", f"'{labels}' has one column an item, so it was transposed.")
+        )
     check_cells(path, 0, sum(block.shape[1] for block in blocks.values()))
     columns: dict[str, Any] = {
         f"{prefix}{place}": column

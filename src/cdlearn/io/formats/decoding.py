@@ -7,6 +7,7 @@ import chardet
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
 from cdlearn.io.file_table import Hints
+from cdlearn.notes import Note
 
 # Those that spreadsheets save. Among all that there are, short lists of words are often misread.
 _ENCODINGS = [
@@ -16,7 +17,7 @@ _ENCODINGS = [
 ]
 
 
-def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
+def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     """Return the user's choice, or else chardet's."""
     if hints.options.encoding:
         return hints.options.encoding
@@ -29,9 +30,13 @@ def find_encoding(path: Path, hints: Hints, notes: list[str]) -> str:
             f"{path}: this is not text. Does it have the right extension? If so, give "
             f"{option('encoding')}."
         )
-    if not encoding.startswith("utf"):
+    if not encoding.startswith(("utf", "ascii")):
         notes.append(
-            f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give "
-            f"{option('encoding')}."
+            Note(
+                "encoding",
+                f"The file is not UTF-8 and was read as {encoding}. If names look wrong, give "
+                f"{option('encoding')}.",
+                option="encoding",
+            )
         )
     return encoding

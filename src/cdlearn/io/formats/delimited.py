@@ -18,10 +18,11 @@ from cdlearn.io.file_table import FileTable, Hints, name_key
 from cdlearn.io.formats.decoding import find_encoding
 from cdlearn.io.header import TOP_ROWS, Header, find_header, too_many_values
 from cdlearn.io.limits import check_cells
+from cdlearn.io.options import SEPARATORS
+from cdlearn.notes import Note
 
 _USUAL_GAPS = ["", "NA", "NaN", "nan"]  # other spellings are understood too, more slowly
 _TOP_CELLS = 20_000
-_NO_SEPARATOR = "\x1f"
 # Before 3.1, pandas rounds the last digits unless it is asked not to.
 _ROUNDS_FLOATS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 EXACT_FLOATS = {"float_precision": "round_trip"} if _ROUNDS_FLOATS else {}
@@ -37,10 +38,8 @@ class _Dialect(NamedTuple):
 
 
 def read(path: Path, hints: Hints) -> FileTable:
-    """Read a text file whose separator, encoding, header and decimal mark are all found from its
-    content.
-    """
-    notes: list[str] = []
+    """Read a text file. Its content shows whatever the options do not say."""
+    notes: list[Note] = []
     encoding = find_encoding(path, hints, notes)
     with path.open(encoding=encoding, newline="") as file:
         dialect = _find_dialect("".join(islice(file, TOP_ROWS)).lstrip("\ufeff"), encoding, hints)
@@ -55,8 +54,12 @@ def read(path: Path, hints: Hints) -> FileTable:
         # Many programs write tabs and never quote.
         dialect = dialect._replace(quoting=csv.QUOTE_NONE)
         notes.append(
-            f"The quotation mark in row {row} encloses nothing, so all of them were read as plain "
-            "text."
+            Note(
+                "plain-quotes",
+                f"The quotation mark in row {row} encloses nothing, so all of them were read as "
+                "plain text.",
+                rows=[row],
+            )
         )
 
     n_top = min(
@@ -78,6 +81,7 @@ def read(path: Path, hints: Hints) -> FileTable:
         table = to_table(
             path, _read_body(path, dialect, header, texts, ","), header, notes, ",", hints
         )
+    table.layout |= {"separator": dialect.separator, "encoding": encoding}
     return table
 
 
@@ -98,10 +102,12 @@ def _find_dialect(top: str, encoding: str, hints: Hints) -> _Dialect:
         )
 
     first = re.split("[\r\n]", top.strip(), maxsplit=1)[0]
+    if given := hints.options.separator:
+        return _Dialect(encoding, given, max(widths(given), default=1), "\r" in unquoted)
     if [name_key(first)] == list(map(name_key, hints.names)) and hints.is_text(first):
         # The header is the one column that is needed, so commas and spaces below it belong to its
         # texts.
-        return _Dialect(encoding, _NO_SEPARATOR, 1, has_lone_returns="\r" in unquoted)
+        return _Dialect(encoding, SEPARATORS["none"], 1, has_lone_returns="\r" in unquoted)
     declared = re.match(r'"?sep=(.)', top)
     # A comma loses ties: it may be a decimal mark.
     best = declared[1] if declared else max("\t;|,", key=agreement)

@@ -20,8 +20,11 @@ from cdlearn.io.file_table import UNCALCULATED, FileTable, Hints, name_key
 from cdlearn.io.header import TOP_ROWS, find_header
 from cdlearn.io.limits import check_cells, check_zip
 from cdlearn.io.numbers import looks_numeric
+from cdlearn.notes import Note
 
 Rows = dict[int, list[Any]]  # by row number
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F])_")  # how a control character is stored
+_ORNAMENT = re.compile(r'"[^"]*"|[\\_*].')  # what a number's format shows as it stands
 
 
 def read(path: Path, hints: Hints) -> FileTable:
@@ -59,14 +62,22 @@ def read(path: Path, hints: Hints) -> FileTable:
     _mark_uncalculated(rows, xml)
     _fill_merged(rows, xml)
     notes = (
-        [f"Sheet '{with_data[0]}' was read, out of {listing(titles)}."] if len(titles) > 1 else []
+        [
+            Note(
+                "sheet",
+                f"Sheet '{with_data[0]}' was read, out of {listing(titles)}.",
+                option="sheet",
+            )
+        ]
+        if len(titles) > 1
+        else []
     )
     width = max(map(len, rows.values()), default=0)
     frame = pd.DataFrame(
         [cells + [None] * (width - len(cells)) for cells in rows.values()], list(rows), dtype=object
     )
     header = find_header(path, frame.head(TOP_ROWS), hints, notes)
-    return to_table(
+    table = to_table(
         path,
         frame.loc[header.first_row :].infer_objects(),
         header,
@@ -75,6 +86,8 @@ def read(path: Path, hints: Hints) -> FileTable:
         hints,
         is_grid=True,
     )
+    table.layout["sheet"] = with_data[0]
+    return table
 
 
 def _rows(path: Path, sheet: Any, mark: str) -> Rows:
@@ -96,9 +109,9 @@ def _as_shown(cell: Any, mark: str) -> Any:
 
     45% is stored as 0.45. A percent sign in quotes, or after a backslash, is only an ornament.
     """
-    if type(cell.value) in (int, float) and re.search(
-        r'(?<![\\"])%(?!")', cell.number_format or ""
-    ):
+    if isinstance(cell.value, str):
+        return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), cell.value)
+    if type(cell.value) in (int, float) and "%" in _ORNAMENT.sub("", cell.number_format or ""):
         return f"{(Decimal(repr(cell.value)) * 100).normalize():f}%".replace(".", mark)
     return cell.value
 

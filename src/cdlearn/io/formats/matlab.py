@@ -10,6 +10,7 @@ from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, listing
 from cdlearn.io.file_table import FileTable, Hints
 from cdlearn.io.formats.arrays import check_shapes, to_table
+from cdlearn.notes import Note
 
 Variables = dict[str, Array | None]  # None for what only MATLAB can read
 _ADVICE = "Save strings and categories with cellstr, and tables with table2array."
@@ -30,7 +31,8 @@ def read(path: Path, hints: Hints) -> FileTable:
         )
     except InputError as error:
         raise InputError(f"{error} {remark}".strip()) from None
-    table.notes += filter(None, [remark])
+    if remark:
+        table.notes.append(Note("variables-left-out", remark))
     return table
 
 

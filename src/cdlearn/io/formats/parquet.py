@@ -21,5 +21,8 @@ def read(path: Path, hints: Hints) -> FileTable:
         )
         check_cells(path, cells, about.num_columns)
         check_bytes(path, sum(group.total_byte_size for group in groups), "unpacks to")
-        frame = file.read().to_pandas(split_blocks=True, self_destruct=True)
+        # As objects, long ids keep all their digits beside a gap.
+        frame = file.read().to_pandas(
+            split_blocks=True, self_destruct=True, integer_object_nulls=True
+        )
     return from_frame(path, frame, hints.options.decimal, first_row=1)

@@ -1,7 +1,6 @@
 """What the methods share that learn a background from anchors, a rating scale or a prior."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from cdlearn.methods import _checks as checks
 from cdlearn.methods.anchored._targets import Imputation, ItemEstimates, from_shares, from_votes
 from cdlearn.methods.base import DistributionEstimator
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
+from cdlearn.notes import warning
 
 
 class AnchoredEstimator(DistributionEstimator):
@@ -37,6 +37,12 @@ class AnchoredEstimator(DistributionEstimator):
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
     }
+
+    @property
+    def units(self) -> LabelSchema:
+        """What its ratings are measured in."""
+        scale = None if self.scale is None else (float(self.scale[0]), float(self.scale[1]))
+        return self._units or LabelSchema(scale=scale)
 
     def predict_concentration(self, X: ArrayLike) -> Any:
         """Predict the labels b and the background μ.
@@ -82,7 +88,7 @@ class AnchoredEstimator(DistributionEstimator):
         Returns
         -------
         ndarray of shape (rows, labels)
-            On the model's scale and never off it, or as parts of its table's whole.
+            On the model's scale, and never off it.
         """
         ratings = self._in_units(self._concentration(self._scaled(X))[:, :-1])
         self._warn_if_far(X)
@@ -95,20 +101,12 @@ class AnchoredEstimator(DistributionEstimator):
         labels = np.maximum(self._concentration(X)[:, :-1], 1e-300)  # a row may be all background
         return labels / labels.sum(axis=1, keepdims=True)
 
-    def _labels_in_force(self) -> LabelSchema:
-        labels = super()._labels_in_force()
-        if self.scale is None:
-            return labels
-        low, high = map(float, self.scale)
-        return replace(labels, scale=(low, high), whole=None)
-
     def _in_units(self, labels: Array) -> Array:
-        schema = self._labels_in_force()
-        if not schema.has_units:
+        if not self.units.has_units:
             raise InputError(
                 f"Ratings need their scale: fit {type(self).__name__}(scale=(low, high))."
             )
-        return schema.in_units(labels)
+        return self.units.in_units(labels)
 
     def _take_anchors(self, background: ArrayLike | None, n_rows: int) -> Array:
         anchors = checks.check_background(background, n_rows)
@@ -168,7 +166,7 @@ class AnchoredEstimator(DistributionEstimator):
                 "With no scale, anchors or prior the background cannot be learned. "
                 "Its level, 1 / (labels + 1), is an assumption."
             )
-        warnings.warn(doubt, BackgroundWarning, stacklevel=5)
+        warnings.warn(warning("no-level", doubt, option="anchors"), BackgroundWarning, stacklevel=5)
         return source
 
 

@@ -18,7 +18,7 @@ from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._targets import hide_each_fold
-from cdlearn.methods.base import DistributionEstimator, accepts_y, feature_schema_of
+from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.foreign import (
     adapted,
     checked_distributions,
@@ -27,6 +27,7 @@ from cdlearn.methods.foreign import (
     ready_to_fit,
 )
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit
+from cdlearn.notes import warning
 
 _LEAST_GAIN_OF_HINTS = 0.15  # in the squared error of the observed ratings
 
@@ -52,6 +53,8 @@ class AnchoredCDL(AnchoredEstimator):
         The number of Adam steps in which that Gaussian process learns its kernel.
     refine : bool, default=True
         Whether that Gaussian process tries its second stage.
+    n_with_units : int, default=0
+        As in `GaussianProcessLDL`.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where that Gaussian process learns its kernel.
     random_state : int, RandomState or None, default=None
@@ -99,6 +102,7 @@ class AnchoredCDL(AnchoredEstimator):
         "regressor": checks.optional(checks.Rule("an object with `fit` and `predict`", is_method)),
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
+        "n_with_units": checks.whole(0),
     }
 
     def __init__(
@@ -109,6 +113,7 @@ class AnchoredCDL(AnchoredEstimator):
         regressor: Any = None,
         n_steps: int = 30,
         refine: bool = True,
+        n_with_units: int = 0,
         accelerator: str = "cpu",
         random_state: int | None = None,
     ) -> None:
@@ -117,6 +122,7 @@ class AnchoredCDL(AnchoredEstimator):
         self.regressor = regressor
         self.n_steps = n_steps
         self.refine = refine
+        self.n_with_units = n_with_units
         self.accelerator = accelerator
         self.random_state = random_state
 
@@ -160,8 +166,7 @@ class AnchoredCDL(AnchoredEstimator):
         anchors = self._take_anchors(background, len(features))
         is_gap = checks.check_gaps(gaps, degrees.shape)
         if groups is None:
-            raw_columns = feature_schema_of(self).raw_columns
-            groups = twin_groups(features, [column.width for column in raw_columns])
+            groups = twin_groups(features)
         group_numbers = checks.check_groups(groups, len(features))
         imputation = self._imputation(features, degrees, anchors, votes, group_numbers)
         targets = imputation.impute(anchors)
@@ -330,7 +335,11 @@ class AnchoredCDL(AnchoredEstimator):
             )
 
     def _new_process(self) -> GaussianProcessLDL:
-        return super()._new_process().set_params(n_steps=self.n_steps, refine=self.refine)
+        return (
+            super()
+            ._new_process()
+            .set_params(n_steps=self.n_steps, refine=self.refine, n_with_units=self.n_with_units)
+        )
 
     def _new_regressor(self) -> Any:
         if self.regressor is None:
@@ -349,8 +358,11 @@ class AnchoredCDL(AnchoredEstimator):
 def _warn_if_few(n_groups: int) -> None:
     if 0 < n_groups < calibration.FEWEST_GROUPS:
         warnings.warn(
-            f"The intervals rest on only {n_groups} groups, so for a new group they may cover "
-            f"much less than they say. They need about {calibration.FEWEST_GROUPS} groups.",
+            warning(
+                "few-groups",
+                f"The intervals rest on only {n_groups} groups, so for a new group they may cover "
+                f"much less than they say. They need about {calibration.FEWEST_GROUPS} groups.",
+            ),
             BackgroundWarning,
             stacklevel=5,
         )

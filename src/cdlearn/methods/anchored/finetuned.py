@@ -11,17 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._utils.seeding import seeded
 from cdlearn._utils.types import Array, Scale
-from cdlearn.errors import WARNING, InputError
+from cdlearn.errors import InputError, listing
 from cdlearn.features.embeddings.embed import embed, files_of, notes_on
 from cdlearn.features.embeddings.pictures import picture_faults
-from cdlearn.features.encode_table import encode_rows
 from cdlearn.features.raw_columns import DEFAULT_ENCODERS, NOUNS, RawColumn
-from cdlearn.features.schema import FeatureSchema
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.anchored._anchoring import AnchoredEstimator
 from cdlearn.methods.anchored._targets import hide_each_fold
-from cdlearn.methods.base import accepts_y, feature_schema_of
+from cdlearn.methods.base import accepts_y
 from cdlearn.methods.neural.network import validation_split
 
 _PREDICTED_AT_ONCE = 256
@@ -62,6 +60,8 @@ class FineTuned(AnchoredEstimator):
         What set the background's level.
     n_anchors_ : int
         How many training rows had a known background.
+    column_ : dict
+        The name of the column of texts or pictures, and which encoder was trained.
     best_epoch_ : int or None
         The epoch whose weights were kept, counted from 0.
     """
@@ -154,11 +154,9 @@ class FineTuned(AnchoredEstimator):
         embedded = embed(asked, items, self.accelerator)
         vectors, column = embedded.X, embedded.column
         for note in embedded.notes(np.arange(len(items))):
-            warnings.warn(note.removeprefix(WARNING), stacklevel=2)
+            warnings.warn(note, stacklevel=2)
         names = [*table.columns[:-1], *column.feature_names]
-        self._feature_schema = FeatureSchema(
-            names, raw_columns=[column], means=numbers.mean(axis=0).tolist()
-        )
+        self.column_ = column._asdict()
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
         group_numbers = checks.check_groups(groups, len(items))
@@ -198,7 +196,7 @@ class FineTuned(AnchoredEstimator):
         return numbers, _checked_items(table.iloc[:, -1], self.kind)
 
     def _new_module(self) -> Any:
-        (column,) = feature_schema_of(self).raw_columns
+        column = RawColumn(**self.column_)
         files = files_of(column)  # first, since it says what to do without transformers
         from cdlearn.features.embeddings.pretrained import Pretrained
         from cdlearn.methods.anchored._tuned_encoder import TunedEncoder
@@ -212,7 +210,17 @@ class FineTuned(AnchoredEstimator):
 
     def _scaled(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "weights_")
-        return pd.DataFrame(encode_rows(X, feature_schema_of(self), embeds=False))
+        column = RawColumn(**self.column_)
+        names = [*self.feature_names_in_[: -column.width], column.name]
+        table = pd.DataFrame([X] if isinstance(X, str | os.PathLike) else X).rename(columns=str)
+        if set(names) <= set(table.columns):
+            return table[names]
+        if table.shape[1] != len(names) or (isinstance(X, pd.DataFrame) and len(names) > 1):
+            raise InputError(
+                f"FineTuned needs the columns {listing(names)}. A table with categories or gaps "
+                "goes to a Model, as from cdlearn.fit or cdlearn.Model.load."
+            )
+        return table
 
     def _concentration(self, X: Any) -> Array:
         from cdlearn.methods.neural.module_training import apply_module, load_weights
@@ -225,7 +233,7 @@ class FineTuned(AnchoredEstimator):
         x = _with_places(numbers)
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
         for note in notes_on(self._module.encoder.remarks(items), np.arange(len(items))):
-            warnings.warn(note.removeprefix(WARNING), stacklevel=3)
+            warnings.warn(note, stacklevel=3)
         return np.concatenate(
             [apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts]
         )

@@ -39,7 +39,7 @@ class CDLLD(DistributionEstimator):
     Parameters
     ----------
     hidden_layers : sequence of int, default=()
-        The widths of the ReLU layers. None at all gives the released program's linear model.
+        The widths of the ReLU layers. An empty list gives the authors' linear model.
     activation : {"softplus", "relu", "exp"}, default="softplus"
         What makes the evidence e non-negative.
     targets : {"renormalised", "softmax"}, default="renormalised"

@@ -72,6 +72,10 @@ class GaussianProcessLDL(DistributionEstimator):
         The number of Adam steps that learn the kernel.
     refine : bool, default=True
         Whether to try the second stage.
+    n_with_units : int, default=0
+        How many of the first features have units of their own, which must not matter. The others
+        share one, as an encoder's do, so their spreads may show which of them count most.
+        `cdlearn.fit` sets it.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where the kernel is learned.
     random_state : int, RandomState or None, default=None
@@ -95,6 +99,7 @@ class GaussianProcessLDL(DistributionEstimator):
     _rules: ClassVar[dict[str, checks.Rule]] = {
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
+        "n_with_units": checks.whole(0),
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
     }
@@ -104,11 +109,13 @@ class GaussianProcessLDL(DistributionEstimator):
         *,
         n_steps: int = 60,
         refine: bool = True,
+        n_with_units: int = 0,
         accelerator: str = "cpu",
         random_state: int | None = None,
     ) -> None:
         self.n_steps = n_steps
         self.refine = refine
+        self.n_with_units = n_with_units
         self.accelerator = accelerator
         self.random_state = random_state
 
@@ -216,13 +223,14 @@ class GaussianProcessLDL(DistributionEstimator):
         varies = np.ptp(roots, axis=0) > 0
         varies[0] |= not varies.any()
         bends = Bends.to_normal(roots)
+        sizes = self._telling_sizes(spread, varies)[varies]
         spread = spread[varies]
         standardised = (roots - self.centre_)[:, varies] / spread
         shifts = bends.at(roots)[:, varies] / spread
         with gradients_on():
             # A row's neighbours are of its own group, which says nothing about a new one.
             training = KernelTraining(
-                standardised, shifts, spread, targets, rng, seeks_neighbours=not has_groups
+                standardised, shifts, sizes, targets, rng, seeks_neighbours=not has_groups
             )
             del standardised, shifts  # it has copies, and these are as large as the data
             train(training, self.n_steps, self.accelerator)
@@ -232,6 +240,11 @@ class GaussianProcessLDL(DistributionEstimator):
         self.feature_weights_ = np.zeros(X.shape[1])
         self.feature_weights_[varies] = training.feature_weights().detach().cpu().numpy() / spread
         self.points_ = self._kernel_points(X)
+
+    def _telling_sizes(self, spread: Array, varies: Array) -> Array:
+        """Return the spreads, where a feature with a unit has that of all the others together."""
+        has_unit = np.arange(len(spread)) < self.n_with_units
+        return np.where(has_unit, np.linalg.norm(spread[varies & ~has_unit]) or 1.0, spread)
 
     def _hellinger(self, X: Array) -> Array:
         return np.sqrt(np.maximum(X, 0)) if self.histograms_ else X
