@@ -50,10 +50,10 @@ ui: setup
 	@$(BIN)/cdlearn ui
 
 publish: setup
-	@$(BIN)/python -m cdlearn.workflow.publish
+	@$(BIN)/python -m cdlearn.benchmark.publish
 
 probe: setup
-	@$(BIN)/python -m cdlearn.workflow.probe
+	@$(BIN)/python -m cdlearn.benchmark.probe
 
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py

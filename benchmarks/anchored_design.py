@@ -8,9 +8,9 @@ import pandas as pd
 
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._utils.files import write_text
+from cdlearn._utils.splitting import Split, holdout
 from cdlearn.metrics import score
-from cdlearn.selection.splits import Split, holdout
-from cdlearn.selection.visibility import training_view, truth
+from cdlearn.training.views import training_view, truth
 
 VARIANTS = {
     "fixed kernel": {"n_steps": 0, "refine": False},

@@ -1,4 +1,4 @@
-"""The twelve rated sets as a user's CSV files, read and fitted with no more than their labels named.
+"""The twelve rated sets as a user's CSV files, read and fitted with default settings.
 
 A fifth of each set is kept back, in whole groups where it has any. With --baseline, the same files
 go to another installation of cdlearn.
@@ -15,12 +15,11 @@ from pkgutil import resolve_name
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.arrays import with_background
 from cdlearn._utils.files import write_text
-from cdlearn._utils.simplex import with_background
 from cdlearn.datasets.dataset import known_backgrounds, label_names, label_schema
-from cdlearn.datasets.downloads.obtain import obtain
-from cdlearn.datasets.downloads.pins import RAW
-from cdlearn.datasets.registry import KNOWN_DATASETS
+from cdlearn.datasets.public.downloads import obtain
+from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
 
 SETS = [
     *("sja_c", "sbu_c", "omi_faces", "emotion6_votes", "brighter_eng", "brighter_deu"),
@@ -32,7 +31,8 @@ import json, sys, warnings, pandas, cdlearn
 warnings.simplefilter("ignore")
 train, test, options = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 model = cdlearn.fit(cdlearn.datasets.read(train, **options), folds=0)
-errors = model.predict(test, "ratings")[options["labels"]] - pandas.read_csv(test)[options["labels"]]
+labels = options["labels"]
+errors = model.predict(test, "ratings")[labels] - pandas.read_csv(test)[labels]
 print(((errors**2).mean() ** 0.5).mean())
 """
 

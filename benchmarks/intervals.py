@@ -15,10 +15,10 @@ from scipy.stats import spearmanr
 
 from cdlearn import AnchoredCDL, datasets
 from cdlearn._utils.files import write_text
-from cdlearn.selection import calls
-from cdlearn.selection.inputs import hide_unchosen_anchors
-from cdlearn.selection.splits import holdout
-from cdlearn.selection.visibility import training_view, truth
+from cdlearn._utils.splitting import holdout
+from cdlearn.training import tuning
+from cdlearn.training.fitting import hide_unchosen_anchors
+from cdlearn.training.views import training_view, truth
 
 
 def simulated(seed, n_rows, n_groups=None, zero_share=0.0, noise_by=None):
@@ -78,7 +78,7 @@ def measure(data, seed, anchors, is_chosen, by_groups):
     split = holdout(len(data.X), seed, groups=data.groups if by_groups else None)
     model = AnchoredCDL(scale=data.scale, random_state=seed)
     shown = hide_unchosen_anchors(data, split, anchors) if is_chosen else data
-    calls.fit_on(model, training_view(shown, split, seed, anchors, by_groups))
+    tuning.fit_on(model, training_view(shown, split, seed, anchors, by_groups))
     X, true = data.X[split.test], truth(data)[split.test]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -19,15 +19,15 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.svm import SVR
 
 import cdlearn
+from cdlearn._utils.arrays import with_background
 from cdlearn._utils.files import write_text
-from cdlearn._utils.simplex import with_background
+from cdlearn._utils.splitting import holdout, validation_split
 from cdlearn.datasets.dataset import label_schema, labels_filled_from
 from cdlearn.features.embeddings.embed import embed
-from cdlearn.features.sizes import standardisation
-from cdlearn.methods.direct_ridge import ridge_predictions
+from cdlearn.features.scaling import standardisation
+from cdlearn.methods.references import ridge_predictions
 from cdlearn.model.familiarity import Familiarity
-from cdlearn.selection.folds import Grouping
-from cdlearn.selection.splits import holdout, validation_split
+from cdlearn.model.folds import Grouping
 
 TEXTS = ["cs_norms", "modality_norms", "brighter_eng", "brighter_deu", "worry_text", "usda_foods"]
 SETS = ["sja_c", "sbu_c", "omi_faces", "emotion6_votes", "keller", "water_quality", *TEXTS]
@@ -116,7 +116,7 @@ def direct_regression(name, seed):
     true = ratings_of(data)
     centre, factors = standardisation(data.X[train])
     X = (data.X - centre) * factors
-    groups = Grouping.of(data).units(len(X))[train]
+    groups = Grouping.of(data).numbers(len(X))[train]
     errors = {"anchored_all": rmse(our_ratings(data, fitted(data, train, seed), test), true[test])}
     rivals = {
         "ridge": ridge_predictions,
@@ -193,7 +193,7 @@ def unusual_texts(name, seed):
     data = load(name)
     train, test = split(data, seed, most_rows=None)
     known = replace(data, X=data.X[train], raw=data.raw[train])
-    familiarity = Familiarity.of(known, Grouping.of(data).units(len(data.X))[train])
+    familiarity = Familiarity.of(known, Grouping.of(data).numbers(len(data.X))[train])
 
     def flagged(texts):
         embedded = embed(data.raw_columns[0], texts)

@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 import cdlearn
 from cdlearn._utils.files import write_text
 from cdlearn.conf import lone_method_entry
-from cdlearn.methods.linear._softmax import SoftmaxProblem, softmax
-from cdlearn.methods.linear.ldl_dpa import percentile_term
-from cdlearn.selection.specification import MethodSpec
+from cdlearn.methods.baselines._softmax import SoftmaxProblem, softmax
+from cdlearn.methods.baselines.ldl_dpa import percentile_term
+from cdlearn.training.specification import MethodSpec
 
 DATASETS = ("sjaffe", "emotion6", "sbu_3dfe", "movie")
 MOST_ITERATIONS = 3000

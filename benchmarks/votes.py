@@ -13,12 +13,12 @@ import pandas as pd
 from rating_targets import fitted, load, our_ratings, ratings_of, split
 
 import cdlearn
+from cdlearn._utils.arrays import normalise
 from cdlearn._utils.files import write_text
-from cdlearn._utils.simplex import normalise
 from cdlearn.datasets.dataset import label_schema
-from cdlearn.datasets.downloads.pins import RAW
-from cdlearn.datasets.public.keller import single_answers
-from cdlearn.methods.anchored._anchoring import item_estimates_of
+from cdlearn.datasets.public.registry import RAW
+from cdlearn.datasets.public.substances import single_answers
+from cdlearn.methods.anchored.base import item_estimates_of
 
 SETS = ["cs_norms", "modality_norms", "omi_faces", "sbu_c", "water_quality", "keller"]
 N_VOTES = 20

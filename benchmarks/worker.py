@@ -44,9 +44,9 @@ def peer(name, settings, fit_settings):
 
 
 def stacked_seeds(name, settings, fit_settings):
-    from cdlearn.selection.specification import MethodSpec
-    from cdlearn.selection.training import fit_all
-    from cdlearn.selection.visibility import TrainingView
+    from cdlearn.training.fitting import fit_all
+    from cdlearn.training.specification import MethodSpec
+    from cdlearn.training.views import TrainingView
 
     def fit(X, D):
         view = TrainingView(X, D, np.full(len(X), np.nan), None, None)
@@ -96,7 +96,7 @@ def plain_loop(name, settings, fit_settings):
 
 def as_a_subclass(name, settings, fit_settings):
     """The definition through `Network`, one seed at a time, which slices whole batches."""
-    from cdlearn.selection.specification import MethodSpec
+    from cdlearn.training.specification import MethodSpec
 
     spec = MethodSpec({"_target_": "cdlearn.EvidenceNetwork", **RELEASED})
 

@@ -9,6 +9,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 ONLINE = dict(os.environ)  # before `no_internet` changes it
 MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "data/raw").resolve()
 
@@ -22,7 +23,7 @@ from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
 from cdlearn.cli import main  # noqa: E402
-from cdlearn.datasets.registry import KNOWN_DATASETS  # noqa: E402
+from cdlearn.datasets.public.registry import KNOWN_DATASETS  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -145,7 +146,7 @@ def project(tmp_path, empty_store):
 @pytest.fixture(scope="session")
 def undisturbed(once):
     def run(folder):
-        assert fitted(Project.create(folder).run()) == FITS
+        assert fitted(Project.create(folder).run(real=True)) == FITS
 
     return Project(once("first place", run))
 

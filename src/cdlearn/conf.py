@@ -1,6 +1,4 @@
-"""Read and check the files of conf/method, conf/dataset and conf/metric: ours, and those in the
-working folder.
-"""
+"""Read and check the YAML files of methods, data sets and metrics: ours and the user's."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -41,8 +39,9 @@ def conf_folders() -> list[Path]:
 
 
 def read_entries(kind: str) -> dict[str, Any]:
-    """Every file of this kind, unresolved. ./conf may be another project's too, so a fault waits
-    until it is used.
+    """Return every file of this kind, unresolved.
+
+    ./conf may be another project's too, so a file's fault is raised only when it is used.
     """
     paths = [
         path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))
@@ -179,9 +178,7 @@ def validate(config: Entry) -> None:
 
 
 def schema() -> dict[str, Any]:
-    """Return the JSON Schema of the configuration, with the reading options among the keys of a
-    data set.
-    """
+    """Return the configuration's JSON Schema, with the reading options as a data set's keys."""
     stored = yaml.safe_load((workflow_home() / "workflow/schemas/config.schema.yaml").read_bytes())
     stored["properties"]["dataset"]["additionalProperties"]["properties"] |= yaml_schema()
     return stored

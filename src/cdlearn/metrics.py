@@ -1,5 +1,6 @@
-"""Distances and similarities between distributions. Each takes the truth first and averages over
-rows.
+"""Distances and similarities between distributions.
+
+Each takes the truth first, and averages over rows.
 
 The usual six are those of Geng (2016), "Label distribution learning", IEEE TKDE. Recent papers add
 µ and the rank correlations.
@@ -11,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.distances import chebyshev, clark, cosine, kl, paired_rows
-from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, suggestion
 
 __all__ = [
@@ -186,8 +187,9 @@ def background_mae(truth: Array, prediction: Array) -> float:
 
 
 def background_spearman(truth: Array, prediction: Array) -> float:
-    """Rank correlation of the last columns, to five decimals. A constant orders nothing, so it
-    scores 0, not NaN.
+    """Return the rank correlation of the last columns, to five decimals.
+
+    A constant orders nothing, so it scores 0, and not NaN.
 
     Finer differences may be rounding errors, whose order would differ from one processor to the
     next.

@@ -9,18 +9,21 @@ from pathlib import Path
 gc.freeze()  # or each import makes the collector walk all of Snakemake
 
 from cdlearn._utils.files import sha256
-from cdlearn.datasets.downloads.pins import RAW, pin_of, pinned_files, pinned_folders, pins
+from cdlearn.datasets.public.registry import RAW, pin_of, pinned_files, pinned_folders, pins
 from cdlearn.experiment.layout import DECAY_SEARCH
+from cdlearn.training.specification import FitJob
 from cdlearn.tracking.store import tracking_uri
-from cdlearn.workflow.guards.code_digest import code_digest, digest, target_modules
-from cdlearn.workflow.guards.named_files import encoder_folders, files_digest, picture_files
+from cdlearn.benchmark.code_digest import code_digest, digest, target_modules
+from cdlearn.benchmark.code_digest import encoder_folders, files_digest, picture_files
 from cdlearn.workflow.launch import Launch
+from cdlearn.workflow.steps import MODULE_OF
 
 launch = Launch(config, workflow)
 experiment, layout, targets = launch.experiment, launch.layout, launch.targets
 
 if experiment.reuses_published:  # it imports scikit-learn, which would delay every other run by seconds
-    from cdlearn.workflow import probe, reuse
+    from cdlearn.benchmark import probe
+    from cdlearn.benchmark import reuse
 
 MAY_REUSE = experiment.reuses_published and probe.may_reuse(experiment)
 LOGS = layout.root / "logs"
@@ -53,7 +56,7 @@ wildcard_constraints:
 
 
 def code(step, *modules):
-    return code_digest(f"cdlearn.workflow.steps.{step}", *modules)
+    return code_digest(MODULE_OF[step], *modules)
 
 
 def content(paths):
@@ -121,21 +124,22 @@ def split_options(wildcards):
 
 def fit_options(wildcards):
     folder = method(wildcards).predictions
-    return options(
-        method=method(wildcards).settings_on(wildcards.dataset),
-        predictions=folder and folder / wildcards.dataset,
+    job = FitJob(
+        experiment.name,
+        wildcards.dataset,
+        wildcards.method,
+        settings=method(wildcards).settings_on(wildcards.dataset),
+        predictions=folder and str(folder / wildcards.dataset),
         view=named(experiment.protocol.training_view),
         anchors=method(wildcards).protocol.anchors,
         choose_anchors=method(wildcards).spec.choose_anchors,
         by_groups=source(wildcards).split == "groups",
-        model=layout.model(wildcards.dataset, wildcards.method),
-        keep=targets.models_kept[wildcards.method],
-        progress=layout.progress(wildcards.dataset, wildcards.method),
         damage=dict(method(wildcards).damage),
-        reuse=bool(published_method(wildcards)),
-        probe=next(iter(probe_finding(wildcards)), None),
-        finished=layout.finished_splits(wildcards.dataset, wildcards.method),
+        n_models=targets.models_kept[wildcards.method],
+        reuses=bool(published_method(wildcards)),
+        probe=next(map(str, probe_finding(wildcards)), None),
     )
+    return options(job=job._asdict())
 
 
 def published_method(wildcards):

@@ -112,8 +112,9 @@ def passes_keywords_to_a_constructor(function: Any) -> bool:
 
 
 def sheet_xml(sheet: Any) -> bytes:
-    """Return the XML of a read-only sheet, which shows its merged cells and formulas in no other
-    way.
+    """Return the XML of a read-only sheet.
+
+    Only that shows its merged cells and formulas.
     """
     with sheet._get_source() as source:
         return source.read()
@@ -157,8 +158,7 @@ def connect_to_a_database_only_once() -> None:
 
 
 def move_artifacts(store: Path, experiment_id: str, old: str, new: str) -> None:
-    """Correct the absolute paths that MLflow has stored for an experiment. Its client cannot change
-    them.
+    """Correct an experiment's absolute paths in the store, which MLflow's client cannot change.
 
     Logging everything anew would lose the runs' ids, and the notes and artifacts that people added.
     """
@@ -219,9 +219,7 @@ class SnakemakeRun:
 
     @property
     def is_main_process(self) -> bool:
-        """Whether this is the process that the user started, and not a job that reads the Snakefile
-        again.
-        """
+        """Whether the user started this process. A cluster's job reads the Snakefile too."""
         return bool(self._workflow.is_main_process)
 
     @property
@@ -239,9 +237,7 @@ class SnakemakeRun:
 
     @property
     def has_scheduler(self) -> bool:
-        """Whether Snakemake got as far as to schedule jobs, which `--list-rules` and the like never
-        do.
-        """
+        """Whether Snakemake got as far as scheduling jobs, which `--list-rules` never does."""
         return bool(self._workflow.scheduler)
 
     @property

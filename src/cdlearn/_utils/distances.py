@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.errors import InputError, listing
 
 # The field's convention: degrees are clipped here before any division or logarithm.

@@ -10,9 +10,7 @@ from pathlib import Path
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has succeeded and the bytes are on
-    disk.
-    """
+    """Yield a scratch path, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:

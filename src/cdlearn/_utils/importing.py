@@ -1,11 +1,9 @@
-"""Import by name: cdlearn's own public names, and what a user names.
-
-A package's public names are listed once, in its `__init__.pyi`, which type checkers read too. They
-load on first use, since scikit-learn alone takes over a second.
-"""
+"""Find a class by its name, and tell what it is and which settings it takes."""
 
 import ast
+import inspect
 import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -13,7 +11,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from cdlearn._utils.compat import passes_keywords_to_a_constructor, spells_out
 from cdlearn.errors import InputError
+
+# Import by name: cdlearn's own public names, and what a user names.
+#
+# A package's public names are listed once, in its `__init__.pyi`, which type checkers read too.
+# They load on first use, since scikit-learn alone takes over a second.
 
 
 def locate(target: str) -> Any:
@@ -34,9 +38,7 @@ def locate(target: str) -> Any:
 
 @cache
 def exports(package: str) -> dict[str, str]:
-    """Return each public name of cdlearn or of one of its packages, with the module that it comes
-    from.
-    """
+    """Return each public name of a package of ours, with the module that it comes from."""
     stub = Path(__file__).parents[1].joinpath(*package.split(".")[1:], "__init__.pyi")
     lines = ast.parse(stub.read_bytes()).body if stub.is_file() else []
     return {
@@ -55,3 +57,92 @@ def load_export(package: str, name: str) -> Any:
     if home == package:
         return import_module(f"{package}.{name}")
     return getattr(import_module(home), name)
+
+
+# Which settings a class really takes.
+#
+# One with **kwargs accepts any, whether it uses them or not.
+
+
+def named_settings(create: Any) -> list[str]:
+    """Return the arguments that a class or function names, or that its **kwargs reach."""
+    reached = [create, *_reached_by_kwargs(create)]
+    names = (name for function in reached for name in _named(function) if name != "self")
+    return list(dict.fromkeys(names))
+
+
+def takes_any(create: Any) -> bool:
+    """Tell whether it has **kwargs."""
+    return any(p.kind is p.VAR_KEYWORD for p in _parameters(create).values())
+
+
+def asks_for(create: Any, name: str) -> bool:
+    """Tell whether it names a setting, or looks it up in its **kwargs."""
+    return name in named_settings(create) or any(
+        takes_any(function) and spells_out(function, name)
+        for function in _reached_by_kwargs(create)
+    )
+
+
+def plain_defaults(create: Any) -> dict[str, Any]:
+    """Return those of its defaults that JSON can hold."""
+    defaults = {name: parameter.default for name, parameter in _named(create).items()}
+    return {name: value for name, value in defaults.items() if _is_plain(value)}
+
+
+@cache
+def _parameters(create: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(create).parameters
+
+
+def _named(create: Any) -> dict[str, inspect.Parameter]:
+    parameters = _parameters(create)
+    return {
+        name: p for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    }
+
+
+def _reached_by_kwargs(create: Any) -> Iterator[Any]:
+    """Yield a constructor that has **kwargs, and those of the base classes that they reach."""
+    if not takes_any(create):
+        return
+    is_class = isinstance(create, type)
+    own = [vars(base).get("__init__") for base in create.__mro__] if is_class else [create]
+    for function in (inspect.unwrap(function) for function in own if inspect.isfunction(function)):
+        yield function
+        if not (takes_any(function) and passes_keywords_to_a_constructor(function)):
+            return
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+# Tell what a class is, without importing Lightning.
+
+
+def lightning_package(kind: object) -> Any:
+    """Return the Lightning package whose LightningModule this class derives from.
+
+    It is None for any other class. Lightning is published under two names, whose classes do not
+    mix.
+    """
+    for base in getattr(kind, "__mro__", ()):
+        if base.__name__ == "LightningModule" and base.__module__.endswith(".core.module"):
+            return import_module(base.__module__.removesuffix(".core.module"))
+    return None
+
+
+def overrides(kind: type, hook: str) -> bool:
+    """Tell whether a LightningModule has its own version of this hook."""
+    return getattr(kind, hook) is not getattr(lightning_package(kind).LightningModule, hook)
+
+
+def is_evidence_network(kind: object) -> bool:
+    """Tell whether this class is `EvidenceNetwork`, or derives from it."""
+    return any(
+        base.__name__ == "EvidenceNetwork" and base.__module__.startswith("cdlearn.")
+        for base in getattr(kind, "__mro__", ())
+    )

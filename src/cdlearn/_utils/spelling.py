@@ -1,6 +1,4 @@
-"""Name an option in a message as the caller would type it: as a keyword, a flag or a key of a YAML
-file.
-"""
+"""Spell an option as the caller would type it: as a keyword, a flag or a key of a YAML file."""
 
 import json
 import re

@@ -72,10 +72,9 @@ def fit(
     """Report cross-validated scores, then fit on all rows and save the model."""
     from cdlearn.datasets.dataset import known_backgrounds
     from cdlearn.io.outputs import TableOutput
-    from cdlearn.model.fitting import specify
+    from cdlearn.model.fitting import specify, waiting
+    from cdlearn.model.folds import folds_of_all_rows
     from cdlearn.model.storage import check_storable, model_output
-    from cdlearn.model.waiting import waiting
-    from cdlearn.selection.folds import folds_of_all_rows
 
     # All that could stop the saving is checked before the fit, which may be long.
     inputs = [*file, reading["features"], reading["anchors"]]
@@ -88,7 +87,7 @@ def fit(
             item_ratings, "ratings of items", [*inputs, out, report, out_of_fold], force
         )
     if report:
-        from cdlearn.model.report_page import report_output
+        from cdlearn.model.report import report_output
 
         report_output(report, [*inputs, out], force)
     if out_of_fold:
@@ -230,7 +229,7 @@ def recover(
     **reading: Any,
 ) -> None:
     """Recover absolute ratings from normalised ones. Each row is unique, ambiguous or unsolved."""
-    from cdlearn.datasets.own.recovered_ratings import recover_file
+    from cdlearn.datasets.own.recovering import recover_file
     from cdlearn.io.outputs import TableOutput, spreadsheet_csv
 
     if raters is None and decimals is None:

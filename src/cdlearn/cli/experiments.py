@@ -114,8 +114,8 @@ def try_(
     pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it fails.")] = False,
 ) -> None:
     """Fit a method on one fold, in the foreground, and show its scores among the published."""
-    from cdlearn.workflow.jobs.user_code import user_failure
-    from cdlearn.workflow.trying import try_method
+    from cdlearn.benchmark.trying import try_method
+    from cdlearn.benchmark.user_code import user_failure
 
     try:
         with called_from("yaml"):
@@ -148,7 +148,7 @@ def list_(
     ] = None,
 ) -> None:
     """Show what there is, with your own files in conf/ among it."""
-    from cdlearn.workflow.listing import what_there_is
+    from cdlearn.benchmark.listing import what_there_is
 
     print(what_there_is(kind, overrides or []), end="")
 
@@ -162,7 +162,7 @@ def archive(
 
     It holds no data and no absolute path.
     """
-    from cdlearn.workflow import archive as archiving
+    from cdlearn.benchmark import archive as archiving
 
     archiving.archive(experiment, out, force)
     print(f"Wrote {out}. Where it is unpacked, `cdlearn tables . --out again` remakes the tables.")
@@ -174,7 +174,7 @@ def tables(
     force: Force = False,
 ) -> None:
     """Make an experiment's tables and figures again from its scores, without data or training."""
-    from cdlearn.workflow.regenerate import regenerate
+    from cdlearn.benchmark.archive import regenerate
 
     if lacking := regenerate(folder, out, force):
         print(f"Left out, as they need more than the scores: {', '.join(lacking)}.")
@@ -193,7 +193,7 @@ def export(
     training rows have a background of 1. Save the predictions as FOLDER/DATASET/seedN.csv, and name
     FOLDER under `predictions` in a method's YAML.
     """
-    from cdlearn.experiment.export import export_splits
+    from cdlearn.benchmark.export import export_splits
 
     print(f"Wrote {export_splits(experiment, out, force)} splits to {out}.")
 
@@ -204,7 +204,7 @@ def track(
     ] = None,
 ) -> None:
     """Restore MLflow's runs and artifacts from results/, without training."""
-    from cdlearn.workflow.retracking import track_experiments
+    from cdlearn.benchmark.retracking import track_experiments
 
     for line in track_experiments(experiments or []):
         print(line, flush=True)
@@ -215,9 +215,7 @@ def ui(
         int, Option(metavar="N", min=1, max=65535, help="The port on 127.0.0.1.")
     ] = 5000,
 ) -> None:
-    """Serve MLflow's pages for this folder on loopback, and print a link to each
-    experiment's runs.
-    """
+    """Serve this folder's MLflow pages on loopback, and print a link to each experiment."""
     from cdlearn.tracking.ui import serve
 
     serve(port)

@@ -1,10 +1,11 @@
-"""Rank and test a user's table of scores."""
+"""Rank and test a user's table of scores, and write the report into their folder."""
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,27 +13,209 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.files import sha256
 from cdlearn._utils.spelling import option
+from cdlearn.comparison import tables
 from cdlearn.comparison.contents import Exhibit, comparison_sections, joined
 from cdlearn.comparison.design import PAIRED_TESTS, SECONDS, TESTS, Design
-from cdlearn.comparison.directions import (
-    HIGHER_IS_BETTER,
-    Directions,
-    refuse_mixed_scores,
-    refuse_negated,
-)
-from cdlearn.comparison.exhibits import score_tables, significance
-from cdlearn.comparison.exhibits.findings import findings
-from cdlearn.comparison.report_files import incomplete, write_exhibit, write_page
-from cdlearn.comparison.report_folder import PAGE_TITLE, deliver
-from cdlearn.comparison.score_files.companion import Companion
-from cdlearn.comparison.score_files.score_reader import UNNAMED_METRIC, ScoreReader
+from cdlearn.comparison.report import findings, incomplete, write_exhibit, write_page
+from cdlearn.comparison.score_reader import UNNAMED_METRIC, Companion, ScoreReader
 from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.errors import ComparisonWarning, InputError, listing, suggestion
-from cdlearn.io.file_table import DATA_FRAME, name_key
 from cdlearn.io.options import ReadOptions, Scope, as_names, takes_reading_options
+from cdlearn.io.outputs import NotOurs, Output
+from cdlearn.io.table import DATA_FRAME, name_key
+from cdlearn.metrics import KNOWN_METRICS
 from cdlearn.notes import Note, warning
 from cdlearn.render.figure import styled
+
+# Which way is better for each metric, and signs that a table would be ranked upside down.
+
+HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in KNOWN_METRICS.items()} | {
+    SECONDS: False
+}
+_NEVER_NEGATIVE = ("chebyshev", "clark", "kl", "canberra", "mse", "rmse", "mae", "error")
+_CLEAR_CORRELATION = 0.8
+
+
+@dataclass(frozen=True)
+class Directions:
+    """The metrics, and any data sets, for which the user has said which way is better."""
+
+    higher: list[str]
+    lower: list[str]
+
+    @property
+    def named(self) -> list[str]:
+        """All that the user has named."""
+        return [*self.higher, *self.lower]
+
+    def of(self, metrics: list[str], source: str) -> dict[str, bool]:
+        """Return whether higher is better for each metric.
+
+        The user's word decides, else an arrow in the metric's name, else the name itself.
+        """
+        higher = set(map(name_key, self.higher))
+        lower = set(map(name_key, self.lower))
+        if higher & lower:
+            raise InputError(
+                f"{listing(higher & lower)} is named by both {option('higher')} and "
+                f"{option('lower')}."
+            )
+        arrows = {name_key(metric): "↑" in metric for metric in metrics if {"↑", "↓"} & set(metric)}
+        known = (
+            HIGHER_IS_BETTER | arrows | dict.fromkeys(higher, True) | dict.fromkeys(lower, False)
+        )
+        if unknown := [metric for metric in metrics if name_key(metric) not in known]:
+            raise InputError(
+                f"{source}: the direction of {listing(unknown)} is unknown. Say which way is "
+                f"better, with {option('higher', unknown[0])} or {option('lower', unknown[0])}, "
+                f"or leave out what is no score with {option('ignore')}."
+            )
+        return {metric: known[name_key(metric)] for metric in metrics}
+
+    def split(self, scores: pd.DataFrame) -> tuple["Directions", "Directions"]:
+        """Return the directions of the metrics, and those of the data sets."""
+        datasets = set(scores["dataset"].map(name_key)) - set(scores["metric"].map(name_key))
+
+        def of_kind(is_dataset: bool) -> Directions:
+            sides = self.higher, self.lower
+            return Directions(
+                *(
+                    [name for name in side if (name_key(name) in datasets) == is_dataset]
+                    for side in sides
+                )
+            )
+
+        return of_kind(False), of_kind(True)
+
+    def against(self, scores: pd.DataFrame, higher_is_better: dict[str, bool]) -> pd.Series:
+        """Mark the scores of the named data sets whose direction is not that of their metric."""
+        datasets = scores["dataset"].map(name_key)
+        is_higher = scores["metric"].map(higher_is_better)
+        is_said_lower = datasets.isin(list(map(name_key, self.lower)))
+        is_said_higher = datasets.isin(list(map(name_key, self.higher)))
+        return (is_higher & is_said_lower) | (~is_higher & is_said_higher)
+
+
+def refuse_negated(scores: pd.DataFrame, higher_is_better: dict[str, bool], source: str) -> None:
+    """Refuse an error that is below 0 throughout, since its lowest value would be the worst."""
+    for metric, values in scores.groupby("metric")["value"]:
+        is_error = name_key(metric) in _NEVER_NEGATIVE and not higher_is_better[metric]
+        if is_error and values.max() <= 0 and values.min() < -1e-9:
+            raise InputError(
+                f"{source}: {metric} cannot be negative. These look like negated scores, as "
+                "scikit-learn's scorers give them. Flip their sign, or give "
+                f"{option('higher', metric)}."
+            )
+
+
+def refuse_mixed_scores(
+    scores: pd.DataFrame, source: str, kept: list[str], are_datasets_named: bool
+) -> None:
+    """Refuse signs that one metric's scores are not all of one kind, unless the user has spoken."""
+    for _, own in scores.groupby("metric", sort=False):
+        means = own.pivot_table("value", "dataset", "method", sort=False).dropna()
+        doubts = list(_mixed_units(means, kept))
+        doubts += [] if are_datasets_named else _opposite_orders(means)
+        if doubts:
+            raise InputError(f"{source}: {doubts[0]}")
+
+
+def _mixed_units(means: pd.DataFrame, kept: list[str]) -> Iterator[str]:
+    methods = [name for name in means if name_key(name) not in map(name_key, kept)]
+    for small, large in permutations(methods, 2):
+        are_fractions = means[small].between(0, 1).all() and means[large].between(1, 100).all()
+        if are_fractions and (means[large] / means[small]).between(30, 300).all():
+            yield (
+                f"The scores of {large} are about 100 times those of {small}. If the first are "
+                "percentages and the second fractions, bring them to one unit. If they are in "
+                f"one, give {option('keep', large)}."
+            )
+            return
+
+
+def _opposite_orders(means: pd.DataFrame) -> Iterator[str]:
+    """Chance seldom splits the data sets into two camps with exactly opposite views."""
+    if len(means) < 4 or len(means.columns) < 3:
+        return
+    ranks = means.rank(axis=1).to_numpy() - (len(means.columns) + 1) / 2
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-12)
+    correlations = ranks @ np.linalg.svd(ranks, full_matrices=False)[2][0]
+    camps = [means.index[side * correlations > _CLEAR_CORRELATION] for side in (1, -1)]
+    first, second = sorted(camps, key=lambda camp: means.index[0] not in camp)
+    if min(len(first), len(second)) >= 2 and len(first) + len(second) >= 0.9 * len(means):
+        yield (
+            f"{listing(second)} rank the methods in the reverse order of {listing(first)}, as a "
+            "loss beside an accuracy would. Say which way is better on those data sets, by naming "
+            f"them too under {option('lower')} or {option('higher')}."
+        )
+
+
+# Put a comparison's files into a user's folder: ours are replaced or removed, and theirs are kept.
+#
+# The report ends in the checksum of each file that was written with it. That is how the next
+# comparison knows them.
+
+PAGE_TITLE = "Comparison of methods"
+_REPORT = Path("report.html")
+
+
+def deliver(draft: Path, folder: Path, inputs: Sequence[Path], force: bool) -> list[Path]:
+    """Copy the finished draft into the folder.
+
+    Return the files that were left in place of ours, as they were changed.
+    """
+    names = [path.relative_to(draft) for path in sorted(draft.glob("*/*"))]
+    with (draft / _REPORT).open("ab") as report:
+        report.writelines(_checksum_line(draft, name) for name in names)
+    earlier_report = _earlier_report(folder)
+
+    def is_ours(name: Path) -> bool:
+        return bool(earlier_report) and (
+            name == _REPORT or _checksum_line(folder, name) in earlier_report
+        )
+
+    def may_be_replaced(path: Path, name: Path) -> bool:
+        return is_ours(name) or path.read_bytes() == (draft / name).read_bytes()
+
+    names.append(_REPORT)
+    outputs = {}
+    for name in names:
+        try:
+            is_spare = partial(may_be_replaced, name=name)
+            outputs[name] = Output(folder / name, "comparison", inputs, force, is_spare)
+        except NotOurs:
+            if not earlier_report:
+                raise
+    present = [
+        path
+        for kind in ("tables", "figures")
+        for path in (folder / kind).glob("*")
+        if path.is_file()
+    ]
+    for path in present:
+        name = path.relative_to(folder)
+        is_input = any(path.samefile(file) for file in inputs)
+        if name not in names and is_ours(name) and not is_input:
+            path.unlink()
+    for name, output in outputs.items():
+        output.write((draft / name).read_bytes())
+    return [folder / name for name in names if name not in outputs]
+
+
+def _earlier_report(folder: Path) -> bytes:
+    """Return the report of an earlier comparison in this folder, or nothing."""
+    content = (folder / _REPORT).read_bytes() if (folder / _REPORT).is_file() else b""
+    is_ours = f"<title>{PAGE_TITLE} ".encode() in content and content.endswith(b" -->\n")
+    return content if is_ours else b""
+
+
+def _checksum_line(folder: Path, name: Path) -> bytes:
+    return f"<!-- {sha256(folder / name)} {name.as_posix()} -->\n".encode(errors="replace")
+
+
+# Rank and test a user's table of scores.
 
 Names = str | Sequence[str]
 
@@ -62,8 +245,7 @@ def compare(
     transpose: bool = False,
     **options: Any,
 ) -> "ComparisonReport":
-    """Rank methods by their scores on several data sets, and test the differences, as `cdlearn
-    compare` does.
+    """Rank methods over data sets and test their differences, as `cdlearn compare` does.
 
     The statistics are those of Demšar (2006), "Statistical comparisons of classifiers over multiple
     data sets".
@@ -206,8 +388,9 @@ def compare(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ComparisonReport:
-    """What `compare` returns: ranks, tests, tables and figures. Printing it gives what the command
-    prints.
+    """What `compare` returns: ranks, tests, tables and figures.
+
+    Printing it gives what the command prints.
 
     Attributes
     ----------
@@ -225,9 +408,7 @@ class ComparisonReport:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """The scores as they were understood, with the columns dataset, method, seed, metric and
-        value.
-        """
+        """The scores as understood, with the columns dataset, method, seed, metric and value."""
         return self._comparison.scores
 
     @property
@@ -237,18 +418,14 @@ class ComparisonReport:
 
     @property
     def average_ranks(self) -> pd.DataFrame:
-        """The mean rank over the data sets, with a row for each metric and a column for each
-        method.
-        """
+        """The mean rank over the data sets, by metric (rows) and method (columns)."""
         comparison = self._comparison
         by_metric = {metric: comparison.ranks(metric).mean() for metric in comparison.metrics}
         return pd.DataFrame(by_metric).T.rename_axis(index="metric")
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The data of each table that `save` writes, by its name, such as "friedman" or
-        "nemenyi".
-        """
+        """The data of each table that `save` writes, by its name, such as "friedman"."""
         with np.errstate(invalid="ignore"):  # infinite scores have no spread
             return {
                 item.name: item.make(self._comparison).data
@@ -337,10 +514,7 @@ class ComparisonReport:
         return [note.line for note in self.warnings]
 
     def __repr__(self) -> str:
-        if self._comparison.can_test:
-            headline = score_tables.average_ranks
-        else:
-            headline = significance.paired_differences
+        headline = tables.average_ranks if self._comparison.can_test else tables.paired_differences
         with np.errstate(invalid="ignore"):
             return "\n".join(
                 [

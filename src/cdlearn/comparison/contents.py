@@ -15,8 +15,9 @@ from cdlearn.comparison.design import TESTS, Design
 
 
 class Reads(Enum):
-    """A function that reads RANKS is given a `Comparison`, and one that reads other files the
-    `Results`.
+    """The files that an exhibit is made from.
+
+    Its function is given a `Comparison` for RANKS, and else the `Results`.
     """
 
     NOTHING = auto()
@@ -85,15 +86,12 @@ def comparison_sections(design: Design) -> Sections:
     counts_wins = design.paired_test and design.rivals
     tests = sorted(TESTS, key=lambda test: test != design.test)
     significance = [
-        table("friedman", "comparison.exhibits.significance:friedman"),
+        table("friedman", "comparison.tables:friedman"),
         *(
-            figure(f"cd_{stem}", "comparison.exhibits.diagrams:diagram", arguments=(metric,))
+            figure(f"cd_{stem}", "comparison.diagrams:diagram", arguments=(metric,))
             for metric, stem in stems
         ),
-        *(
-            table(test, "comparison.exhibits.significance:post_hoc", arguments=(test,))
-            for test in tests
-        ),
+        *(table(test, "comparison.tables:post_hoc", arguments=(test,)) for test in tests),
     ]
     has_pairs = (
         design.ranked and len(design.methods) > 1 and (design.reports_pairs or not design.can_test)
@@ -102,25 +100,23 @@ def comparison_sections(design: Design) -> Sections:
         "Ranks": [
             table(
                 "average_ranks",
-                "comparison.exhibits.score_tables:average_ranks",
+                "comparison.tables:average_ranks",
                 when=design.ranked,
             ),
-            figure(
-                "average_ranks", "comparison.exhibits.diagrams:average_ranks", when=design.ranked
-            ),
-            table("win_tie_loss", "comparison.exhibits.wins:win_tie_loss", when=counts_wins),
+            figure("average_ranks", "comparison.diagrams:average_ranks", when=design.ranked),
+            table("win_tie_loss", "comparison.tables:win_tie_loss", when=counts_wins),
         ],
         "Scores": [
-            table("results", "comparison.exhibits.score_tables:main_scores"),
+            table("results", "comparison.tables:main_scores"),
             table(
                 "more_results",
-                "comparison.exhibits.score_tables:other_scores",
+                "comparison.tables:other_scores",
                 when=design.other_metrics,
             ),
             *(
                 table(
                     f"results_{stem}",
-                    "comparison.exhibits.wins:one_metric",
+                    "comparison.tables:one_metric",
                     arguments=(m,),
                     when=counts_wins,
                 )
@@ -131,12 +127,12 @@ def comparison_sections(design: Design) -> Sections:
         "Paired differences": [
             figure(
                 "paired_differences",
-                "comparison.exhibits.diagrams:paired_differences",
+                "comparison.diagrams:paired_differences",
                 when=has_pairs,
             ),
             table(
                 "paired_differences",
-                "comparison.exhibits.significance:paired_differences",
+                "comparison.tables:paired_differences",
                 when=has_pairs,
             ),
         ],

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.errors import InputError, suggestion
 
 # Up to as many, Friedman's p is exact: 2 methods on 20 data sets, 3 on 8, 4 on 4, 6 on 2.
@@ -21,9 +21,7 @@ _MOST_RANKINGS = 2_000_000
 
 
 def rank(means: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
-    """Rank the methods (columns) within each data set (row). 1 is best, and ties share the mean
-    rank.
-    """
+    """Rank the methods (columns) on each data set (row). 1 is best; ties share the mean rank."""
     return means.map(_without_noise).rank(axis=1, ascending=not higher_is_better)
 
 
@@ -97,9 +95,7 @@ def friedman_p(ranks: pd.DataFrame) -> tuple[float, bool]:
 
 
 def _exact_friedman_p(ranks: pd.DataFrame) -> float:
-    """The share of all permutations within data sets whose rank sums are spread as widely as these,
-    or more.
-    """
+    """Return Friedman's exact p: the share of permutations with rank sums at least this spread."""
     doubled = (2 * ranks.to_numpy()).round().astype(int)
     # By the rank sums so far, whose order does not matter.
     ways = Counter({(0,) * ranks.shape[1]: 1})
@@ -122,9 +118,7 @@ def tie_factor(ranks: pd.DataFrame) -> float:
 
 
 def quantile(test: str, k: int, alpha: float) -> float:
-    """Return Demšar's critical value q for Nemenyi's test or for Bonferroni-Dunn, with
-    k methods.
-    """
+    """Return Demšar's critical value q for k methods, by Nemenyi or by Bonferroni-Dunn."""
     if test == "nemenyi":
         return float(stats.studentized_range.isf(alpha, k, np.inf) / np.sqrt(2))
     return float(stats.norm.isf(alpha / (2 * (k - 1))))
@@ -233,9 +227,7 @@ def wilcoxon_holm(means: pd.DataFrame, average_ranks: pd.Series, alpha: float) -
 def post_hoc(
     test: str, means: pd.DataFrame, higher_is_better: bool, alpha: float, control: str | None
 ) -> PostHoc:
-    """Run the named test on mean scores, which have a row for each data set and a column for each
-    method.
-    """
+    """Run the named test on mean scores, by data set (rows) and method (columns)."""
     average_ranks = rank(means, higher_is_better).mean()
     if test == "wilcoxon_holm":
         return wilcoxon_holm(means, average_ranks, alpha)
@@ -243,9 +235,7 @@ def post_hoc(
 
 
 class SignedRanks(NamedTuple):
-    """Wilcoxon's sums of the ranks of the positive and the negative differences, and the two-sided
-    p.
-    """
+    """Return Wilcoxon's sums of positive and of negative ranks, and the two-sided p."""
 
     positive: float
     negative: float

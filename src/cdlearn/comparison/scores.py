@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.comparison.design import SECONDS, Design
 from cdlearn.comparison.ranks import PostHoc, post_hoc, rank
 from cdlearn.errors import in_a_sentence
 
 
 def summarise(scores: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """The mean and standard deviation over seeds, and the mean's rank, of each data set, metric and
-    method.
-    """
+    """Return the mean, standard deviation and rank of each data set, metric and method."""
     summary = scores.groupby(["metric", "dataset", "method"], sort=False)["value"].agg(
         ["mean", "std"]
     )
@@ -43,17 +41,13 @@ class Comparison(Design):
     has_reused_scores: bool = False  # those come without times
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
-        """Return one statistic of one metric, with a row for each data set and a column for each
-        method.
-        """
+        """Return one statistic of one metric, by data set (rows) and method (columns)."""
         rows = self.summaries[self.summaries["metric"] == metric]
         table = rows.pivot(index="dataset", columns="method", values=statistic)
         return table.reindex(index=self.datasets, columns=self.methods)
 
     def ranks(self, metric: str) -> pd.DataFrame:
-        """Return the ranks on one metric, with a row for each data set and a column for each ranked
-        method.
-        """
+        """Return the ranks on one metric, by data set (rows) and ranked method (columns)."""
         return self.summary(metric, "rank")[self.ranked]
 
     def post_hoc(self, metric: str, test: str) -> PostHoc:
@@ -79,9 +73,7 @@ class Comparison(Design):
         return pd.DataFrame(rows, columns=["dataset", "method", "difference", "low", "high"])
 
     def verdicts(self, metric: str) -> pd.DataFrame:
-        """The control's win, tie or loss against each method (columns) on each data set (rows), or
-        "untested".
-        """
+        """Return the control's win, tie, loss or "untested", by data set and rival."""
         pairs = self.paired(metric).set_index(["dataset", "method"])
         # the control's score
         is_lower = pairs["low"] > 0

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdlearn._utils.arrays import Array, Scale, output_names, with_background
 from cdlearn._utils.files import atomic
-from cdlearn._utils.simplex import output_names, with_background
-from cdlearn._utils.types import Array, Scale
 from cdlearn.errors import counted, listing
 from cdlearn.features.label_gaps import with_gaps_filled
-from cdlearn.features.raw_columns import RawColumn, stored_columns
-from cdlearn.features.schema import FeatureSchema, LabelSchema
+from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn, stored_columns
 from cdlearn.features.twins import twin_groups
+from cdlearn.migrations.data_sets import upgrade
 from cdlearn.notes import Note, as_note
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
 _LONGEST_NAME = 80
 _MOST_MEASURES = 100  # more columns are one descriptor, such as a picture's histogram
-_OLD_HIDDEN_NOTE = "The last label plays the background."  # how files without `label_hidden` say it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,8 +178,7 @@ def read_dataset(path: Path) -> Dataset:
         values = dict(stored)
     for name, value in json.loads(str(values.pop("about"))).items():
         values[name] = tuple(value) if isinstance(value, list) else value
-    if "label_hidden" not in values and values["notes"][-1:] == (_OLD_HIDDEN_NOTE,):
-        values |= {"label_hidden": True, "notes": values["notes"][:-1]}
+    values = upgrade(values)
     if values.get("raw"):
         values |= {
             "raw": np.array(values["raw"], dtype=object),
@@ -204,9 +201,7 @@ def content_hash(data: Dataset) -> str:
 
 
 def label_names(data: Dataset) -> list[str]:
-    """Return the labels' names as predictions have them: label1, label2 and so on if they have
-    none.
-    """
+    """Return the labels' names, or label1, label2 and so on if they have none."""
     return output_names(data.label_names, data.D.shape[1])[:-1]
 
 
@@ -254,9 +249,7 @@ def known_means(X: Array, gaps: Array | None) -> Array:
 
 
 def training_means(data: Dataset, rows: Array) -> Array:
-    """Return the mean of each feature over these rows, leaving out the cells that were
-    filled in.
-    """
+    """Return each feature's mean over these rows, without the cells that were filled in."""
     return known_means(data.X[rows], None if data.gaps is None else data.gaps[rows])
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cdlearn._utils.arrays import normalise, with_background
 from cdlearn._utils.escaping import one_line
-from cdlearn._utils.simplex import normalise, with_background
 from cdlearn.datasets.dataset import (
     Dataset,
     feature_schema,
@@ -18,8 +18,7 @@ from cdlearn.datasets.dataset import (
     naming_column,
 )
 from cdlearn.errors import counted, listing
-from cdlearn.features.raw_columns import stored_columns
-from cdlearn.features.schema import FeatureSchema, LabelSchema
+from cdlearn.features.schema import FeatureSchema, LabelSchema, stored_columns
 
 _ITEMS_SHOWN = 5
 _FEATURES_SHOWN = 4

@@ -6,7 +6,7 @@ import numpy as np
 
 from cdlearn.datasets.dataset import Dataset, item_numbers
 from cdlearn.features.embeddings.embed import embed
-from cdlearn.features.raw_columns import split_encoders
+from cdlearn.features.schema import split_encoders
 
 
 def with_embeddings(

@@ -5,12 +5,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.datasets.downloads.obtain import obtain
-from cdlearn.datasets.downloads.pins import RAW
 from cdlearn.datasets.embedded import with_embeddings
-from cdlearn.datasets.registry import KNOWN_DATASETS
+from cdlearn.datasets.public.downloads import obtain
+from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
 from cdlearn.errors import InputError, suggestion
-from cdlearn.features.raw_columns import new_column
+from cdlearn.features.schema import new_column
 from cdlearn.io.options import ReadOptions
 
 

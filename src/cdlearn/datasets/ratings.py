@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.simplex import normalise, rescaled
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale, normalise, rescaled
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.errors import InputError, counted
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale
 from cdlearn.datasets.ratings import check_scale
 from cdlearn.errors import InputError
 

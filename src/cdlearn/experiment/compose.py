@@ -1,9 +1,10 @@
-"""Compose the Hydra configuration, check it, and cut it down to what the experiment uses."""
+"""Compose the Hydra configuration, and cut it down to what the experiment uses."""
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -12,19 +13,22 @@ from omegaconf import DictConfig, OmegaConf
 
 from cdlearn import conf
 from cdlearn.conf import Entry
-from cdlearn.datasets.registry import KNOWN_DATASETS
-from cdlearn.errors import SWEEP_ADVICE, InputError, suggestion
-from cdlearn.experiment import effects
-from cdlearn.experiment.overrides import compose_as_meant, key_of
-from cdlearn.experiment.protocols import protocol_class
-from cdlearn.experiment.settings import DatasetSource
-from cdlearn.experiment.study_checks import (
+from cdlearn.datasets.public.downloads import SUPPLY_ADVICE, unavailable
+from cdlearn.datasets.public.registry import KNOWN_DATASETS
+from cdlearn.errors import SWEEP_ADVICE, InputError, listing, suggestion
+from cdlearn.experiment import checks
+from cdlearn.experiment.checks import (
     refuse_unknown,
     settle_studies,
     studied_datasets,
     varied_methods,
 )
+from cdlearn.experiment.overrides import compose_as_meant, key_of
+from cdlearn.experiment.protocols import protocol_class
+from cdlearn.experiment.settings import DatasetSource
 from cdlearn.metrics import METRICS, OPTIONAL_METRICS
+
+# Compose the Hydra configuration, check it, and cut it down to what the experiment uses.
 
 Config = dict[str, Any]
 
@@ -56,7 +60,7 @@ def compose(overrides: Sequence[str]) -> Config:
     conf.validate(
         {key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)}
     )
-    effects.check_experiment(config, overrides)
+    checks.check_experiment(config, overrides)
     catalogues = {kind: config[kind] for kind in conf.KINDS}
     added_methods = config["add_methods"]
     named_methods = _named(config, overrides, "methods", "references")
@@ -67,8 +71,8 @@ def compose(overrides: Sequence[str]) -> Config:
     _select_datasets_and_methods(config)
     settle_studies(config)
     _select_metrics(config)
-    effects.check_entries(config, catalogues, overrides)
-    effects.check_methods(config, catalogues["method"], [*named_methods, *varied_methods(config)])
+    checks.check_entries(config, catalogues, overrides)
+    checks.check_methods(config, catalogues["method"], [*named_methods, *varied_methods(config)])
     _check_table_ids(config)
     _choose_control(config, added_methods)
     if (picture := config["showcase"]["picture"]) is not None and not Path(picture).is_file():
@@ -135,9 +139,7 @@ def _named(config: Config, overrides: Sequence[str], key: str, *more: str) -> li
 
 
 def _drop_what_needs_a_background(config: Config) -> None:
-    """Drop the sections and metrics that need a background, so that any experiment runs without
-    one.
-    """
+    """Drop the sections and metrics that need a background."""
     if protocol_class(config["protocol"]["name"]).has_background:
         return
     config["sections"] = [name for name in config["sections"] if name == "literature"]
@@ -240,9 +242,7 @@ def _ownership(name: str, entry: Entry) -> int:
 
 
 def _describe_changes(config: Config, keys: dict[str, str]) -> None:
-    """A built-in experiment's title and description hold only for its own data, methods and
-    protocol.
-    """
+    """Drop a built-in experiment's description if its data, methods or protocol differ."""
     chosen = [override.split("=")[1] for override, key in keys.items() if key == "experiment"]
     base = chosen[-1] if chosen else "paper"
     changes = [
@@ -304,3 +304,45 @@ def _plain_hydra_errors() -> Iterator[None]:
         raise InputError(
             SWEEP_ADVICE if "multirun" in str(error) else conf.in_our_words(error)
         ) from None
+
+
+# Settle what runs when some public files cannot be had.
+#
+# This only asks for them: the `fetch` rule gets them.
+
+
+class Available(NamedTuple):
+    """The configuration that can really be run."""
+
+    config: Config
+    overrides: list[str]  # these give the configuration again
+    missing: list[str]  # once the data sets with these ids are taken out
+
+
+def what_is_available(overrides: Sequence[str]) -> Available:
+    """Compose the configuration, and take out the data sets that cannot be had.
+
+    Only a built-in experiment's own list may lose some. With none left, use the demo.
+    """
+    config = compose(overrides)
+    files = {
+        name: DatasetSource.from_entry(entry).public_files
+        for name, entry in config["dataset"].items()
+    }
+    reasons = unavailable(sorted({path for paths in files.values() for path in paths}))
+    missing = [name for name, paths in files.items() if any(path.name in reasons for path in paths)]
+    if not missing:
+        return Available(config, list(overrides), [])
+    causes = "".join(f"  {reason}.\n" for reason in reasons.values())
+    message = f"Cannot get the data of {listing(missing)}:\n{causes}{SUPPLY_ADVICE}"
+    is_chosen = any(override.startswith(("experiment=", "name=")) for override in overrides)
+    none_left = len(missing) == len(files)
+    if set(missing) & set(config["named_datasets"]):
+        raise InputError(f"{message}\nOr take them out of the data sets that you named.")
+    if config["strict"] or (is_chosen and none_left):
+        raise InputError(message)
+    if none_left:
+        print(f"{message}\nRunning the demo instead, into results/demo.\n", file=sys.stderr)
+        return what_is_available([*overrides, "experiment=demo"])
+    print(f"{message}\nGoing on without them.\n", file=sys.stderr)
+    return Available(without_datasets(config, missing), list(overrides), missing)

@@ -62,8 +62,6 @@ class Layout:
         self.stored_tables = self.root / "stored_tables.json"
         self.headline = self.root / "headline.txt"
         self.link = self.root / "tracking/link.txt"  # to the runs, within MLflow's pages
-        # They tell which older runs are ours.
-        self.format_1_scores = self.root / "tracking/format_1_scores.csv"
 
     def dataset(self, dataset: str) -> Path:
         """Return the path of a data set as the protocol has prepared it."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cdlearn._utils.files import write_text
-from cdlearn.selection.observing import Curve, Trace, thinned
+from cdlearn.training.observing import Curve, Trace, thinned
 
 _SECONDS_BETWEEN_WRITES = 1
 _POINTS = 100

@@ -1,10 +1,8 @@
-"""Read an experiment's files.
-
-They are the truth: scores, reports and MLflow all derive from them.
-"""
+"""Read an experiment's files, score its fits, and say what they saw."""
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
@@ -13,19 +11,25 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
+from cdlearn._utils.splitting import Split
 from cdlearn.comparison.design import SCORE_COLUMNS, SECONDS
+from cdlearn.comparison.scores import Comparison, equal_scores_note
 from cdlearn.datasets.dataset import read_dataset
-from cdlearn.experiment.fit_records import FitRecord, read_fits, read_splits
+from cdlearn.errors import listing
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol
+from cdlearn.experiment.records import FitRecord, read_fits, read_splits
 from cdlearn.experiment.settings import Experiment
-from cdlearn.experiment.stored_settings import read_json
-from cdlearn.experiment.sweeps import base_method
-from cdlearn.io.formats.delimited import EXACT_FLOATS
+from cdlearn.experiment.studies import Study, Variant, base_method
+from cdlearn.io.delimited import EXACT_FLOATS
 from cdlearn.metrics import score
-from cdlearn.selection.splits import Split
-from cdlearn.selection.visibility import truth
+from cdlearn.migrations.results import read_json
+from cdlearn.training.views import truth
+
+# Read an experiment's files.
+#
+# They are the truth: scores, reports and MLflow all derive from them.
 
 
 class Outcome(NamedTuple):
@@ -151,3 +155,284 @@ class Results:
         return pd.DataFrame(
             rows, columns=[*SCORE_COLUMNS[:3], "trial", "settings", "validation_kl"]
         )
+
+
+# What captions say about the fits.
+#
+# It is stored with the scores, so that a table need not open every prediction.
+
+_NEARLY_ALL_ONES = 0.99
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the captions of an experiment say about its fits."""
+
+    what_methods_saw: str
+    caveats: dict[str, str]  # the part of that which concerns one method
+    fitted_with: str
+    test_fractions: dict[str, float | None]
+    # Results of formats 1 and 2 lack these.
+    # By method: what its seconds were measured by.
+    clocks: dict[str, str] = field(default_factory=dict)
+    # On methods whose outputs were far from distributions.
+    projections: list[str] = field(default_factory=list)
+    reuse: str = ""  # the part of `what_methods_saw` that says which scores are the published ones
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        """Gather the facts from the stored fits."""
+        fractions = {
+            name: mean_test_fraction(results.splits(name)) for name in results.design.datasets
+        }
+        design = results.design
+        baselines = [
+            method
+            for method in design.methods
+            if not results.predicts_background(design.datasets[0], method)
+        ]
+        caption = results.experiment.protocol.caption(
+            [design.titles.method(method) for method in baselines]
+        )
+        caveats = {method: _caveat(results, method) for method in design.methods}
+        reuse = reuse_note(results, design.datasets, design.methods)
+        what_methods_saw = " ".join(filter(None, [caption, *caveats.values(), reuse]))
+        clocks = {method: _clock(results, method) for method in design.methods}
+        projections = [
+            remark for method in design.methods if (remark := _projection(results, method))
+        ]
+        return cls(
+            what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections, reuse
+        )
+
+    @classmethod
+    def stored(cls, layout: Layout) -> Self:
+        """Read the facts from experiment.json."""
+        return cls(**read_json(layout.experiment)["facts"])
+
+
+def stored_comparison(results: Results) -> Comparison:
+    """Read a finished experiment's scores and ranks as a comparison."""
+    facts = Facts.stored(results.layout)
+    return Comparison(
+        **vars(results.design),
+        scores=results.scores,
+        summaries=read_csv(results.layout.ranks),
+        test_fractions=facts.test_fractions,
+        note=facts.what_methods_saw,
+        clocks=facts.clocks,
+        has_reused_scores=bool(facts.reuse),
+    )
+
+
+def reuse_note(results: Results, datasets: Sequence[str], methods: Sequence[str]) -> str:
+    """Return the sentence that says which scores are the published ones, if any are."""
+    titles = results.titles
+    parts = []
+    for method in methods:
+        reused = [name for name in datasets if results.is_reused(name, method)]
+        if len(reused) == len(datasets):
+            parts.append(titles.method(method))
+        elif reused:
+            parts.append(f"{titles.method(method)} (on {', '.join(map(titles.dataset, reused))})")
+    if not parts:
+        return ""
+    return (
+        "Scores reused from cdlearn's published run, which had the same data, splits and "
+        f"settings: {', '.join(parts)}."
+    )
+
+
+def mean_test_fraction(splits: list[Split]) -> float | None:
+    """Return the share of the rows that a split holds out, or None if all hold out the same."""
+    first = splits[0]
+    if all(np.array_equal(split.test, first.test) for split in splits):
+        return None
+    return float(np.mean([len(split.test) for split in splits])) / (
+        len(first.train) + len(first.test)
+    )
+
+
+def _clock(results: Results, method: str) -> str:
+    records = [
+        record for dataset in results.design.datasets for record in results.fits(dataset, method)
+    ]
+    if any(record.clock == "wall" and record.seconds is not None for record in records):
+        return "wall"
+    return "cpu"
+
+
+def _projection(results: Results, method: str) -> str:
+    remarks = {
+        results.titles.dataset(dataset): record.projection
+        for dataset in results.design.datasets
+        for record in results.fits(dataset, method)
+        if record.projection
+    }
+    if remarks:
+        return f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}"
+    return ""
+
+
+def _caveat(results: Results, name: str) -> str:
+    method = results.experiment.methods[name]
+    sentences = []
+    if method.spec.choose_anchors or method.protocol.anchors not in (
+        0,
+        results.experiment.protocol.anchors,
+    ):
+        chosen = " of its choice" if method.spec.choose_anchors else ""
+        sentences.append(
+            f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}."
+        )
+    if where := _where_uninformed(results, name):
+        sentences.append(
+            f"{method.spec.title} sees logical labels only, and on {where} over "
+            f"{_NEARLY_ALL_ONES:.0%} of them are ones, which tells it almost nothing."
+        )
+    return " ".join(sentences)
+
+
+def _where_uninformed(results: Results, method: str) -> str:
+    informed: list[str] = []
+    uninformed: list[str] = []
+    for dataset in results.design.datasets:
+        share = results.fits(dataset, method)[0].share_of_ones or 0
+        (uninformed if share > _NEARLY_ALL_ONES else informed).append(
+            results.titles.dataset(dataset)
+        )
+    if len(uninformed) <= len(informed):
+        return ", ".join(uninformed)
+    return f"all sets but {', '.join(informed)}" if informed else "all sets"
+
+
+def _fitted_with(results: Results) -> str:
+    design = results.design
+    origins = [
+        results.fits(dataset, method)[0].provenance
+        for dataset in design.datasets
+        for method in design.methods
+    ]
+    keys = dict.fromkeys(key for origin in origins for key in origin if key != "data_sha256")
+    versions = {key: sorted({origin[key] for origin in origins if key in origin}) for key in keys}
+    return "; ".join(
+        f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items()
+    )
+
+
+# A study's scores. Its tables and figures are made from their file alone.
+
+MOST_PANELS = 4  # what a figure that is one column wide has room for
+
+
+def study_scores(results: Results, name: str) -> pd.DataFrame:
+    """Return the scores in the form of scores.csv, with what the captions and tests need."""
+    study = results.experiment.studies[name]
+    scores = results.score(study.datasets, study.ids)
+    about = pd.DataFrame(
+        [
+            (
+                dataset,
+                method,
+                results.is_reused(dataset, method),
+                mean_test_fraction(results.splits(dataset)),
+            )
+            for dataset, method in product(study.datasets, study.ids)
+        ],
+        columns=["dataset", "method", "reused", "test_fraction"],
+    )
+    return scores[scores["metric"] != SECONDS].merge(about)
+
+
+@dataclass(frozen=True)
+class StudyScores:
+    """The stored scores of one study."""
+
+    results: Results
+    name: str
+
+    @property
+    def study(self) -> Study:
+        """What was fitted."""
+        return self.results.experiment.studies[self.name]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The content of its file."""
+        return read_csv(self.results.layout.study_scores(self.name))
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The mean and the std over the splits, by data set, variant's id and metric."""
+        return self.scores.groupby(["dataset", "method", "metric"])["value"].agg(["mean", "std"])
+
+    def tidy(self) -> pd.DataFrame:
+        """Return a row for each data set, variant and main metric, with the variants' labels."""
+        rows = []
+        metrics = self.results.design.main_metrics
+        for dataset, variant, metric in product(self.study.datasets, self.study.variants, metrics):
+            own = {"metric": metric, **self.summary.loc[dataset, variant.id, metric]}
+            # A setting may well be called `metric`.
+            labels = {
+                f"setting_{column}" if column in (*own, "dataset", "method") else column: label
+                for column, label in variant.labels.items()
+            }
+            rows.append({"dataset": dataset, "method": variant.method, **labels, **own})
+        return pd.DataFrame(rows)
+
+    @property
+    def metric_title(self) -> str:
+        """The lead metric's title, with its arrow."""
+        design = self.results.design
+        return design.titles.metric(design.lead_metric, design.higher_is_better[design.lead_metric])
+
+    @property
+    def panels(self) -> dict[str, list[str]]:
+        """The data sets of each panel, by its title: one each or, if they are many, all in one."""
+        datasets = list(self.study.datasets)
+        if len(datasets) > MOST_PANELS:
+            return {f"{len(datasets)} data sets": datasets}
+        return {self.results.titles.dataset(name): [name] for name in datasets}
+
+    def mean(self, variant: Variant, datasets: list[str]) -> float:
+        """Return the variant's mean of the lead metric over the splits and these data sets."""
+        metric = self.results.design.lead_metric
+        means = [self.summary.at[(name, variant.id, metric), "mean"] for name in datasets]
+        if self._is_multiplicative:
+            return float(np.exp(np.log(means).mean()))
+        return float(np.mean(means))
+
+    @cached_property
+    def _is_multiplicative(self) -> bool:
+        """Whether the lead metric is an error. Sets differ a hundredfold in those."""
+        design = self.results.design
+        means = self.summary["mean"].xs(design.lead_metric, level="metric")
+        return not design.higher_is_better[design.lead_metric] and bool((means > 0).all())
+
+    def describe_mean(self, is_over_datasets: bool) -> str:
+        """Say what `mean` gives, as the start of a caption."""
+        design = self.results.design
+        splits = design.describe_splits(self.results.experiment.n_splits)
+        text = f"Mean {design.titles.metric(design.lead_metric)} over {splits}"
+        if is_over_datasets:
+            kind = "geometric mean" if self._is_multiplicative else "mean"
+            text += f", and its {kind} over {len(self.study.datasets)} data sets"
+        return text
+
+    @property
+    def equal_points_note(self) -> str:
+        """The sentence that names the points of a sweep that predicted alike, if any did."""
+        titles = {
+            variant.id: ", ".join(f"{key} = {value}" for key, value in variant.changes.items())
+            for variant in self.study.variants
+        }
+        return equal_scores_note(self.scores, titles)
+
+    @property
+    def reuse_note(self) -> str:
+        """The sentence that says which scores are the published ones, if any are."""
+        reused = self.scores.loc[self.scores["reused"], "method"].unique()
+        if not len(reused):
+            return ""
+        names = ", ".join(map(self.results.titles.method, reused))
+        return f"Unchanged, these have scores reused from cdlearn's published run: {names}."

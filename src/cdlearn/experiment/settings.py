@@ -3,27 +3,62 @@
 The composed configuration goes no further than `Experiment.from_config`.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from hydra.utils import instantiate
+
+from cdlearn._utils.arrays import Array
+from cdlearn._utils.importing import locate
 from cdlearn.comparison.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.conf import Entry
-from cdlearn.datasets.downloads.pins import RAW
-from cdlearn.datasets.registry import KNOWN_DATASETS
+from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
+from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol, protocol_class
-from cdlearn.experiment.studies import Study, studies_of
-from cdlearn.experiment.sweeps import with_values
-from cdlearn.experiment.user_metric import UserMetric
+from cdlearn.experiment.studies import Study, studies_of, with_values
 from cdlearn.metrics import OPTIONAL_METRICS, Metric
-from cdlearn.selection.specification import (
+from cdlearn.training.specification import (
     USUAL_RESOURCES,
     MethodSpec,
     Settings,
     job_resources,
 )
+
+# A metric that a user defines in conf/metric.
+
+
+@dataclass(frozen=True)
+class UserMetric:
+    """The function that conf/metric/ID.yaml names. It is imported when it is first called."""
+
+    id: str
+    settings: Settings
+
+    @cached_property
+    def _function(self) -> Callable[[Array, Array], Any]:
+        locate(self.settings["_target_"])
+        return instantiate(self.settings, _partial_=True, _convert_="all")
+
+    def __call__(self, truth: Array, prediction: Array) -> float:
+        """Score a prediction, and refuse anything but one finite number."""
+        try:
+            value = float(self._function(truth.copy(), prediction.copy()))
+        except Exception as error:
+            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            raise InputError(
+                f"The metric '{self.id}' must turn (truth, prediction) into one number. {cause}"
+            ) from error
+        if not math.isfinite(value):
+            raise InputError(f"The metric '{self.id}' gave {value}, which cannot be ranked.")
+        return value
+
+
+# An experiment as frozen records.
 
 
 def _without(entry: Entry, *keys: str) -> dict[str, Any]:
@@ -87,9 +122,7 @@ class Participant:
 
 
 def _names_a_gpu(settings: Any) -> bool:
-    """Tell whether the settings ask for a GPU at any depth, as in the regressor of an anchored
-    method.
-    """
+    """Tell whether the settings ask for a GPU at any depth."""
     if isinstance(settings, Mapping):
         return settings.get("accelerator", "cpu") != "cpu" or _names_a_gpu(list(settings.values()))
     return isinstance(settings, list) and any(map(_names_a_gpu, settings))
@@ -162,16 +195,6 @@ class Showcase:
 
 
 @dataclass(frozen=True)
-class AnchorCurve:
-    """The methods that differ in their number of anchors, and the data sets on which they are
-    compared.
-    """
-
-    datasets: list[str]
-    methods: list[str]
-
-
-@dataclass(frozen=True)
 class Convergence:
     """The methods whose training curves are drawn, and on which data sets."""
 
@@ -195,7 +218,7 @@ class Experiment:
     seeds: int
     test_fraction: float
     showcase: Showcase
-    anchor_curve: AnchorCurve
+    anchor_curve: Study  # of methods that differ in their number of anchors
     sections: list[str]
     studies: Mapping[str, Study]
     convergence: Convergence
@@ -258,7 +281,7 @@ class Experiment:
             protocol=protocol,
             design=design,
             showcase=showcase,
-            anchor_curve=AnchorCurve(**config["anchor_curve"]),
+            anchor_curve=Study.of_methods(**config["anchor_curve"]),
             studies=studies_of(config),
             convergence=Convergence(**config.get("convergence", {})),
             reuses_published=config.get("reuse") == "published",
@@ -288,20 +311,22 @@ class Experiment:
         ]
 
     def methods_on(self, dataset: str) -> list[str]:
-        """Return the methods that are fitted on this data set, those of the anchor
-        curve included.
-        """
-        curve = self.anchor_curve.methods if dataset in self.anchor_curve.datasets else []
+        """Return the methods that are fitted on this data set, with the anchor curve's."""
+        curve = self.anchor_curve.ids if dataset in self.anchor_curve.datasets else []
         return list(dict.fromkeys([*self.design.methods, *curve]))
 
     @property
     def variants(self) -> dict[str, Participant]:
         """The methods of the studies, by their ids."""
+        return self.variants_of(self.studies.values())
+
+    def variants_of(self, studies: Iterable[Study]) -> dict[str, Participant]:
+        """Return the methods of any studies, by their ids."""
         return {
             variant.id: replace(
                 self.methods[variant.method].at(variant.changes), damage=variant.damage
             )
-            for study in self.studies.values()
+            for study in studies
             for variant in study.variants
         }
 

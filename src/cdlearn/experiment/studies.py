@@ -1,17 +1,60 @@
-"""Studies beside the main comparison: an ablation, robustness, and sweeps.
+"""Every way to vary a method: an ablation, a study of robustness, and sweeps."""
 
-A study fits variants of some methods. Each variant has an id of its own, so it refits nothing else
-and stays out of the main tables. The variant that changes nothing is the method's own fit.
-"""
-
+import json
+import re
+import zlib
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 from cdlearn.conf import Entry
-from cdlearn.experiment.sweeps import variant_id
-from cdlearn.selection.specification import Settings
+from cdlearn.training.specification import Settings
+
+# A sweep fits one method at several values of its settings.
+#
+# Each point is a method of its own, with its own id.
+
+
+def variant_id(method: str, point: Settings) -> str:
+    """Return an id such as cdl_ld.epochs-20. No other method's id has a dot."""
+    return ".".join([method, *map(_part_of_id, point.items())])
+
+
+def base_method(method: str) -> str:
+    """Return the method that a sweep's point belongs to. Any other id is returned as it is."""
+    return method.partition(".")[0]
+
+
+def with_values(settings: Settings, point: Settings) -> dict[str, Any]:
+    """Return a copy of the settings with the point's values, which have dotted names."""
+    changed = deepcopy(dict(settings))
+    for name, value in point.items():
+        *path, last = name.split(".")
+        parent = changed
+        for key in path:
+            if not isinstance(parent.get(key), Mapping):
+                parent[key] = {}
+            parent = parent[key]
+        parent[last] = value
+    return changed
+
+
+def _part_of_id(setting: tuple[str, Any]) -> str:
+    name, value = setting
+    text = f"{name}-{value}"
+    if re.fullmatch(r"[A-Za-z0-9_.+-]{1,80}", text):
+        return text
+    readable = re.sub(r"[^A-Za-z0-9_.+-]+", "_", text)[:60]
+    checksum = zlib.crc32(json.dumps(value).encode())  # so that two values never share an id
+    return f"{readable}{checksum:08x}"
+
+
+# Studies beside the main comparison: an ablation, robustness, and sweeps.
+#
+# A study fits variants of some methods. Each variant has an id of its own, so it refits nothing
+# else and stays out of the main tables. The variant that changes nothing is the method's own fit.
 
 ABLATION = "ablation"
 ROBUSTNESS = "robustness"
@@ -37,6 +80,11 @@ class Study:
     datasets: Sequence[str]
     variants: Sequence[Variant]
 
+    @classmethod
+    def of_methods(cls, datasets: Sequence[str], methods: Sequence[str]) -> "Study":
+        """Make one whose variants are methods in their own right."""
+        return cls(datasets, [Variant(method, method, {}) for method in methods])
+
     @property
     def ids(self) -> list[str]:
         """The ids of the methods and variants whose fits it reads."""
@@ -53,9 +101,9 @@ def studies_of(config: Entry) -> dict[str, Study]:
     studies = {}
     if asked := config.get("sweep"):
         grid = {asked["setting"]: asked["values"]}
-        studies["sweep"] = Study(config["datasets"], _sweep(asked["method"], grid))
+        studies["sweep"] = Study(config["datasets"], sweep(asked["method"], grid))
     for name, asked in config.get("sweeps", {}).items():
-        variants = _sweep(asked["method"], asked["grid"])
+        variants = sweep(asked["method"], asked["grid"])
         studies[f"sweep_{name}"] = Study(_datasets(asked, config), variants)
     if asked := config.get(ABLATION):
         studies[ABLATION] = Study(_datasets(asked, config), _ablation(asked))
@@ -70,7 +118,8 @@ def _datasets(asked: Entry, config: Entry) -> list[str]:
     return [name for name in wished if name in config["datasets"]]
 
 
-def _sweep(method: str, grid: Mapping[str, list[Any]]) -> list[Variant]:
+def sweep(method: str, grid: Mapping[str, Sequence[Any]]) -> list[Variant]:
+    """Return the method at every combination of these settings' values."""
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     return [Variant(variant_id(method, point), method, point, point) for point in points]
 

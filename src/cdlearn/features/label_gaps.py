@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale
 
 _EM_STEPS = 15
 _EM_ROWS = 2000

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 
 MOST_LEVELS = 20  # a column with more values measures something, and is no category or count
 FEWEST_ITEMS = 10  # fewer distinct rows or texts are kinds of item, and not items

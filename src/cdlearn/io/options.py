@@ -301,18 +301,14 @@ class ReadOptions:
         return " ".join(map(shell_word, words))
 
     def to_remember(self) -> dict[str, Any]:
-        """Return what a data set and a model keep of these options, as values that JSON
-        can hold.
-        """
+        """Return what a data set and a model keep of these options, as JSON's values."""
         remembered = {
             name: value for name, value in self.given().items() if definitions()[name].is_remembered
         }
         return {name: _plain(value) for name, value in remembered.items()}
 
     def completed_by(self, earlier: "ReadOptions", scope: Scope) -> Self:
-        """Return these options, with those of one scope that they lack taken from
-        `earlier` ones.
-        """
+        """Return these options, with one scope's missing ones taken from `earlier`."""
         return replace(self, **earlier.given(scope) | self.given(scope))
 
     def __repr__(self) -> str:

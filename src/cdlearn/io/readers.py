@@ -8,20 +8,9 @@ import pandas as pd
 
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError
-from cdlearn.io.dataframes import from_frame
-from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
-from cdlearn.io.formats import (
-    arff,
-    arrays,
-    delimited,
-    excel,
-    json_records,
-    matlab,
-    parquet,
-    statistics,
-)
-from cdlearn.io.limits import check_bytes
-from cdlearn.io.totals import without_totals
+from cdlearn.io import arrays, delimited, excel, records
+from cdlearn.io.grid import from_frame, without_totals
+from cdlearn.io.table import DATA_FRAME, FileTable, Hints, check_bytes
 from cdlearn.notes import Note
 
 _READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
@@ -31,17 +20,17 @@ _READERS: dict[str, Callable[[Path, Hints], FileTable]] = {
     ".txt": delimited.read,
     ".xlsx": excel.read,
     ".xlsm": excel.read,
-    ".mat": matlab.read,
+    ".mat": arrays.read_mat,
     ".npy": arrays.read_npy,
     ".npz": arrays.read_npz,
-    ".arff": arff.read,
-    ".parquet": parquet.read,
-    ".json": json_records.read,
-    ".jsonl": json_records.read,
-    ".ndjson": json_records.read,
-    ".sav": statistics.read,
-    ".zsav": statistics.read,
-    ".dta": statistics.read,
+    ".arff": records.read_arff,
+    ".parquet": records.read_parquet,
+    ".json": records.read_json,
+    ".jsonl": records.read_json,
+    ".ndjson": records.read_json,
+    ".sav": records.read_statistics,
+    ".zsav": records.read_statistics,
+    ".dta": records.read_statistics,
 }
 
 
@@ -56,8 +45,8 @@ def read_table(source: str | Path | pd.DataFrame, hints: Hints) -> FileTable:
         raise InputError(f"{table.path}: there are no data rows.")
     if hints.options.na:
         table = table.with_codes_as_gaps(hints)
-    if table.mark and "header_row" in table.layout:
-        table.layout["decimal"] = table.mark
+    if table.mark and "header_row" in table.found:
+        table.found["decimal"] = table.mark
     if table.mark == ",":
         table.notes.append(
             Note("decimal-comma", "Numbers were read with a decimal comma.", option="decimal")
@@ -101,7 +90,7 @@ def _read_file(path: Path, hints: Hints) -> FileTable:
     if not (hints.keeps_totals or hints.options.data_rows):
         table = without_totals(table)
     if len(table):
-        table.layout["data_rows"] = int(table.row_numbers[0]), int(table.row_numbers[-1])
+        table.found["data_rows"] = int(table.row_numbers[0]), int(table.row_numbers[-1])
     return table
 
 

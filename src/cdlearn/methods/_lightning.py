@@ -17,10 +17,10 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from cdlearn._utils import progress
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.compat import leave_signals_alone
 from cdlearn._utils.devices import confined_to, device_for
-from cdlearn._utils.types import Array
+from cdlearn.methods import _context
 
 _PACKAGES = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
 _ROUNDS_PER_STEP = 50  # a Lightning step costs more than a round of a small problem
@@ -77,7 +77,7 @@ def _unused_trainer(device: str) -> Trainer:
 
 def run_rounds(rounds: Iterator[float], most: int) -> Array:
     """Let Lightning drive a solver that yields its loss after each round. Return the loss curve."""
-    module = _Solver(progress.reported(islice(rounds, most)))
+    module = _Solver(_context.reported(islice(rounds, most)))
     train(module, math.ceil(most / _ROUNDS_PER_STEP))
     return np.array(module.losses)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 
 _MOST_DENSITY = 0.05
 _LEAST_FEATURES = 100  # with fewer, a dense product costs little more than SciPy's overhead

@@ -1,6 +1,12 @@
-"""What an estimator takes and gives, beyond `fit(X, D)` and `predict(X)`."""
+"""What an estimator is, and what it takes and gives beyond `fit(X, D)` and `predict(X)`."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from cdlearn._utils.arrays import Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,3 +62,47 @@ class Abilities:
     gives_held_out_errors: bool = False
     stacks: bool = False
     resumes: bool = False
+
+
+class Method(Protocol):
+    """Any object with `fit` and `predict`, as a user may bring one."""
+
+    def fit(self, *arguments: Any, **keywords: Any) -> Any:
+        """Learn from features and label distributions."""
+
+    def predict(self, *arguments: Any, **keywords: Any) -> Any:
+        """Return a row for each row of features."""
+
+
+class Estimator(Protocol):
+    """A method as training, models and experiments call it. `adapted` gives one of any `Method`.
+
+    What its `abilities` do not name must not be called.
+    """
+
+    n_features_in_: int
+    n_labels_: int
+    label_names_: list[str] | None
+    feature_names_in_: "Array"
+    feature_range_: "Array"
+    _training_mean: "Array | None"
+
+    @property
+    def abilities(self) -> Abilities:
+        """What it takes and gives."""
+
+    def fit(self, X: "ArrayLike", D: "ArrayLike", **offered: "Array | None") -> Self:
+        """Learn from features and label distributions."""
+
+    def predict(self, X: "ArrayLike") -> "Array":
+        """Return label distributions."""
+
+    def predict_concentration(self, X: "ArrayLike") -> "Array":
+        """Return [b, mu], if it `gives_background`."""
+
+    def concentration_limits(self, X: "ArrayLike", level: float) -> "Array":
+        """Return the lower and the upper limits of [b, mu], if it `gives_intervals`."""
+
+    def _concentration_with_limits(
+        self, X: "ArrayLike", level: float, of_labels: bool, joint: bool
+    ) -> "Array": ...

@@ -11,13 +11,18 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cdlearn._utils.arrays import Array, output_names, smoothed_mean
 from cdlearn._utils.compat import output_format, set_output_format
 from cdlearn._utils.distances import kl
-from cdlearn._utils.simplex import output_names, smoothed_mean
-from cdlearn._utils.types import Array
 from cdlearn.errors import InputError, counted, listing
+from cdlearn.features.scaling import (
+    dead_features,
+    far_cells,
+    feature_range,
+    fit_scaling,
+    refuse_huge,
+)
 from cdlearn.features.schema import LabelSchema
-from cdlearn.features.sizes import dead_features, far_cells, feature_range, refuse_huge
 from cdlearn.methods._checks import Rule, check_distributions
 from cdlearn.methods.abilities import Abilities
 from cdlearn.notes import warning
@@ -142,8 +147,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return self._output(self._predict(self._scaled(X)), X)
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """Return minus the mean KL divergence of the predictions from the truth, so that higher is
-        better.
+        """Return minus the mean KL divergence from the truth, so that higher is better.
 
         Parameters
         ----------
@@ -203,9 +207,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return state
 
     def _training_arrays(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
-        """Check the settings and the data, learn the scaling, and return the scaled features with
-        the degrees.
-        """
+        """Check the settings and data, and return the scaled features with the degrees."""
         self._check_settings()
         features = self._checked_features(X, reset=True)
         degrees = self._training_degrees(D, len(features))
@@ -253,9 +255,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         )
 
     def _without_dead_features(self, features: Array) -> Array:
-        dead = getattr(self, "dead_features_", ())  # models of format 1 do not have it
-        if len(dead):
-            return np.ascontiguousarray(np.delete(features, dead, axis=1))
+        if len(self.dead_features_):
+            return np.ascontiguousarray(np.delete(features, self.dead_features_, axis=1))
         return features
 
     def _rescale(self, features: Array) -> Array:
@@ -278,8 +279,6 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
     def _warn_if_far(self, X: ArrayLike) -> None:
-        if not hasattr(self, "feature_range_"):  # models of format 1 do not have it
-            return
         with warnings.catch_warnings(action="ignore"):  # predicting has warned of the names already
             is_far = far_cells(self._features(X), self.feature_range_)
         rows = np.flatnonzero(is_far.any(axis=1))
@@ -300,19 +299,3 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
-
-
-def fit_scaling(X: Array, scaling: str) -> tuple[Array, Array]:
-    """The offset and divisor of each feature.
-
-    `standard` gives every feature unit variance. `common` centres them and divides all by one
-    factor: their relative sizes stay as stored, while a penalty means the same as under `standard`.
-    """
-    if scaling == "none":
-        return np.zeros(X.shape[1]), np.ones(X.shape[1])
-    offset = X.mean(axis=0)
-    spread = X.std(axis=0)
-    constant = spread <= 1e-12 * np.abs(offset)
-    if scaling == "common":
-        spread = np.full_like(spread, np.sqrt(np.mean(spread**2)))
-    return offset, np.where(constant, 1.0, spread)

@@ -1,19 +1,21 @@
-"""Methods that train in rounds, and can therefore be paused and continued."""
+"""Methods that train in rounds, and what spares the trials of a search from repeating work."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, wraps
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from cdlearn._utils import progress
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
+from cdlearn.methods import _context
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
+
+# Methods that train in rounds, and can therefore be paused and continued.
 
 uses_lightning = ContextVar("uses_lightning", default=False)
 
@@ -47,7 +49,7 @@ class IterativeEstimator(DistributionEstimator):
 
             self.loss_curve_ = run_rounds(rounds, most)
         else:
-            self.loss_curve_ = np.array(list(progress.reported(islice(rounds, most))))
+            self.loss_curve_ = np.array(list(_context.reported(islice(rounds, most))))
 
 
 @contextmanager
@@ -66,17 +68,14 @@ def under_lightning() -> Iterator[None]:
 
 @cache
 def warm_up_lightning() -> None:
-    """Pay for importing Lightning and for its first Trainer now, rather than in a fit that is
-    timed.
-    """
+    """Import Lightning and make its first Trainer now, so that no timed fit pays for that."""
     from cdlearn.methods._lightning import run_rounds
 
     run_rounds(iter([0.0]), 1)
 
 
 class PausedFit:
-    """A trial fit for tuning, where a longer training carries on from a shorter one and gives the
-    same model.
+    """Make a trial fit, in which a longer training carries on from a shorter one.
 
     It does without Lightning, whose set-up outlasts most trials.
     """
@@ -103,3 +102,47 @@ class PausedFit:
     def _train(self) -> None:
         for _ in islice(self._rounds, self.estimator._count_rounds() - self._rounds_done):
             self._rounds_done += 1
+
+
+# The trials of a search ask the same costly questions of the same rows. Answer each once.
+
+Answer = TypeVar("Answer")
+_MOST_BYTES = 20e6  # larger arrays are not worth their memory
+
+
+class _Call(NamedTuple):
+    array: Array
+    arguments: tuple[Any, ...]
+    answer: Any
+
+
+_last_calls: ContextVar[dict[object, _Call] | None] = ContextVar("last_calls", default=None)
+
+
+@contextmanager
+def one_search() -> Iterator[None]:
+    """Keep answers within this block only, so that a timed fit does all of its own work."""
+    token = _last_calls.set({})
+    try:
+        yield
+    finally:
+        _last_calls.reset(token)
+
+
+def remembering(function: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Within a search, keep a function's answer for its last arguments.
+
+    Callers must not change that answer.
+    """
+
+    @wraps(function)
+    def remembered(array: Array, *arguments: Any) -> Answer:
+        calls = _last_calls.get()
+        if calls is None or array.nbytes > _MOST_BYTES:
+            return function(array, *arguments)
+        last = calls.get(function)
+        if last is None or arguments != last.arguments or not np.array_equal(array, last.array):
+            last = calls[function] = _Call(array.copy(), arguments, function(array, *arguments))
+        return last.answer
+
+    return remembered

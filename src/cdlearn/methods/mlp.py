@@ -12,8 +12,9 @@ from cdlearn.methods.cdl_ld.definition import EvidenceNetwork, amse
 
 
 class MLP(LightningModule):
-    """A multilayer perceptron, as an ordinary LightningModule. Give it to `Network`, or copy it to
-    start your own.
+    """A multilayer perceptron, as an ordinary LightningModule.
+
+    Give it to `Network`, or copy it to start your own.
 
     Parameters
     ----------

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cdlearn._utils.seeding import seeded
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.errors import InputError, suggestion
 from cdlearn.methods import _checks as checks
+from cdlearn.methods._context import seeded
+from cdlearn.methods.adapters.foreign import checked_distributions
 from cdlearn.methods.base import DistributionEstimator
-from cdlearn.methods.foreign import checked_distributions
 
 
 class PyLDL(DistributionEstimator):

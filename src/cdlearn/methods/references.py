@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdlearn._utils.arrays import Array, usual_background, with_background
 from cdlearn._utils.distances import kl
-from cdlearn._utils.simplex import usual_background, with_background
-from cdlearn._utils.types import Array
+from cdlearn.features.scaling import standardisation
 from cdlearn.methods._checks import check_background, check_groups
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.gp.kernel_ridge import fit_on_basis
+from cdlearn.methods.gp.kernel_ridge import fit_on_basis, held_out_residuals
 
 # Saved models name these, so never remove one.
 __all__ = ["Ridge", "TrainMean", "Uniform", "Untrained"]
@@ -53,9 +53,7 @@ class Uniform(_Constant):
 
 
 class Untrained(_Constant):
-    """CDL-LD with all weights zero: every evidence is softplus(0) = ln 2, so the background is
-    0.5906.
-    """
+    """CDL-LD with all weights zero. Each evidence is ln 2, so the background is 0.5906."""
 
     def _fit(self, X: Array, D: Array) -> None:
         n_labels = D.shape[1]
@@ -156,8 +154,57 @@ class Ridge(DistributionEstimator):
 
 
 def _with_intercept(X: Array) -> Array:
-    """A held-out row must not be in the mean: with more features than rows, the others would then
-    give it away.
+    """Return X with a column for the intercept, in place of centring it.
+
+    A held-out row must not be in the mean: with more features than rows, the others would then give
+    it away.
     """
     # So large that it is all but free of the penalty.
     return np.column_stack([X, np.full(len(X), 1e3)])
+
+
+# Ridge regression straight on the ratings: the yardstick that most papers on norms use.
+
+_PENALTIES = np.geomspace(1e-2, 1e6, 17)
+
+
+def ridge_predictions(X: Array, Y: Array, groups: Array | None, new_rows: Array) -> Array:
+    """Regress each column of Y on the standardised features, and predict the new rows.
+
+    Each column gets the penalty with the least squared error when every row, or every group, is
+    left out in turn. A NaN in Y leaves that row out for its column.
+    """
+    predictions = np.full((len(new_rows), Y.shape[1]), np.nan)
+    patterns, pattern_of_column = np.unique(np.isfinite(Y.T), axis=0, return_inverse=True)
+    for number, rows in enumerate(patterns):
+        columns = pattern_of_column.ravel() == number
+        if rows.sum() > 1:
+            own_groups = None if groups is None else check_groups(groups[rows], rows.sum())
+            predictions[:, columns] = _tuned(X[rows], Y[rows][:, columns], own_groups, new_rows)
+    return predictions
+
+
+def _tuned(X: Array, Y: Array, groups: Array | None, new_rows: Array) -> Array:
+    centre, factors = standardisation(X)
+    features = (X - centre) * factors
+    directions, variances = _principal_directions(features)
+    # The intercept is one more direction, which no penalty shrinks.
+    basis = np.column_stack([directions, np.full(len(X), len(X) ** -0.5)])
+    along = basis.T @ Y
+    errors = []
+    for penalty in _PENALTIES:
+        kept = np.r_[variances / (variances + penalty), 1][:, None]
+        residuals = held_out_residuals(basis, kept * basis.T, Y - basis @ (kept * along), groups)
+        errors.append(np.square(residuals).sum(axis=0))
+    penalties = _PENALTIES[np.argmin(errors, axis=0)]
+    weights = features.T @ (directions @ (along[:-1] / (variances[:, None] + penalties)))
+    return Y.mean(axis=0) + ((new_rows - centre) * factors) @ weights
+
+
+def _principal_directions(centred: Array) -> tuple[Array, Array]:
+    """Return the left singular vectors and the squared singular values, sooner than an SVD does."""
+    is_wide = centred.shape[1] > len(centred)
+    variances, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
+    is_real = variances > 1e-10 * max(variances.max(), 1)
+    variances, vectors = variances[is_real], vectors[:, is_real]
+    return (vectors if is_wide else centred @ vectors / np.sqrt(variances)), variances

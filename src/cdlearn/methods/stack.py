@@ -10,17 +10,17 @@ from scipy.special import log_softmax, softmax, xlogy
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.distances import kl
-from cdlearn._utils.progress import listening
-from cdlearn._utils.types import Array
 from cdlearn.methods import _checks as checks
+from cdlearn.methods._context import listening
 from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.adapters.foreign import fit_offering
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.foreign import fit_offering
+from cdlearn.methods.baselines.extra_trees import ExtraTreesLDL
+from cdlearn.methods.baselines.maximum_entropy import SABFGS
+from cdlearn.methods.baselines.neighbours import AAKNN
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
-from cdlearn.methods.linear.sa_bfgs import SABFGS
-from cdlearn.methods.neighbours.aa_knn import AAKNN
-from cdlearn.methods.trees.extra_trees import ExtraTreesLDL
 
 _FOLDS = 5
 _RIDGES = (1000.0, 100.0, 10.0, 1.0)

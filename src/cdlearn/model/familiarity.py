@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.extmath import randomized_svd
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.datasets.dataset import Dataset, item_names, item_numbers
-from cdlearn.features.raw_columns import RawColumn
-from cdlearn.features.sizes import standardisation
+from cdlearn.features.scaling import standardisation
+from cdlearn.features.schema import RawColumn
 
 _DIRECTIONS = 64
 _MOST_ROWS = 2000
@@ -71,8 +71,8 @@ class Familiarity(NamedTuple):
     rows: Array | None = None  # their numbers in the table. Format 3 lacks them
 
     @classmethod
-    def of(cls, data: Dataset, units: Array) -> "Familiarity":
-        """Summarise a data set. `units` numbers its groups."""
+    def of(cls, data: Dataset, groups: Array) -> "Familiarity":
+        """Summarise a data set. `groups` numbers its groups."""
         sample = np.random.default_rng(0).permutation(len(data.X))[:_MOST_ROWS]
         X = data.X[sample]
         factors = standardisation(data.X)[1]
@@ -80,8 +80,8 @@ class Familiarity(NamedTuple):
         start = X.shape[1] - sum(column.width for column in data.raw_columns)
         for column in data.raw_columns:
             factors[start : start + column.width] /= np.sqrt(column.width)  # so it counts as one
-            if len(np.unique(units[sample])) >= _FEWEST_ITEMS:
-                subspaces.append(_subspace_of_column(X, column, start, units[sample]))
+            if len(np.unique(groups[sample])) >= _FEWEST_ITEMS:
+                subspaces.append(_subspace_of_column(X, column, start, groups[sample]))
             start += column.width
         of_all = Subspace.of(X, 0, min(2 * _DIRECTIONS, *X.shape), factors)
         points = of_all.coordinates(data.X).astype(np.float32)
@@ -127,12 +127,12 @@ class Familiarity(NamedTuple):
         return cls([Subspace(*fields) for fields in of_raw_columns], Subspace(*of_all), *rest)
 
 
-def _subspace_of_column(X: Array, column: RawColumn, start: int, units: Array) -> Subspace:
+def _subspace_of_column(X: Array, column: RawColumn, start: int, groups: Array) -> Subspace:
     """Inner layers keep the spelling, and so show gibberish best."""
     width = column.n_added if column.n_added and not column.pooling else column.width
     vectors = X[:, start : start + width]
-    n_directions = max(1, min(_DIRECTIONS, len(np.unique(units)) // 4, width // 4))
-    folds = np.unique(units, return_inverse=True)[1] % _FOLDS
+    n_directions = max(1, min(_DIRECTIONS, len(np.unique(groups)) // 4, width // 4))
+    folds = np.unique(groups, return_inverse=True)[1] % _FOLDS
     residuals = np.empty(len(X))
     for fold in range(_FOLDS):
         others = Subspace.of(vectors[folds != fold], start, n_directions)

@@ -1,8 +1,11 @@
 """Fit one method on a data set, and find out whether it learned anything."""
 
+import sys
+import threading
+import time
 import warnings
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,6 +14,7 @@ import numpy as np
 
 from cdlearn import conf
 from cdlearn._utils.spelling import option
+from cdlearn._utils.splitting import Split
 from cdlearn.datasets.dataset import (
     Dataset,
     blank_marks,
@@ -21,33 +25,71 @@ from cdlearn.datasets.dataset import (
 from cdlearn.datasets.description import introduction
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.schema import FeatureSchema
-from cdlearn.methods.anchored._targets import FEWEST_TO_LINK
+from cdlearn.methods.anchored.base import FEWEST_TO_LINK
 from cdlearn.methods.references import TrainMean
 from cdlearn.model import validation_tables
-from cdlearn.model.card import Origin
 from cdlearn.model.familiarity import Familiarity
-from cdlearn.model.findings import background_level, findings_on, on_divergences
-from cdlearn.model.fitted import Model
-from cdlearn.model.importance import SHUFFLED_ROWS
-from cdlearn.model.methods_paragraph import methods_paragraph
-from cdlearn.model.own_items import OwnItems
-from cdlearn.model.predictor import Predictor
-from cdlearn.model.validation import Fold, Validation
-from cdlearn.model.waiting import waiting
-from cdlearn.notes import Note, as_note, as_prose
-from cdlearn.selection.folds import (
+from cdlearn.model.findings import background_level, findings_on, methods_paragraph, on_divergences
+from cdlearn.model.folds import (
     FoldPlan,
     Grouping,
     check_folds,
     is_slow,
     plan_folds,
 )
-from cdlearn.selection.inputs import as_taken_by, use_raw_inputs
-from cdlearn.selection.observing import collected
-from cdlearn.selection.specification import MethodSpec
-from cdlearn.selection.splits import Split
-from cdlearn.selection.training import fit_one
-from cdlearn.selection.visibility import TrainingView, training_view
+from cdlearn.model.model import Model
+from cdlearn.model.own_items import OwnItems
+from cdlearn.model.predictor import Predictor
+from cdlearn.model.report import SHUFFLED_ROWS
+from cdlearn.model.storage import Origin
+from cdlearn.model.validation import Fold, Validation
+from cdlearn.notes import Note, as_note, as_prose
+from cdlearn.training.fitting import as_taken_by, fit_one, use_raw_inputs
+from cdlearn.training.observing import Trace, collected
+from cdlearn.training.specification import MethodSpec
+from cdlearn.training.views import TrainingView, training_view
+
+# Show that a long fit is alive, and how far it is.
+
+_QUIET_SECONDS = 4
+_LOG_SECONDS = 15
+
+
+@contextmanager
+def waiting(doing: str) -> Iterator[Trace]:
+    """Show the time and the latest loss: live on a terminal, and now and then in a log."""
+    trace = Trace()
+    finished = threading.Event()
+    on_terminal = sys.stderr.isatty()
+
+    def keep_showing() -> None:
+        pause: float = _QUIET_SECONDS
+        while not finished.wait(pause):
+            latest = "".join(
+                f", step {step}, loss {loss:.4g}"
+                for step, loss in trace.curves().get("loss", [])[-1:]
+            )
+            line = f"{doing}: {time.time() - trace.started:.0f} s{latest}"
+            print(
+                f"\r{line}\x1b[K" if on_terminal else f"{line}\n",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
+            pause = 0.5 if on_terminal else _LOG_SECONDS
+
+    shower = threading.Thread(target=keep_showing, daemon=True)
+    shower.start()
+    try:
+        yield trace
+    finally:
+        finished.set()
+        shower.join()
+        if on_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+# Fit one method on a data set, and find out whether it learned anything.
 
 
 def fit(
@@ -136,8 +178,8 @@ def fit(
 
     validation, verdicts = fitter.validate(plan, grouping)
     final, closing = fitter.fit_on_all_rows()
-    units = grouping.units(len(data.X))
-    own_items = OwnItems.of(data, final.predictor, units)
+    groups = grouping.numbers(len(data.X))
+    own_items = OwnItems.of(data, final.predictor, groups)
     closing += fitter.check_votes(own_items, validation)
     divergences = on_divergences(validation) if validation else []
     if validation and verbose:
@@ -159,7 +201,7 @@ def fit(
     familiarity = None
     # The encoder of a method that takes raw inputs is no longer the one that made X.
     if data.X.shape[1] and not spec.abilities.takes_raw_inputs:
-        familiarity = Familiarity.of(data, units)
+        familiarity = Familiarity.of(data, groups)
     return Model(final.predictor, origin, validation, familiarity, own_items)
 
 

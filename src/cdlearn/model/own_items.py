@@ -7,20 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
-from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, blank_marks, label_names, naming_column
 from cdlearn.errors import InputError, counted
 from cdlearn.features.schema import LabelSchema
 from cdlearn.io.outputs import refuse_repeated_headings
-from cdlearn.methods.anchored._anchoring import item_estimates_of
-from cdlearn.methods.anchored._targets import FEWEST_TO_LINK, ItemEstimates
+from cdlearn.methods.adapters.foreign import unwrapped
+from cdlearn.methods.anchored.base import FEWEST_TO_LINK, ItemEstimates, item_estimates_of
 from cdlearn.methods.anchored.calibration import anchors_needed
-from cdlearn.methods.foreign import unwrapped
-from cdlearn.model.estimates import mean_of
-from cdlearn.model.label_scores import HeldOutValues, label_scores
 from cdlearn.model.predictor import Predictor, table_of
-from cdlearn.model.validation import LEVEL, Validation
+from cdlearn.model.validation import LEVEL, HeldOutValues, Validation, label_scores, mean_of
 from cdlearn.notes import Note, warning
 
 
@@ -31,10 +28,10 @@ class OwnItems:
     data: Dataset
     estimates: ItemEstimates
     units: LabelSchema
-    unit_numbers: Array  # of each item's group
+    group_numbers: Array  # of each item's group
 
     @classmethod
-    def of(cls, data: Dataset, predictor: Predictor, unit_numbers: Array) -> Self | None:
+    def of(cls, data: Dataset, predictor: Predictor, group_numbers: Array) -> Self | None:
         """Return None for a method that imputes no ratings."""
         estimates = item_estimates_of(unwrapped(predictor.estimator))
         if estimates is None:
@@ -45,7 +42,7 @@ class OwnItems:
         in_order = ItemEstimates(
             values[order], held_out[order], is_known[order], link, doubt[order]
         )
-        return cls(data, in_order, predictor.labels, unit_numbers)
+        return cls(data, in_order, predictor.labels, group_numbers)
 
     def why_no_intervals(self, level: float) -> str | None:
         """Return why there can be none of this level, or None if there can."""
@@ -92,9 +89,9 @@ class OwnItems:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each label, with the scores of `checked`."""
-        units = self.unit_numbers[self.checked.rows]
+        groups = self.group_numbers[self.checked.rows]
         return pd.DataFrame(
-            {"label": name} | label_scores(self.checked, column, units)
+            {"label": name} | label_scores(self.checked, column, groups)
             for column, name in enumerate(label_names(self.data))
         )
 
@@ -122,7 +119,7 @@ class OwnItems:
         }
         rival = min(errors, key=lambda name: errors[name].mean())
         ours = np.abs(predicted - true).mean(axis=1)
-        gain = mean_of(errors[rival] - ours, self.unit_numbers[rows])
+        gain = mean_of(errors[rival] - ours, self.group_numbers[rows])
         figures = (
             f"On {counted(len(rows), 'anchor')}, each with its ratings hidden, the estimates from "
             f"its votes have an MAE of {ours.mean():.3g}. The best without votes, {rival}, has "

@@ -11,36 +11,39 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cdlearn._utils.simplex import output_names, with_background
+from cdlearn._utils.arrays import Array, output_names, with_background
 from cdlearn._utils.spelling import option
-from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, feature_schema, label_schema
 from cdlearn.errors import InputError
-from cdlearn.features.raw_columns import RawColumn
-from cdlearn.features.schema import FeatureSchema, LabelSchema
-from cdlearn.features.sizes import far_cells
-from cdlearn.methods.anchored._anchoring import AnchoredEstimator
+from cdlearn.features.scaling import far_cells
+from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn
+from cdlearn.methods.abilities import Estimator, Method
+from cdlearn.methods.adapters.foreign import adapted, unwrapped
+from cdlearn.methods.anchored.base import AnchoredEstimator
 from cdlearn.methods.base import DistributionEstimator
-from cdlearn.methods.foreign import adapted, unwrapped
-from cdlearn.selection.visibility import TrainingView
+from cdlearn.training.views import TrainingView
 
 
 @dataclass(frozen=True)
 class Predictor:
     """An estimator, with the columns behind its features and the units behind its labels."""
 
-    estimator: Any  # adapted
+    estimator: Estimator
     features: FeatureSchema
     labels: LabelSchema
 
     @classmethod
-    def of(cls, estimator: Any) -> Self:
+    def of(cls, fitted: Method) -> Self:
         """Take a fitted estimator by itself, which knows at most its columns' names and a scale."""
-        estimator = adapted(estimator)
+        estimator = adapted(fitted)
         features = FeatureSchema(names=list(getattr(estimator, "feature_names_in_", ())))
         if estimator.abilities.takes_raw_inputs:
             features = replace(features, raw_columns=[_trained_column(estimator)])
-        labels = estimator.units if isinstance(estimator, AnchoredEstimator) else estimator._units
+        labels = (
+            fitted.units
+            if isinstance(fitted, AnchoredEstimator)
+            else getattr(fitted, "_units", None)
+        )
         return cls(
             estimator,
             features,
@@ -48,7 +51,7 @@ class Predictor:
         )
 
     @classmethod
-    def on_table(cls, estimator: Any, data: Dataset, rows: Array, view: TrainingView) -> Self:
+    def on_table(cls, estimator: Estimator, data: Dataset, rows: Array, view: TrainingView) -> Self:
         """Take an adapted estimator that was fitted on the view of these rows of a data set."""
         features = replace(feature_schema(data, rows), has_no_features=not data.X.shape[1])
         if estimator.abilities.takes_raw_inputs:
@@ -75,7 +78,7 @@ class Predictor:
     def with_moved_encoder(self, encoder: str) -> Self:
         """Return it for an estimator whose own encoder's files are now elsewhere."""
         moved = copy(self.estimator)
-        moved.column_ = moved.column_ | {"encoder": encoder}
+        unwrapped(moved).column_ = unwrapped(moved).column_ | {"encoder": encoder}
         return replace(self, estimator=moved)
 
     @property
@@ -181,12 +184,10 @@ def table_of(labels: LabelSchema, values: Array, as_ratings: bool) -> pd.DataFra
 
 
 def _decimals(labels: LabelSchema) -> int:
-    """Return four, or as many as the ends of the scale have, so that rounding takes no rating off
-    it.
-    """
+    """Return four, or as many as the scale's ends have, so that no rating is rounded off it."""
     ends = np.ravel(labels.label_scales or labels.scale or (labels.whole or 1,))
     return max(4, *(len(np.format_float_positional(end).partition(".")[2]) for end in ends))
 
 
-def _trained_column(estimator: Any) -> RawColumn:
+def _trained_column(estimator: Estimator) -> RawColumn:
     return RawColumn(**unwrapped(estimator).column_)

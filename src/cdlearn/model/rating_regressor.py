@@ -13,12 +13,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale
 from cdlearn.datasets.dataset import Dataset, labels_filled_from
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.ratings import from_ratings, scale_of_each
 from cdlearn.errors import InputError
-from cdlearn.features.raw_columns import for_own_texts, new_column
+from cdlearn.features.schema import for_own_texts, new_column
 from cdlearn.methods.anchored.anchored_cdl import AnchoredCDL
 from cdlearn.model.fitting import fit
 

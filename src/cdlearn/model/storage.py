@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,34 +14,160 @@ from safetensors.numpy import save
 from sklearn.utils.validation import check_is_fitted
 
 import cdlearn
+from cdlearn._utils.arrays import Array, output_names
 from cdlearn._utils.files import is_model_file
-from cdlearn._utils.importing import exports, locate
-from cdlearn._utils.types import Array
-from cdlearn.errors import InputError
+from cdlearn._utils.importing import exports, lightning_package, locate
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.embeddings.hub import untold
 from cdlearn.features.schema import FeatureSchema, LabelSchema
 from cdlearn.io.outputs import TABLE_SUFFIXES, Output
 from cdlearn.methods import references
+from cdlearn.methods.abilities import Estimator, Method
+from cdlearn.methods.adapters.foreign import unwrapped
+from cdlearn.methods.adapters.network import Network
 from cdlearn.methods.base import DistributionEstimator
-from cdlearn.methods.foreign import unwrapped
-from cdlearn.methods.neural.module_classes import lightning_package
-from cdlearn.methods.neural.network import Network
-from cdlearn.model.card import ModelCard, Origin
+from cdlearn.migrations.models import StoredEstimator, upgrade
 from cdlearn.model.familiarity import Familiarity
-from cdlearn.model.old_formats import take_out_process, take_out_schemas
 from cdlearn.model.predictor import Predictor
+from cdlearn.notes import Note, as_note, as_prose, warning
+from cdlearn.training.views import TrainingView
+
+# What there is to say of a model without running it.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model came about. `save_model` and files of formats 1 and 2 know none of it."""
+
+    method: str | None = None  # its title
+    seed: int | None = None
+    n_rows: int | None = None
+    n_anchors: int | None = None  # None if the method takes none
+    findings: Sequence[Note] = ()  # what `fit` said of it
+    version: str | None = None  # of cdlearn
+    methods_paragraph: str = ""  # for a paper: its data, features, method and validation
+    references: Sequence[str] = ()  # those that the paragraph cites
+    n_on_table: int = 0  # the first findings are about the table, and may quote it
+    keeps_names: bool = True  # whether texts, ids, raters' names or paths may be in the model
+
+    @classmethod
+    def of(
+        cls, estimator: Estimator, view: TrainingView, seed: int, method: str | None = None
+    ) -> "Origin":
+        """Count the rows and anchors that an estimator saw."""
+        if not estimator.abilities.takes_backgrounds:
+            return cls(method, seed, len(view.X), version=cdlearn.__version__)
+        seen = view.with_blank_rows()
+        n_anchors = int(np.isfinite(seen.background).sum())
+        return cls(method, seed, len(seen.X), n_anchors, version=cdlearn.__version__)
+
+    def without_names(self) -> "Origin":
+        """Return it with a count in place of the findings that may quote the table."""
+        count = warning(
+            "table-warnings",
+            f"Its table was read with {counted(self.n_on_table, 'warning')}. "
+            "`cdlearn inspect` on that table says more.",
+        )
+        findings = [count, *self.findings[self.n_on_table :]] if self.n_on_table else self.findings
+        return replace(self, findings=findings, n_on_table=0, keeps_names=False)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Return the record as values that JSON can hold."""
+        return vars(self) | {"findings": [note.to_mapping() for note in self.findings]}
+
+    @classmethod
+    def from_mapping(cls, stored: Mapping[str, Any]) -> "Origin":
+        """Undo `to_mapping`."""
+        return cls(**{**stored, "findings": list(map(as_note, stored.get("findings", ())))})
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's columns, units and origin."""
+
+    estimator: str  # the name of its class
+    n_features: int
+    n_labels: int
+    features: FeatureSchema
+    labels: LabelSchema
+    origin: Origin
+
+    @property
+    def method(self) -> str:
+        """The method's title, or else its class."""
+        return self.origin.method or self.estimator
+
+    @property
+    def output_names(self) -> list[str]:
+        """The columns of a prediction: the labels, and then the background."""
+        return output_names(self.labels.names, self.n_labels)
+
+    @property
+    def units(self) -> str:
+        """What the labels are measured in, in words."""
+        if self.labels.scale:
+            return f"ratings from {self.labels.scale_in_words()}"
+        return f"parts of {self.labels.whole:g}" if self.labels.whole else "shares"
+
+    def facts(self) -> dict[str, Any]:
+        """Return it all as values that JSON can hold."""
+        return asdict(self.origin) | {
+            "method": self.method,
+            "estimator": self.estimator,
+            "features": self.n_features,
+            "labels": self.n_labels,
+            "columns": self.features.input_names,
+            "label_names": self.output_names[:-1],
+            "scale": self.labels.scale,
+            "label_scales": self.labels.label_scales,
+            "whole": self.labels.whole,
+            "id_column": self.features.id_column,
+            "categories": self.features.categories,
+            "encoded": [column._asdict() for column in self.features.raw_columns],
+            "fills_gaps": self.features.fills_gaps,
+            "reading": self.features.reading,
+        }
+
+    def in_words(self) -> str:
+        """Return it all as a few aligned lines."""
+        features = self.features
+        origin = self.origin
+        fitted_on = [counted(origin.n_rows, "row")] if origin.n_rows else []
+        if origin.n_anchors is not None:
+            fitted_on.append(counted(origin.n_anchors, "anchor"))
+        if origin.seed is not None:
+            fitted_on.append(f"seed {origin.seed}")
+        lines = {
+            "Method": self.method
+            if self.method == self.estimator
+            else f"{self.method} ({self.estimator})",
+            "Fitted on": ", ".join(fitted_on),
+            "Version": origin.version and f"cdlearn {origin.version}",
+            "Labels": f"{listing(self.output_names[:-1], 20)}, as {self.units}",
+            "Id": features.id_column,
+            "Numbers": listing(features.numeric_names)
+            if features.names
+            else f"{self.n_features}, without names",
+            "Categories": "; ".join(
+                f"{name} ({listing(levels, 6)})" for name, levels in features.categories.items()
+            ),
+            "Embeddings": "; ".join(column.in_words() for column in features.raw_columns),
+            "Gaps": "filled with the training rows' means" if features.fills_gaps else "",
+            "Holds": "what it learned, which may be the training rows as numbers, and "
+            + ("perhaps" if origin.keeps_names else "no")
+            + " texts, ids, raters' names or paths",
+        }
+        facts = [f"{name:<11} {value}" for name, value in lines.items() if value]
+        parts = [facts, as_prose(origin.findings), [origin.methods_paragraph], origin.references]
+        return "\n\n".join(filter(None, map("\n".join, parts)))
+
+
+# Saved models: one safetensors file of arrays, described by JSON.
+
 
 FORMAT_VERSION = 4
 _OF_RATERS = ("drop_raters", "keep_raters")  # the reading options that name people
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP", "cdlearn.EvidenceNetwork")
-
-
-class StoredEstimator(NamedTuple):
-    """An estimator as a file describes it."""
-
-    name: str  # of its class
-    settings: dict[str, Any]
-    learned: dict[str, Any]
 
 
 class StoredModel(NamedTuple):
@@ -161,16 +287,9 @@ def read_model(path: str | Path) -> StoredModel:
     with _reading(path):
         version, described, arrays = _read_file(path)
         estimator = _decode({"estimator": described}, arrays)
-        if version == 1 and estimator.name == "AnchoredCDL":
-            process = take_out_process(estimator.settings, estimator.learned)
-            estimator.learned["regressor_"] = StoredEstimator("GaussianProcessLDL", *process)
-        if version < 3:
-            features, labels = take_out_schemas(estimator.settings, estimator.learned)
-        else:
-            features = FeatureSchema.from_mapping(described["features"])
-            labels = LabelSchema.from_mapping(described["labels"])
-        if version < 4 and estimator.name == "FineTuned":
-            estimator.learned["column_"] = features.raw_columns[0]._asdict()
+        upgrade(version, described, estimator)
+        features = FeatureSchema.from_mapping(described["features"])
+        labels = LabelSchema.from_mapping(described["labels"])
         sizes = estimator.learned["n_features_in_"], estimator.learned["n_labels_"]
         origin = Origin.from_mapping(described.get("origin", {}))
         card = ModelCard(estimator.name, *sizes, features, labels, origin)
@@ -185,7 +304,7 @@ def build_predictor(stored: StoredModel, allow: type | str | None, path: str | P
     return Predictor(estimator, stored.card.features, stored.card.labels)
 
 
-def check_storable(estimator: Any) -> None:
+def check_storable(estimator: Method) -> None:
     """Refuse an estimator that could be saved only by pickle."""
     kind = type(unwrapped(estimator))
     if kind is not _storable_class(kind.__name__):

@@ -1,14 +1,16 @@
-"""How one model does on rows that it was not trained on, label by label."""
+"""How one model does on rows that it was not trained on, label by label, with intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-from cdlearn._utils.simplex import with_background
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array, with_background
+from cdlearn._utils.splitting import Split
 from cdlearn.datasets.dataset import (
     Dataset,
     blank_marks,
@@ -18,14 +20,159 @@ from cdlearn.datasets.dataset import (
     naming_column,
 )
 from cdlearn.errors import InputError, counted
+from cdlearn.features.scaling import standardised
 from cdlearn.features.schema import LabelSchema
-from cdlearn.methods.direct_ridge import ridge_predictions
+from cdlearn.methods.references import ridge_predictions
 from cdlearn.metrics import DISTRIBUTION_METRICS, METRICS, background_mae, score
-from cdlearn.model.label_scores import HeldOutValues, label_scores
+from cdlearn.model.folds import Grouping
 from cdlearn.model.predictor import Predictor
-from cdlearn.selection.folds import Grouping
-from cdlearn.selection.splits import Split
-from cdlearn.selection.visibility import truth
+from cdlearn.training.views import truth
+
+# Scores of held-out predictions, with confidence intervals from the jackknife.
+#
+# The jackknife leaves out one group at a time: an item, or a whole group. So an interval shows how
+# the score would vary with other items like these. It takes the fitted models as given.
+
+CONFIDENCE = 0.95
+FEWEST_TO_CORRELATE = 5
+_FEWEST_UNITS = 3
+
+
+class Estimate(NamedTuple):
+    """A score with the limits of its confidence interval. Any of them may be NaN."""
+
+    value: float
+    low: float
+    high: float
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Estimate":
+        """Return it after a rising function."""
+        return Estimate(*map(float, function(np.array(self))))
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+def mean_of(values: Array, groups: Array) -> Estimate:
+    """Estimate a mean."""
+    return _jackknife(values[:, None], groups, lambda means: means[..., 0])
+
+
+def mean_size(sizes: Array, groups: Array) -> Estimate:
+    """Estimate the mean of values that are never negative. The interval is found on a log scale."""
+
+    def logarithm(means: Array) -> Array:
+        return np.log(np.maximum(means[..., 0], 1e-300))
+
+    with np.errstate(over="ignore"):
+        return _jackknife(sizes[:, None], groups, logarithm).mapped(np.exp)
+
+
+def correlation(first: Array, second: Array, groups: Array) -> Estimate:
+    """Estimate Pearson's r. The interval is found for Fisher's z.
+
+    A constant correlates 0. A few rows would correlate by chance, so they give NaN.
+    """
+    if len(first) < FEWEST_TO_CORRELATE:
+        return UNKNOWN
+    x, y = standardised(np.column_stack([first, second])).T
+
+    def fishers_z(means: Array) -> Array:
+        mean_x, mean_y, xx, yy, xy = means.T
+        variances = np.maximum((xx - mean_x**2) * (yy - mean_y**2), 1e-20)
+        return np.arctanh(((xy - mean_x * mean_y) / np.sqrt(variances)).clip(-1 + 1e-12, 1 - 1e-12))
+
+    return _jackknife(np.column_stack([x, y, x * x, y * y, x * y]), groups, fishers_z).mapped(
+        np.tanh
+    )
+
+
+def _jackknife(terms: Array, groups: Array, score: Callable[[Array], Array]) -> Estimate:
+    """`score` is a function of the means of the terms, which have a row for each item."""
+    if not len(terms):
+        return UNKNOWN
+    value = float(score(terms.mean(axis=0)))
+    numbers = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(numbers)
+    if len(sizes) < _FEWEST_UNITS:
+        return Estimate(value, np.nan, np.nan)
+    sums = np.column_stack([np.bincount(numbers, term) for term in terms.T])
+    without_each = score((sums.sum(axis=0) - sums) / (len(terms) - sizes)[:, None])
+    standard_error = np.sqrt((len(sizes) - 1) * without_each.var())
+    margin = float(stdtrit(len(sizes) - 1, (1 + CONFIDENCE) / 2) * standard_error)
+    return Estimate(value, value - margin, value + margin)
+
+
+# How well one label is predicted, beside the yardsticks, and the verdict on it.
+
+BETTER = "better than the mean"
+NO_BETTER = "no better than the mean"
+TOO_FEW = "too few items to tell"
+FEW_ITEMS = 30
+_FEWEST_ITEMS = 8  # for any verdict
+_LEAST_GAIN = 0.01  # of the training mean's squared error
+_USEFUL_CORRELATION = 0.5
+
+
+class HeldOutValues(NamedTuple):
+    """The truth and the predictions for some held-out rows.
+
+    The arrays have a row for each, and a column for each output. The truth is NaN where it is
+    unknown.
+    """
+
+    rows: Array
+    true: Array
+    predicted: Array
+    training_mean: Array
+
+
+def label_scores(
+    values: HeldOutValues, column: int, groups: Array, ridge: Array | None = None
+) -> dict[str, Any]:
+    """Score one column on the rows where its truth is known. `groups` has each row's group."""
+    is_known = np.isfinite(values.true[:, column])
+    true, predicted, constant = (part[is_known, column] for part in values[1:])
+    groups = groups[is_known]
+    squared = (predicted - true) ** 2
+    estimates = {
+        "correlation": correlation(predicted, true, groups),
+        "mae": mean_size(np.abs(predicted - true), groups),
+        "rmse": mean_size(squared, groups).mapped(np.sqrt),
+    }
+    scores: dict[str, Any] = {"n": len(true)}
+    for name, estimate in estimates.items():
+        scores |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    scores |= _errors_of("training_mean", constant - true, groups)
+    if ridge is not None:
+        scores["ridge_correlation"] = correlation(ridge[is_known, column], true, groups).value
+        scores |= _errors_of("ridge", ridge[is_known, column] - true, groups)
+    scores["spread"] = predicted.std() / true.std() if len(true) and true.std() > 1e-12 else np.nan
+    gain = mean_of((1 - _LEAST_GAIN) * (constant - true) ** 2 - squared, groups)
+    scores["verdict"] = _verdict(gain, estimates["correlation"], groups)
+    return scores
+
+
+def _errors_of(name: str, errors: Array, groups: Array) -> dict[str, float]:
+    return {
+        f"{name}_mae": mean_size(np.abs(errors), groups).value,
+        f"{name}_rmse": mean_size(errors**2, groups).value ** 0.5,
+    }
+
+
+def _verdict(gain: Estimate, r: Estimate, groups: Array) -> str:
+    """A model is no better only if there were items enough to show a useful one."""
+    if len(groups) < _FEWEST_ITEMS or np.isnan(gain.low):
+        return TOO_FEW
+    # With few anchors, a model may beat the mean by its level alone. That is no skill.
+    if gain.low > 1e-20 and r.value > 0:
+        return BETTER
+    if len(groups) < FEW_ITEMS or r.high > _USEFUL_CORRELATION:
+        return TOO_FEW
+    return NO_BETTER
+
+
+# How one model does on rows that it was not trained on, label by label.
 
 LEVEL = 0.9
 _FEWEST_ANCHORS = 5  # to score in rating points
@@ -107,9 +254,7 @@ class Validation:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """A row for each of the field's usual metrics, with the `model`'s value and the
-        `training_mean`'s.
-        """
+        """A row for each usual metric, with the `model`'s value and the `training_mean`'s."""
         values = self.distributions
         metrics = METRICS if self.scores_concentrations else DISTRIBUTION_METRICS
         if not len(values.rows):  # every row lacks some rating
@@ -209,9 +354,9 @@ class Validation:
         return float(_hits(self.background.true, limits[:, :, -1:]).mean())
 
     @cached_property
-    def unit_numbers(self) -> Array:
+    def group_numbers(self) -> Array:
         """For each row of the data set, the number of its group, or one of its own."""
-        return self.grouping.units(len(self.data.X))
+        return self.grouping.numbers(len(self.data.X))
 
     def __repr__(self) -> str:
         return (
@@ -221,10 +366,10 @@ class Validation:
     @cached_property
     def _scores(self) -> pd.DataFrame:
         values = self.labels
-        units = self.unit_numbers[values.rows]
+        groups = self.group_numbers[values.rows]
         ridge = self.ridge[values.rows]
         scores = pd.DataFrame(
-            {"label": name} | label_scores(values, column, units, ridge)
+            {"label": name} | label_scores(values, column, groups, ridge)
             for column, name in enumerate(label_names(self.data))
         )
         if self.data.agreement is not None and self.is_absolute:
@@ -233,7 +378,7 @@ class Validation:
             scores["coverage"] = pd.DataFrame(self.hits).mean()
         # The background of one label is that label again.
         if self.background and len(scores) > 1:
-            own = label_scores(self.background, 0, self.unit_numbers[self.background.rows])
+            own = label_scores(self.background, 0, self.group_numbers[self.background.rows])
             if not np.isnan(self.background_coverage):
                 own["coverage"] = self.background_coverage
             scores = pd.concat([scores, pd.DataFrame([{"label": "background"} | own])])
@@ -247,8 +392,8 @@ class Validation:
         for fold in self.folds:
             train, test = fold.split
             X = filled_from(self.data, train).X
-            units = self.unit_numbers[train]
-            predictions[test] = ridge_predictions(X[train], true[train], units, X[test])
+            groups = self.group_numbers[train]
+            predictions[test] = ridge_predictions(X[train], true[train], groups, X[test])
         n_labels = true.shape[1]
         ends = np.repeat([[0.0], [1.0]], n_labels, axis=1)
         return predictions.clip(*(self.units.in_units(ends) if self.is_absolute else ends))

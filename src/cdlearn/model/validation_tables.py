@@ -7,10 +7,9 @@ import pandas as pd
 
 from cdlearn.datasets.dataset import Dataset, item_names, label_names
 from cdlearn.metrics import METRICS
-from cdlearn.model.estimates import CONFIDENCE
 from cdlearn.model.findings import scores_of_labels
 from cdlearn.model.own_items import OwnItems
-from cdlearn.model.validation import LEVEL, Validation
+from cdlearn.model.validation import CONFIDENCE, LEVEL, Validation
 from cdlearn.render.table import Table, number
 
 _WORST = 10

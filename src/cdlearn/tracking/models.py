@@ -15,10 +15,9 @@ import pandas as pd
 import yaml
 
 import cdlearn
-from cdlearn.experiment.provenance import LIBRARIES
-from cdlearn.model.card import ModelCard
-from cdlearn.model.fitted import Model
-from cdlearn.model.storage import StoredModel, read_model
+from cdlearn.experiment.records import LIBRARIES
+from cdlearn.model.model import Model
+from cdlearn.model.storage import ModelCard, StoredModel, read_model
 from cdlearn.tracking.runs import KeptModel
 from cdlearn.tracking.store import without_password
 
@@ -155,8 +154,7 @@ class _Pyfunc:
     model: Model
 
     def predict(self, X: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Answer as `Model.predict` does if `units` or `interval` is among the params, but without
-        the ids.
+        """Answer as `Model.predict` does, without the ids, if params has units or an interval.
 
         Otherwise answer as predictions/ has it: the label distribution, unless the method predicts
         a background.

@@ -1,6 +1,4 @@
-"""The runs that an experiment's files call for: one for each data set and method, one for each
-seed, and a summary.
-"""
+"""The runs that an experiment's files call for: for each method, each seed, and a summary."""
 
 import hashlib
 import json
@@ -14,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._utils.files import sha256
-from cdlearn.experiment.fit_records import FitRecord
 from cdlearn.experiment.progress_file import Progress
+from cdlearn.experiment.records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
-from cdlearn.experiment.stored_settings import read_json
+from cdlearn.migrations.results import is_of_format_1
 from cdlearn.render.colours import COLOURS, FURTHER_COLOURS
-from cdlearn.selection.observing import Curve, thinned
 from cdlearn.tracking.tags import COLOUR, ROLE
+from cdlearn.training.observing import Curve, thinned
 
 # It tells the summary's own artifacts from those that people attached.
 CONTENTS = "logged_by_cdlearn.txt"
@@ -161,7 +159,7 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
     return Run(
         name="summary",
         kind="summary",
-        attempt="" if read_json(layout.experiment)["format_version"] == 1 else content,
+        attempt="" if is_of_format_1(layout.experiment) else content,
         started=max(path.stat().st_mtime for path in artifacts.values()),
         seconds=0,
         params=_params(params),

@@ -10,35 +10,36 @@ from cdlearn._utils.compat import saved_view_tag
 from cdlearn._utils.files import write_text
 from cdlearn.experiment.settings import Experiment
 from cdlearn.tracking import tags
-from cdlearn.tracking.links import runs_page
-from cdlearn.tracking.mirror import Mirror
-from cdlearn.tracking.owner import LOCAL_OWNER, user
+from cdlearn.tracking.store import LOCAL_OWNER, runs_page, user
+from cdlearn.tracking.synchroniser import Synchroniser
 
 _RUN_NAME = "attributes.`Run Name`"
 _OPENING = "All methods on "
 
 
-def save_views(mirror: Mirror, experiment: Experiment, stored: Any) -> None:
+def save_views(synchroniser: Synchroniser, experiment: Experiment, stored: Any) -> None:
     """Store the experiment's views and description.
 
     `stored` is MLflow's record of the experiment.
     """
-    whose = "" if mirror.owner == LOCAL_OWNER else f" ({user()}, {mirror.owner[:4]})"
+    whose = "" if synchroniser.owner == LOCAL_OWNER else f" ({user()}, {synchroniser.owner[:4]})"
     wanted = {}
     # On a server the description is everybody's, and anywhere a person may have written one.
-    if mirror.owner == LOCAL_OWNER and stored.tags.get(tags.NOTE, _OPENING).startswith(_OPENING):
-        wanted[tags.NOTE] = _description(mirror, experiment)
-    for place, (key, title, view) in enumerate(_views(experiment, mirror.owner)):
+    if synchroniser.owner == LOCAL_OWNER and stored.tags.get(tags.NOTE, _OPENING).startswith(
+        _OPENING
+    ):
+        wanted[tags.NOTE] = _description(synchroniser, experiment)
+    for place, (key, title, view) in enumerate(_views(experiment, synchroniser.owner)):
         created_at = (stored.creation_time or 0) - place  # the menu lists the newest first
         wanted |= saved_view_tag(key, title + whose, created_at, view)
     for key, value in wanted.items() - stored.tags.items():
-        mirror.client.set_experiment_tag(mirror.experiment_id, key, value)
-    write_text(experiment.layout.link, runs_page(mirror.experiment_id, mirror.owner))
+        synchroniser.client.set_experiment_tag(synchroniser.experiment_id, key, value)
+    write_text(experiment.layout.link, runs_page(synchroniser.experiment_id, synchroniser.owner))
 
 
-def _description(mirror: Mirror, experiment: Experiment) -> str:
+def _description(synchroniser: Synchroniser, experiment: Experiment) -> str:
     def link(text: str, view: str, more: str = "") -> str:
-        return f"[{text}]({runs_page(mirror.experiment_id, mirror.owner + view)}{more})"
+        return f"[{text}]({runs_page(synchroniser.experiment_id, synchroniser.owner + view)}{more})"
 
     datasets = ", ".join(link(name, f"-{name}") for name in experiment.datasets)
     curves = link("CDL-LD's background by epoch", ".curves", "&compareRunsMode=CHART")

@@ -1,23 +1,63 @@
-"""Open the local MLflow store, or the server that MLFLOW_TRACKING_URI names."""
+"""Open MLflow's local store or its server, and say where this folder's runs are."""
 
+import getpass
+import json
 import os
+import platform
 import re
 import sqlite3
 import textwrap
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from filelock import FileLock
 
 from cdlearn._utils.compat import connect_to_a_database_only_once, move_artifacts
-from cdlearn._utils.files import atomic
+from cdlearn._utils.files import atomic, write_text
 from cdlearn.errors import InputError
-from cdlearn.experiment.layout import LOCAL_STORE, RESULTS, Layout
+from cdlearn.experiment.layout import LOCAL_STORE, OWNER, RESULTS, Layout
 from cdlearn.tracking import tags
-from cdlearn.tracking.owner import LOCAL_OWNER, known_owner
+
+# Who a working folder is to MLflow.
+#
+# Experiment names are global to a server, so each run says whose it is.
+
+LOCAL_OWNER = "local"  # in the folder's own store, which moves and is copied with it
+
+
+def user() -> str:
+    """Return the name of whoever is logged in."""
+    with suppress(KeyError, OSError):  # in a container, the user may have no name
+        return getpass.getuser()
+    return "unknown"
+
+
+def known_owner() -> str | None:
+    """A folder that has moved keeps its id.
+
+    A copy does not, or it would replace the original's runs.
+    """
+    with suppress(OSError, ValueError, KeyError):
+        stored = json.loads(OWNER.read_bytes())
+        has_moved = stored["host"] == platform.node() and not os.path.lexists(stored["folder"])
+        if has_moved or stored["folder"] == str(Path.cwd()):
+            return stored["id"]
+    return None
+
+
+def owner() -> str:
+    """Return this folder's id, and give it one if it has none."""
+    name = known_owner() or uuid.uuid4().hex[:12]
+    write_text(OWNER, json.dumps({"id": name, "host": platform.node(), "folder": str(Path.cwd())}))
+    return name
+
+
+# Open the local MLflow store, or the server that MLFLOW_TRACKING_URI names.
 
 _ARTIFACTS = Path("mlartifacts")
 # Read when MLflow is imported.
@@ -107,9 +147,7 @@ def open_experiment(name: str) -> Iterator[tuple[Any, Any]]:
 
 
 def has_lost_runs(layout: Layout) -> bool:
-    """Whether the store or the experiment was deleted since it was logged, or restored with its
-    superseded runs.
-    """
+    """Tell whether the store or the experiment was deleted, or restored, since it was logged."""
     if not tracking_uri() and not LOCAL_STORE.exists():
         return True
     if not layout.tracked().exists():
@@ -145,8 +183,9 @@ def _create_local_store(client_class: Any) -> None:
 
 @cache
 def _reuse_journal() -> None:
-    """SQLite would make and remove its journal six times a run, which takes a quarter of the time
-    of logging.
+    """Have SQLite keep its journal file.
+
+    It would make and remove that six times a run, which takes a quarter of the time of logging.
     """
     from sqlalchemy import Engine, event
 
@@ -173,3 +212,41 @@ def _experiment(client: Any, name: str, is_local: bool) -> Any:
     if location and old != location and old.endswith(f"/{_ARTIFACTS}/{name}"):
         move_artifacts(LOCAL_STORE, found.experiment_id, old, location)
     return found
+
+
+# Addresses within MLflow's pages, which open on the runs.
+
+DEFAULT_PORT = 5000
+
+
+def runs_page(experiment_id: str, view: str) -> str:
+    """Return the address of a saved view within MLflow's pages.
+
+    Without the workflow type, a new browser opens an empty page about language models.
+    """
+    query = urlencode(
+        {"workflowType": "machine_learning", "viewStateShareKey": view}, quote_via=quote
+    )
+    return f"#/experiments/{experiment_id}/runs?{query}"
+
+
+def server() -> str | None:
+    """Return the tracking server's address, if the runs go to one that has pages of its own."""
+    if tracking_uri().startswith(("http://", "https://")):
+        return without_password(tracking_uri()).rstrip("/")
+    return None
+
+
+def link(layout: Layout, port: int = DEFAULT_PORT) -> str:
+    """Return the address of an experiment's runs."""
+    page = layout.link.read_text(encoding="utf-8") if layout.link.exists() else "#/experiments"
+    return f"{server() or f'http://127.0.0.1:{port}'}/{page}"
+
+
+def where_to_look(layout: Layout) -> str:
+    """Say how to see an experiment's runs."""
+    if server():
+        how = "The runs are at"
+    else:
+        how = "To browse the runs, start `cdlearn ui` (or `make ui`) and open"
+    return f"{how}\n  {link(layout)}"

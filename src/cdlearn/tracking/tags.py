@@ -21,9 +21,7 @@ COLOUR = "cdlearn.colour"
 def with_tags(
     search: Callable[..., Any], experiment_id: str, tags: Mapping[str, str], **options: Any
 ) -> Iterator[Any]:
-    """All that `search`, a method of MLflow's client, finds with these tags, from every page of its
-    answer.
-    """
+    """Return all that `search`, a method of MLflow's client, finds with these tags."""
     query = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
     token = None
     while True:

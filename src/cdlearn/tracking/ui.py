@@ -12,8 +12,15 @@ from http.client import HTTPConnection, HTTPException
 from cdlearn._utils.processes import kill_with_children
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import LOCAL_STORE, RESULTS, Layout
-from cdlearn.tracking.links import link, server
-from cdlearn.tracking.store import OFFLINE, TrackingError, connected, local_uri, tracking_uri
+from cdlearn.tracking.store import (
+    OFFLINE,
+    TrackingError,
+    connected,
+    link,
+    local_uri,
+    server,
+    tracking_uri,
+)
 
 _HOST = "127.0.0.1"
 # MLflow keeps both of these in the browser, where no link or tag reaches them.

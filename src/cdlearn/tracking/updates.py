@@ -1,7 +1,7 @@
 """Mirror an experiment's files in MLflow: a data set, one method on it, or the summary."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -14,102 +14,87 @@ from cdlearn.experiment.progress_file import read_progress
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
 from cdlearn.tracking import earlier, runs, tags
-from cdlearn.tracking.mirror import Mirror
-from cdlearn.tracking.owner import LOCAL_OWNER, owner
 from cdlearn.tracking.saved_views import save_views
-from cdlearn.tracking.store import open_experiment, tracking_uri
+from cdlearn.tracking.store import LOCAL_OWNER, open_experiment, owner, tracking_uri
+from cdlearn.tracking.synchroniser import Synchroniser
 
 
-def track_dataset(
-    results: Results, dataset: str, methods: Iterable[str], scores: pd.DataFrame | None = None
+def track_fits(
+    results: Results,
+    dataset: str,
+    methods: Sequence[str],
+    *,
+    scores: pd.DataFrame | None = None,
+    code: str | None = None,
+    is_live: bool = False,
 ) -> None:
-    """Runs of other methods go to the bin. What `scores` lacks is scored now."""
-    wanted = [run for method in methods for run in _outcome(results, dataset, method, scores)]
-    with _mirror(results.experiment) as mirror:
-        earlier.claim(mirror, dataset)
-        mirror.synchronise({"dataset": dataset}, wanted)
+    """Bring the runs of these methods on a data set up to date, and bin those of any other.
 
-
-def track_changes(results: Results, dataset: str, code: str) -> None:
-    """Log a data set's runs, except those that are up to date.
-
-    A method is passed over if it was logged from the very same files. `code` is a digest of the
-    code that scores and logs them.
+    Parameters
+    ----------
+    results, dataset, methods
+        What is to be logged.
+    scores : DataFrame or None
+        Stored scores. What they lack is scored now.
+    code : str or None
+        A digest of the code that scores and logs. With it, a method is passed over if it was logged
+        from the very same code and files.
+    is_live : bool
+        Whether the fits may still be under way. Other methods' runs are then left alone.
     """
-    layout = results.layout
-    methods = results.experiment.tracked_methods(dataset)
-    shared = code + sha256(layout.settings) + sha256(layout.splits(dataset))
-    made_from = {
-        method: hashlib.sha256(
-            (shared + sha256(layout.predictions(dataset, method))).encode()
-        ).hexdigest()
-        for method in methods
-    }
-    with _mirror(results.experiment) as mirror:
-        logged = [run.data.tags for run in mirror.ours({tags.KIND: "method", "dataset": dataset})]
-    unchanged = {
-        marks["method"]
-        for marks in logged
-        if marks.get(tags.MADE_FROM, "") == made_from.get(marks["method"])
-        and tags.SUPERSEDED not in marks
-    }
-    wanted = {
-        method: _outcome(results, dataset, method, None)
-        for method in methods
-        if method not in unchanged
-    }
-    with _mirror(results.experiment) as mirror:
-        if unchanged:
+    made_from = {name: _digest(results.layout, dataset, name, code) for name in methods if code}
+    with _synchroniser(results.experiment) as synchroniser:
+        earlier.claim(synchroniser, dataset)
+        logged = [
+            run.data.tags for run in synchroniser.ours({tags.KIND: "method", "dataset": dataset})
+        ]
+        unchanged = {
+            marks["method"]
+            for marks in logged
+            if marks.get(tags.MADE_FROM, "") == made_from.get(marks["method"])
+            and tags.SUPERSEDED not in marks
+        }
+        # The files are read under the lock, so that nothing later is logged in between.
+        wanted = {
+            method: _runs_of(results, dataset, method, scores, is_live)
+            for method in methods
+            if method not in unchanged
+        }
+        if unchanged or is_live:
+            others = set() if is_live else {marks["method"] for marks in logged} - unchanged
             parents = []
-            for method in {*wanted, *(marks["method"] for marks in logged)} - unchanged:
-                parents += mirror.synchronise(
-                    {"dataset": dataset, "method": method}, wanted.get(method, [])
-                )
+            for method in {*wanted, *others}:
+                scope = {"dataset": dataset, "method": method}
+                parents += synchroniser.synchronise(scope, wanted.get(method, []))
         else:
-            earlier.claim(mirror, dataset)
-            parents = mirror.synchronise({"dataset": dataset}, list(chain(*wanted.values())))
-        for parent in parents:
-            mirror.client.set_tag(
-                parent.info.run_id, tags.MADE_FROM, made_from[parent.data.tags["method"]]
-            )
-
-
-def track_fit_job(results: Results, dataset: str, method: str) -> None:
-    """Log one method on one data set as it stands: under way, failed or finished."""
-    layout = results.layout
-    # Read under the lock, so that nothing later is logged in between.
-    with _mirror(results.experiment) as mirror:
-        fits = read_progress(layout.progress(dataset, method))
-        if fits and not has_failed(layout, dataset, method):
-            wanted = [runs.under_way(results.experiment, dataset, method, fits)]
-        else:
-            wanted = _outcome(results, dataset, method, None)
-        earlier.claim(mirror, dataset)
-        mirror.synchronise({"dataset": dataset, "method": method}, wanted)
+            parents = synchroniser.synchronise({"dataset": dataset}, list(chain(*wanted.values())))
+        for parent in parents if code else ():
+            digest = made_from[parent.data.tags["method"]]
+            synchroniser.client.set_tag(parent.info.run_id, tags.MADE_FROM, digest)
 
 
 def track_summary(experiment: Experiment, files: Iterable[Path]) -> None:
     """Log the files as artifacts. Runs on data sets that have left the experiment go to the bin."""
     summary = runs.summary(experiment, files)
-    with _mirror(experiment) as mirror:
+    with _synchroniser(experiment) as synchroniser:
         logged = {
-            *earlier.claim_summary(mirror),
-            *(r.data.tags["dataset"] for r in mirror.ours({tags.KIND: "method"})),
+            *earlier.claim_summary(synchroniser),
+            *(r.data.tags["dataset"] for r in synchroniser.ours({tags.KIND: "method"})),
         }
         for dataset in logged - set(experiment.datasets):
-            earlier.claim(mirror, dataset)
-            mirror.synchronise({"dataset": dataset}, [])
-        for restored in mirror.ours({tags.SUPERSEDED: "true"}):
-            mirror.discard(restored)
-        mirror.synchronise({tags.KIND: "summary"}, [summary])
+            earlier.claim(synchroniser, dataset)
+            synchroniser.synchronise({"dataset": dataset}, [])
+        for restored in synchroniser.ours({tags.SUPERSEDED: "true"}):
+            synchroniser.discard(restored)
+        synchroniser.synchronise({tags.KIND: "summary"}, [summary])
 
 
 def mark_as_killed(experiment: Experiment) -> None:
     """End the runs that are still under way when the pipeline ends."""
-    with _mirror(experiment) as mirror:
-        for run in mirror.ours({}):
+    with _synchroniser(experiment) as synchroniser:
+        for run in synchroniser.ours({}):
             if run.info.status == "RUNNING":
-                mirror.client.set_terminated(run.info.run_id, "KILLED")
+                synchroniser.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def has_failed(layout: Layout, dataset: str, method: str) -> bool:
@@ -119,16 +104,21 @@ def has_failed(layout: Layout, dataset: str, method: str) -> bool:
     return b"Stopped: " in b"".join(last_line)
 
 
-def _outcome(
-    results: Results, dataset: str, method: str, scores: pd.DataFrame | None
+def _digest(layout: Layout, dataset: str, method: str, code: str) -> str:
+    files = layout.settings, layout.splits(dataset), layout.predictions(dataset, method)
+    return hashlib.sha256((code + "".join(map(sha256, files))).encode()).hexdigest()
+
+
+def _runs_of(
+    results: Results, dataset: str, method: str, scores: pd.DataFrame | None, is_live: bool
 ) -> list[runs.Run]:
+    """Return the run of a method as it stands: failed, under way or finished."""
     layout = results.layout
+    progress = read_progress(layout.progress(dataset, method))
     if has_failed(layout, dataset, method):
-        return [
-            runs.failed(
-                results.experiment, dataset, method, read_progress(layout.progress(dataset, method))
-            )
-        ]
+        return [runs.failed(results.experiment, dataset, method, progress)]
+    if is_live and progress:
+        return [runs.under_way(results.experiment, dataset, method, progress)]
     if not layout.predictions(dataset, method).exists():
         return []
     if scores is not None:
@@ -139,13 +129,13 @@ def _outcome(
 
 
 @contextmanager
-def _mirror(experiment: Experiment) -> Iterator[Mirror]:
+def _synchroniser(experiment: Experiment) -> Iterator[Synchroniser]:
     with open_experiment(experiment.name) as (client, stored):
-        mirror = Mirror(
+        synchroniser = Synchroniser(
             client,
             stored.experiment_id,
             owner() if tracking_uri() else LOCAL_OWNER,
             experiment.layout,
         )
-        save_views(mirror, experiment, stored)
-        yield mirror
+        save_views(synchroniser, experiment, stored)
+        yield synchroniser

@@ -9,13 +9,20 @@ import os
 import socket
 import sys
 
-from cdlearn.workflow.jobs.variables import FINISHED, JOB_SERVER, RUN_PROCESS, STARTED
+from cdlearn._utils.processes import (
+    FINISHED,
+    JOB_SERVER,
+    RUN_PROCESS,
+    STARTED,
+    is_alive,
+    kill_with_children,
+)
 
 
 def main(arguments: list[str]) -> int:
     """Run a step, and return the exit status."""
     if STARTED not in os.environ:
-        from cdlearn.workflow.jobs.runner import run
+        from cdlearn.workflow.runner import run
 
         return run(arguments)
     status = _run_in_worker(arguments) if JOB_SERVER in os.environ else _run_in_child(arguments)
@@ -44,10 +51,8 @@ def _run_in_worker(arguments: list[str]) -> int:
 def _run_in_child(arguments: list[str]) -> int:
     import subprocess
 
-    from cdlearn._utils.processes import is_alive, kill_with_children
-
     program = (
-        "import sys; from cdlearn.workflow.jobs.runner import run; sys.exit(run(sys.argv[1:]) or "
+        "import sys; from cdlearn.workflow.runner import run; sys.exit(run(sys.argv[1:]) or "
         f"{FINISHED})"
     )
     child = subprocess.Popen([sys.executable, "-Pc", program, *arguments])

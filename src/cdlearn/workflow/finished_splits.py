@@ -13,10 +13,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from cdlearn._utils.files import sha256
-from cdlearn.experiment.fit_records import FitRecord, read_fits, write_fits
-from cdlearn.selection.splits import Split
-from cdlearn.workflow.guards import edits, imports
-from cdlearn.workflow.guards.code_digest import digest
+from cdlearn._utils.splitting import Split
+from cdlearn.benchmark import imports
+from cdlearn.benchmark.code_digest import digest
+from cdlearn.experiment.records import FitRecord, read_fits, write_fits
 
 
 class FinishedSplits:
@@ -29,7 +29,7 @@ class FinishedSplits:
         self, folder: Path | None, dataset: Path, splits: Sequence[Split], *settings: object
     ) -> None:
         """`settings` are all else that decides a result, with a digest of the code among them."""
-        self._folder = folder if edits.is_in_a_run() else None
+        self._folder = folder if imports.is_in_a_run() else None
         self._splits = splits
         self._job = digest(sha256(dataset).encode(), repr(settings).encode())
 

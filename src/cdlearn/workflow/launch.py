@@ -1,6 +1,4 @@
-"""What happens around Snakemake's jobs: reading the settings, the first checks, the lock and the
-last words.
-"""
+"""What happens around Snakemake's jobs: the settings, first checks, the lock and last words."""
 
 import atexit
 import gc
@@ -18,23 +16,21 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from cdlearn._utils.compat import SnakemakeRun
-from cdlearn.datasets.downloads.pins import RAW
+from cdlearn._utils.processes import RUN_PROCESS, STARTED
+from cdlearn.benchmark import checksums, imports
+from cdlearn.benchmark.code_digest import imports_lightning, target_modules
+from cdlearn.benchmark.preflight import check_code, check_settings
+from cdlearn.benchmark.targets import Targets
+from cdlearn.datasets.public.registry import RAW
 from cdlearn.errors import WINDOWS_ADVICE, InputError, MissingExtra
-from cdlearn.experiment.availability import Available, what_is_available
+from cdlearn.experiment.compose import Available, what_is_available
 from cdlearn.experiment.layout import DECAY_SEARCH, Layout, first_model
 from cdlearn.experiment.settings import Experiment
-from cdlearn.tracking.links import where_to_look
-from cdlearn.tracking.owner import keep_format_1_scores
-from cdlearn.tracking.store import has_lost_runs
-from cdlearn.workflow.guards import checksums, imports
-from cdlearn.workflow.guards.code_digest import imports_lightning, target_modules
-from cdlearn.workflow.guards.ownership import claim_outputs
-from cdlearn.workflow.jobs import server
-from cdlearn.workflow.jobs.logs import cause_in, cause_of_failure, note_outside_stop
-from cdlearn.workflow.jobs.packing import pack, unpack
-from cdlearn.workflow.jobs.variables import RUN_PROCESS, STARTED
-from cdlearn.workflow.preflight import check_code, check_settings
-from cdlearn.workflow.targets import Targets
+from cdlearn.migrations.results import keep_format_1_scores
+from cdlearn.tracking.store import has_lost_runs, where_to_look
+from cdlearn.workflow import server
+from cdlearn.workflow.messages import cause_in, cause_of_failure, note_outside_stop, pack, unpack
+from cdlearn.workflow.ownership import claim_outputs
 from cdlearn.workflow.watcher import Watcher
 
 _TRAINING_RULES = ("fit", "search_decay")
@@ -127,14 +123,12 @@ class Launch:
         ]
 
     def start(self) -> None:
-        """Take the lock, claim the outputs, check the methods, and start the job server and the
-        watcher.
-        """
+        """Take the lock, claim the outputs, check the methods, and start the helpers."""
         self._has_started = True
         due = self.snakemake.due_jobs
         with _plain_exit():
             self._lock = _locked(self.layout)
-            keep_format_1_scores(self.layout)
+            keep_format_1_scores(self.layout.scores, self.layout.experiment)
             if self.snakemake.only_touches:
                 touched = [Path(file) for job in due for file in job.output if Path(file).exists()]
                 checksums.record(touched)
@@ -182,9 +176,7 @@ class Launch:
                     path.unlink()
 
     def _check_code(self, fits: list[tuple[str, str]]) -> None:
-        """Build the due methods in a job of their own, so that this process need not import their
-        libraries.
-        """
+        """Build the due methods in another process, so that this one imports none of them."""
         if fits or self.experiment.user_metrics:
             command = [
                 sys.executable,
@@ -252,9 +244,7 @@ class Launch:
                 print(where_to_look(self.layout), flush=True)
 
     def _left_to_log(self) -> dict[str, list[str]]:
-        """Return, for each data set with a failed fit, the methods that have failed or are up to
-        date.
-        """
+        """Return the failed and the current methods of each data set with a failed fit."""
         failed = [job for job in self.snakemake.failed_jobs if self._is_tracked_fit(job)]
         waiting = [
             job for job in self.snakemake.due_jobs if job.name == "fit" and job not in failed

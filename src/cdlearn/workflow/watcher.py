@@ -1,5 +1,4 @@
-"""Show long fits in MLflow while they run, and log what a failed run leaves, since no rule runs
-after a failure.
+"""Show long fits in MLflow while they run, and log a failed run, which no rule can.
 
 It is a process beside Snakemake, so fits neither import MLflow nor write to it, on a cluster
 either. Most runs have no long fit, so it imports MLflow only once there is one.
@@ -82,23 +81,24 @@ def _show(config: dict[str, Any], fit: FitJob) -> bool:
     """Return whether it is still under way."""
     from cdlearn.experiment.results import Results
     from cdlearn.experiment.settings import Experiment
-    from cdlearn.tracking.updates import has_failed, track_fit_job
+    from cdlearn.tracking.updates import has_failed, track_fits
 
     results = Results(Experiment.from_config(config))
     is_under_way = results.layout.progress(*fit).exists() and not has_failed(results.layout, *fit)
-    track_fit_job(results, *fit)
+    dataset, method = fit
+    track_fits(results, dataset, [method], is_live=True)
     return is_under_way
 
 
 def _log_the_end(config: dict[str, Any], left: Mapping[str, Sequence[str]]) -> None:
     from cdlearn.experiment.results import Results
     from cdlearn.experiment.settings import Experiment
-    from cdlearn.tracking.updates import mark_as_killed, track_dataset
+    from cdlearn.tracking.updates import mark_as_killed, track_fits
 
     results = Results(Experiment.from_config(config))
     try:
         for dataset, methods in left.items():
-            track_dataset(results, dataset, methods)
+            track_fits(results, dataset, methods)
         mark_as_killed(results.experiment)
     except InputError as error:
         if left:

@@ -10,11 +10,11 @@ from itertools import combinations, groupby
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
-from cdlearn._utils.types import Array
-from cdlearn.datasets.own.label_cells import Labels, fractional_shares
+from cdlearn.datasets.own.labels import Labels, fractional_shares
 from cdlearn.errors import InputError, listing
-from cdlearn.features.matrix import FeatureColumns
+from cdlearn.features.columns import FeatureColumns
 from cdlearn.io.numbers import GAP_CODE
 
 _MOST_COLUMNS = 500  # a wider table was made by a program

@@ -1,6 +1,4 @@
-"""Build a data set from a user's own table, in four steps: load, average the raters, assign roles,
-and join.
-"""
+"""Build a data set from a user's table: load it, average the raters, assign roles, and join."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,28 +9,29 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
-from cdlearn._utils.types import Array
 from cdlearn.datasets.dataset import Dataset, feature_schema, known_backgrounds, known_means
 from cdlearn.datasets.embedded import with_embeddings
-from cdlearn.datasets.own.anchor_file import fitting_layout, read_anchor_file, with_anchors
 from cdlearn.datasets.own.doubts import refuse_doubtful_features, refuse_doubtful_labels
-from cdlearn.datasets.own.exports import as_items, read_export
-from cdlearn.datasets.own.joining import join, shared_id
-from cdlearn.datasets.own.label_cells import Labels
-from cdlearn.datasets.own.labels import LabelSpec
-from cdlearn.datasets.own.layouts import Export, raw_names
+from cdlearn.datasets.own.exports import (
+    as_items,
+    fitting_layout,
+    read_anchor_file,
+    read_tables,
+    with_anchors,
+)
+from cdlearn.datasets.own.labels import Labels, LabelSpec
 from cdlearn.datasets.own.raters import AveragedItems, refuse_ticks
-from cdlearn.datasets.own.roles import Roles, id_names
+from cdlearn.datasets.own.reshaping import ReadTable, raw_names
+from cdlearn.datasets.own.roles import Roles, id_names, join, shared_id
 from cdlearn.errors import InputError, counted, listing, suggestion
-from cdlearn.features.gaps import Gaps, complete_rows
-from cdlearn.features.matrix import FeatureColumns
-from cdlearn.features.raw_cells import RawCells
-from cdlearn.features.raw_columns import RawColumn, for_own_texts, new_column, split_encoders
-from cdlearn.features.sizes import dead_features, feature_range
-from cdlearn.io.file_table import DATA_FRAME, FileTable, Hints
+from cdlearn.features.columns import FeatureColumns, Gaps, RawCells, complete_rows
+from cdlearn.features.scaling import dead_features, feature_range
+from cdlearn.features.schema import RawColumn, for_own_texts, new_column, split_encoders
 from cdlearn.io.options import ReadOptions, as_names, takes_reading_options
 from cdlearn.io.readers import read_table
+from cdlearn.io.table import DATA_FRAME, FileTable, Hints
 from cdlearn.notes import Note
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -82,42 +81,42 @@ def read(
     """
     given = ReadOptions.from_keywords(options)
     spec = _spec_of_main_table(given)
-    export, second = _load(file, given, spec)
+    loaded, second = _load(file, given, spec)
     anchor_file = None
     if given.anchors is not None:
-        is_workbook = export.table.path.suffix.lower().startswith(".xls")
+        is_workbook = loaded.table.path.suffix.lower().startswith(".xls")
         anchor_file = read_anchor_file(given, sheet=None if is_workbook else given.sheet)
-        export = Export(export.table, _main_layout(export, anchor_file))
-    raw_columns = _asked_columns(given, [export.table, *([second.table] if second else [])])
+        loaded = ReadTable(loaded.table, _main_layout(loaded, anchor_file))
+    raw_columns = _asked_columns(given, [loaded.table, *([second.table] if second else [])])
     per_item = [
         *_never_ids(given),
         given.background or "background",
         *filter(None, [spec.whole_column]),
         *given.use,
     ]
-    main, layout, averaged = as_items(export, per_item, spec.percent)
-    assigned = _assign_roles(main, raw_columns, layout, spec, has_second_table=second is not None)
+    main, applying, averaged = as_items(loaded, per_item, spec.percent)
+    assigned = _assign_roles(main, raw_columns, applying, spec, has_second_table=second is not None)
     if second is None:
-        sources = _sources_in_one_table(main, assigned, raw_columns, layout)
+        sources = _sources_in_one_table(main, assigned, raw_columns, applying)
     else:
-        sources = _sources_in_two_tables(main, second, assigned, raw_columns, layout)
+        sources = _sources_in_two_tables(main, second, assigned, raw_columns, applying)
     data = replace(
-        _dataset(main, assigned, sources, averaged, layout, spec), reading=given.to_remember()
+        _dataset(main, assigned, sources, averaged, applying, spec), reading=given.to_remember()
     )
     # Votes can be turned into ratings for their own items without any feature.
-    if not (data.X.shape[1] or raw_columns or spec.are_votes or layout.kind == "counts"):
+    if not (data.X.shape[1] or raw_columns or spec.are_votes or applying.kind == "counts"):
         roles = second or main
         if need_features:
             raise InputError(f"{roles.table.path}: there are {roles.why_no_features()}")
         data = replace(
             data, notes=(*data.notes, Note("no-features", f"There are {roles.why_no_features()}"))
         )
-    unknown_raters = set(layout.drop_raters)
+    unknown_raters = set(applying.drop_raters)
     if anchor_file is not None:
         data, not_among_anchors = with_anchors(data, anchor_file)
         unknown_raters.intersection_update(not_among_anchors)
     if unknown_raters:
-        raise _no_such_rater(min(unknown_raters), data, export.table)
+        raise _no_such_rater(min(unknown_raters), data, loaded.table)
     if data.raw is not None:
         columns = [
             for_own_texts(column, list(items), is_encoder_named=given.encoder is not None)
@@ -125,8 +124,8 @@ def read(
         ]
         data = replace(data, raw_columns=tuple(columns))
     # A layout that was found for one file would be wrong for the others.
-    is_alone = second is None and anchor_file is None and export.table.row_paths is None
-    found = export.table.layout if is_alone else {}
+    is_alone = second is None and anchor_file is None and loaded.table.row_paths is None
+    found = loaded.table.found if is_alone else {}
     data = replace(data, flags=_decisions(given, found, data).as_flags())
     return with_embeddings(data, given.accelerator) if encode else data
 
@@ -141,9 +140,7 @@ def expected_names(labels: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Assigned:
-    """The columns of the main table that have a role of their own, with a value for each of its
-    rows.
-    """
+    """The main table's columns that have a role of their own, with a value for each row."""
 
     labels: Labels
     backgrounds: Array | None
@@ -175,16 +172,16 @@ class _Sources:
     notes: Sequence[Note] = ()  # of the second table
 
 
-def _decisions(given: ReadOptions, layout: Mapping[str, Any], data: Dataset) -> ReadOptions:
+def _decisions(given: ReadOptions, applying: Mapping[str, Any], data: Dataset) -> ReadOptions:
     """Return the user's options, with all else that reading has settled."""
-    found = dict(layout)
+    found = dict(applying)
     guessed = {note.code for note in data.notes}
     if "id" in guessed:
         found["id"] = data.id_column
     if "labels" in guessed:
         found["labels"] = list(data.label_names or ())
     found |= {role: role for role in ("group", "background") if role in guessed}
-    if layout and not given.names_the_features:
+    if applying and not given.names_the_features:
         numeric = feature_schema(data).numeric_names
         found["use"] = numeric if len(numeric) <= _MOST_LISTED else [f"{numeric[0]}:{numeric[-1]}"]
     if encoders := dict.fromkeys(column.encoder for column in data.raw_columns):
@@ -232,15 +229,15 @@ def _spec_of_main_table(options: ReadOptions) -> LabelSpec:
     return replace(spec, are_votes=bool(options.votes or options.scale))
 
 
-def _main_layout(export: Export, anchor_file: Export) -> ReadOptions:
+def _main_layout(loaded: ReadTable, anchor_file: ReadTable) -> ReadOptions:
     """Leave to the file of anchors the options of layout that only it has the columns for."""
-    fitting = fitting_layout(*export)
+    fitting = fitting_layout(*loaded)
     theirs: dict[str, Any] = {
         name: None
         for name in ("rater", "long", "wide")
         if getattr(fitting, name) is None and getattr(anchor_file.options, name) is not None
     }
-    return replace(export.options, **theirs)
+    return replace(loaded.options, **theirs)
 
 
 def _no_such_rater(name: str, data: Dataset, table: FileTable) -> InputError:
@@ -254,7 +251,7 @@ def _never_ids(options: ReadOptions) -> list[str]:
     return [options.group or "group", *options.categorical, *raw_names(options)]
 
 
-def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[Export, Roles | None]:
+def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[ReadTable, Roles | None]:
     """Read the table of labels, and that of the features if there is a second one."""
     ids = id_names(options.id)
     named = [*ids, options.rater, options.background, spec.whole_column]
@@ -263,8 +260,8 @@ def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[Export, Rol
     answers = expected_names(options.votes or options.long or options.labels)
     expected = [] if options.wide else [*answers, *filter(None, named)]
     texts = [*filter(None, [options.id, options.text]), *ids, *_never_ids(options)]
-    export = read_export(file, options, expected, texts)
-    tables = [Roles(export.table)]
+    loaded = read_tables(file, options, expected, texts)
+    tables = [Roles(loaded.table)]
     second = None
     if options.features is not None:
         hints = Hints(
@@ -272,8 +269,8 @@ def _load(file: Any, options: ReadOptions, spec: LabelSpec) -> tuple[Export, Rol
         )
         second = Roles(read_table(options.features, hints), options.ignore)
         tables.append(second)
-    _refuse_unknown_columns(tables, export.options)
-    return export, second
+    _refuse_unknown_columns(tables, loaded.options)
+    return loaded, second
 
 
 def _refuse_unknown_columns(tables: list[Roles], options: ReadOptions) -> None:
@@ -463,9 +460,7 @@ def _refuse_ratings_as_votes(labels: Labels, of_raters: Labels | None) -> None:
 def _features_of_complete_items(
     labels: Labels, sources: _Sources, missing: str | None, fills_labels: bool
 ) -> tuple[Array, Array]:
-    """Return the features of the items to keep, with NaN where they are to be filled; and marks for
-    those items.
-    """
+    """Return the kept items' features, with NaN where they are to be filled, and their marks."""
     values = [block.values() for block in sources.blocks]
     marks = np.isnan(labels.values)
     gaps = [Gaps(marks, labels.table, labels.columns, can_be_filled=fills_labels, are_labels=True)]

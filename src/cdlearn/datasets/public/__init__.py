@@ -1,1 +1,1 @@
-"""Builders of the public data sets, a file for each source, so that a new one refits no other."""
+"""The public and built-in data sets: their table, their downloads and their builders."""

@@ -1,14 +1,22 @@
-"""Figures of the predicted background itself."""
+"""Exhibits on the background: its predictions, what anchors buy, and errors in ratings."""
 
 import math
 
 import numpy as np
+import pandas as pd
 from matplotlib.image import imread
 
+from cdlearn.comparison.scores import Comparison
+from cdlearn.datasets.dataset import label_schema
 from cdlearn.experiment.results import Results
-from cdlearn.metrics import background_spearman
-from cdlearn.render.colours import COLOURS, GREY, LIGHT_GREY
+from cdlearn.experiment.settings import Experiment
+from cdlearn.features.schema import LabelSchema
+from cdlearn.metrics import background_spearman, kl
+from cdlearn.render.colours import BLUE, COLOURS, GREY, INK, LIGHT_GREY
 from cdlearn.render.figure import Figure, panels, title_panel
+from cdlearn.render.table import Table
+
+# Figures of the predicted background itself.
 
 _MOST_POINTS = 1200
 _MOST_DATASETS = 6
@@ -122,3 +130,289 @@ def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
         "on the diagonal. The correlation is the mean over splits."
     )
     return Figure(title, caption, canvas)
+
+
+# What anchors buy: error against their number, and intervals.
+
+_TITLE = "Error against the number of anchors"
+_SEES = "The model sees the rating scale and that many training backgrounds."
+_METRICS = ["kl", "background_mae", "background_spearman"]
+
+
+def _summary(results: Results, methods: list[str]) -> pd.DataFrame:
+    scores = results.score(results.experiment.anchor_curve.datasets, methods)
+    return scores.groupby(["dataset", "metric", "method"])["value"].agg(["mean", "std"])
+
+
+def _anchor_counts(results: Results) -> dict[str, str]:
+    experiment = results.experiment
+    methods = {name: experiment.methods[name] for name in experiment.anchor_curve.ids}
+    return {
+        name: f"{own.protocol.anchors}{' chosen' if own.spec.choose_anchors else ''}"
+        for name, own in methods.items()
+    }
+
+
+def curve_figure(results: Results) -> Figure:
+    """Draw the errors against the number of anchors."""
+    datasets = results.experiment.anchor_curve.datasets
+    counts = _anchor_counts(results)
+    titles = results.titles
+    summary = _summary(results, list(counts))
+    if "train_mean" in results.design.methods:
+        constant = _summary(results, ["train_mean"])["mean"]
+    else:
+        constant = None
+    canvas, grid = panels(len(_METRICS), len(datasets), 2.3 + 0.8 / len(datasets), 1.7, sharex=True)
+    for dataset, column in zip(datasets, grid.T, strict=True):
+        title_panel(column[0], titles.dataset(dataset))
+        column[-1].set_xlabel("Anchors")
+        for axes, metric in zip(column, _METRICS, strict=True):
+            curve = summary.loc[dataset, metric].loc[list(counts)]
+            style = {"color": BLUE, "marker": "o", "markersize": 3.5, "elinewidth": 0.8}
+            axes.errorbar(list(counts.values()), curve["mean"], curve["std"].fillna(0), **style)
+            if constant is not None and metric != "background_spearman":
+                level = constant[dataset, metric, "train_mean"]
+                axes.axhline(
+                    level, color=INK, linestyle=":", linewidth=1, label=titles.method("train_mean")
+                )
+            axes.set_ylim(bottom=min(0, curve["mean"].min()))
+    for axes, metric in zip(grid[:, 0], _METRICS, strict=True):
+        axes.set_ylabel(titles.metric(metric).replace(" ", "\n"))
+    if constant is not None:
+        canvas.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right")
+    return Figure(_TITLE, f"Mean ± standard deviation over splits. {_SEES}", canvas)
+
+
+def curve_table(results: Results) -> Table:
+    """Tabulate the errors against the number of anchors."""
+    counts = _anchor_counts(results)
+    metrics = ["chebyshev", *_METRICS]
+    means = _summary(results, list(counts))["mean"]
+    rows = [
+        (dataset, count, *(means[dataset, metric, method] for metric in metrics))
+        for dataset in results.experiment.anchor_curve.datasets
+        for method, count in counts.items()
+    ]
+    data = pd.DataFrame(rows, columns=["dataset", "anchors", *metrics])
+    return Table.of(_TITLE, f"Mean over splits. {_SEES}", data, results.titles.datasets)
+
+
+def coverage(results: Results) -> Table:
+    """Tabulate how often the true background lies within its 90% interval."""
+    rows = []
+    for dataset in results.design.datasets:
+        for method in results.experiment.methods_on(dataset):
+            if all(record.interval.size for record in results.fits(dataset, method)):
+                splits = [
+                    np.c_[split.interval, split.truth[:, -1]]
+                    for split in results.outcomes(dataset, method)
+                ]
+                low, high, true = np.vstack(splits).T
+                rows.append(
+                    (dataset, method, np.mean((low <= true) & (true <= high)), np.mean(high - low))
+                )
+    caption = (
+        "The share of test rows whose true background lies in its 90% interval. Fewer than 20 "
+        "anchors give no interval."
+    )
+    data = pd.DataFrame(rows, columns=["dataset", "method", "coverage", "mean_width"])
+    return Table.of("Intervals for the background", caption, data, results.titles.all, 3)
+
+
+# How much of the training mean's error each method leaves.
+#
+# That can be compared across data sets.
+
+_GAIN_TITLE = "KL as a share of the training mean's"
+_CAPTION = "Each is a ratio of means over splits. Below 1, a method has learned from the features."
+_COLUMNS = 4
+_FACES = ("sja_c", "sbu_c", "omi_faces", "sjaffe", "sbu_3dfe", "synthetic_faces")
+
+
+def _shares(comparison: Comparison) -> pd.DataFrame:
+    means = comparison.summary("kl")
+    return means.drop(columns="train_mean").div(means["train_mean"], axis=0)
+
+
+def findings(experiment: Experiment, comparison: Comparison) -> list[str]:
+    """Whether the control learns on other things than faces, and what more anchors add."""
+    if comparison.control not in comparison.ranked or comparison.control == "train_mean":
+        return []
+    return [*_beyond_faces(experiment, comparison), *_by_anchors(experiment, comparison)]
+
+
+def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
+    others = [name for name, source in experiment.datasets.items() if source.known not in _FACES]
+    if not others:
+        return []
+    shares = _shares(comparison).loc[others]
+    control = comparison.control
+    title = comparison.titles.method
+    learns = (shares < 1).sum()
+    leads = (comparison.ranks("kl").loc[others, control] == 1).sum()
+    sentence = (
+        f"Beyond faces, {title(control)} has a lower KL than the training mean on "
+        f"{learns[control]} of {len(others)} data sets, and the lowest of the ranked methods on "
+        f"{leads}."
+    )
+    if "cdl_ld" in learns and control != "cdl_ld":
+        sentence += (
+            f" The paper's {title('cdl_ld')} beats the training mean on {learns['cdl_ld']} of them."
+        )
+    return [sentence]
+
+
+def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
+    control = experiment.methods[comparison.control]
+    shares = _shares(comparison)
+    by_count = {
+        method.protocol.anchors: shares[name]
+        for name, method in experiment.methods.items()
+        if name in shares
+        and method.spec.settings
+        and method.spec.settings == control.spec.settings
+        and not method.spec.choose_anchors
+    }
+    if len(by_count) < 2:
+        return []
+    counts = sorted(by_count, key=lambda count: float("inf") if count == "all" else count)
+    medians = ", ".join(f"{by_count[count].median():.2f} with {count}" for count in counts)
+    wins = ", ".join(f"{(by_count[count] < 1).sum()} with {count}" for count in counts)
+    return [
+        "By the number of anchors, the same model's median KL as a share of the training mean's "
+        f"is {medians}. Of the {len(shares)} data sets, it beats that mean on {wins}."
+    ]
+
+
+def gain_table(comparison: Comparison) -> Table:
+    """Tabulate each method's KL as a share of the training mean's."""
+    shares = _shares(comparison)
+    titles = comparison.titles
+    shown = Table.of(
+        _GAIN_TITLE,
+        f"{_CAPTION} {comparison.note}",
+        shares.reset_index(),
+        titles.datasets,
+        digits=2,
+    )
+    shown.header = ["Data set", *map(titles.method, shares.columns)]
+    return shown
+
+
+def gain_figure(comparison: Comparison) -> Figure:
+    """Draw each method's KL as a share of the training mean's, with a panel for each data set."""
+    shares = _shares(comparison)
+    titles = comparison.titles
+    columns = min(_COLUMNS, len(shares))
+    places = range(shares.shape[1])
+    n_rows = len(range(0, len(shares), columns))
+    canvas, grid = panels(
+        n_rows, columns, 1.9 + 1.3 / columns, 0.6 + 0.16 * len(places), sharex=True, sharey=True
+    )
+    colours = [BLUE if method in comparison.ranked else GREY for method in shares]
+    for axes, (dataset, values) in zip(grid.flat, shares.iterrows(), strict=False):
+        axes.barh(places, values, color=colours, height=0.7)
+        axes.axvline(1, color=INK, linewidth=0.8, linestyle=":")
+        for place, value in zip(places, values, strict=True):
+            axes.text(0.02, place, f"{value:.2f}", color="white", fontsize=7, va="center_baseline")
+        title_panel(axes, titles.dataset(dataset))
+    grid[0, 0].set(xlim=(0, 1.25), ylim=(len(places) - 0.5, -0.5), xticks=[0, 0.5, 1])
+    grid[0, 0].set_yticks(places, list(map(titles.method, shares.columns)))
+    for axes in grid.flat[len(shares) :]:
+        axes.set_axis_off()
+    canvas.supxlabel(f"{_GAIN_TITLE} (lower is better)", fontsize=9)
+    return Figure(
+        _GAIN_TITLE,
+        f"{_CAPTION} Ranked methods are blue, and bars end at 1.25. {comparison.note}",
+        canvas,
+    )
+
+
+# Each method's error in the units of the data, which is what a user of the ratings asks for.
+
+
+def rating_points_table(results: Results) -> Table:
+    """Tabulate the RMSE of the labels, for each data set that has a scale or a whole."""
+    methods = results.design.methods
+    rows = []
+    for dataset in results.design.datasets:
+        units = label_schema(results.data(dataset))
+        if units.has_units:
+            errors = (_rmse(results, dataset, method, units) for method in methods)
+            rows.append((dataset, units.scale_in_words(), *errors))
+    data = pd.DataFrame(rows, columns=["dataset", "scale", *methods])
+    caption = (
+        "The root of the mean squared error over all labels, as a mean over splits. The methods "
+        "see different numbers of anchors."
+    )
+    shown = Table.of("RMSE in rating points", caption, data, results.titles.datasets, digits=3)
+    shown.header = ["Data set", "Scale", *map(results.titles.method, methods)]
+    return shown
+
+
+def _rmse(results: Results, dataset: str, method: str, units: LabelSchema) -> float:
+    errors = [
+        units.in_units(split.prediction[:, :-1]) - units.in_units(split.truth[:, :-1])
+        for split in results.outcomes(dataset, method)
+    ]
+    return float(np.mean([np.sqrt(np.square(error).mean()) for error in errors]))
+
+
+# Checks on SBU_c, whose ratings were recovered rather than published.
+
+# Each person has 25 rows: six expressions at four rising intensities, and one neutral face.
+_EXPRESSION_STARTS = (0, 4, 8, 12, 17, 21)
+_NEUTRAL = 16
+
+
+def intensity(results: Results) -> Figure:
+    """Draw the recovered background against the posed intensity, which the recovery never saw."""
+    by_person = np.reshape(np.asarray(results.data("sbu_c").background), (-1, 25))
+    means = by_person.mean(axis=0)
+    errors = by_person.std(axis=0, ddof=1) / np.sqrt(len(by_person))
+    canvas, grid = panels(1, 1, 5.6, 3.1)
+    axes = grid[0, 0]
+    falling = 0
+    for start, colour in zip(_EXPRESSION_STARTS, COLOURS, strict=False):
+        run = slice(start, start + 4)
+        label = f"Rows {start + 1} to {start + 4}"
+        falling += int((np.diff(means[run]) < 0).sum())
+        axes.errorbar(
+            range(1, 5),
+            means[run],
+            errors[run],
+            color=colour,
+            marker="o",
+            markersize=3.5,
+            label=label,
+        )
+    axes.axhline(means[_NEUTRAL], color=INK, linestyle=":", label="Neutral face")
+    axes.set(xlabel="Posed intensity", ylabel="Recovered background", xticks=range(1, 5))
+    canvas.legend(loc="outside right center", title="Expression")
+    caption = (
+        f"Mean ± standard error over {len(by_person)} people. The recovery never sees the posed "
+        f"intensity, yet the background falls at {falling} of 18 steps. The order of a person's "
+        "25 rows is inferred, and the expressions' names are unknown."
+    )
+    return Figure("An independent check on SBU_c", caption, canvas)
+
+
+def without_flagged_rows(results: Results) -> Table:
+    """Tabulate the scores with and without the rows whose recovery is ambiguous."""
+    certain = ~np.asarray(results.data("sbu_c").flagged)
+    rows = []
+    for method in results.design.methods:
+        for split in results.outcomes("sbu_c", method):
+            kept = certain[split.rows]
+            row: dict[str, object] = {"method": method}
+            for name, metric in {"KL": kl, "Spearman": background_spearman}.items():
+                row[f"{name}_all"] = metric(split.truth, split.prediction)
+                row[f"{name}_unflagged"] = metric(split.truth[kept], split.prediction[kept])
+            rows.append(row)
+    data = pd.DataFrame(rows).groupby("method", sort=False, as_index=False).mean()
+    caption = (
+        f"The same fits, scored on all test rows and without the {(~certain).sum()} rows whose "
+        "recovery is ambiguous."
+    )
+    return Table.of("SBU_c without its flagged rows", caption, data, results.titles.methods)

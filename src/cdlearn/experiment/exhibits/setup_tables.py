@@ -1,6 +1,4 @@
-"""Tables that say how an experiment was run: its data, what each method saw, and what
-tuning chose.
-"""
+"""Tables of how an experiment was run: its data, what each method saw, and what tuning chose."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cdlearn.datasets.dataset import Dataset
-from cdlearn.experiment.exhibits.sweep_curves import shown_value
-from cdlearn.experiment.fit_records import FitRecord
+from cdlearn.experiment.exhibits.studies import shown_value
+from cdlearn.experiment.records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.render.table import Table
 

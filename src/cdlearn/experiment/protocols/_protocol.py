@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.metrics import METRICS, Metric
-from cdlearn.selection import splits, visibility
-from cdlearn.selection.specification import Anchors
+from cdlearn.training import views
+from cdlearn.training.specification import Anchors
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Protocol(ABC):
 
     # The three steps before a prediction. They are plain functions, which the workflow names in its
     # commands, so protocols that share them share their fits.
-    prepare = staticmethod(visibility.with_known_background)
-    split = staticmethod(splits.seeded_splits)
-    training_view = staticmethod(visibility.training_view)
+    prepare = staticmethod(views.with_known_background)
+    split = staticmethod(views.seeded_splits)
+    training_view = staticmethod(views.training_view)
 
     metrics: ClassVar[dict[str, Metric]] = METRICS
     ignores: ClassVar[tuple[str, ...]] = ()  # the fields that have no effect under it

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from cdlearn._utils.simplex import with_background
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array, with_background
 from cdlearn.experiment.protocols._protocol import Protocol
 
 

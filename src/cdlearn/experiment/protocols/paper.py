@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cdlearn._utils.simplex import with_background
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array, with_background
 from cdlearn.experiment.protocols._protocol import Protocol
 
 _NOISE_STREAM = 2  # the anchors have stream 1

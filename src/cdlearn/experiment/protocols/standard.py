@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.experiment.protocols._protocol import Protocol
 from cdlearn.metrics import DISTRIBUTION_METRICS
-from cdlearn.selection import visibility
+from cdlearn.training import views
 
 
 class StandardProtocol(Protocol):
     """Plain label distribution learning: no label is hidden, and there is no background."""
 
-    prepare = staticmethod(visibility.without_background)
+    prepare = staticmethod(views.without_background)
     metrics = DISTRIBUTION_METRICS
     ignores = ("anchors", "append", "noise")
     has_background = False

@@ -8,7 +8,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.features.embeddings.pretrained import Pretrained
 
 _HEAD_RATE = 1e-3
@@ -17,7 +17,9 @@ _WARM_UP = 0.1  # of the steps
 
 
 class TunedEncoder(LightningModule):
-    """A row of x has the numeric features and a place in `items`, so a picture is in memory only in
+    """An encoder with a linear head.
+
+    A row of x has the numeric features and a place in `items`, so a picture is in memory only in
     its batch.
     """
 

@@ -8,24 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._utils.simplex import output_names
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale, output_names
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.twins import twin_groups
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
-from cdlearn.methods.anchored import calibration
-from cdlearn.methods.anchored._anchoring import AnchoredEstimator
-from cdlearn.methods.anchored._targets import hide_each_fold
-from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.foreign import (
+from cdlearn.methods.adapters.foreign import (
     adapted,
     checked_distributions,
     fit_offering,
     is_method,
     ready_to_fit,
 )
+from cdlearn.methods.anchored import calibration
+from cdlearn.methods.anchored.base import AnchoredEstimator, hide_each_fold
+from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit
 from cdlearn.notes import warning
 
@@ -180,7 +178,7 @@ class AnchoredCDL(AnchoredEstimator):
             regressor.abilities.gives_held_out_errors
             and self.n_calibrating_ >= calibration.FEWEST_ANCHORS
         ):
-            held_out = regressor._fit_held_out(features, targets, group_numbers, corrections)
+            held_out = self.regressor_._fit_held_out(features, targets, group_numbers, corrections)
             if is_gap.any() and not corrections:
                 held_out = self._refit_with_hints(
                     features, targets, is_gap, group_numbers, held_out

@@ -1,5 +1,6 @@
-"""Conformal intervals: a quantile of the anchors' held-out errors, each measured against its row's
-expected error.
+"""Conformal intervals, from a quantile of the anchors' held-out errors.
+
+Each error is measured against the one that was expected of its row.
 """
 
 import math
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.methods.gp.gaussian_process import UncertaintyFeatures
 from cdlearn.methods.gp.kernel_ridge import KernelShape, RidgeFit, fit_on_basis
 
@@ -34,7 +35,9 @@ def anchor_folds(anchors: Array, groups: Array | None) -> list[Array]:
 
 
 class Calibration(NamedTuple):
-    """A row's expected error is its novelty, times a regression on its prediction and on the main
+    """What turns a row's prediction into its intervals.
+
+    A row's expected error is its novelty, times a regression on its prediction and on the main
     features.
     """
 
@@ -113,9 +116,7 @@ def calibrate(
 
 
 def quantiles(scores: Array, weights: Array, new_weight: float, level: float) -> Array:
-    """Return the weighted quantile of each column of scores, once a new row is counted as the worst
-    of all.
-    """
+    """Return each column's weighted quantile, with a new row counted as the worst of all."""
     order = np.argsort(scores, axis=0)
     counts = np.isfinite(scores).sum(axis=0)  # NaN is sorted last, and has no weight
     sorted_weights = weights[order] * (np.arange(len(scores))[:, None] < counts)

@@ -9,18 +9,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from cdlearn._utils.seeding import seeded
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale
+from cdlearn._utils.splitting import training_and_validation_rows
 from cdlearn.errors import InputError, listing
 from cdlearn.features.embeddings.embed import embed, files_of, notes_on
 from cdlearn.features.embeddings.pictures import picture_faults
-from cdlearn.features.raw_columns import DEFAULT_ENCODERS, NOUNS, RawColumn
+from cdlearn.features.schema import DEFAULT_ENCODERS, NOUNS, RawColumn
 from cdlearn.methods import _checks as checks
+from cdlearn.methods._context import seeded
 from cdlearn.methods.abilities import Abilities
-from cdlearn.methods.anchored._anchoring import AnchoredEstimator
-from cdlearn.methods.anchored._targets import hide_each_fold
+from cdlearn.methods.anchored.base import AnchoredEstimator, hide_each_fold
 from cdlearn.methods.base import accepts_y
-from cdlearn.methods.neural.network import validation_split
 
 _PREDICTED_AT_ONCE = 256
 
@@ -143,7 +142,7 @@ class FineTuned(AnchoredEstimator):
         """
         from cdlearn._utils.devices import device_for
         from cdlearn.methods._lightning import gradients_on
-        from cdlearn.methods.neural.module_training import Stopping, train_module
+        from cdlearn.methods.adapters.module_training import Stopping, train_module
 
         self._check_settings()
         table = pd.DataFrame(X).rename(columns=str)
@@ -168,7 +167,7 @@ class FineTuned(AnchoredEstimator):
         x = _with_places(numbers)
 
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
-        split = validation_split(len(x), self.validation_fraction, group_numbers, seed)
+        split = training_and_validation_rows(len(x), self.validation_fraction, group_numbers, seed)
         training_rows = split[0]
         parts = [[x[rows], targets[rows]] for rows in split]
         stopping = Stopping(monitor="val_loss", mode="min", patience=None)
@@ -222,8 +221,11 @@ class FineTuned(AnchoredEstimator):
             )
         return table
 
+    def _warn_if_far(self, X: ArrayLike) -> None:
+        """It keeps no range of its features."""
+
     def _concentration(self, X: Any) -> Array:
-        from cdlearn.methods.neural.module_training import apply_module, load_weights
+        from cdlearn.methods.adapters.module_training import apply_module, load_weights
 
         numbers, items = self._parts(X)
         if not hasattr(self, "_module"):  # after loading, there are only its weights

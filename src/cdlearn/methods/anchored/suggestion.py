@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from cdlearn._utils.types import Array, Scale
+from cdlearn._utils.arrays import Array, Scale
 from cdlearn.errors import InputError, counted
 from cdlearn.methods import _checks as checks
-from cdlearn.methods.anchored._imputation import Imputer
+from cdlearn.methods.anchored.imputation import Imputer
 
 _NOISE = 0.3  # the variance that no feature is expected to explain, over the features' own
 _LEVEL_SPREAD = 10  # the mean background is all but unknown
@@ -105,9 +105,7 @@ def choose_anchors(
 
 
 def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[int]:
-    """Pick rows one by one: each time that whose background would most lower the imputation's total
-    variance.
-    """
+    """Pick rows one by one, each to lower the imputation's total variance most."""
     design = np.column_stack([features, np.full(len(features), _LEVEL_SPREAD)])
     precision = np.eye(design.shape[1]) + design[is_held].T @ design[is_held] / _NOISE
     products = design.T @ design
@@ -125,9 +123,7 @@ def _pick(features: Array, is_held: Array, is_open: Array, count: int) -> list[i
 
 
 def _draw_evenly(features: Array, rows: Array, count: int, rng: np.random.Generator) -> list[int]:
-    """Draw one row at random from each of `count` parts of equal size, so that every row has the
-    same chance.
-    """
+    """Draw one row from each of `count` equal parts, so that all have the same chance."""
     if count <= 1:
         return rng.choice(rows, count).tolist()
     widest = _without_rounding_error(features[rows].var(axis=0)).argmax()

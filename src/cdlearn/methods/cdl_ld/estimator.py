@@ -11,10 +11,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdlearn._utils import progress
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
 from cdlearn.errors import BackgroundWarning
 from cdlearn.methods import _checks as checks
+from cdlearn.methods import _context
 from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.base import DistributionEstimator
 
@@ -172,9 +172,7 @@ class CDLLD(DistributionEstimator):
 
     @classmethod
     def _fit_stack(cls, models: Sequence["CDLLD"], data: Iterable[tuple[Array, Array]]) -> None:
-        """Fit models that differ only in seed and weight decay, each on its own (X, D), as many at
-        once as fit.
-        """
+        """Fit models that differ only in seed and weight decay, as many at once as fit."""
         stacks: dict[tuple[int, ...], list[_Member]] = {}
         for member in _members(models, data):
             stacks.setdefault(member.X.shape, []).append(member)
@@ -201,7 +199,7 @@ class CDLLD(DistributionEstimator):
                 )
             losses_by_epoch.append(losses)
             for model, loss, background in zip(models, losses, backgrounds, strict=True):
-                progress.report(epoch, {"loss": loss, "mean_background": background}, model)
+                _context.report(epoch, {"loss": loss, "mean_background": background}, model)
 
         arguments = [model._network_arguments() for model in models]
         trained = train_side_by_side(
@@ -237,9 +235,7 @@ class _Member(NamedTuple):
 
 
 def _members(models: Sequence[CDLLD], data: Iterable[tuple[Array, Array]]) -> Iterator[_Member]:
-    """Neighbours that are given the very same arrays, as in a search for the decay, share their
-    preparation.
-    """
+    """Prepare each model's data once for all neighbours in the list that share the very arrays."""
     last_X = last_D = None
     for model, (X, D) in zip(models, data, strict=True):
         if X is not last_X or D is not last_D:

@@ -15,8 +15,8 @@ from pytorch_lightning import LightningModule
 from scipy import sparse
 from torch import Tensor, nn
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.devices import device_for
-from cdlearn._utils.types import Array
 from cdlearn.methods._lightning import gradients_on, train
 from cdlearn.methods._sparse import ShiftedSparse, compact
 from cdlearn.methods.cdl_ld.definition import EvidenceNetwork

@@ -8,8 +8,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from cdlearn._utils import progress
-from cdlearn._utils.types import Array
+from cdlearn._utils.arrays import Array
+from cdlearn.methods import _context
 from cdlearn.methods.gp.kernel_ridge import KernelShape
 
 _BATCH_ROWS = 256
@@ -31,8 +31,7 @@ _SPREAD_RATIO = 1000
 
 
 class KernelTraining(LightningModule):
-    """Learns the kernel's seven numbers, how far to bend the standardised features, and a weight
-    for each.
+    """Learns the kernel's seven numbers, how far to bend the features, and a weight for each.
 
     A feature's weight is its stored spread to a shared, learned power (0 keeps it standardised, 1
     restores its stored size), times a factor of its own that a prior holds near 1.
@@ -94,9 +93,7 @@ class KernelTraining(LightningModule):
         return torch.stack(kernel._replace(noise=kernel.noise + _LEAST_NOISE))
 
     def training_step(self, step: int) -> Tensor:
-        """Return a batch's negative log likelihood for each row, plus the prior on the features'
-        weights.
-        """
+        """Return a batch's negative log likelihood a row, plus the prior on the weights."""
         rows = self._batch()
         likelihood = NegativeLogLikelihood.apply(
             self._points(rows), self.shape(), self.targets[rows]
@@ -105,7 +102,7 @@ class KernelTraining(LightningModule):
             self.features
         )
         self.losses.append(loss.item())
-        progress.report(step, {"loss": self.losses[-1]})
+        _context.report(step, {"loss": self.losses[-1]})
         return loss
 
     @torch.no_grad()

@@ -1,7 +1,4 @@
-"""A Gaussian process for label distributions.
-
-AnchoredCDL uses it too, with the background as one more label.
-"""
+"""A Gaussian process for label distributions, which is also AnchoredCDL's usual regressor."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Self
@@ -10,16 +7,64 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.distances import kl
-from cdlearn._utils.types import Array
+from cdlearn.features.scaling import fit_scaling
 from cdlearn.features.twins import number_rows
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
-from cdlearn.methods.base import DistributionEstimator, accepts_y, fit_scaling
-from cdlearn.methods.gp._blocks import Process, Regions
-from cdlearn.methods.gp._normal_scores import Bends
-from cdlearn.methods.gp.kernel_ridge import RidgeFit, fit_on_basis, novelty
+from cdlearn.methods.base import DistributionEstimator, accepts_y
+from cdlearn.methods.gp.kernel_ridge import Process, Regions, RidgeFit, fit_on_basis, novelty
+
+# Bend features towards a normal distribution, so that a long tail does not swamp the differences
+# among most rows.
+
+_KNOTS = 64
+
+
+class Bends(NamedTuple):
+    """What to add to some features, as piecewise linear functions.
+
+    Beyond the training range they keep their slope.
+    """
+
+    features: Array
+    knots: Array  # (features, knots)
+    shifts: Array
+
+    @classmethod
+    def to_normal(cls, X: Array) -> "Bends":
+        """Find the bends.
+
+        Each feature keeps its mean and spread, and one with two values has nothing to bend.
+        """
+        features = np.flatnonzero(
+            (np.greater(X, X.min(axis=0)) & np.less(X, X.max(axis=0))).any(axis=0)
+        )
+        places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
+        knots, shifts = np.empty((2, len(features), len(places)))
+        for number, feature in enumerate(features):
+            values = np.sort(X[:, feature])
+            ranks = (values.searchsorted(values, "left") + values.searchsorted(values, "right")) / 2
+            scores = ndtri(ranks / len(values))
+            bent = values.mean() + values.std() * (scores - scores.mean()) / scores.std()
+            knots[number] = values[places]
+            shifts[number] = (bent - values)[places]
+        return cls(features, knots, shifts)
+
+    def at(self, X: Array) -> Array:
+        """The shift of every cell."""
+        result = np.zeros_like(X)
+        for feature, knots, shifts in zip(*self, strict=True):
+            result[:, feature] = np.interp(X[:, feature], knots, shifts)
+        return result
+
+
+# A Gaussian process for label distributions.
+#
+# AnchoredCDL uses it too, with the background as one more label.
 
 _LANDMARKS = 100
 _MOSTLY_SINGLE = 0.9  # groups for each row
@@ -59,8 +104,7 @@ class _FirstStage(NamedTuple):
 
 
 class GaussianProcessLDL(DistributionEstimator):
-    """A Gaussian process that regresses the degrees on the features, with a small second stage to
-    correct it.
+    """A Gaussian process from features to degrees, with a small second stage to correct it.
 
     It needs no search. The kernel comes from the marginal likelihood, and all else from exact
     held-out predictions of the training rows, which the fitted estimator holds. docs/methods.md
@@ -298,8 +342,7 @@ class GaussianProcessLDL(DistributionEstimator):
     def _fit_refinement(
         self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator
     ) -> Array:
-        """Regress the held-out errors on the held-out predictions, if that lowers the held-out
-        error.
+        """Regress the held-out errors on the held-out predictions, if that lowers them.
 
         Ratings cluster, around one emotion each for instance, and a regression blurs the clusters.
         """

@@ -1,0 +1,1 @@
+"""The researcher's job, outside Snakemake: try, list, reuse, report, archive and publish."""

@@ -1,1 +1,0 @@
-"""The tables, figures and findings of any comparison."""

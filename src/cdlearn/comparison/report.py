@@ -1,0 +1,203 @@
+"""What a comparison found, and the page that holds its tables and figures."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from cdlearn._utils.files import write_text
+from cdlearn.comparison import ranks
+from cdlearn.comparison.contents import Exhibit, Sections
+from cdlearn.comparison.design import TESTS, Design
+from cdlearn.comparison.scores import Comparison
+from cdlearn.comparison.tables import counts
+from cdlearn.errors import counted, in_a_sentence, listing
+from cdlearn.render.figure import styled
+from cdlearn.render.page import render_page, unfolded, write_item
+from cdlearn.render.table import Table, number
+
+# What a comparison found, in a few sentences computed from its scores.
+
+
+def findings(comparison: Comparison) -> list[str]:
+    """Say who leads, whether that is significant, and whether anybody beats the training mean."""
+    if len(comparison.ranked) < 2 or not comparison.can_test:
+        return [_best_score(comparison)]
+    return [
+        _leaders(comparison),
+        _significance(comparison),
+        *_wins(comparison),
+        *_references(comparison),
+    ]
+
+
+def _best_score(comparison: Comparison) -> str:
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    means = comparison.summary(metric).mean()
+    best = means.max() if comparison.higher_is_better[metric] else means.min()
+    where = listing(map(titles.dataset, comparison.datasets), 4)
+    who = listing(map(titles.method, means.index[means == best]))
+    return f"On {where}, the best mean {titles.metric(metric)} is {number(best)}, from {who}."
+
+
+def _leaders(comparison: Comparison) -> str:
+    titles = comparison.titles
+    metrics_of: dict[str, list[str]] = {}
+    for metric in comparison.main_metrics:
+        averages = comparison.ranks(metric).mean()
+        leaders = in_a_sentence(
+            [titles.method(name) for name in averages.index[averages == averages.min()]]
+        )
+        metrics_of.setdefault(leaders, []).append(f"{titles.metric(metric)} ({averages.min():.2f})")
+    parts = "; ".join(
+        f"{leaders} on {in_a_sentence(metrics)}" for leaders, metrics in metrics_of.items()
+    )
+    field = f"{len(comparison.ranked)} methods on {len(comparison.datasets)} data sets"
+    return f"Of {field}, the best average rank goes to {parts}."
+
+
+def _significance(comparison: Comparison) -> str:
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    control = comparison.control
+    averages = comparison.ranks(metric).mean()
+    opening = (
+        f"On {titles.metric(metric)}, {titles.method(control)} has an average rank of "
+        f"{averages[control]:.2f}"
+    )
+    if ranks.friedman_p(comparison.ranks(metric))[0] >= comparison.alpha:
+        return (
+            f"{opening}. Friedman's test finds no difference among the methods at level "
+            f"{comparison.alpha:g}."
+        )
+    pairs = comparison.post_hoc(metric, comparison.test).pairs.query("differs")
+    others = [
+        *pairs.loc[pairs["first"] == control, "second"],
+        *pairs.loc[pairs["second"] == control, "first"],
+    ]
+    beaten = in_a_sentence(
+        [titles.method(name) for name in others if averages[name] > averages[control]]
+    )
+    ahead = in_a_sentence(
+        [titles.method(name) for name in others if averages[name] < averages[control]]
+    )
+    verdict = f"is better than {beaten or 'no other method'}, and worse than {ahead or 'none'}"
+    if not others:
+        verdict = "differs from no other method"
+    return (
+        f"{opening}. By the {TESTS[comparison.test]} test at level {comparison.alpha:g}, it "
+        f"{verdict}."
+    )
+
+
+def _wins(comparison: Comparison) -> list[str]:
+    if not comparison.paired_test:
+        return []
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    rivals = [method for method in comparison.rivals if method in comparison.ranked]
+    win, tie, loss = counts(comparison, metric).loc[rivals].sum()
+    if not win + tie + loss:
+        return []
+    return [
+        f"Set by set, against each other ranked method on {titles.metric(metric)}, "
+        f"{titles.method(comparison.control)} wins {counted(win, 'comparison')}, ties {tie} and "
+        f"loses {loss} by the {comparison.paired_test} paired t-test."
+    ]
+
+
+def _references(comparison: Comparison) -> list[str]:
+    """Whether the ranked methods learned anything at all."""
+    if "train_mean" not in comparison.references:
+        return []
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    averages = comparison.ranks(metric).mean()
+    leader = averages.idxmin()
+    losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
+    wins = (losses[leader] < losses["train_mean"]).sum()
+    return [
+        f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats "
+        f"the training mean, which ignores the features, on {wins} of {len(comparison.datasets)} "
+        "data sets."
+    ]
+
+
+# Write a comparison's tables and figures, the page that holds them all, and one LaTeX document of
+# the tables.
+
+_PREAMBLE = [
+    r"\documentclass[twocolumn]{article}",
+    r"\usepackage[textwidth=6.75in,textheight=9in,columnsep=0.25in]{geometry}",
+    r"\usepackage{booktabs,graphicx}",
+]
+# The first of these that a report has stands under its findings.
+_MAIN_FIGURES = ("sweep", "agreement", "background_sweep", "average_ranks", "background")
+
+
+def write_page(
+    folder: Path,
+    sections: Sections,
+    fragments: Mapping[Exhibit, str],
+    findings: list[str],
+    **texts: str,
+) -> list[Path]:
+    """Write report.html and all_tables.tex.
+
+    `texts` are the page's title, about, warning and footer.
+    """
+    tables = [
+        exhibit.name for exhibit, html in fragments.items() if exhibit.kind == "table" and html
+    ]
+    inputs = [rf"\input{{{name}}}\clearpage" for name in tables]
+    document = "\n".join([*_PREAMBLE, r"\begin{document}", *inputs, r"\end{document}", ""])
+    figures = {exhibit.name: exhibit for exhibit in fragments if exhibit.kind == "figure"}
+    main = next((figures[name] for name in _MAIN_FIGURES if name in figures), None)
+    bodies = {
+        title: "".join(fragments[item] for item in items if item != main)
+        for title, items in sections.items()
+    }
+    page = render_page(
+        findings=findings,
+        main_figure=unfolded(fragments[main]) if main else "",
+        sections=bodies,
+        **texts,
+    )
+    return [
+        write_text(folder / "tables/all_tables.tex", document),
+        write_text(folder / "report.html", page),
+    ]
+
+
+def incomplete(missing: list[str]) -> str:
+    """Return the sentence that names the missing data sets, or nothing if there are none."""
+    return f"Incomplete: missing {', '.join(missing)}." if missing else ""
+
+
+def latex_titles(design: Design) -> dict[str, str]:
+    """Return the LaTeX of the titles that were given as LaTeX, by their plain titles."""
+    titles = design.titles.all
+    given = design.style.latex_titles
+    return {titles[name]: text for name, text in given.items() if name in titles}
+
+
+def write_exhibit(
+    exhibit: Exhibit, subject: object, folder: Path, design: Design, missing: list[str]
+) -> str:
+    """Every file names the `missing` data sets.
+
+    Returns the HTML, which a table without rows does not get.
+    """
+    with styled():
+        item = exhibit.make(subject)
+        item.caption = f"{item.caption} {incomplete(missing)}".strip()
+        if isinstance(item, Table) and missing:
+            data = item.data if len(item.data) else item.data.reindex([0])
+            item.data = data.assign(missing="; ".join(missing))
+        return write_item(
+            item,
+            exhibit.name,
+            folder,
+            latex_titles(design),
+            design.style.bare,
+            footnote=incomplete(missing),
+        )

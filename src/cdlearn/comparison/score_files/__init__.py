@@ -1,1 +1,0 @@
-"""Read tables of scores as papers and toolkits publish them."""

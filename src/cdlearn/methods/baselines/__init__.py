@@ -1,0 +1,1 @@
+"""The baselines, each as its paper defines it."""

@@ -1,1 +1,0 @@
-"""The baselines that share the model P = softmax(X W)."""

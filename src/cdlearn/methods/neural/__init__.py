@@ -1,1 +1,0 @@
-"""The paper's evidence network, and any LightningModule as a method."""

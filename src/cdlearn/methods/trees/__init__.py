@@ -1,1 +1,0 @@
-"""Forests of hard and of soft trees."""

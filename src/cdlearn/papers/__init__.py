@@ -1,1 +1,0 @@
-"""All that concerns values which papers print. None of those was measured here."""

@@ -1,1 +1,0 @@
-"""Our scores on the standard benchmark beside those that other papers print."""

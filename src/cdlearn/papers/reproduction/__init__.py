@@ -1,3 +1,0 @@
-"""All that concerns Tang and Jia's paper: its printed values, the audit of its model, and its
-bound.
-"""

@@ -1,1 +1,0 @@
-"""Model selection: splits, what training may see, a method's settings, and their tuning."""
