@@ -19,7 +19,8 @@ from cdlearn._utils.arrays import with_background
 from cdlearn._utils.files import write_text
 from cdlearn.datasets.dataset import known_backgrounds, label_names, label_schema
 from cdlearn.datasets.public.downloads import obtain
-from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
+from cdlearn.datasets.public.pins import RAW
+from cdlearn.datasets.public.registry import KNOWN_DATASETS
 
 SETS = [
     *("sja_c", "sbu_c", "omi_faces", "emotion6_votes", "brighter_eng", "brighter_deu"),

@@ -16,7 +16,7 @@ import cdlearn
 from cdlearn._utils.arrays import normalise
 from cdlearn._utils.files import write_text
 from cdlearn.datasets.dataset import label_schema
-from cdlearn.datasets.public.registry import RAW
+from cdlearn.datasets.public.pins import RAW
 from cdlearn.datasets.public.substances import single_answers
 from cdlearn.methods.anchored.base import item_estimates_of
 

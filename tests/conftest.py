@@ -9,7 +9,6 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
-os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 ONLINE = dict(os.environ)  # before `no_internet` changes it
 MIRROR = Path(os.environ.get("CDLEARN_MIRROR") or Path(__file__).parents[1] / "data/raw").resolve()
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import yaml
 from jsonschema import Draft202012Validator
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cdlearn._utils.files import workflow_home
@@ -55,14 +57,20 @@ def built_in_lists(key: str) -> list[list[str]]:
     return [_read_entry(folder / f"{name}.yaml").get(key, []) for name in BUILT_IN_EXPERIMENTS]
 
 
+@cache
+def _parsed(text: str) -> Any:
+    """Return YAML as plain values. Composing reads some files many times, and parsing is slow."""
+    return OmegaConf.to_container(OmegaConf.load(StringIO(text)))
+
+
 def _read_entry(path: Path) -> Any:
     try:
-        entry = OmegaConf.load(path)
+        entry = _parsed(path.read_text(encoding="utf-8"))
     except (OmegaConfBaseException, yaml.YAMLError, OSError, UnicodeError) as error:
         problem = f"The configuration is wrong. {path}: {error}"
     else:
-        if isinstance(entry, DictConfig):
-            return OmegaConf.to_container(entry)
+        if isinstance(entry, dict):
+            return deepcopy(entry)
         problem = f"{path} must hold lines of the form key: value."
     # As bytes, in which OmegaConf sees no interpolation.
     return {_UNREADABLE: problem.encode(errors="replace")}

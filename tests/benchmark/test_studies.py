@@ -35,6 +35,7 @@ from cdlearn.experiment.records import read_fits, read_splits, write_splits
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
 from cdlearn.methods import base
+from cdlearn.render import bibliography
 from cdlearn.training import tuning, views
 from cdlearn.training.fitting import fit_one
 from cdlearn.training.specification import FitJob, MethodSpec
@@ -166,7 +167,7 @@ def test_own_methods_and_metrics_win_over_new_built_in_ones(masked):
 def test_every_citation_has_an_entry():
     keys = {*section._OF_CLASSES.values(), *section._OF_DATASETS.values(), *section.OF_METRICS.values()}
     keys |= {key for cited in section.OF_TESTS.values() for key in cited}
-    assert set(re.findall(r"@\w+\{(\w+),", section.bibliography([section.cite(*keys)]))) == keys
+    assert set(re.findall(r"@\w+\{(\w+),", bibliography.bibtex([bibliography.cite(*keys)]))) == keys
     assert all(name == "methods.pyldl.PyLDL" or hasattr(cdlearn, name) for name in section._OF_CLASSES)
 
 
@@ -394,7 +395,7 @@ def test_a_run_reuses_scores_after_a_rename_and_not_after_a_change(project, real
     real("painting")
     project.copy_the_checkout(tmp_path / "checkout")
     shutil.copytree(reuse.published_layout().root, project.home / "results/published/ldl")
-    source = project.home / "src/cdlearn/methods/base.py"
+    source = project.home / "src/cdlearn/features/scaling.py"
     environment = {"PYTHONPATH": str(project.home / "src"), "CDLEARN_MIRROR": str(real.folder)}
     settings = "experiment=ldl", "name=tiny", "reuse=published", "datasets=[painting]", "methods=[aa_knn]"
     for old, new, is_reused in (("spread", "deviation", True), ("X.std(axis=0)", "X.var(axis=0)", False)):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cdlearn import InputError
-from cdlearn.datasets.public import downloads, registry
+from cdlearn.datasets.public import downloads, pins
 
 pytestmark = pytest.mark.slow
 
@@ -48,8 +48,8 @@ def serving(monkeypatch, scheme="http", context=None):
         if context:
             server.socket = context.wrap_socket(server.socket, server_side=True)
         for name in NAMES:
-            pin = registry.Pin(f"{scheme}://{server.address}/{name}", hashlib.sha256(CONTENT).hexdigest())
-            monkeypatch.setitem(registry.pins(), name, pin)
+            pin = pins.Pin(f"{scheme}://{server.address}/{name}", hashlib.sha256(CONTENT).hexdigest())
+            monkeypatch.setitem(pins.pins(), name, pin)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield server
@@ -70,7 +70,7 @@ def test_download(server, tmp_path):
 
 def test_a_folder_is_asked_for_once_and_fetched_whole(server, tmp_path, monkeypatch):
     for name in ("album/1.jpg", "album/2.jpg"):
-        monkeypatch.setitem(registry.pins(), name, registry.pins()["good"])
+        monkeypatch.setitem(pins.pins(), name, pins.pins()["good"])
     assert (downloads.unavailable([tmp_path / "album"]), len(server.seen)) == ({}, 1)
     assert [path.read_bytes() for path in downloads.obtain(tmp_path / "album").iterdir()] == [CONTENT] * 2
 

@@ -234,17 +234,17 @@ def test_a_users_metric_is_checked():
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("methods.linear.ldllc", {"ldllc"}),
+        ("methods.baselines.ldllc", {"ldllc"}),
         ("methods.cdl_ld.definition", {"cdl_ld"}),
-        ("methods.neighbours.nearest", {"aa_knn", "dldl"}),
+        ("methods.baselines.neighbours", {"aa_knn", "dldl"}),
         *((module, set()) for module in ("metrics", "render.table", "comparison.contents", "comparison.ranks")),
-        *((module, set()) for module in ("datasets.registry", "io.formats.delimited", "io.options")),
+        *((module, set()) for module in ("datasets.public.registry", "io.delimited", "io.options")),
         *((module, set()) for module in ("experiment.protocols.paper", "model.validation", "model.prediction")),
     ],
 )
 @pytest.mark.slow
 def test_an_edit_refits_only_what_imports_it(module, expected):
-    assert source_file(f"cdlearn.{module}")
+    assert source_file(f"cdlearn.{module}"), module
     steps = ["cdlearn.workflow.steps.data", "cdlearn.workflow.steps.training"]
     refitted = {
         name

@@ -17,6 +17,7 @@ from scipy.io import loadmat
 
 from cdlearn import InputError, datasets
 from cdlearn._utils.splitting import Split
+from cdlearn.benchmark.fit_job import read_predictions
 from cdlearn.benchmark.preflight import check_settings
 from cdlearn.benchmark.targets import Targets
 from cdlearn.comparison import tables
@@ -24,7 +25,7 @@ from cdlearn.comparison.design import Design
 from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.datasets.dataset import Dataset, read_dataset
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.records import read_fits, read_predictions, read_splits
+from cdlearn.experiment.records import read_fits, read_splits
 from cdlearn.experiment.settings import Experiment
 from cdlearn.methods.adapters.foreign import adapted
 from cdlearn.paper.literature_tables import best_kl, disagreements

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+from project import warm_python
 
 from cdlearn.datasets import read
 from cdlearn.experiment.records import read_fits
@@ -19,7 +20,9 @@ ROOT = Path(__file__).parents[2]
 
 def follow(page, folder, **variables):
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL))
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join(
+        [str(warm_python().with_name("shell")), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
     done = subprocess.run(
         ["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path} | variables, capture_output=True, text=True
     )

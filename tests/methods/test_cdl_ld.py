@@ -145,7 +145,7 @@ def test_a_missing_gpu_is_named(toy):
 
 
 def test_counter_examples_to_the_bound():
-    claimed, actual = zip(*(example[1:] for example in audit.counter_examples()), strict=True)
+    claimed, actual = zip(*(example[1:] for example in audit.violations()), strict=True)
     assert claimed == pytest.approx([1, 0.005952, 1.041667], abs=1e-6)
     assert actual == pytest.approx([1.9602, 5 / 42, 1.96], abs=1e-6)
     assert audit.confidence_term(171) == pytest.approx(0.312, abs=5e-4)

@@ -8,7 +8,6 @@ every class with its predictions, and a tiny text encoder with random weights.
 import shutil
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.pyfunc import load_model
+from project import warm_python
 from scipy.io import loadmat
 
 import cdlearn
@@ -59,7 +59,7 @@ def stored(request, tmp_path):
 
 
 def command(folder, *arguments):
-    done = subprocess.run([sys.executable, "-m", "cdlearn", *arguments], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([warm_python(), "-m", "cdlearn", *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -348,8 +348,8 @@ def test_what_is_too_large_or_broken_is_refused_quickly(tmp_path, monkeypatch):
             datasets.read(path, use="x", **OPTIONS)
     with pytest.raises(InputError, match="limit for answers"):
         datasets.read(pd.DataFrame({"id": ["a"], "v": [str(["joy", "fear"] * 500_000)]}), votes="v")
-    pyreadstat.write_sav(ODD.assign(kind="x" * 30_000), tmp_path / "t.zsav", compress=True)
-    monkeypatch.setattr(limits, "MOST_BYTES", 100_000)
+    pyreadstat.write_sav(pd.concat([ODD] * 500).assign(kind="x" * 2000), tmp_path / "t.zsav", compress=True)
+    monkeypatch.setattr(limits, "MOST_BYTES", (tmp_path / "t.zsav").stat().st_size + 1)
     with pytest.raises(InputError, match="unpacks to"):
         datasets.read(tmp_path / "t.zsav", **OPTIONS)
 

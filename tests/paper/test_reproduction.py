@@ -2,17 +2,17 @@
 
 import os
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from project import warm_python
 
 pytestmark = pytest.mark.workflow
 
 
 def run(folder, *overrides, **environment):
-    command = [sys.executable, "-m", "cdlearn", "run", "seeds=1", *overrides]
+    command = [warm_python(), "-m", "cdlearn", "run", "seeds=1", *overrides]
     done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return lambda name: pd.read_csv(next(folder.glob(f"results/*/tables/{name}.csv")))

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for
+from project import FITS, OWN_METHOD, assert_artifacts, fitted, jobs, snapshot, wait_for, warm_python
 
 from cdlearn import InputError
 from cdlearn.experiment.compose import compose
@@ -412,7 +412,7 @@ def test_each_kind_of_addition_is_small_and_refits_nothing_else(moved, tmp_path)
         with (moved.home / name).open("a") as source:
             source.write(text)
     catalogue = moved.home / "src/cdlearn/comparison/contents.py"
-    line = 'figure("again", "comparison.exhibits.diagrams:average_ranks"),'
+    line = 'figure("again", "comparison.diagrams:average_ranks"),'
     catalogue.write_text(catalogue.read_text().replace('"Ranks": [', f'"Ranks": [{line}'))
     overrides = "add_methods=[flat]", "add_datasets=[third]", "protocol.name=oracle"
     targets = ["results/tiny/figures/again.png", "results/tiny/tables/more_results.md"]
@@ -490,7 +490,7 @@ def test_damaged_outputs_are_made_again_as_the_dry_run_says(moved, undisturbed):
 
 def test_only_whole_results_are_published(moved):
     def publish():
-        command = [sys.executable, "-m", "cdlearn.benchmark.publish"]
+        command = [warm_python(), "-m", "cdlearn.benchmark.publish"]
         return subprocess.run(command, cwd=moved.folder, capture_output=True, text=True)
 
     scores, published = (moved.results / "scores.csv").read_bytes(), moved.folder / "results/published/tiny"
@@ -532,7 +532,10 @@ def test_two_experiments_at_once_and_a_missing_data_set(project):
     (project.folder / "mlflow.db").unlink()
     # Only a built-in experiment goes on without some of its data sets.
     other = "experiment=audit", "name=other", "add_datasets=[first,second]", "references=[]", "methods=[mine,aa_knn]"
-    processes = [project.start(), project.start(*other, "sections=[]", "seeds=2", "statistics.metrics=[kl]")]
+    processes = [
+        project.start(real=False),
+        project.start(*other, "sections=[]", "seeds=2", "statistics.metrics=[kl]", real=False),
+    ]
     outputs = [process.communicate(timeout=300)[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     assert len(project.runs()[1]) == len(project.runs(name="other")[1]) == 13

@@ -69,8 +69,17 @@ def warm_python():
     """Start the server of warm_python.py, which ends with this process. Return the stand-in's path."""
     folder = Path(tempfile.mkdtemp(prefix="warm-"))
     source, address, stand_in = Path(__file__).with_name("warm_python.py"), folder / "socket", folder / "warm"
-    stand_in.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, [sys.executable, "-IS", source, "ask", address]))} "$@"')
-    stand_in.chmod(0o700)
+    ask = shlex.join(map(str, [sys.executable, "-IS", source, "ask", address]))
+    scripts = {
+        stand_in: ask,
+        folder / "python": shlex.quote(sys.executable),  # for the jobs, which look beside the stand-in
+        folder / "shell/python": ask,
+        folder / "shell/cdlearn": f"{ask} -Pm cdlearn",
+    }
+    for path, program in scripts.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f'#!/bin/sh\nexec {program} "$@"')
+        path.chmod(0o700)
     # As a file, the server would count among the user's code that each job has imported.
     command = [sys.executable, "-Pc", source.read_text(), "serve", address, stand_in]
     server = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=folder)

@@ -1,4 +1,4 @@
-"""A stand-in for `python -m MODULE` that has imported the libraries already.
+"""A stand-in for `python` that has imported the libraries already.
 
 Most of a small Snakemake run is imports, in three processes. Here each of those is a fork of one
 process that has made them. Everything else is as in a real run, but that killing the stand-in does
@@ -64,10 +64,14 @@ def warm_up():
     from importlib import import_module
 
     from cdlearn.benchmark import code_digest, imports
+    from cdlearn.experiment.compose import compose
     from cdlearn.workflow.steps import MODULE_OF
 
     for library in LIBRARIES:
         import_module(library)
+    for module in MODULE_OF.values():
+        import_module(module)
+    compose([])
     import_module("sqlalchemy.orm").configure_mappers()
     code_digest.code_digest(*MODULE_OF.values(), "cdlearn.cli")
     imports.of_this_job()
@@ -77,6 +81,7 @@ def answer(client):
     import atexit
     import fcntl
     import runpy
+    import subprocess
     import traceback
 
     def out_of_the_way(number):
@@ -86,16 +91,20 @@ def answer(client):
 
     received = list(map(out_of_the_way, socket.recv_fds(client, 1, 64)[1]))
     with client.makefile("rb") as message:
-        numbers, (flag, module, *arguments), folder, environment = marshal.load(message)
+        numbers, (flag, *arguments), folder, environment = marshal.load(message)
     reply = out_of_the_way(client.detach())
     for file, number in zip(received, numbers, strict=True):
         os.dup2(file, number)
         os.close(file)
+    sys.stdin, sys.stdout, sys.stderr = (
+        os.fdopen(number, mode, buffering=1, closefd=False) for number, mode in enumerate("rww")
+    )
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.argv = [module, *arguments]
-    sys.path[:0] = [folder] if flag == "-m" else []
+    sys.argv = arguments if flag in ("-m", "-Pm") else [flag, *arguments]
+    module = sys.argv[0]
+    sys.path[:0] = [] if flag == "-Pm" else [folder]
     if not hasattr(sys.modules.get(module), "__path__"):  # a module is run anew, and a package's __main__ too
         sys.modules.pop(module, None)
     end, process = os._exit, os.getpid()
@@ -106,9 +115,13 @@ def answer(client):
         end(status)
 
     os._exit = report_and_end
+    os.execv = lambda program, command: sys.exit(subprocess.call(command))
     status = 0
     try:
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        if flag in ("-", "-c"):
+            exec(arguments[0] if flag == "-c" else sys.stdin.read(), {"__name__": "__main__"})
+        else:
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
     except SystemExit as stop:
         if isinstance(stop.code, str):
             print(stop.code, file=sys.stderr)

@@ -235,7 +235,7 @@ def watch_a_long_fit(project, uri):
         run = runs().get("first/slow/0")
         return len(client.get_metric_history(run.info.run_id, "seconds left")) if run else 0
 
-    process = project.start("datasets=[first]", *settings, MLFLOW_TRACKING_URI=uri)
+    process = project.start("datasets=[first]", *settings, real=False, MLFLOW_TRACKING_URI=uri)
     try:
         wait_for(points, process)
         so_far, during = points(), runs()

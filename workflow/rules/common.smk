@@ -9,12 +9,12 @@ from pathlib import Path
 gc.freeze()  # or each import makes the collector walk all of Snakemake
 
 from cdlearn._utils.files import sha256
-from cdlearn.datasets.public.registry import RAW, pin_of, pinned_files, pinned_folders, pins
+from cdlearn.datasets.public.pins import RAW, pin_of, pinned_files, pinned_folders, pins
 from cdlearn.experiment.layout import DECAY_SEARCH
 from cdlearn.training.specification import FitJob
 from cdlearn.tracking.store import tracking_uri
 from cdlearn.benchmark.code_digest import code_digest, digest, target_modules
-from cdlearn.benchmark.code_digest import encoder_folders, files_digest, picture_files
+from cdlearn.benchmark.named_files import encoder_folders, files_digest, picture_files
 from cdlearn.workflow.launch import Launch
 from cdlearn.workflow.steps import MODULE_OF
 

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Mapping
 
-from cdlearn.benchmark.code_digest import files_digest
+from cdlearn.benchmark.named_files import files_digest
 from cdlearn.errors import InputError
 from cdlearn.experiment.settings import Experiment, Participant
 from cdlearn.experiment.studies import base_method

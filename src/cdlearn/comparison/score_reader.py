@@ -215,9 +215,6 @@ def _is_misnamed(table: FileTable, column: int, key: str) -> bool:
     return bool(np.mean(np.nan_to_num(table.floats(column), posinf=0, neginf=0) % 1 > 0) > 0.5)
 
 
-# Read tables of scores, long or wide, as papers and toolkits publish them, into the long form.
-
-
 # Above the data sets, where the other columns are splits.
 _CORNERS = tuple(f"{word}s" for word in SPLITS)
 _NUMBERED = re.compile(rf"({'|'.join(SPLITS)})?\d+")

@@ -7,7 +7,8 @@ from pkgutil import resolve_name
 from cdlearn.datasets.dataset import Dataset
 from cdlearn.datasets.embedded import with_embeddings
 from cdlearn.datasets.public.downloads import obtain
-from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
+from cdlearn.datasets.public.pins import RAW
+from cdlearn.datasets.public.registry import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
 from cdlearn.features.schema import new_column
 from cdlearn.io.options import ReadOptions

@@ -28,8 +28,6 @@ from cdlearn.experiment.protocols import protocol_class
 from cdlearn.experiment.settings import DatasetSource
 from cdlearn.metrics import METRICS, OPTIONAL_METRICS
 
-# Compose the Hydra configuration, check it, and cut it down to what the experiment uses.
-
 Config = dict[str, Any]
 
 # Overriding one of these makes an experiment's description untrue.

@@ -16,7 +16,8 @@ from cdlearn._utils.arrays import Array
 from cdlearn._utils.importing import locate
 from cdlearn.comparison.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.conf import Entry
-from cdlearn.datasets.public.registry import KNOWN_DATASETS, RAW
+from cdlearn.datasets.public.pins import RAW
+from cdlearn.datasets.public.registry import KNOWN_DATASETS
 from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol, protocol_class
@@ -56,9 +57,6 @@ class UserMetric:
         if not math.isfinite(value):
             raise InputError(f"The metric '{self.id}' gave {value}, which cannot be ranked.")
         return value
-
-
-# An experiment as frozen records.
 
 
 def _without(entry: Entry, *keys: str) -> dict[str, Any]:

@@ -121,9 +121,6 @@ def split_encoders(encoder: object, kinds: Sequence[str]) -> list[str]:
     return [names[distinct.index(kind)] for kind in kinds]
 
 
-# What a model knows of the user's table: the columns behind X, and the units behind D.
-
-
 def indicator_names(column: str, levels: Sequence[str]) -> list[str]:
     """Return the names of the features, of 0 or 1, that a column of categories becomes."""
     return [f"{column}={level}" for level in levels]

@@ -37,6 +37,7 @@ def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     # Lines of plain ASCII tell nothing, and would fill the part that chardet looks at.
     with path.open("rb", buffering=2**18) as file:
         telling = b"".join(line for line in file if not line.isascii() or b"\0" in line)
+    telling = re.sub(rb"[;,\t][-0-9.;,\t]+", b" ", telling)  # nor do cells of numbers
     encoding = chardet.detect(telling, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if encoding is None:
         raise InputError(

@@ -56,9 +56,6 @@ def check_zip(path: Path) -> None:
         check_bytes(path, sum(member.file_size for member in archive.infolist()), "unpacks to")
 
 
-# What every reader returns: named columns that know where they came from.
-
-
 UNCALCULATED = "(a formula with no stored value)"
 RECIPES = "reshape it in pandas, as in the manual's page 'Reshape a table'"
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON holds one where a text was cut in an emoji

@@ -89,9 +89,6 @@ def waiting(doing: str) -> Iterator[Trace]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-# Fit one method on a data set, and find out whether it learned anything.
-
-
 def fit(
     data: Dataset,
     method: str | Mapping[str, Any] | Any = "anchored_all",

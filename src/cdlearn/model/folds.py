@@ -71,9 +71,6 @@ def _copies(X: Array, widest_gap: float) -> Array | None:
     return items[numbers] if n_items >= FEWEST_ITEMS else None
 
 
-# How one model is checked: the folds, and what holds rows together in them.
-
-
 USUAL_FOLDS = 5
 FEWEST_ROWS = 10
 OWN_SPLIT = "the file's own split"

@@ -205,9 +205,6 @@ def _on_unlike_rows(schema: FeatureSchema, is_unlike: Array, row_numbers: Array)
     ]
 
 
-# From a user's new items to the table of answers, with its rows named and its notes.
-
-
 UNITS = ("shares", "ratings")
 
 

@@ -102,9 +102,6 @@ def _columns_to_shuffle(validation: Validation, fold: Fold) -> dict[str, list[in
     return {name: features_of[name] for name in names[:MOST_SHUFFLED]}
 
 
-# One page on a fitted model.
-
-
 TITLE = "How good is the model?"
 _MOST_PANELS = 40
 _MOST_FEATURES = 15

@@ -162,9 +162,6 @@ class ModelCard:
         return "\n\n".join(filter(None, map("\n".join, parts)))
 
 
-# Saved models: one safetensors file of arrays, described by JSON.
-
-
 FORMAT_VERSION = 4
 _OF_RATERS = ("drop_raters", "keep_raters")  # the reading options that name people
 _OWN_MODULES = ("cdlearn.methods.mlp.MLP", "cdlearn.EvidenceNetwork")

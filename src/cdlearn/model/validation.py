@@ -172,8 +172,6 @@ def _verdict(gain: Estimate, r: Estimate, groups: Array) -> str:
     return NO_BETTER
 
 
-# How one model does on rows that it was not trained on, label by label.
-
 LEVEL = 0.9
 _FEWEST_ANCHORS = 5  # to score in rating points
 

@@ -86,8 +86,6 @@ def violations() -> list[tuple[str, float, float]]:
     ]
 
 
-# The audit: what CDL-LD's background depends on, the released recipe and file, and the bound.
-
 _UNTRAINED = 1 / (1 + np.log(2))
 
 

@@ -67,7 +67,7 @@ def write_item(
 def fragment_of(item: Table | Figure | Caption, kind: str, name: str, folder: Path) -> str:
     """Return the HTML of a table or figure whose files are in the folder."""
     paths = exhibit_files(folder, kind, name)
-    return TEMPLATES.get_template("fragment.html").render(
+    return TEMPLATES.get_template("page.fragment.html").render(
         item=item,
         kind=kind,
         anchor=f"{kind}-{name}",
@@ -87,9 +87,6 @@ def caption_in(fragment: str) -> Caption:
 def _embedded(path: Path) -> str:
     """Return an address that holds the file itself, so that the page works wherever it is sent."""
     return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
-
-
-# A self-contained HTML page of findings, tables and figures.
 
 
 def render_page(

@@ -12,8 +12,6 @@ import pandas as pd
 from cdlearn._utils import escaping
 from cdlearn.io.outputs import spreadsheet_csv
 
-# A table, and how it is written as CSV, Markdown and plain text.
-
 MARKS = {"win": "•", "loss": "◦"}  # the control's, after another method's score
 
 

@@ -81,9 +81,6 @@ def use_raw_inputs(data: Dataset, split: Split) -> Dataset:
     )
 
 
-# Tune and fit a method on training views, and keep how that went.
-
-
 @dataclass
 class Fit:
     """A fitted estimator, and what fitting it took."""

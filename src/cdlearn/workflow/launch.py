@@ -21,7 +21,7 @@ from cdlearn.benchmark import checksums, imports
 from cdlearn.benchmark.code_digest import imports_lightning, target_modules
 from cdlearn.benchmark.preflight import check_code, check_settings
 from cdlearn.benchmark.targets import Targets
-from cdlearn.datasets.public.registry import RAW
+from cdlearn.datasets.public.pins import RAW
 from cdlearn.errors import WINDOWS_ADVICE, InputError, MissingExtra
 from cdlearn.experiment.compose import Available, what_is_available
 from cdlearn.experiment.layout import DECAY_SEARCH, Layout, first_model

@@ -29,8 +29,6 @@ from cdlearn.io.readers import read_table
 from cdlearn.io.table import RECIPES, FileTable, Hints, cell_text
 from cdlearn.notes import Note
 
-# From a user's files, in any layout, to a table with a row for each item.
-
 
 class ItemTable(NamedTuple):
     """A table with a row for each item, whose columns are yet to get their roles."""

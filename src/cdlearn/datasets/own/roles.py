@@ -16,8 +16,6 @@ from cdlearn.features.schema import RawColumn
 from cdlearn.io.table import DATA_FRAME, FileTable, cell_text, name_key, value_key, variable_key
 from cdlearn.notes import Note
 
-# Give each column of a table its role: id, group, background, label or feature.
-
 
 @dataclass(frozen=True)
 class Ids:

@@ -12,7 +12,7 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from cdlearn._utils.files import atomic, sha256
-from cdlearn.datasets.public.registry import RAW, is_as_pinned, pin_of, pinned_files, pinned_name
+from cdlearn.datasets.public.pins import RAW, is_as_pinned, pin_of, pinned_files, pinned_name
 from cdlearn.errors import InputError
 
 # Ask a server politely, and say truly why it failed.

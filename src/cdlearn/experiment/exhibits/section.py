@@ -173,9 +173,6 @@ def _title(comparison: Comparison, name: str, title: str) -> str:
     return comparison.style.latex_titles.get(name) or latex(title)
 
 
-# A draft of a paper's experiments section, with its appendix and its references.
-
-
 _HOW_TO_USE = (
     r"% Needs \usepackage{booktabs,graphicx} and \bibliography{references}. Copy the PDF files of "
     "figures/ to a folder figures/ beside your paper."

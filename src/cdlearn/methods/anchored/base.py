@@ -118,9 +118,6 @@ def hide_each_fold(
     )
 
 
-# What the methods share that learn a background from anchors, a rating scale or a prior.
-
-
 class AnchoredEstimator(DistributionEstimator):
     """The base of the methods that impute backgrounds.
 

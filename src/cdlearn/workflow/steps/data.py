@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from cdlearn.benchmark.imports import refuse_if_edited
 from cdlearn.datasets.dataset import read_dataset, write_dataset
-from cdlearn.datasets.public.registry import is_as_pinned, pinned_files
+from cdlearn.datasets.public.pins import is_as_pinned, pinned_files
 from cdlearn.errors import InputError
 from cdlearn.experiment.records import write_splits
 from cdlearn.training.views import truth

@@ -12,7 +12,7 @@ from cdlearn.benchmark.preflight import check_code
 from cdlearn.benchmark.targets import Targets
 from cdlearn.conf import conf_folders
 from cdlearn.datasets.public.downloads import SUPPLY_ADVICE, obtain
-from cdlearn.datasets.public.registry import pinned_files
+from cdlearn.datasets.public.pins import pinned_files
 from cdlearn.errors import InputError
 from cdlearn.experiment.compose import compose, without_datasets
 from cdlearn.experiment.settings import Experiment
