@@ -1,5 +1,6 @@
 """Real Snakemake runs on tiny data, in a folder whose path has spaces."""
 
+import json
 import os
 import re
 import resource
@@ -543,3 +544,9 @@ def test_two_experiments_at_once_and_a_missing_data_set(project):
         assert path.name == "all_tables.tex" or re.search(
             r"missing.*SJA\\?_c", path.read_text(encoding="utf-8"), re.DOTALL
         ), path
+
+
+def test_no_library_is_taken_for_the_users_code(undisturbed):
+    """A worker that has met the user's code is not used again, which doubles the time of small jobs."""
+    noted = json.loads((undisturbed.folder / ".snakemake/imports/data/processed/tiny/first.npz").read_bytes())
+    assert "chardet" in noted and [name for name in noted if "/" in name] == []

@@ -137,7 +137,8 @@ def _is_installed(path: Path) -> bool:
     for folder in _library_folders():
         if path.is_relative_to(folder):
             package = path.relative_to(folder).parts[0].partition(".")[0]
-            if package in installed_packages():
+            # mypyc puts a library's compiled code beside its packages, under no name of theirs.
+            if package in installed_packages() or package.endswith("__mypyc"):
                 return True
     is_added = any(part.endswith("-packages") for part in path.parts)
     return path.is_relative_to(_STANDARD_LIBRARY) and not is_added

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import chardet
 import pandas as pd
 
 from cdlearn._utils.spelling import option
@@ -34,6 +33,8 @@ def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     """Return the user's choice, or else chardet's."""
     if hints.options.encoding:
         return hints.options.encoding
+    import chardet
+
     # Lines of plain ASCII tell nothing, and would fill the part that chardet looks at.
     with path.open("rb", buffering=2**18) as file:
         telling = b"".join(line for line in file if not line.isascii() or b"\0" in line)
