@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -14,16 +13,13 @@ from pathlib import Path
 import openpyxl
 import pytest
 import torch
-from fontTools import subset
 from mlflow import MlflowClient
 from mlflow.store.db import utils as database_utils
 from pytorch_lightning import Trainer
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
-from sqlalchemy import create_engine, text
 
 from cdlearn._utils import compat
-from cdlearn.tracking import store
 
 
 def test_torch_is_told_that_there_is_no_card(monkeypatch):
@@ -77,12 +73,6 @@ def test_openpyxl_hands_out_a_sheets_xml(tmp_path):
         assert b'mergeCell ref="A1:A3"' in compat.sheet_xml(again.active)
 
 
-def test_fonttools_drops_the_layout_tables_for_a_while():
-    with compat.fonts_without_layout_tables():
-        assert "GPOS" in subset.Options().drop_tables
-    assert "GPOS" not in subset.Options().drop_tables
-
-
 def test_mlflow_reads_its_number_of_tries_where_we_set_it():
     assert "MAX_RETRY_COUNT" in database_utils.create_sqlalchemy_engine_with_retry.__code__.co_names
 
@@ -110,19 +100,6 @@ def test_mlflows_pages_know_our_tags():
     code = b"".join(script.read_bytes() for script in scripts)
     for tag in (*compat.saved_view_tag("", "name", 0, {}), *compat.model_artifact_tag("model", 0)):
         assert tag.encode() in code
-
-
-@pytest.mark.slow
-def test_only_our_own_store_keeps_its_journal(empty_store, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(empty_store, tmp_path)
-    sqlite3.connect("other.db").close()
-    modes = []
-    with store.connected():
-        for name in ("mlflow.db", "other.db"):
-            with create_engine(f"sqlite:///{name}").connect() as connection:
-                modes.append(connection.execute(text("PRAGMA journal_mode")).scalar())
-    assert modes == ["truncate", "delete"]
 
 
 SNAKEFILE = """

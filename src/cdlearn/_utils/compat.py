@@ -120,26 +120,6 @@ def sheet_xml(sheet: Any) -> bytes:
         return source.read()
 
 
-# fontTools
-
-_LAYOUT_TABLES = ["GSUB", "GPOS", "GDEF", "MATH", "kern"]
-
-
-@contextmanager
-def fonts_without_layout_tables() -> Iterator[None]:
-    """Embed fonts in a PDF without their layout tables, which are slow to subset.
-
-    A PDF places each glyph itself, so it needs none of them. Matplotlib has no setting for this.
-    Should fontTools rename its list, figures merely take longer.
-    """
-    dropped = getattr(import_module("fontTools.subset").Options, "_drop_tables_default", [])
-    dropped += _LAYOUT_TABLES
-    try:
-        yield
-    finally:
-        del dropped[-len(_LAYOUT_TABLES) :]
-
-
 # MLflow
 
 _ARTIFACT_COLUMNS = {

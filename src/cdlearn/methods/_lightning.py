@@ -7,8 +7,6 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -31,7 +29,7 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
     device = device_for(accelerator)
     if steps:
         with confined_to(device), quiet(), gradients_on():
-            fit_with(deepcopy(_unused_trainer(device)), module, range(steps))
+            fit_with(_bare_trainer(device), module, range(steps))
 
 
 def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
@@ -58,12 +56,7 @@ def gradients_on() -> Iterator[None]:
         yield
 
 
-@cache
-def _unused_trainer(device: str) -> Trainer:
-    """Return a Trainer to copy.
-
-    A new one searches all packages for callbacks, which outlasts a small fit.
-    """
+def _bare_trainer(device: str) -> Trainer:
     return Trainer(
         accelerator=device,
         devices=1,

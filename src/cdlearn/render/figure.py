@@ -18,7 +18,6 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from cdlearn._utils.compat import fonts_without_layout_tables
 from cdlearn._utils.files import atomic
 
 _WIDE_FONTS = re.compile(
@@ -58,7 +57,7 @@ class Figure:
         box = self.canvas.get_tightbbox().padded(0.08)
         for path in paths:
             undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
-            with atomic(path) as scratch, fonts_without_layout_tables():
+            with atomic(path) as scratch:
                 self.canvas.savefig(scratch, bbox_inches=box, metadata=undated)
 
 

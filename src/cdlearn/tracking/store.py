@@ -5,12 +5,10 @@ import json
 import os
 import platform
 import re
-import sqlite3
 import textwrap
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -107,8 +105,6 @@ def connected() -> Iterator[Any]:
     try:
         if not uri and not LOCAL_STORE.exists():
             _create_local_store(MlflowClient)
-        if not uri:
-            _reuse_journal()
         yield MlflowClient(uri or local_uri())
     except Exception as error:  # from requests, SQLAlchemy or MLflow itself, depending on the store
         message = (
@@ -179,25 +175,6 @@ def _create_local_store(client_class: Any) -> None:
             note.unlink()
     with atomic(LOCAL_STORE) as scratch:  # MLflow cannot open a store that is half made
         client_class(f"sqlite:///{scratch}")
-
-
-@cache
-def _reuse_journal() -> None:
-    """Have SQLite keep its journal file.
-
-    It would make and remove that six times a run, which takes a quarter of the time of logging.
-    """
-    from sqlalchemy import Engine, event
-
-    def on_connect(connection: Any, record: Any) -> None:
-        # MLflow does not hand out its engine, so this hears of every database that the process
-        # opens.
-        if isinstance(connection, sqlite3.Connection):
-            _, _, file = connection.execute("PRAGMA database_list").fetchone()
-            if Path(file) == LOCAL_STORE.resolve():
-                connection.execute("PRAGMA journal_mode = TRUNCATE")
-
-    event.listen(Engine, "connect", on_connect)
 
 
 def _experiment(client: Any, name: str, is_local: bool) -> Any:

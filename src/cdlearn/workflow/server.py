@@ -49,9 +49,6 @@ _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     # Or merely asking whether there is a card would spoil CUDA for every fork.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
-    # glibc would hand each large temporary array back to the system, and fault its pages in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
 }
 
 
