@@ -31,8 +31,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 
+# The tests of features/ are all slow, and merely collecting them would import transformers.
 quick: lint
-	$(pytest) -m "not workflow and not slow"
+	$(pytest) -m "not workflow and not slow" --ignore tests/features
 
 test: encoders lint
 	$(BIN)/mypy

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+gc.disable()  # until the tests are collected. It would walk the libraries again and again as they load
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -16,8 +18,7 @@ import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
-from mlflow import MlflowClient  # noqa: E402
-from project import FITS, Project, fitted, with_a_card  # noqa: E402
+from project import FITS, Project, fitted, mlflow_client, with_a_card  # noqa: E402
 from scipy.special import softmax  # noqa: E402
 
 import cdlearn  # noqa: E402
@@ -26,6 +27,11 @@ from cdlearn.datasets.public.registry import KNOWN_DATASETS  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -132,7 +138,7 @@ def once(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def empty_store(once):
     """MLflow takes seconds to make one."""
-    return once("store", lambda folder: MlflowClient(f"sqlite:///{folder}/mlflow.db")) / "mlflow.db"
+    return once("store", lambda folder: mlflow_client(f"sqlite:///{folder}/mlflow.db")) / "mlflow.db"
 
 
 @pytest.fixture

@@ -79,6 +79,7 @@ def test_the_examples_run(path):
     assert (outcome.failed, outcome.attempted > 0) == (0, True)
 
 
+@pytest.mark.slow
 def test_no_two_classes_have_one_name():
     trees = [ast.parse(path.read_bytes()) for path in SOURCES]
     names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))

@@ -64,6 +64,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_forms(form):
     pd.testing.assert_frame_equal(read(FORMS[form])[0], SCORES)
 

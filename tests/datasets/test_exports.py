@@ -10,6 +10,7 @@ import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from said import codes
 
 from cdlearn import InputError
 from cdlearn._utils.arrays import with_background
@@ -45,6 +46,7 @@ def on_raters(data):
 
 
 @given(st.lists(st.lists(st.sampled_from(["e", "n", "c", None]), min_size=3, max_size=3), min_size=2, max_size=6))
+@pytest.mark.slow
 def test_every_layout_of_votes_gives_the_same_counts(chosen):
     chosen = [["e", "n", "c"], *chosen]
     expected = [[row.count(label) for label in "cen"] for row in chosen]
@@ -71,7 +73,7 @@ def test_every_layout_of_votes_gives_the_same_counts(chosen):
 def test_votes_can_be_chosen_renamed_and_ticked():
     table = pd.DataFrame({"item": list("aaabbb"), "choice": ["1", "2", "9", "2", "2.0", "3"]})
     data = read(table, id="item", votes="choice", recode="1=yes,2=no,3=neutral", na=9, labels="yes,no")
-    assert data.votes.tolist() == [[1, 1], [0, 2]] and "Left out 1 vote for neutral." in data.notes
+    assert data.votes.tolist() == [[1, 1], [0, 2]] and "other-votes" in codes(data)
     with pytest.raises(InputError, match="nobody voted for 'yes'"):
         read(table, id="item", votes="choice", labels="yes,2")
     typed = table.assign(choice=["joy", "Joy", "joy.", "fear", "fear", "fear"])
@@ -349,7 +351,7 @@ def test_a_rating_that_a_tool_wrapped_in_lists_is_read():
 
 def test_items_that_differ_only_in_spelling_are_named():
     data = read(ANSWERS.assign(item=["old cat", "Old Cat", "dog", "dog"]), rater="judge", **RATED)
-    assert any("'old cat' and 'Old Cat' were taken as two items" in note for note in data.notes)
+    assert "similar-ids" in codes(data)
 
 
 def test_each_raters_file_may_have_its_own_decimal_mark(tmp_path):

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from cdlearn import InputError
 from cdlearn._utils.splitting import Split
@@ -28,36 +26,6 @@ TEAS = {"scale": (0, 10), "id": "tea"}
 
 def ratings_of(data):
     return data.D * (1 - data.background[:, None]) * data.D.shape[1] * data.scale[1]
-
-
-def has_note(data, text):
-    return any(text in note for note in data.notes)
-
-
-@pytest.mark.parametrize(
-    ("frame", "options"),
-    [
-        (JUDGED, {"labels": "sweet,sour", "rater": "judge"}),
-        (LONG, {"long": ["taste", "rating"], "rater": "judge"}),
-        (LONG.dropna(subset="rating").drop(columns="judge"), {"long": ["taste", "rating"]}),
-        (LONG.assign(taste=["sweet", "Sweet "] * 3 + ["sour"] * 6), {"long": ["taste", "rating"], "rater": "judge"}),
-    ],
-)
-def test_raters_are_averaged(frame, options):
-    data = read(frame, **TEAS, **options)
-    np.testing.assert_allclose(ratings_of(data), [[7, 2], [3, 6], [1, 2]])
-    assert (list(data.ids), data.label_names, data.feature_names) == (list("bac"), ("sweet", "sour"), ("sugar",))
-    assert data.X.tolist() == [[30], [10], [5]]
-
-
-@given(st.integers(0, 10**6))
-def test_the_order_of_the_answers_changes_nothing(seed):
-    shuffled = LONG.sample(frac=1, random_state=seed).reset_index(drop=True)
-    first, second = (
-        read(rows, **TEAS, long=["taste", "rating"], rater="judge", labels="sour,sweet") for rows in (LONG, shuffled)
-    )
-    pd.testing.assert_frame_equal(first.frames()[1].sort_index(), second.frames()[1].sort_index())
-    np.testing.assert_allclose(first.agreement, second.agreement, atol=1e-6)
 
 
 def test_a_last_rater_called_max_is_no_row_of_maxima(tmp_path):

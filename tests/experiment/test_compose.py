@@ -28,6 +28,7 @@ def experiment(*overrides):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (workflow_home() / "conf/experiment").glob("*.yaml")))
+@pytest.mark.slow
 def test_every_experiment_composes_and_builds(name):
     found = experiment(f"experiment={name}")
     assert found.name == name
@@ -38,6 +39,7 @@ def test_every_experiment_composes_and_builds(name):
         found.seeds = 3
 
 
+@pytest.mark.slow
 def test_paper_uses_the_released_recipe_and_an_override_always_wins():
     paper = experiment()
     assert (len(paper.datasets), len(paper.design.ranked), paper.seeds) == (12, 7, 10)
@@ -196,6 +198,7 @@ def test_a_name_of_digits():
         compose(["experiment=dated"])
 
 
+@pytest.mark.slow
 def test_the_description_is_true_of_the_run():
     mine = experiment("name=mine", "datasets=[digits]")
     assert (mine.title, mine.about) == ("mine", "The settings of the experiment 'paper', changed by datasets=[digits].")

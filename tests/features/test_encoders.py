@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from project import fitted, jobs
+from said import codes
 from tiny_encoders import SIZES, WORDS, encoded_items, picture_encoder, text_encoder, vectors
 
 import cdlearn
@@ -278,7 +279,7 @@ def test_all_of_a_long_text_counts(bert):
     start = "very good tea , very good cake , very"
     table = pd.DataFrame({"note": [f"{start} {end}" for end in ("good " * 8, "bad " * 8)], "joy": [4, 1]})
     data = datasets.read(table, text="note", encoder=bert, labels="joy", scale=(0, 5), layers="last")
-    assert not any("Cut to" in note for note in data.notes)
+    assert "texts-cut" not in codes(data)
     pieces = vectors(bert, [start, "bad " * 8]).sum(axis=0)
     cut = vectors(bert, list(table["note"]))[1]
     assert data.X[1] @ pieces / np.linalg.norm(pieces) > data.X[1] @ cut

@@ -198,7 +198,7 @@ def test_huge_and_odd_items(deep, tmp_path, monkeypatch):
         pictures.open_picture(tmp_path / "phone.jpg")
     Image.new("I;16", (16, 16), 4000).save(tmp_path / "scan.png")
     scan = embed(new_column("x", "image", picture_encoder(tmp_path / "vit")), [str(tmp_path / "scan.png")])
-    assert "nearly black: row 7" in scan.notes(np.array([7]))[0]
+    assert [(note.code, note.rows) for note in scan.notes(np.array([7]))] == [("dark-pictures", (7,))]
 
     monkeypatch.setattr(pictures, "_MOST_PIXELS", 2_000_000)
     for name in ("large.jpg", "large.png"):

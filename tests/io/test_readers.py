@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from said import codes
 from scipy import sparse
 from scipy.io import savemat
 
@@ -173,6 +174,7 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, values, style, encodi
     encoding=st.sampled_from(["utf-8-sig", "utf-16-be", "cp1252"]),
 )
 @settings(max_examples=150)
+@pytest.mark.slow
 def test_no_row_is_lost(tmp_path_factory, texts, separator, newline, above, quoting, encoding):
     if (encoding, newline) == ("cp1252", "\r"):  # only a Mac ends its lines so
         encoding = "mac_roman"
@@ -359,7 +361,7 @@ def test_matlab_with_objects():
 
     savemat(stream := io.BytesIO(), {"features": X, "labels": D})
     data = check(read(save(stream.getvalue() + string_object(b"group") + string_object(b"when"), "data.mat")))
-    assert any("only MATLAB can read them: group, when" in note for note in data.notes)
+    assert any(note.code == "variables-left-out" and "group, when" in note for note in data.notes)
 
 
 def test_a_pair_of_npy_files():
@@ -400,7 +402,7 @@ def test_matlab_with_a_split_and_rounded_rows():
     )
     data = check(read("data.mat"))
     assert list(data.test_rows) == [False, False, True]
-    assert sum("renormalised" in note for note in data.notes) == 1
+    assert codes(data).count("renormalised") == 1
 
 
 def test_matlab_with_two_readings():

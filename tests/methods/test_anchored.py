@@ -184,6 +184,7 @@ def test_backgrounds_that_the_scale_rules_out():
 
 
 @pytest.mark.parametrize(("offset", "spread"), [(0, 1e-15), (0.5, 1e-11), (0, 1e15)])
+@pytest.mark.slow
 def test_one_feature_of_odd_size_does_no_harm(offset, spread):
     data, extra = rated(600), offset + spread * np.random.default_rng(1).normal(size=(600, 1))
     plain, odd = (

@@ -88,6 +88,7 @@ def test_outputs_follow_the_slides(toy, activation):
 
 
 @pytest.mark.parametrize("room", [1e9, 1e4])
+@pytest.mark.slow
 def test_a_stack_equals_separate_fits(toy, words, monkeypatch, room):
     """The models differ in their number of rows."""
     monkeypatch.setattr(estimator, "_STACK_BYTES", room)

@@ -42,6 +42,7 @@ def assert_distributions(P, shape):
     np.testing.assert_allclose(P.sum(axis=1), 1, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_repeatable_distributions_that_survive_saving(model, toy, tmp_path):
     X, D = pd.DataFrame(toy[0], columns=list("abcd")), pd.DataFrame(toy[1], columns=list("xyz"))
     P = model.fit(X, D).predict(X)
@@ -76,6 +77,7 @@ def test_it_beats_the_training_mean_on_easy_data(name):
     assert share > 0.9 if is_constant else share < 0.7
 
 
+@pytest.mark.slow
 def test_global_state_and_inputs_are_left_alone(model, toy):
     import pytorch_lightning  # noqa: F401  importing it sets up its own loggers
 
@@ -100,6 +102,7 @@ def test_fitting_with_gradients_off(model, toy, mode):
         assert (torch.is_grad_enabled(), torch.is_inference_mode_enabled()) == (False, mode is torch.inference_mode)
 
 
+@pytest.mark.slow
 def test_a_model_does_not_keep_the_callers_arrays(model, toy):
     X, D = (array.copy() for array in toy)
     if "scaling" in model.get_params():
@@ -133,6 +136,7 @@ def test_degenerate_data(model, toy, case):
         assert_distributions(model.fit(X, D).predict(X + 0.5), D.shape)
 
 
+@pytest.mark.slow
 def test_bad_input_is_named(model, toy):
     X, D = toy
     with pytest.raises(NotFittedError):
@@ -186,6 +190,7 @@ def test_features_beyond_the_arithmetic_are_refused(model, toy, unit):
         model.fit(*toy).predict(toy[0] * 1e160)
 
 
+@pytest.mark.slow
 def test_data_frames_in_and_out(model, toy):
     X, D = pd.DataFrame(toy[0], range(100, 160)), pd.DataFrame(toy[1], columns=list("xyz"))
     named = clone(model.set_output(transform="pandas")).fit(X, D)

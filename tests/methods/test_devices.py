@@ -70,6 +70,7 @@ def test_the_card_is_hidden_from_one_thread_only(monkeypatch):
         (["+method.cdl_ld.resources={mem_mb:9000,gpu:2}"], {"mem_mb": 9000, "runtime": 120, "gpu": 2}, True),
     ],
 )
+@pytest.mark.slow
 def test_what_a_method_asks_of_a_cluster(overrides, resources, sees_a_card):
     method = Experiment.from_config(compose(overrides)).methods["cdl_ld"]
     assert (method.resources_on("sja_c"), method.may_use_gpu("sja_c")) == (resources, sees_a_card)

@@ -52,6 +52,7 @@ def test_a_long_tail_is_bent_away():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_pure_noise_gives_about_the_mean(seed):
     rng = np.random.default_rng(seed)
     X, D = rng.normal(size=(1300, [1, 60][seed % 2])).round(seed), rng.dirichlet([1, 2, 4], 1300)

@@ -31,6 +31,7 @@ def teas(cli):
     return frame
 
 
+@pytest.mark.slow
 def test_ratings_with_gaps_new_levels_and_wild_values(cli, teas):
     teas.assign(noise=teas["noise"].where(teas.index > 9)).to_csv("teas.csv", index=False)
     cli(*FIT, *SCALE, "--categorical", "leaf", "--missing", "impute")
@@ -53,6 +54,7 @@ def test_ratings_with_gaps_new_levels_and_wild_values(cli, teas):
     assert widths["d"] > 3 * widths["a"]
 
 
+@pytest.mark.slow
 def test_parts_of_a_whole_come_back_as_such(cli, teas):
     assert "in parts of 20" in cli(*FIT, "--whole", 20)
     cli(*PREDICT, "--units", "ratings")
@@ -73,6 +75,7 @@ def test_the_report(cli, teas):
     assert "learned from all 120 rows" in page
 
 
+@pytest.mark.slow
 def test_without_anchors_the_level_is_in_doubt(cli, teas):
     teas[["sweet", "sour"]] = teas[["sweet", "sour"]].div(teas["sweet"] + teas["sour"], axis=0)
     teas.to_csv("teas.csv", index=False)
@@ -85,6 +88,7 @@ def test_without_anchors_the_level_is_in_doubt(cli, teas):
     assert "knows no rating scale" in cli(*PREDICT, "--units", "ratings", fails=True)
 
 
+@pytest.mark.slow
 def test_all_zero_rows_teach_a_background_of_1(cli, teas):
     teas.loc[teas["leaf"] == "black", ["sweet", "sour"]] = 0
     teas.to_csv("teas.csv", index=False)

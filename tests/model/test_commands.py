@@ -31,6 +31,7 @@ def test_help_and_import_load_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_inspect_fit_predict(cli, faces):
     facts = json.loads(cli("inspect", *RATED, "--id", "photo", "--json"))
     ratings = faces.iloc[:, -3:].to_numpy()
@@ -165,6 +166,7 @@ def test_compare_names_missing_cells(cli):
         assert path.name == "all_tables.tex" or "d2 (no score for B)" in path.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_compare_on_one_data_set(cli):
     long_scores(datasets=["only"], seeds=5).to_csv("scores.csv", index=False)
     assert "Give --test-fraction" in cli("compare", "scores.csv", "--out", "out", fails=True)

@@ -251,6 +251,7 @@ def test_being_told_overrules_each_guess(tmp_path):
             datasets.read(path, **{"separator": ":"} | bad, **options)
 
 
+@pytest.mark.slow
 def test_a_note_is_the_same_record_at_every_door(cli):
     table = faces().assign(joy=NOISE.clip(-3, 3) + 5)
     table.to_csv("t.csv", index=False)
@@ -264,6 +265,7 @@ def test_a_note_is_the_same_record_at_every_door(cli):
     assert note.to_mapping() in [finding.to_mapping() for finding in stored]
 
 
+@pytest.mark.slow
 def test_a_report_names_no_folder(cli, tmp_path):
     table = faces().rename_axis("id").reset_index()
     table[["id", "joy", "fear"]].to_csv("t.csv", index=False)

@@ -11,6 +11,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from said import codes
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 from tiny_encoders import text_encoder
@@ -156,6 +157,7 @@ def test_parts_of_a_whole_in_python(cli, teas):
 
 
 @pytest.mark.parametrize("spelt", [["TRUE", "FALSE"], ["007", "012"], ["1.50", "2.25"]])
+@pytest.mark.slow
 def test_a_level_is_the_same_after_pandas_has_read_it(teas, spelt):
     teas.assign(leaf=np.where(teas["leaf"] == "green", *spelt)).to_csv("teas.csv", index=False)
     frame = pd.read_csv("teas.csv")
@@ -190,7 +192,7 @@ def test_a_model_remembers_how_its_table_was_read(teas):
     model = Model.load("m.cdl")
     assert model.options == OPTIONS | {"scale": [1, 5], "sheet": "second", "rater": "judge"}
     found = model.predict_with_notes("answers.xlsx")
-    assert 'sheet="second"' in " ".join(found.notes)
+    assert "read-as-training" in codes(found)
     pd.testing.assert_frame_equal(found.table, model.predict("teas.csv"))
 
 
@@ -204,6 +206,7 @@ def test_a_remembered_decimal_mark_does_not_misread_another_file(teas):
 @pytest.mark.parametrize(
     "method", [{"like": "aa_knn", "n_neighbors": 3}, cdlearn.LDLLC(), RandomForestRegressor(10), SVR()], ids=str
 )
+@pytest.mark.slow
 def test_any_method_can_be_fitted_and_is_left_as_it_was(teas, method):
     data = datasets.read(teas.drop(columns="note"), **OPTIONS)
     first, again = (cdlearn.fit(data, method, seed=1).predict(teas, "shares") for _ in range(2))

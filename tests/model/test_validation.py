@@ -226,6 +226,7 @@ def test_near_copies_are_one_group_and_scattered_items_are_not(n_features, n_cop
 
 
 @pytest.mark.parametrize("n_levels", [1, 2, 3])
+@pytest.mark.slow
 def test_intervals_hold_where_a_feature_takes_few_values(n_levels):
     def doses(n_rows, seed):
         rng = np.random.default_rng(seed)

@@ -19,10 +19,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from mlflow import MlflowClient
 
 from cdlearn._utils.files import workflow_home
-from cdlearn.benchmark.retracking import track_experiments
 from cdlearn.workflow import runner
 
 OWN_METHOD = """
@@ -158,6 +156,8 @@ class Project:
             yield
 
     def track(self, **environment):
+        from cdlearn.benchmark.retracking import track_experiments
+
         with self.entered(**environment):
             list(track_experiments([]))
 
@@ -174,10 +174,16 @@ class Project:
         return pd.read_csv(self.results / "scores.csv").query("metric != 'fit_seconds'").reset_index(drop=True)
 
     def runs(self, uri=None, name="tiny"):
-        client = MlflowClient(uri or f"sqlite:///{self.folder}/mlflow.db")
+        client = mlflow_client(uri or f"sqlite:///{self.folder}/mlflow.db")
         runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
         assert len({run.info.run_name for run in runs}) == len(runs)
         return client, {run.info.run_name: run for run in runs}
+
+
+def mlflow_client(uri):
+    from mlflow import MlflowClient  # late, since the process that hands out the tests needs none
+
+    return MlflowClient(uri)
 
 
 def fitted(output):

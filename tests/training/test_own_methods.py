@@ -82,6 +82,7 @@ def test_and_as_the_regressor_of_an_anchored_model(toy):
 
 
 @pytest.mark.parametrize("line", ["anchors: 7", "title: Mine", "resources: {gpu: 1}"])
+@pytest.mark.slow
 def test_a_reserved_key_that_the_class_takes_too_is_refused(line):
     Path("conf/method/mine.yaml").write_text(f"_target_: {__name__}.Clashing\n{line}")
     experiment = Experiment.from_config(compose(["methods=[mine]"]))

@@ -43,6 +43,7 @@ def test_the_hidden_column_does_not_reach_cdl_ld(toy, targets):
     ("kind", "options"),
     [("AnchoredCDL", {"scale": (1, 5), "n_steps": 5}), ("CDLLD", {"weight_decay": {"tune": [1, 0.01]}})],
 )
+@pytest.mark.slow
 def test_only_anchors_and_training_distributions_matter(kind, options):
     data, split = datasets.load("synthetic_faces"), holdout(300, 0)
     anchors = split.train[~np.isnan(views.training_view(data, split, 0, 10).background)]

@@ -9,12 +9,13 @@ from pathlib import Path
 gc.freeze()  # or each import makes the collector walk all of Snakemake
 
 from cdlearn._utils.files import sha256
-from cdlearn.datasets.public.pins import RAW, pin_of, pinned_files, pinned_folders, pins
-from cdlearn.experiment.layout import DECAY_SEARCH
-from cdlearn.training.specification import FitJob
-from cdlearn.tracking.store import tracking_uri
 from cdlearn.benchmark.code_digest import code_digest, digest, target_modules
 from cdlearn.benchmark.named_files import encoder_folders, files_digest, picture_files
+from cdlearn.datasets.public.pins import RAW, pin_of, pinned_files, pinned_folders, pins
+from cdlearn.experiment.layout import DECAY_SEARCH
+from cdlearn.paper.design import CDL_LD
+from cdlearn.tracking.store import tracking_uri
+from cdlearn.training.specification import FitJob
 from cdlearn.workflow.launch import Launch
 from cdlearn.workflow.steps import MODULE_OF
 
@@ -175,12 +176,12 @@ def predictions_made_elsewhere(wildcards):
 
 
 def cdl_ld(wildcards):
-    return experiment.methods["cdl_ld"].settings_on(wildcards.dataset)
+    return experiment.methods[CDL_LD].settings_on(wildcards.dataset)
 
 
 def method_resource(name):
     """Only a cluster is asked for these. The rule that has no method among its wildcards trains CDL-LD."""
-    return lambda wildcards: targets.methods[wildcards.get("method", "cdl_ld")].resources_on(wildcards.dataset)[name]
+    return lambda wildcards: targets.methods[wildcards.get("method", CDL_LD)].resources_on(wildcards.dataset)[name]
 
 
 def scoring_code(step, *modules):

@@ -85,8 +85,8 @@ def _against_ridge(scores: pd.DataFrame) -> str:
         return ""
     return (
         f"Its RMSE is below that of ridge regression on {(ratios < 1).sum()} of "
-        f"{counted(len(ratios), 'label')}, and is {ratios.median():.2f} times ridge's at the "
-        "median."
+        f"{counted(len(ratios), 'label')}. For the median label, its RMSE is "
+        f"{ratios.median():.2f} times that of ridge regression."
     )
 
 

@@ -13,16 +13,17 @@ from cdlearn.paper.printed import (
     printed_cells,
 )
 
+CDL_LD = "cdl_ld"  # the id of the paper's own method
 _WEIGHT_DECAYS = (0.0, 1e-5, 1e-3, 0.1, 1.0)
 _EPOCHS = {"sja_c": (1, 5, 20, 100, 500, 2000), "yeast_alpha": (1, 5, 20, 100, 500)}
 
 
 def audit_sweeps(experiment: Experiment) -> list[Study]:
     """CDL-LD over weight decays and epochs: a sweep for each data set."""
-    if "audit" not in experiment.sections or "cdl_ld" not in experiment.methods:
+    if "audit" not in experiment.sections or CDL_LD not in experiment.methods:
         return []
     return [
-        Study([name], sweep("cdl_ld", {"weight_decay": _WEIGHT_DECAYS, "epochs": _EPOCHS[name]}))
+        Study([name], sweep(CDL_LD, {"weight_decay": _WEIGHT_DECAYS, "epochs": _EPOCHS[name]}))
         for name in experiment.datasets
         if name in _EPOCHS
     ]
@@ -39,7 +40,7 @@ def paper_design(experiment: Experiment) -> Design:
         references=[],
         higher_is_better={metric: design.higher_is_better[metric] for metric in PAPER_METRICS},
         main_metrics=PAPER_METRICS,
-        control="cdl_ld",
+        control=CDL_LD,
     )
 
 
@@ -56,8 +57,8 @@ def inferred_datasets(experiment: Experiment) -> list[str]:
         and not printed_cells("results", design.datasets, design.ranked).empty
     )
     has_cdl_ld = (
-        "cdl_ld" in design.ranked
-        and experiment.methods["cdl_ld"].spec.settings.get("_target_") == "cdlearn.CDLLD"
+        CDL_LD in design.ranked
+        and experiment.methods[CDL_LD].spec.settings.get("_target_") == "cdlearn.CDLLD"
     )
     is_theirs = all(experiment.datasets[name].known == name for name in design.datasets)
     return design.datasets if has_rows and has_cdl_ld and is_theirs else []

@@ -27,6 +27,7 @@ from cdlearn.experiment.compose import Available, what_is_available
 from cdlearn.experiment.layout import DECAY_SEARCH, Layout, first_model
 from cdlearn.experiment.settings import Experiment
 from cdlearn.migrations.results import keep_format_1_scores
+from cdlearn.paper.design import CDL_LD
 from cdlearn.tracking.store import has_lost_runs, where_to_look
 from cdlearn.workflow import server
 from cdlearn.workflow.messages import cause_in, cause_of_failure, note_outside_stop, pack, unpack
@@ -143,9 +144,7 @@ class Launch:
                     leftover.unlink()
             # The paper's own training rule has no method among its wildcards: it trains CDL-LD.
             training = [job.wildcards for job in due if job.name in _TRAINING_RULES]
-            fits = [
-                (wildcards.dataset, wildcards.get("method", "cdl_ld")) for wildcards in training
-            ]
+            fits = [(wildcards.dataset, wildcards.get("method", CDL_LD)) for wildcards in training]
             if self.snakemake.runs_jobs_locally:
                 os.environ[RUN_PROCESS] = str(os.getpid())
                 self.snakemake.lift_rate_limit()  # it is meant to spare a cluster's queue

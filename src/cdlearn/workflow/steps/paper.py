@@ -10,6 +10,7 @@ from cdlearn._utils.files import write_text
 from cdlearn.datasets.dataset import read_dataset
 from cdlearn.experiment.records import read_splits
 from cdlearn.experiment.results import Results
+from cdlearn.paper.design import CDL_LD
 from cdlearn.paper.inferred import DecaySearch, search
 from cdlearn.paper.printed import printed_row
 from cdlearn.paper.rescoring import rescore
@@ -34,7 +35,7 @@ def search_decay(
     records = {seed: found for seed in seeds if (found := earlier.get(seed))}
     if due := [seed for seed in seeds if seed not in records]:
         matched = DecaySearch.from_seeds([records[0]]).matched_decays if 0 in records else None
-        row = printed_row(dataset.stem, "cdl_ld")
+        row = printed_row(dataset.stem, CDL_LD)
         new = search(data, splits, json.loads(method), row, due, matched)
         for seed, of_seed in zip(due, new.by_seed(), strict=True):
             earlier.add(seed, of_seed)
