@@ -5,7 +5,8 @@ import re
 import warnings
 from collections import Counter
 from contextlib import nullcontext
-from itertools import islice
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,10 @@ _ENCODINGS = [
 ]
 
 
+def _tells(text: bytes) -> bool:
+    return not text.isascii() or b"\0" in text
+
+
 def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     """Return the user's choice, or else chardet's."""
     if hints.options.encoding:
@@ -36,8 +41,9 @@ def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     import chardet
 
     # Lines of plain ASCII tell nothing, and would fill the part that chardet looks at.
-    with path.open("rb", buffering=2**18) as file:
-        telling = b"".join(line for line in file if not line.isascii() or b"\0" in line)
+    with path.open("rb") as file:
+        blocks = filter(_tells, iter(lambda: file.read(2**18) + file.readline(), b""))
+        telling = b"".join(filter(_tells, chain.from_iterable(map(BytesIO, blocks))))
     telling = re.sub(rb"[;,\t][-0-9.;,\t]+", b" ", telling)  # nor do cells of numbers
     encoding = chardet.detect(telling, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if encoding is None:

@@ -468,8 +468,9 @@ def findings(results: Results) -> list[str]:
     return [
         f"Under the protocol that the paper states, {count['stated']} of {len(cells)} printed "
         f"cells come out within {TOLERANCE:.0%}. Under one that we inferred from the printed "
-        f"numbers, {count['nothing_fitted']} do with nothing fitted. {count[_HELD_OUT]} do with a "
-        "second KL formula and one number a row, fitted to the row's other three cells.",
+        f"numbers, {count['nothing_fitted']} cells come out with nothing fitted. "
+        f"{count[_HELD_OUT]} come out if we also use a second formula for KL, and fit one number "
+        "in each row to that row's other three cells.",
         f"The paper prints an average rank of {printed:.2f} on KL for CDL-LD. With the released "
         f"weight decays, ours is {stated:.2f} under the stated protocol, and "
         f"{inferred['as released or guessed']:.2f} under the inferred one with nothing fitted. "

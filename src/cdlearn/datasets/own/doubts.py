@@ -17,7 +17,7 @@ from cdlearn.errors import InputError, listing
 from cdlearn.features.columns import FeatureColumns
 from cdlearn.io.numbers import GAP_CODE
 
-_MOST_COLUMNS = 500  # a wider table was made by a program
+_AT_EACH_END = 100  # columns. Those between were made by a program, as an embedding's are
 _MOST_ROWS = 1000
 _FEWEST_ROWS = 15  # for a likeness to be more than chance
 _SAME_AS_LABEL = 0.5  # the typical difference, over the label's standard deviation
@@ -42,7 +42,7 @@ def refuse_doubtful_features(
     """
     table = features.table
     names = features.numeric_names
-    places = [table.column(name) for name in names[:_MOST_COLUMNS]]
+    places = [table.column(name) for name in (*names[:_AT_EACH_END], *names[-_AT_EACH_END:])]
     columns = {table.names[place]: np.asarray(table.floats(place), float) for place in places}
     rows = _sampled(ratings)
     targets = np.vstack([ratings[rows].T, ratings[rows].sum(axis=1)])
@@ -238,8 +238,8 @@ def _votes_as_ratings(labels: Labels) -> str | None:
         return None
     totals = pd.Series(labels.values.sum(axis=1)).value_counts(normalize=True)
     are_whole = not (labels.values % 1).any()
-    vary = len(np.unique(labels.values, axis=0)) > 2
-    if are_whole and vary and totals.iloc[0] > 0.7 and totals.index[0] > 1:
+    share_a_sum = are_whole and totals.iloc[0] > 0.7 and totals.index[0] > 1
+    if share_a_sum and len(np.unique(labels.values, axis=0)) > 2:
         return (
             f"{totals.iloc[0]:.0%} of the rows sum to {totals.index[0]:g}, as counts of votes do. "
             f"For votes, give {option('kind', 'counts')}, and the ratings of some items with "
