@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from contextlib import nullcontext
 from io import BytesIO
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ def find_encoding(path: Path, hints: Hints, notes: list[Note]) -> str:
     # Lines of plain ASCII tell nothing, and would fill the part that chardet looks at.
     with path.open("rb") as file:
         blocks = filter(_tells, iter(lambda: file.read(2**18) + file.readline(), b""))
-        telling = b"".join(filter(_tells, chain.from_iterable(map(BytesIO, blocks))))
+        telling = b"".join(line for block in blocks for line in BytesIO(block) if _tells(line))
     telling = re.sub(rb"[;,\t][-0-9.;,\t]+", b" ", telling)  # nor do cells of numbers
     encoding = chardet.detect(telling, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if encoding is None:
