@@ -15,7 +15,7 @@ class Note(str):
     Parameters
     ----------
     code : str
-        What kind of note it is, such as "rows-left-out". The wording may change; the code does not.
+        What kind of note it is, such as "incomplete-rows". Unlike the wording, it stays the same.
     text : str
         The sentence.
     level : {"note", "warning"}, default="note"
