@@ -134,6 +134,14 @@ def test_a_heading_in_a_code_page_is_read_or_asked_about(encoding, name, n_rows)
     assert ratings(path, **options).label_names == (name, "anger")
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_short_turkish_list_is_not_taken_for_a_western_one(seed):
+    words = "ağaç çiçek güneş kış ışık öğretmen şeker köpek kadın çocuk yağmur dağ üzüntü öfke savaş barış ölüm yaşam"  # noqa: RUF001
+    drawn = np.random.default_rng(seed).choice(words.split(), 12, replace=False).tolist()
+    path = save(("word,x,joy,anger\n" + "".join(f"{word},1.5,1,3\n" for word in drawn)).encode("cp1254"))
+    assert ratings(path, id="word").ids.tolist() == drawn
+
+
 def test_the_encoding_can_be_given():
     file = save(CLEAN.replace("größe", "рост").encode("koi8_r"))
     assert check(ratings(file, encoding="koi8_r")).feature_names[0] == "рост"

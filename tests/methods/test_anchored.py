@@ -161,14 +161,14 @@ def test_widths_follow_the_noise():
     np.testing.assert_allclose((high - low).mean(axis=1), 2 * 1.645 * np.array([0.22, 0.78]), rtol=0.35)
 
 
-def test_doubtful_answers_come_with_a_warning():
+def test_too_few_groups_give_no_interval_and_far_rows_a_warning():
     data = rated(100)
     model = AnchoredCDL(scale=(1, 5), random_state=0).fit(data.X, data.D, data.background, groups=np.arange(100) % 10)
-    with pytest.warns(BackgroundWarning, match="only 10 groups"):
-        model.predict_interval(data.X)
+    model.predict_interval(data.X)
     crowded = AnchoredCDL(random_state=0).fit(data.X, data.D, first(data.background, 20), np.arange(100) // 4)
-    with pytest.warns(BackgroundWarning, match="only 5 groups"):
+    with pytest.raises(InputError, match="9 groups; this model has 5, which allow a level of 83%"):
         crowded.predict_interval(data.X)
+    crowded.predict_interval(data.X, level=0.83)
     with pytest.warns(UserWarning, match="far outside the training range in 2 rows"):
         ratings = model.predict_ratings([[-99, 0, 0, 0, 0], [0, 0, 0, 0, 0], [20, 0, 0, 0, 0]])
     assert 1 <= ratings.min() < ratings.max() <= 5

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import stats
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -17,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import cdlearn
 from cdlearn import BackgroundWarning, InputError, datasets
+from cdlearn.features.schema import RawColumn
 from cdlearn.features.twins import twin_groups
 from cdlearn.methods import references
 from cdlearn.methods.gp.kernel_ridge import KernelShape, covariance, posterior_means
@@ -223,6 +225,23 @@ def test_near_copies_are_one_group_and_scattered_items_are_not(n_features, n_cop
     groups = groups_of(copies + rng.normal(0, 0.01 if n_features > 1 else 1e-6, copies.shape))
     assert (groups.reshape(n_copies, 40) == groups[:40]).all()
     assert len(set(groups)) >= (36 if n_features > 1 else 20)
+
+
+def test_cropped_copies_are_one_group_though_the_encoder_misses_them():
+    rng = np.random.default_rng(0)
+    for item in range(40):
+        picture = Image.fromarray(rng.integers(0, 256, (5, 5, 3), dtype=np.uint8)).resize((160, 160), Image.NEAREST)
+        picture.save(f"{item}.png")
+        picture.crop((3, 3, 157, 157)).save(f"{item}.jpg", quality=80)
+    paths = np.array([[f"{item}.{suffix}"] for suffix in ("png", "jpg") for item in range(40)], dtype=object)
+    column = RawColumn("picture", "image", "an encoder", width=8)
+
+    def groups_of(paths):
+        X = rng.normal(size=(len(paths), 8))
+        return folds.Grouping.of(datasets.Dataset(X, np.ones((len(X), 1)), raw=paths, raw_columns=(column,))).groups
+
+    assert groups_of(paths[:40]) is None
+    assert groups_of(paths).tolist() == [*range(40), *range(40)]
 
 
 @pytest.mark.parametrize("n_levels", [1, 2, 3])

@@ -138,6 +138,15 @@ def test_without_anchors_it_says_what_is_assumed(cli, kind):
     assert ("too unequal for ratings from 1 to 9" in said) == (kind == "distributions")
 
 
+def test_three_anchors_are_too_few_to_link_votes_to_ratings(cli):
+    votes, ratings = study(60)
+    votes.to_csv("votes.csv", index=False)
+    ratings[:3].to_csv("rated.csv", index=False)
+    assert "there are 3" in cli(
+        "fit", "votes.csv", *FLAGS, "--kind", "counts", "--anchors", "rated.csv", "--out", "m", fails=True
+    )
+
+
 def test_votes_that_pass_for_ratings_are_refused():
     votes, _ = study(40)
     with pytest.raises(InputError, match=r'sum to 20.*kind="counts".*kind="ratings"'):

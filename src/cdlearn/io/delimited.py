@@ -27,6 +27,7 @@ _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "mac-roman"),
     *("gb18030", "cp932", "cp949", "big5"),
+    "iso8859-9",  # without this subset of cp1254, Turkish is taken for Icelandic in cp1252
 ]
 
 

@@ -152,6 +152,7 @@ def fit(
     if blank_marks(data).all():
         raise InputError("Every row is zero, so there is no distribution to learn.")
     spec = specify(method, prior, accelerator)
+    _refuse_unlinked_votes(data, spec)
     spec = spec.with_data(data.scale, data.raw_columns, n_with_units(data))
     spec.check()
     grouping = Grouping.of(data)
@@ -200,6 +201,19 @@ def fit(
     if data.X.shape[1] and not spec.abilities.takes_raw_inputs:
         familiarity = Familiarity.of(data, groups)
     return Model(final.predictor, origin, validation, familiarity, own_items)
+
+
+def _refuse_unlinked_votes(data: Dataset, spec: MethodSpec) -> None:
+    """Stop where there are anchors, but too few to show how votes turn into ratings."""
+    is_anchor = known_backgrounds(data) < 1
+    if data.votes is None or not is_anchor.any() or spec.settings.get("prior") is not None:
+        return
+    if (n_linking := (is_anchor & data.votes.any(axis=1)).sum()) < FEWEST_TO_LINK:
+        raise InputError(
+            f"To learn how votes turn into ratings, at least {FEWEST_TO_LINK} items need both, and "
+            f"there are {n_linking}. Have more rated: `suggest` says which. If ratings are in "
+            f"proportion to the votes, give their mean background with {option('prior')}."
+        )
 
 
 def _warn(findings: list[Note], about_background: list[Note]) -> None:

@@ -12,6 +12,7 @@ from cdlearn._utils.spelling import option
 from cdlearn._utils.splitting import Split
 from cdlearn.datasets.dataset import Dataset, blank_marks, known_backgrounds, twins_among
 from cdlearn.errors import InputError, counted
+from cdlearn.features.embeddings.pictures import thumbnails
 from cdlearn.features.scaling import standardised
 from cdlearn.features.twins import FEWEST_ITEMS, MOST_LEVELS, joined, linked_groups, number_rows
 from cdlearn.notes import Note, warning
@@ -28,6 +29,7 @@ _BY_CHANCE = 0.01
 # The last copy's distance, over the next neighbour's. In an encoder's many dimensions, unrelated
 # items are all about equally far apart, so a smaller gap tells.
 _GAP_OF_NUMBERS = 0.25
+_GAP_OF_PIXELS = 0.5
 _GAP_OF_EMBEDDINGS = 0.7
 
 
@@ -69,6 +71,16 @@ def _copies(X: Array, widest_gap: float) -> Array | None:
     rows, copies = links(np.arange(len(points)))
     n_items, items = linked_groups(rows, copies, len(points))
     return items[numbers] if n_items >= FEWEST_ITEMS else None
+
+
+def _copies_by_pixels(data: Dataset) -> list[Array]:
+    """An encoder may find unrelated patterns as alike as a picture and its cropped copy."""
+    if data.raw is None:
+        return []
+    columns = zip(data.raw_columns, data.raw.T, strict=True)
+    pictures = [thumbnails(paths) for column, paths in columns if column.kind == "image"]
+    found = [_copies(pixels, _GAP_OF_PIXELS) for pixels in pictures]
+    return [numbers for numbers in found if numbers is not None]
 
 
 USUAL_FOLDS = 5
@@ -146,6 +158,7 @@ def twins_and_near_copies(data: Dataset) -> Array | None:
     """Return a group for each row, shared by those that are the same item or all but the same."""
     twins = twins_among(data)
     copies = near_copies(data.X, [column.width for column in data.raw_columns])
+    copies += _copies_by_pixels(data)
     return joined(copies if twins is None else [twins, *copies]) if copies else twins
 
 

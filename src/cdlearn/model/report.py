@@ -18,7 +18,7 @@ from cdlearn.features.scaling import standardised
 from cdlearn.features.schema import indicator_names
 from cdlearn.io.outputs import Output
 from cdlearn.methods.adapters.foreign import adapted, unwrapped
-from cdlearn.methods.anchored.calibration import anchors_needed
+from cdlearn.methods.anchored.calibration import anchors_needed, groups_needed
 from cdlearn.model import validation_tables
 from cdlearn.model.findings import on_coverage, scores_of_labels
 from cdlearn.model.own_items import OwnItems
@@ -197,8 +197,9 @@ def _why_no_intervals(validation: Validation) -> str:
         )
     needed = anchors_needed(LEVEL)
     return (
-        f"{LEVEL:.0%} intervals take {needed} rated items. Some of the fits that checked the model "
-        f"had fewer, so intervals were not checked. The saved model gives them if it has {needed}."
+        f"{LEVEL:.0%} intervals take {needed} rated items, from {groups_needed(LEVEL)} groups if "
+        "there are groups. Some of the fits that checked the model had fewer, so intervals were "
+        "not checked. The saved model gives them if it has that many."
     )
 
 

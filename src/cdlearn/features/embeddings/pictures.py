@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 from tqdm import tqdm
 
+from cdlearn._utils.arrays import Array
 from cdlearn.errors import InputError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
@@ -43,6 +44,14 @@ def open_picture(path: str | Path, least_side: int = 512) -> Image.Image:
         raise InputError(f"{path} is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:  # the decoders answer damaged bytes with errors of every kind
         raise InputError(f"the picture {path} cannot be read ({error})") from error
+
+
+def thumbnails(paths: Iterable[str]) -> Array:
+    """Return a row of 8 by 8 coloured pixels for each picture."""
+    small = (
+        open_picture(path, least_side=64).resize((8, 8), Image.Resampling.BOX) for path in paths
+    )
+    return np.array([np.ravel(picture) for picture in small], dtype=float)
 
 
 def is_dark(path: str | Path) -> bool:

@@ -1,6 +1,6 @@
 """AnchoredCDL: concentration distributions whose background rests on real information."""
 
-import warnings
+import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._utils.arrays import Array, Scale, output_names
-from cdlearn.errors import BackgroundWarning, InputError
+from cdlearn.errors import InputError
 from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.twins import twin_groups
 from cdlearn.methods import _checks as checks
@@ -25,7 +25,6 @@ from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored.base import AnchoredEstimator, hide_each_fold
 from cdlearn.methods.base import DistributionEstimator, accepts_y
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit
-from cdlearn.notes import warning
 
 _LEAST_GAIN_OF_HINTS = 0.15  # in the squared error of the observed ratings
 
@@ -298,7 +297,7 @@ class AnchoredCDL(AnchoredEstimator):
         else:
             calibrated = calibration.Calibration(**self.calibration_)
             self._refuse_sparse_labels(calibrated, level)
-            _warn_if_few(calibrated.n_groups)
+            _refuse_few_groups(calibrated.n_groups, level)
             predicted, uncertainty = self.regressor_._predict_with_uncertainty(self._scaled(X))
             margin = calibrated.margins(uncertainty, level, joint)
         return np.clip([predicted, predicted - margin, predicted + margin], 0, 1)
@@ -353,14 +352,11 @@ class AnchoredCDL(AnchoredEstimator):
         return checked_distributions(self, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
 
 
-def _warn_if_few(n_groups: int) -> None:
-    if 0 < n_groups < calibration.FEWEST_GROUPS:
-        warnings.warn(
-            warning(
-                "few-groups",
-                f"The intervals rest on only {n_groups} groups, so for a new group they may cover "
-                f"much less than they say. They need about {calibration.FEWEST_GROUPS} groups.",
-            ),
-            BackgroundWarning,
-            stacklevel=5,
+def _refuse_few_groups(n_groups: int, level: float) -> None:
+    if 0 < n_groups < (needed := calibration.groups_needed(level)):
+        raise InputError(
+            f"A {level:.0%} interval for a new group needs rated items from at least {needed} "
+            f"groups; this model has {n_groups}, which allow a level of "
+            f"{math.floor(100 * n_groups / (n_groups + 1))}%. For new items of the known groups, "
+            "fit without groups."
         )

@@ -12,7 +12,6 @@ from cdlearn._utils.arrays import Array
 from cdlearn.methods.gp.gaussian_process import UncertaintyFeatures
 from cdlearn.methods.gp.kernel_ridge import KernelShape, RidgeFit, fit_on_basis
 
-FEWEST_GROUPS = 20
 FEWEST_ANCHORS = 3  # for an interval of any level
 _FOLDS = 10
 _MAIN_FEATURES = 30
@@ -22,6 +21,14 @@ _LEAST_WIDTH = 0.3  # as a share of the mean width
 def anchors_needed(level: float) -> int:
     """Return how many anchors an interval of this level takes: 20 for 0.9."""
     return math.ceil(2 / (1 - level) - 1e-9)
+
+
+def groups_needed(level: float) -> int:
+    """Return how many groups an interval for a new group takes: 9 for 0.9.
+
+    A new group is the worst of n + 1 with a chance of 1 / (n + 1), which no width can allow for.
+    """
+    return math.ceil(level / (1 - level) - 1e-9)
 
 
 def anchor_folds(anchors: Array, groups: Array | None) -> list[Array]:
@@ -48,7 +55,7 @@ class Calibration(NamedTuple):
     scores: Array  # (anchors, outputs): each error over the expected one, or NaN for a gap
     score_weights: Array
     new_weight: float
-    n_groups: int
+    n_groups: int  # that have an anchor, or 0 without groups
 
     def margins(self, rows: UncertaintyFeatures, level: float, joint: bool = False) -> Array:
         """Half the width of each interval, (rows, outputs)."""
@@ -109,7 +116,7 @@ def calibrate(
     new_weight = _weight_of_new_row(
         overall, score_weights, None if groups is None else groups[known]
     )
-    n_groups = 0 if groups is None else _groups_behind(groups, anchors)
+    n_groups = 0 if groups is None else len(np.unique(groups[anchors < 1]))
     return Calibration(
         features, spreads, centre, weights, scores, score_weights, new_weight, n_groups
     )
@@ -123,15 +130,6 @@ def quantiles(scores: Array, weights: Array, new_weight: float, level: float) ->
     below = sorted_weights.cumsum(axis=0) < level * (sorted_weights.sum(axis=0) + new_weight) - 1e-9
     places = np.minimum(below.sum(axis=0), counts - 1)
     return np.take_along_axis(scores, order, axis=0)[places, np.arange(scores.shape[1])]
-
-
-def _groups_behind(groups: Array, anchors: Array) -> int:
-    """All groups have a part in the model.
-
-    But if the anchors crowd into a few, the intervals rest on those.
-    """
-    anchored = len(np.unique(groups[anchors < 1]))
-    return anchored if 0 < anchored < FEWEST_GROUPS / 2 else len(np.unique(groups))
 
 
 def _width_features(rows: UncertaintyFeatures, features: Array, spreads: Array) -> Array:
