@@ -1,6 +1,6 @@
 """The record of all that cdlearn says to a user, short of an error."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Literal, Self, SupportsInt
 
 Level = Literal["note", "warning"]
@@ -92,20 +92,12 @@ def warning(
     return Note(code, text, "warning", rows, option)
 
 
-def as_note(said: Mapping[str, Any] | str) -> Note:
-    """Return a stored record as a note. A bare sentence gets the code "other"."""
-    if isinstance(said, Note):
-        return said
-    if not isinstance(said, str):
-        return Note(**said)
-    text = said.removeprefix("Warning: ")
-    return Note("other", text, "note" if text == said else "warning")
-
-
-def note_of(raised: Warning | str) -> Note:
-    """Return the note that a Python warning carries. Another library's gets the code "other"."""
-    said = raised.args[0] if isinstance(raised, Warning) and raised.args else raised
-    return said if isinstance(said, Note) else warning("other", str(raised))
+def as_note(said: Warning | str) -> Note:
+    """Return the note that a Python warning carries. Any other text gets the code "other"."""
+    if isinstance(said, Warning):
+        carried = said.args[0] if said.args else None
+        return carried if isinstance(carried, Note) else warning("other", str(said))
+    return said if isinstance(said, Note) else Note("other", said)
 
 
 def as_prose(findings: Iterable[Note]) -> list[str]:

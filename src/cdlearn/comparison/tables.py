@@ -74,8 +74,7 @@ def timing_note(comparison: Comparison) -> str:
     note = (
         f"{clock} for the final fit with the chosen settings; the search for them is not counted."
     )
-    if "cdl_ld" in comparison.methods:
-        note += " Seeds of an untuned CDL-LD train as one model and share its time."
+    note += " Seeds that train as one model, as an untuned CDL-LD's do, share its time."
     if comparison.has_reused_scores:
         note += " Methods whose scores were reused ran on another machine, and have no time here."
     return note

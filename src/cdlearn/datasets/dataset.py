@@ -16,6 +16,7 @@ from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn, stored_columns
 from cdlearn.features.twins import twin_groups
 from cdlearn.migrations.data_sets import upgrade
+from cdlearn.migrations.notes import stored_notes
 from cdlearn.notes import Note, as_note
 
 if TYPE_CHECKING:
@@ -184,7 +185,7 @@ def read_dataset(path: Path) -> Dataset:
             "raw": np.array(values["raw"], dtype=object),
             "raw_columns": stored_columns(values["raw_columns"]),
         }
-    values["notes"] = tuple(map(as_note, values["notes"]))
+    values["notes"] = tuple(stored_notes(values["notes"]))
     values["label_scales"] = tuple(map(tuple, values.get("label_scales", ())))
     return Dataset(**values)
 

@@ -11,7 +11,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
 from cdlearn import conf
-from cdlearn.training.specification import find_marked
+from cdlearn._utils.markers import find_marked
 
 _TEXT_KEYS = ("name", "title", "about")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cdlearn._utils.files import write_text
+from cdlearn._utils.markers import find_marked
 from cdlearn.errors import InputError
 
 FORMAT_VERSION = 4
@@ -29,14 +30,9 @@ def read_json(path: Path) -> Any:
 
 def _mark_early_stops(config: dict[str, Any]) -> None:
     """Say in the settings that, before format 4, every search but a joint one stopped early."""
-    pending = [*config["method"].values(), config.get("ablation")]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict) and "tune" in value:
-            if len(value["tune"]) > 2 and not value.get("jointly"):
-                value["stop_early"] = True
-        elif isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
+    for search in find_marked([config["method"], config.get("ablation")], "tune").values():
+        if len(search["tune"]) > 2 and not search.get("jointly"):
+            search["stop_early"] = True
 
 
 def _name_the_features(config: dict[str, Any]) -> None:

@@ -27,9 +27,10 @@ from cdlearn.methods.adapters.foreign import unwrapped
 from cdlearn.methods.adapters.network import Network
 from cdlearn.methods.base import DistributionEstimator
 from cdlearn.migrations.models import StoredEstimator, upgrade
+from cdlearn.migrations.notes import stored_notes
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.predictor import Predictor
-from cdlearn.notes import Note, as_note, as_prose, warning
+from cdlearn.notes import Note, as_prose, warning
 from cdlearn.training.views import TrainingView
 
 # What there is to say of a model without running it.
@@ -78,7 +79,7 @@ class Origin:
     @classmethod
     def from_mapping(cls, stored: Mapping[str, Any]) -> "Origin":
         """Undo `to_mapping`."""
-        return cls(**{**stored, "findings": list(map(as_note, stored.get("findings", ())))})
+        return cls(**{**stored, "findings": stored_notes(stored.get("findings", ()))})
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cdlearn.notes import Note, note_of
+from cdlearn.notes import Note, as_note
 
 Curve = list[tuple[int, float]]  # steps and values
 
@@ -111,7 +111,7 @@ def collected(category: type[Warning]) -> Iterator[list[Note]]:
         warnings.simplefilter("always", category)
         yield messages
     messages += sorted(
-        {note_of(warning.message) for warning in caught if warning.category is category}
+        {as_note(warning.message) for warning in caught if warning.category is category}
     )
     for warning in caught:
         if warning.category is not category:

@@ -1,7 +1,7 @@
 """A method's specification: its class and settings, and how an estimator is built from them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from cdlearn._utils import importing
 from cdlearn._utils.arrays import Scale
 from cdlearn._utils.importing import lightning_package, locate, overrides
+from cdlearn._utils.markers import find_marked, substitute
 from cdlearn.errors import InputError, suggestion
 from cdlearn.features.schema import RawColumn
 from cdlearn.methods.abilities import Abilities, Method
@@ -277,32 +278,6 @@ def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:
     if isinstance(resources, Mapping) and not set(resources).isdisjoint(USUAL_RESOURCES):
         return resources
     return {}
-
-
-def find_marked(value: Any, marker: str, path: str = "") -> dict[str, Settings]:
-    """Return each {marker: options, ...} at any depth, by its dotted path."""
-    if isinstance(value, Mapping) and marker in value:
-        return {path.lstrip("."): value}
-    found: dict[str, Settings] = {}
-    if isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            found |= find_marked(item, marker, f"{path}.{key}")
-    return found
-
-
-def substitute(value: Any, marker: str, choose: Callable[[str, Any], Any], path: str = "") -> Any:
-    """Replace each {marker: options, ...}, at any depth, by choose(its path, that mapping)."""
-    if isinstance(value, Mapping):
-        if marker in value:
-            return choose(path.lstrip("."), value)
-        return {
-            key: substitute(item, marker, choose, f"{path}.{key}") for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [
-            substitute(item, marker, choose, f"{path}.{place}") for place, item in enumerate(value)
-        ]
-    return value
 
 
 def _create(target: str, arguments: Settings) -> Any:

@@ -16,8 +16,6 @@ from cdlearn.errors import InputError
 from cdlearn.experiment.records import write_splits
 from cdlearn.training.views import truth
 
-# X.
-
 
 def construct(
     builder: Annotated[str, Option(help="The function that builds the data set.")],
@@ -44,9 +42,6 @@ def construct(
             )
     write_dataset(resolve_name(prepare)(data), out)
     return [out]
-
-
-# X.
 
 
 def split(

@@ -12,8 +12,6 @@ from cdlearn.comparison.scores import summarise
 from cdlearn.errors import InputError, suggestion
 from cdlearn.experiment.results import Results, stored_comparison
 
-# X.
-
 
 def rank(settings: Path) -> list[Path]:
     """Average scores.csv over seeds, and rank the methods on each data set, into ranks.csv."""
@@ -23,9 +21,6 @@ def rank(settings: Path) -> list[Path]:
             results.layout.ranks, summarise(results.scores, results.design).to_csv(index=False)
         )
     ]
-
-
-# X.
 
 
 def render(kind: str, name: str, settings: Path) -> list[Path]:
@@ -41,9 +36,6 @@ def render(kind: str, name: str, settings: Path) -> list[Path]:
     subject = stored_comparison(results) if exhibit.reads is Reads.RANKS else results
     html = write_exhibit(exhibit, subject, layout.root, results.design, results.experiment.missing)
     return [*exhibit_files(layout.root, kind, name), write_text(layout.fragment(kind, name), html)]
-
-
-# X.
 
 
 def report(settings: Path) -> list[Path]:

@@ -16,8 +16,6 @@ from cdlearn.paper.printed import printed_row
 from cdlearn.paper.rescoring import rescore
 from cdlearn.workflow.finished_splits import FinishedSplits
 
-# X.
-
 
 def search_decay(
     dataset: Path,
@@ -42,9 +40,6 @@ def search_decay(
             records[seed] = of_seed
     DecaySearch.from_seeds([records[seed] for seed in seeds]).write(out)
     return [out]
-
-
-# X.
 
 
 def infer(settings: Path) -> list[Path]:

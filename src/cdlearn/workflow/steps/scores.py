@@ -9,8 +9,6 @@ from cdlearn.experiment.records import provenance
 from cdlearn.experiment.results import Facts, Results, study_scores
 from cdlearn.migrations.results import read_json
 
-# X.
-
 
 def score(settings: Path) -> list[Path]:
     """Write scores.csv, the list of trials, and experiment.json."""
@@ -25,9 +23,6 @@ def score(settings: Path) -> list[Path]:
         write_text(results.layout.trials, results.trials().to_csv(index=False)),
         write_text(results.layout.experiment, json.dumps(described, indent=1) + "\n"),
     ]
-
-
-# X.
 
 
 def score_study(study: str, settings: Path) -> list[Path]:

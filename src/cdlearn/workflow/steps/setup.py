@@ -19,8 +19,6 @@ from cdlearn.experiment.settings import Experiment
 from cdlearn.migrations.results import FORMAT_VERSION
 from cdlearn.workflow.messages import unpack
 
-# X.
-
 
 def fetch(file: Path) -> list[Path]:
     """Copy a public file from the mirror, or download it, and check its hash."""
@@ -30,9 +28,6 @@ def fetch(file: Path) -> list[Path]:
         raise InputError(
             f"{error}.\n{SUPPLY_ADVICE}\nTo go on without it, leave it out of `datasets`."
         ) from error
-
-
-# X.
 
 
 def configure(
@@ -50,9 +45,6 @@ def configure(
     ]
 
 
-# X.
-
-
 def check(
     packed: Annotated[str, Argument(help="The settings, and the data set and method of each fit.")],
 ) -> list[Path]:
@@ -64,9 +56,6 @@ def check(
     experiment = Experiment.from_config(config)
     check_code(experiment, Targets(experiment).methods, fits)
     return []
-
-
-# X.
 
 
 def probe(

@@ -15,8 +15,6 @@ from cdlearn.experiment.results import Results
 from cdlearn.tracking import updates
 from cdlearn.tracking.store import TrackingError
 
-# X.
-
 
 def track_fits(
     dataset: str,
@@ -49,9 +47,6 @@ def _problem_so_far(layout: Layout) -> str:
     ]
     messages = (path.read_text(encoding="utf-8") for path in notes)
     return next(filter(None, messages), "")
-
-
-# X.
 
 
 def track(settings: Path) -> list[Path]:
