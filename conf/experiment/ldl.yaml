@@ -2,7 +2,7 @@
 name: ldl
 title: The standard benchmark of label distribution learning
 about: >-
-  Ten-fold cross-validation on the field's 19 data sets. Each method may spend seven trial fits on tuning, on each
+  Ten-fold cross-validation on the field's 19 data sets. Each method may spend twelve trial fits on tuning, on each
   fold's training rows. GP spends none: it learns its kernel as it fits. The stack searches nothing either, but fits
   each of its four members several times.
 
@@ -18,7 +18,7 @@ protocol:
   name: standard
 folds: 10
 seeds: 1
-tuning_budget: 7
+tuning_budget: 12
 keep_models: none # the first fold's alone would take over a gigabyte
 
 method:
@@ -32,10 +32,24 @@ method:
     patience: 10
   # Their ridge penalty would pull the intercept to 0, and so the predictions to uniform rather than to the mean.
   sa_bfgs: &free_intercept { intercept_scaling: 100.0 }
-  ldllc: *free_intercept
-  lclr: *free_intercept
-  ldl_ldm: *free_intercept
-  ldl_lrr: *free_intercept
+  # After the penalty and the scaling, each searches the weights that define it, from one that has almost no effect.
+  ldllc:
+    <<: *free_intercept
+    correlation: { tune: [0.01, 0.1, 1.0, 10.0] }
+  lclr:
+    <<: *free_intercept
+    sparsity: { tune: [1.0e-3, 0.1, 1.0, 10.0] } # the price of departing from the low-rank correlations
+    low_rank: { tune: [1.0e-3, 0.1, 10.0] }
+  ldl_ldm:
+    <<: *free_intercept
+    global_weight: { tune: [0.01, 0.1, 1.0] }
+    local_weight: { tune: [0.01, 0.1, 1.0] }
+  ldl_lrr:
+    <<: *free_intercept
+    ranking: { tune: [1.0e-3, 10.0, 100.0, 1000.0, 1.0e+4] } # its term is a mean over rows and pairs, and KL is a sum
+  ldl_dpa:
+    ranking: { tune: [1.0e-3, 0.01, 0.1] }
+    variance: { tune: [1.0e-3, 1.0, 10.0, 100.0] }
 
 statistics:
   metrics: [chebyshev, clark, canberra, kl, cosine, intersection, mu, spearman, kendall]

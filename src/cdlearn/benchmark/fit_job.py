@@ -16,7 +16,7 @@ from cdlearn.benchmark.code_digest import target_modules, user_sources
 from cdlearn.benchmark.imports import refuse_if_edited
 from cdlearn.datasets.dataset import Dataset, content_hash, n_with_units
 from cdlearn.errors import InputError, ProjectionWarning
-from cdlearn.experiment.records import FitRecord, project_commit, provenance
+from cdlearn.experiment.records import FitRecord, graphics_card, project_commit, provenance
 from cdlearn.methods.abilities import Estimator
 from cdlearn.methods.adapters.foreign import projected, unwrapped
 from cdlearn.model.predictor import Predictor
@@ -127,7 +127,7 @@ class MethodOnSplits:
             projection=" ".join(projection_warnings),
             anchors=str(self.spec.anchors),
             anchor_mean=self.view(seed).mean_background(),
-            provenance=self._provenance,
+            provenance=self._provenance | graphics_card(),
             sources={name: decode_source(path.read_bytes()) for name, path in sources.items()},
         )
 

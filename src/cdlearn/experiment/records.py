@@ -2,7 +2,9 @@
 
 import json
 import platform
+import re
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -25,7 +27,7 @@ LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pytorch-lightning")
 
 @cache
 def provenance() -> dict[str, str]:
-    """The commit of cdlearn itself, and the versions of what it runs on."""
+    """The commit of cdlearn, the versions of what it runs on, and the processor."""
     home = workflow_home()
     commit = _commit(home, [home / "src", home / "conf"]) if (home / ".git").exists() else "none"
     versions = {"cdlearn": cdlearn.__version__, "python": platform.python_version()}
@@ -33,7 +35,22 @@ def provenance() -> dict[str, str]:
         "git_commit": commit,
         **versions,
         **{library: version(library) for library in LIBRARIES},
+        "processor": _processor(),
     }
+
+
+def _processor() -> str:
+    """Return the processor's model. On Linux, `platform` knows only its architecture."""
+    described = Path("/proc/cpuinfo")
+    text = described.read_text(encoding="utf-8") if described.exists() else ""
+    model = re.search(r"^model name\s*: (.+)", text, re.MULTILINE)
+    return model[1] if model else platform.processor() or platform.machine()
+
+
+def graphics_card() -> dict[str, str]:
+    """Return the name of the GPU, if this process has used one."""
+    torch = sys.modules.get("torch")
+    return {"gpu": torch.cuda.get_device_name()} if torch and torch.cuda.is_initialized() else {}
 
 
 def project_commit(sources: Iterable[Path]) -> dict[str, str]:

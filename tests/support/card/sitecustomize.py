@@ -27,6 +27,7 @@ def plug_in(torch):
     torch._C._cuda_getDeviceCount, torch._C._cuda_init = count, start
     torch._C._cuda_getCurrentRawStream = lambda device: 0
     torch.cuda.get_device_capability = lambda device=None: (9, 0)
+    torch.cuda.get_device_name = lambda device=None: "A stand-in"
     torch.cuda._device_count_nvml = count
     torch.cuda._is_in_bad_fork = lambda: bool(started_in) and started_in != [os.getpid()]
     torch.cuda._cudart = object()
