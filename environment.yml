@@ -17,6 +17,7 @@ dependencies:
   - numpy
   - omegaconf
   - openpyxl<4
+  - optuna
   - packaging<26 # Snakemake's bound
   - pandas
   - pillow
@@ -24,7 +25,7 @@ dependencies:
   - pyarrow
   - pyreadstat
   - pytorch-cpu<3
-  - pytorch-lightning<3
+  - pytorch-lightning>=2.6,<3
   - requests
   - safetensors
   - scikit-learn<2

@@ -12,6 +12,8 @@ nav:
       - Rerun the paper: docs/rerun-the-paper.md
       - Browse the runs in MLflow: docs/mlflow.md
       - Add your own method: docs/own-method.md
+      - Train a network on pictures: docs/deep-method.md
+      - Other tasks, and label enhancement: docs/own-task.md
       - Change CDL-LD: docs/extend-cdl-ld.md
       - Write an experiments section: docs/experiments-section.md
       - Predict ratings of texts: docs/word-norms.md

@@ -19,6 +19,7 @@ seeds: 10 # each draws one split or, with folds, one whole cross-validation
 test_fraction: 0.2
 folds: null # k-fold cross-validation, in place of test_fraction
 tuning_budget: null # the most trial fits that a method's search may take on a split
+tuning_metric: kl # what searches go by, unless a method's file names another metric
 strict: false # whether a built-in experiment stops, too, if one of its data sets cannot be had
 accelerator: cpu
 keep_models: first # which seeds' models go to results/<name>/models and MLflow: none, first or all
@@ -35,7 +36,8 @@ convergence: # whose training curves are drawn
 
 protocol:
   # paper: a baseline is given the test row's noisy background. fair: it gets the anchors' mean.
-  # standard: no label is hidden, and there is no background.
+  # standard: no label is hidden, and there is no background. enhancement: methods see only logical labels.
+  # Each is a file in protocol/, and so is one of your own.
   name: paper
   anchors: 0 # training rows whose background is shown, unless a method says otherwise
   append: divide # paper only: divide by the sum, or scale the labels by 1 - background

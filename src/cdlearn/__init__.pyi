@@ -6,6 +6,7 @@ from cdlearn.comparison.comparing import ComparisonReport as ComparisonReport
 from cdlearn.comparison.comparing import compare as compare
 from cdlearn.errors import BackgroundWarning as BackgroundWarning
 from cdlearn.errors import InputError as InputError
+from cdlearn.experiment.protocols import Protocol as Protocol
 from cdlearn.methods.abilities import Abilities as Abilities
 from cdlearn.methods.adapters.network import Network as Network
 from cdlearn.methods.anchored.anchored_cdl import AnchoredCDL as AnchoredCDL

@@ -1,6 +1,7 @@
 """Read and check the YAML files of methods, data sets and metrics: ours and the user's."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
@@ -14,8 +15,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cdlearn._utils.files import workflow_home
+from cdlearn._utils.markers import find_marked
 from cdlearn.errors import InputError, suggestion
 from cdlearn.io.options import yaml_schema
+from cdlearn.metrics import KNOWN_METRICS
 
 Entry = Mapping[str, Any]  # a part of the configuration
 
@@ -25,11 +28,12 @@ BUILT_IN_METHODS = frozenset(
     """
     aa_knn anchored_0 anchored_10 anchored_10_chosen anchored_10_ldlf anchored_20 anchored_30
     anchored_30_chosen anchored_5 anchored_50 anchored_all cdl_ld delta_ldl dldl extra_trees
-    finetuned gp lclr ldl_dpa ldl_dvs ldl_ldm ldl_lrr ldlf ldllc mlp ridge sa_bfgs sa_iis stack
-    train_mean uniform untrained
+    finetuned glle gp label_propagation lclr ldl_dpa ldl_dvs ldl_ldm ldl_lrr ldlf ldllc
+    logical_labels mlp ridge sa_bfgs sa_iis stack train_mean uniform untrained
     """.split()  # noqa: SIM905
 )
-BUILT_IN_EXPERIMENTS = ("audit", "demo", "fair", "ldl", "paper", "ratings")
+BUILT_IN_EXPERIMENTS = ("audit", "demo", "enhancement", "fair", "ldl", "paper", "ratings")
+WITHOUT_LOGGING = ("hydra/job_logging=none", "hydra/hydra_logging=none")
 _UNREADABLE = "_unreadable_"  # in place of a file's entry, why it cannot be read
 
 
@@ -40,15 +44,59 @@ def conf_folders() -> list[Path]:
     return [bundled, own] if own.is_dir() and own.resolve() != bundled else [bundled]
 
 
+def entry_files(kind: str) -> dict[str, Path]:
+    """Return the files of this kind by their ids. One of the user's wins over one of ours."""
+    return {
+        path.stem: path
+        for folder in conf_folders()
+        for path in sorted((folder / kind).glob("[!.]*.y*ml"))
+    }
+
+
 def read_entries(kind: str) -> dict[str, Any]:
     """Return every file of this kind, unresolved.
 
     ./conf may be another project's too, so a file's fault is raised only when it is used.
     """
-    paths = [
-        path for folder in conf_folders() for path in sorted((folder / kind).glob("[!.]*.y*ml"))
-    ]
-    return {path.stem: _read_entry(path) for path in paths}
+    entries = {}
+    for name, path in entry_files(kind).items():
+        entries[name] = _read_entry(path)
+        if kind == "method" and "defaults" in entries[name]:
+            try:
+                entries[name] = with_groups(path)
+            except InputError as error:
+                entries[name] = _unreadable(str(error))
+    return entries
+
+
+def groups_of(method: Path) -> list[str]:
+    """Return the config groups that a method's file lists under `defaults`."""
+    defaults = _read_entry(method).get("defaults")
+    choices = (
+        [item for item in defaults if isinstance(item, dict)] if type(defaults) is list else []
+    )
+    # A key may be as long as "override /backbone@encoder".
+    return [key.split()[-1].lstrip("/") for choice in choices for key in choice]
+
+
+def with_groups(method: Path, choices: Sequence[str] = ()) -> Any:
+    """Let Hydra compose a method's file, with these overrides of its groups.
+
+    A group is a folder in conf/method or in conf.
+    """
+    import hydra
+    from hydra.errors import HydraException
+
+    folders = [str(method.parents[1]), *(str(folder / "method") for folder in conf_folders())]
+    own = (
+        f"hydra.searchpath={json.dumps([f'file://{path}' for path in folders], ensure_ascii=False)}"
+    )
+    try:
+        with hydra.initialize_config_dir(str(method.parent), version_base="1.3"):
+            composed = hydra.compose(method.name, [*choices, own, *WITHOUT_LOGGING])
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{method}: {in_our_words(error)}") from None
+    return OmegaConf.to_container(composed)
 
 
 def built_in_lists(key: str) -> list[list[str]]:
@@ -72,6 +120,10 @@ def _read_entry(path: Path) -> Any:
         if isinstance(entry, dict):
             return deepcopy(entry)
         problem = f"{path} must hold lines of the form key: value."
+    return _unreadable(problem)
+
+
+def _unreadable(problem: str) -> dict[str, bytes]:
     # As bytes, in which OmegaConf sees no interpolation.
     return {_UNREADABLE: problem.encode(errors="replace")}
 
@@ -117,6 +169,19 @@ def resolved(value: Any) -> Any:
     return value
 
 
+def protocol_entry(name: str) -> dict[str, Any]:
+    """Return what conf/protocol/NAME.yaml holds."""
+    entries = read_entries("protocol")
+    if name not in entries:
+        raise InputError(f"Unknown protocol '{name}'. {suggestion(name, entries)}")
+    if _UNREADABLE in entries[name]:
+        raise InputError(entries[name][_UNREADABLE].decode())
+    if not isinstance(entries[name].get("_target_"), str):
+        raise InputError(f"The protocol '{name}' needs `_target_`, which names its class.")
+    with plain_errors():
+        return resolved(OmegaConf.create(entries[name]))
+
+
 def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
     """Return a method's entry outside any experiment, given its id or what its file would hold."""
     entries = read_entries("method")
@@ -125,10 +190,33 @@ def lone_method_entry(method: str | Entry, accelerator: str = "cpu") -> Entry:
         entries[name] = dict(method)
     with plain_errors():
         defaults = OmegaConf.load(workflow_home() / "conf/config.yaml")
-        config = OmegaConf.merge(
-            defaults, {"name": name, "accelerator": accelerator, "method": entries}
-        )
-    return method_entry(name, Catalogue(config, "method"))
+        found: dict[Any, Any] = {"method": entries, "metric": read_entries("metric")}
+        config = OmegaConf.merge(defaults, {"name": name, "accelerator": accelerator, **found})
+    entry = method_entry(name, Catalogue(config, "method"))
+    return with_tuning_metric(entry, "kl", Catalogue(config, "metric"))
+
+
+def with_tuning_metric(entry: Entry, usual: str, own_metrics: Entry) -> Entry:
+    """Return a method's entry with the criterion of its search spelt out, unless that is KL.
+
+    A job then needs no other file to know it, and a changed metric refits only its methods.
+    """
+    name = entry.get("tuning_metric", usual)
+    known = [*KNOWN_METRICS, *own_metrics]
+    if name not in known:
+        advice = suggestion(str(name), known)
+        raise InputError(f"tuning_metric is {name!r}, which is no metric's id. {advice}")
+    others = {key: value for key, value in entry.items() if key != "tuning_metric"}
+    if name == "kl" or not find_marked(others, "tune"):
+        return others
+    if name in own_metrics:
+        function = dict(own_metrics[name])
+        described = {"title": function.pop("title", name), "needs_background": False}
+        described["higher_is_better"] = function.pop("higher_is_better")
+    else:
+        described = KNOWN_METRICS[name]._asdict()
+        function = {"_target_": f"cdlearn.metrics.{name}"}
+    return {**others, "tuning_metric": described | {"id": name, "function": function}}
 
 
 def method_entry(name: str, entries: Entry) -> Entry:

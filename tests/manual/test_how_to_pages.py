@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -142,13 +143,50 @@ def test_experiments_section(tmp_path, real, pdflatex):
     results = tmp_path / "results/mine"
     assert "Fitting pairnet on music" in progress
     timed = pd.read_csv(results / "tables/running_time.csv")
-    assert set(timed["method"]) == {"pairnet"}
+    assert {"pairnet", "gp"} <= set(timed["method"])
     assert "reused" in (results / "tables/results_kl.tex").read_text(encoding="utf-8")
     assert not re.search("undefined|Overfull", (results / "paper.log").read_text(encoding="latin-1"))
     section = (results / "experiments_section.tex").read_text(encoding="utf-8")
     labels = {"tab:ablation", "fig:robustness_missing", "fig:sweep_decay", "fig:sweep_both", "fig:convergence"}
     assert labels <= set(re.findall(r"\\label\{(.*?)\}", section))
     assert (tmp_path / "again/experiments_section.tex").read_text(encoding="utf-8") == section
+
+
+@pytest.mark.workflow
+def test_deep_method(tmp_path, downloaded, pdflatex):
+    downloaded("facebook/dinov2-small")
+    follow("deep-method.md", tmp_path)
+    results = tmp_path / "results/deep"
+    kl = pd.read_csv(results / "scores.csv").query("metric == 'kl'").groupby("method")["value"].mean()
+    assert kl["deep"] < kl["train_mean"]
+    assert not re.search("undefined|Overfull", (results / "paper.log").read_text(encoding="latin-1"))
+    section = (results / "experiments_section.tex").read_text(encoding="utf-8")
+    assert all(words in section for words in ("Dinov2Model", "AdamW", "3 epochs", "size = 56", "PyTorch"))
+    client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    (run,) = client.search_runs(["1"], "run_name = 'discs/deep/0'")
+    assert {"loss", "val_loss", "lr-AdamW/pg1"} <= set(run.data.metrics)
+    record, splits = read_fits(results / "predictions/discs/deep.npz")[0], pd.read_csv(results / "splits/discs.csv")
+    predicted = pd.read_csv(tmp_path / "predicted.csv")[["red", "green", "blue"]]
+    assert predicted[splits["seed0"] == 1].to_numpy() == pytest.approx(record.prediction, abs=1e-5)
+    assert pd.read_csv(tmp_path / "from_python.csv")[list(predicted)].to_numpy() == pytest.approx(
+        predicted[:2], abs=1e-5
+    )
+
+
+@pytest.mark.workflow
+def test_own_task(tmp_path, cli):
+    follow("own-task.md", tmp_path)
+    assert "only their 3 largest" in (tmp_path / "results/top/tables/results.md").read_text(encoding="utf-8")
+    scores = pd.read_csv(tmp_path / "results/enhancement/scores.csv")
+    chebyshev = scores.query("metric == 'chebyshev' and dataset == 'synthetic_faces'").set_index("method")["value"]
+    assert chebyshev["smoothing"] < chebyshev["uniform"] < chebyshev["logical_labels"]
+    assert "logical labels" in (tmp_path / "results/enhancement/experiments_section.tex").read_text(encoding="utf-8")
+    cli("archive", "top", "--out", "top.zip")
+    shutil.unpack_archive("top.zip", "unpacked")
+    (tmp_path / "top.py").unlink()
+    del sys.modules["top"]
+    cli("tables", "unpacked", "--out", "again")
+    assert Path("again/tables/results.md").read_bytes() == Path("results/top/tables/results.md").read_bytes()
 
 
 @pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)

@@ -25,7 +25,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::cdlearn.BackgroundWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
 )
 METHODS = {path.stem: specify(path.stem) for path in sorted((workflow_home() / "conf/method").glob("*.yaml"))}
-# Some differ only in their anchors. Those that take texts or pictures are in test_encoders.py.
+# Some differ only in their anchors. Those of texts or pictures, and of label enhancement, have their own tests.
+METHODS = {name: own for name, own in METHODS.items() if ".enhancement." not in own.settings["_target_"]}
 IDS = list({repr(own.settings): name for name, own in METHODS.items() if own.settings.get("encoder") is None}.values())
 
 

@@ -154,7 +154,7 @@ def test_a_lone_last_row_does_not_break_batch_norm(toy):
         (network(monitor="val_kl"), "Small logs mine, val_loss"),
         (Network(Small, trainer={"max_epoch": 1}), "Did you mean 'max_epochs'"),
         (Network(Small, trainer={"devices": 2}), "one device"),
-        (network(OwnLoader), "train_dataloader would never be called"),
+        (network(OwnLoader), "Move it to a `datamodule`"),
         (network(Averaged), "validation_fraction: 0"),
         (network(ZeroedAtTheEnd), "validation_fraction: 0"),
         (Network(nn.Linear), "subclass of LightningModule"),

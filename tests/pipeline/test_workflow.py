@@ -156,6 +156,49 @@ def test_a_finished_split_is_fitted_again_only_if_that_is_forced(project):
     assert model.exists()
 
 
+SLOW_ON_TEXTS = """
+import os, time, pytorch_lightning as pl, torch
+
+class Slow(pl.LightningModule):
+    def __init__(self, n_labels):
+        super().__init__()
+        self.head = torch.nn.Linear(1, n_labels)
+
+    def forward(self, texts):
+        return self.head(torch.tensor([[len(text) / 10] for text in texts])).softmax(dim=1)
+
+    def on_train_epoch_start(self):
+        with open("epochs.txt", "a") as epochs:
+            print(self.current_epoch, file=epochs)
+        if os.environ.get("KILL_IN") == str(self.current_epoch):
+            os.kill(os.getpid(), 9)
+        time.sleep(0.6 * (self.current_epoch == 1))
+
+    def training_step(self, batch):
+        return (self(batch[0]) - batch[1]).square().mean()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+"""
+
+
+def test_a_network_on_texts_needs_no_encoder_and_goes_on_from_its_checkpoint(project):
+    (project.folder / "slow.py").write_text(SLOW_ON_TEXTS)
+    table = pd.DataFrame({"text": ["word " * n for n in range(1, 31)], "a": np.arange(30) % 5 + 1, "b": 3})
+    table.to_csv(project.folder / "texts.csv", index=False)
+    overrides = [
+        "+dataset.texts={file:texts.csv,text:text,labels:[a,b],scale:[1,5],encoder:nowhere}",
+        "+method.slow={_target_:slow.Slow,inputs:raw,trainer:{max_epochs:4}}",
+        *("datasets=[]", "methods=[]", "references=[train_mean]", "protocol.name=standard", "seeds=1"),
+    ]
+    assert "has only features" in project.score(*overrides, "add_datasets=[first]", fails=True)
+    project.score(*overrides, KILL_IN="2", fails=True)
+    project.score(*overrides)
+    assert (project.folder / "epochs.txt").read_text().split() == list("012" + "23")
+    (fit,) = read_fits(project.results / "predictions/texts/slow.npz")
+    assert (len(fit.loss_curve), list(project.results.glob("**/*.ckpt"))) == (4, [])
+
+
 READING = """
 import pathlib, runpy, sys
 import tiny_library
@@ -393,10 +436,11 @@ class Flat(Uniform):
     "conf/method/flat.yaml": "_target_: cdlearn.Flat",
     "src/cdlearn/datasets/public/third.py": "from cdlearn.datasets.public.synthetic import synthetic_survey as third",
     "src/cdlearn/datasets/public/registry.py": 'KNOWN_DATASETS["third"] = KnownDataset("Third", "public.third:third")',
+    "conf/protocol/oracle.yaml": "_target_: cdlearn.experiment.protocols.oracle.Oracle",
     "src/cdlearn/experiment/protocols/oracle.py": """
 from cdlearn._utils.arrays import with_background
-from cdlearn.experiment.protocols import Protocol
-class Oracle(Protocol):
+from cdlearn.experiment.protocols.fair import FairProtocol
+class Oracle(FairProtocol):
     def complete(self, D, true_background, anchor_mean, seed):
         return with_background(D, true_background)
     def describe_completion(self):

@@ -13,6 +13,7 @@ from cdlearn.benchmark.code_digest import code_digest, digest, target_modules
 from cdlearn.benchmark.named_files import encoder_folders, files_digest, picture_files
 from cdlearn.datasets.public.pins import RAW, pin_of, pinned_files, pinned_folders, pins
 from cdlearn.experiment.layout import DECAY_SEARCH
+from cdlearn.experiment.protocols import module_of, reference_to
 from cdlearn.paper.design import CDL_LD
 from cdlearn.tracking.store import tracking_uri
 from cdlearn.training.specification import FitJob
@@ -29,7 +30,7 @@ if experiment.reuses_published:  # it imports scikit-learn, which would delay ev
 MAY_REUSE = experiment.reuses_published and probe.may_reuse(experiment)
 LOGS = layout.root / "logs"
 ENVIRONMENT = "../../environment.yml"
-TO_ENCODE = [name for name, dataset in experiment.datasets.items() if dataset.needs_encoding]
+TO_ENCODE = list(filter(experiment.is_encoded, experiment.datasets))
 
 
 onstart:
@@ -83,10 +84,6 @@ def options(**values):
     return shlex.join(words)
 
 
-def named(function):
-    return f"{function.__module__}:{function.__qualname__}"
-
-
 def overrides(wildcards, output):
     """Taking `output` keeps this from triggering a run: the same settings can be spelt in many ways."""
     return shlex.join([*launch.request.overrides, *(f"--without={name}" for name in launch.request.missing)])
@@ -105,22 +102,27 @@ def method(wildcards):
 
 
 def construct_options(wildcards):
-    prepare = named(experiment.protocol.prepare)
+    prepare = reference_to(experiment.protocol, "prepare")
     return options(builder=source(wildcards).builder, reading=source(wildcards).reading, prepare=prepare)
 
 
 def construct_code(wildcards):
-    return code("construct", source(wildcards).builder.partition(":")[0], experiment.protocol.prepare.__module__)
+    return code("construct", source(wildcards).builder.partition(":")[0], module_of(experiment.protocol, "prepare"))
 
 
 def split_options(wildcards):
     return options(
-        splitter=named(experiment.protocol.split),
+        splitter=reference_to(experiment.protocol, "split"),
         seeds=experiment.seeds,
         test_fraction=experiment.test_fraction,
         folds=experiment.design.folds,
         by=source(wildcards).split,
     )
+
+
+def fit_data(wildcards):
+    is_raw = method(wildcards).spec.takes_raw_items and wildcards.dataset in TO_ENCODE
+    return (layout.unencoded if is_raw else layout.dataset)(wildcards.dataset)
 
 
 def fit_options(wildcards):
@@ -131,7 +133,7 @@ def fit_options(wildcards):
         wildcards.method,
         settings=method(wildcards).settings_on(wildcards.dataset),
         predictions=folder and str(folder / wildcards.dataset),
-        view=named(experiment.protocol.training_view),
+        view=reference_to(experiment.protocol, "training_view"),
         anchors=method(wildcards).protocol.anchors,
         choose_anchors=method(wildcards).spec.choose_anchors,
         by_groups=source(wildcards).split == "groups",
@@ -168,7 +170,7 @@ def fit_content(wildcards):
 def fit_code(wildcards):
     settings = method(wildcards).settings_on(wildcards.dataset)
     classes = target_modules(settings)
-    return code("fit", experiment.protocol.training_view.__module__, *classes) + files_digest(settings)
+    return code("fit", module_of(experiment.protocol, "training_view"), *classes) + files_digest(settings)
 
 
 def predictions_made_elsewhere(wildcards):

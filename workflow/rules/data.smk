@@ -101,7 +101,7 @@ rule split:
         LOGS / "split/{dataset}.log",
     params:
         options=split_options,
-        code=code("split", experiment.protocol.split.__module__),
+        code=code("split", module_of(experiment.protocol, "split")),
     conda:
         ENVIRONMENT
     message:

@@ -1,7 +1,7 @@
 rule fit:
     """Tune and train one method on every split of one data set, and store its predictions and models."""
     input:
-        data=layout.dataset("{dataset}"),
+        data=fit_data,
         splits=layout.splits("{dataset}"),
         probe=probe_finding,
         elsewhere=lambda wildcards: as_inputs(predictions_made_elsewhere(wildcards)),

@@ -19,6 +19,7 @@ properties:
   test_fraction: { $ref: "#/$defs/fraction" }
   folds: { type: [integer, "null"], minimum: 2, maximum: 1000 }
   tuning_budget: { type: [integer, "null"], minimum: 0 }
+  tuning_metric: { $ref: "#/$defs/id" }
   strict: { type: boolean }
   accelerator: { enum: [cpu, gpu, auto] }
   keep_models: { enum: [none, first, all] }
@@ -75,8 +76,8 @@ properties:
       datasets: { $ref: "#/$defs/ids" }
   reuse: { enum: [none, published] }
   protocol:
+    description: Any other key is an argument of the protocol's class.
     type: object
-    additionalProperties: false
     properties:
       name: { type: string }
       anchors: { $ref: "#/$defs/anchors" }
@@ -143,7 +144,7 @@ properties:
               gpu: { type: integer, minimum: 0 }
       additionalProperties:
         properties:
-          tune: { type: array, minItems: 1 }
+          tune: { type: [array, object], minItems: 1 }
           jointly: { type: boolean }
           stop_early: { type: boolean }
           by_dataset: { type: object, required: [default] }

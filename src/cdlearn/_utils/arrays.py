@@ -40,6 +40,23 @@ def onto_simplex(outputs: Array) -> Array:
     return np.where(valid[:, None], outputs, projected)
 
 
+def logical_labels(D: Array, rule: str) -> Array:
+    """Return labels of 0 or 1: those above 0.01, or by "mass" the largest that hold half of it.
+
+    A row's largest label is always on.
+    """
+    if rule == "threshold":
+        Y = D > 0.01
+    else:
+        order = np.argsort(-D, axis=1, kind="stable")
+        descending = np.take_along_axis(D, order, axis=1)
+        Y = np.empty(D.shape, dtype=bool)
+        mass_before = descending.cumsum(axis=1) - descending
+        np.put_along_axis(Y, order, mass_before < 0.5 - 1e-9, axis=1)  # rounding must not decide
+    Y[np.arange(len(D)), D.argmax(axis=1)] = True
+    return Y
+
+
 def smoothed_mean(D: Array) -> Array:
     """Return the mean distribution, kept above 0 even for a label that never occurs."""
     totals = D.sum(axis=0) + 1 / D.shape[1]

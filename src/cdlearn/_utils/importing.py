@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -34,6 +35,16 @@ def locate(target: str) -> Any:
         return get_object(target)
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot import {target}: {error.__cause__ or error}") from error
+
+
+def step_named(reference: str) -> Any:
+    """Return a protocol's step: `module:function`, or `module:Class.method` with JSON of fields."""
+    name, _, fields = reference.partition(" ")
+    target = name.replace(":", ".")
+    if not fields:
+        return locate(target)
+    kind, _, method = target.rpartition(".")
+    return getattr(locate(kind)(**json.loads(fields)), method)
 
 
 @cache
@@ -87,7 +98,7 @@ def asks_for(create: Any, name: str) -> bool:
 def plain_defaults(create: Any) -> dict[str, Any]:
     """Return those of its defaults that JSON can hold."""
     defaults = {name: parameter.default for name, parameter in _named(create).items()}
-    return {name: value for name, value in defaults.items() if _is_plain(value)}
+    return {name: value for name, value in defaults.items() if is_plain(value)}
 
 
 @cache
@@ -114,30 +125,38 @@ def _reached_by_kwargs(create: Any) -> Iterator[Any]:
             return
 
 
-def _is_plain(value: Any) -> bool:
+def is_plain(value: Any) -> bool:
+    """Tell whether it is a number, a text or a list of those."""
     if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
+        return all(map(is_plain, value))
     return value is None or type(value) in (bool, int, float, str)
 
 
 # Tell what a class is, without importing Lightning.
 
 
-def lightning_package(kind: object) -> Any:
-    """Return the Lightning package whose LightningModule this class derives from.
+def lightning_package(kind: object, base_name: str = "LightningModule") -> Any:
+    """Return the Lightning package whose LightningModule, or other base, this class derives from.
 
     It is None for any other class. Lightning is published under two names, whose classes do not
     mix.
     """
     for base in getattr(kind, "__mro__", ()):
-        if base.__name__ == "LightningModule" and base.__module__.endswith(".core.module"):
-            return import_module(base.__module__.removesuffix(".core.module"))
+        package, is_core, _ = base.__module__.partition(".core.")
+        if base.__name__ == base_name and is_core:
+            return import_module(package)
     return None
 
 
+def is_data_module(kind: object) -> bool:
+    """Tell whether this class derives from LightningDataModule."""
+    return bool(lightning_package(kind, "LightningDataModule"))
+
+
 def overrides(kind: type, hook: str) -> bool:
-    """Tell whether a LightningModule has its own version of this hook."""
-    return getattr(kind, hook) is not getattr(lightning_package(kind).LightningModule, hook)
+    """Tell whether a LightningModule or a LightningDataModule has its own version of this hook."""
+    name = "LightningDataModule" if is_data_module(kind) else "LightningModule"
+    return getattr(kind, hook) is not getattr(getattr(lightning_package(kind, name), name), hook)
 
 
 def is_evidence_network(kind: object) -> bool:

@@ -52,11 +52,13 @@ def k_fold(n_rows: int, seed: int, folds: int, groups: Array | None = None) -> l
 
 def training_and_validation_rows(
     n_rows: int, fraction: float, groups: Array | None, seed: int
-) -> list[Array]:
+) -> Split:
     """Return a network's training rows and, if any can be spared, its validation rows."""
     n_groups = _count(n_rows, groups)[0]
     n_held = min(int(np.ceil(fraction * n_groups)), n_groups - 1)
-    return _shuffled(n_rows, seed, n_held, groups) if n_held else [np.arange(n_rows)]
+    if not n_held:
+        return Split(np.arange(n_rows), np.arange(0))
+    return Split(*_shuffled(n_rows, seed, n_held, groups))
 
 
 def _shuffled(n_rows: int, seed: int, size: float, groups: Array | None) -> list[Array]:

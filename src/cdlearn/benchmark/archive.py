@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from functools import partial
 from io import StringIO
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,8 +24,9 @@ from cdlearn.comparison.contents import Exhibit, Reads
 from cdlearn.comparison.report import latex_titles, write_exhibit
 from cdlearn.comparison.scores import summarise
 from cdlearn.errors import InputError
+from cdlearn.experiment.facts import stored_comparison
 from cdlearn.experiment.layout import Layout
-from cdlearn.experiment.results import Results, read_csv, stored_comparison
+from cdlearn.experiment.results import Results, read_csv
 from cdlearn.experiment.settings import Experiment
 from cdlearn.io.outputs import Output
 from cdlearn.migrations.results import read_json
@@ -46,7 +48,7 @@ def regenerate(folder: Path, out: Path, force: bool = False) -> list[str]:
         raise InputError(
             f"{folder} has no experiment.json. Name an unpacked archive, or a folder of results."
         )
-    experiment = Results.described_by(source.experiment).experiment
+    experiment = Results.described_by(source.experiment, runs_users_code=False).experiment
     with TemporaryDirectory() as scratch:
         results = Results(experiment, Layout(experiment.name, Path(scratch)))
         inputs = [path for path in score_files(Targets(experiment, source)) if path.exists()]
@@ -161,7 +163,8 @@ Then open again/report.html. It needs no data set, and no library of any method.
 | scores.csv | Each method's scores on each split |
 | studies/ | The same for the variants of any ablation, robustness study or sweep |
 | experiment.json | All settings, and the versions of the libraries |
-| splits/ | A line for each row of a data set and a column for each split, with 1 for test rows |
+| splits/ | A line for each row and a column for each split, with 0 for training and 1 for test |
+| source/ | The code of the authors' own methods, with a dot for their home or working folder |
 | trials.csv | The validation score of each trial of each search |
 | stored_tables.json | The exhibits made from data or fits, which are copied and not computed |
 | report.html, tables/, figures/ | What the command above writes |
@@ -177,6 +180,8 @@ def archive(name: str, out: Path, force: bool = False) -> None:
     with TemporaryDirectory() as scratch:
         copy = Layout(name, Path(scratch))
         write_exhibits(_copy_without_paths(results, copy), copy)
+        for file, text in _sources(results).items():
+            write_text(copy.root / "source" / file, _without_own_folders(text))
         write_text(copy.root / "README.md", _README.format(version=cdlearn.__version__))
         with output.replacing() as partial, ZipFile(partial, "w") as zipped:
             zipped.comment = _MARK
@@ -184,6 +189,24 @@ def archive(name: str, out: Path, force: bool = False) -> None:
                 entry = ZipInfo(path.relative_to(copy.root).as_posix())  # with no date or owner
                 entry.external_attr = 0o644 << 16
                 zipped.writestr(entry, path.read_bytes(), ZIP_DEFLATED)
+
+
+def _sources(results: Results) -> dict[str, str]:
+    """Return the user's code as the fits stored it, by the names of its files."""
+    design = results.design
+    return {
+        file: text
+        for dataset, method in product(design.datasets, design.methods)
+        for file, text in results.fits(dataset, method)[0].sources.items()
+    }
+
+
+def _without_own_folders(text: str, before: str = r"(?![\w.-])") -> str:
+    """Put a dot for the working and the home folder, where they stand before this pattern."""
+    for folder in (Path.cwd(), Path.home()):  # the last part of a home is the user's name
+        if len(folder.parts) > 1:
+            text = re.sub(re.escape(str(folder)) + before, ".", text)
+    return text
 
 
 def _copy_without_paths(results: Results, copy: Layout) -> Results:
@@ -234,9 +257,7 @@ def without_paths(value: Any, known: list[str]) -> Any:
         return [without_paths(item, known) for item in value]
     if not isinstance(value, str):
         return value
-    for folder in (Path.cwd(), Path.home()):  # the last part of a home is the user's name
-        if len(folder.parts) > 1:
-            value = re.sub(rf"{re.escape(str(folder))}(?![\w/\\.-])", ".", value)
+    value = _without_own_folders(value, r"(?![\w/\\.-])")
     for path in known:
         value = value.replace(path, re.split(r"[\\/]", path.rstrip("\\/"))[-1])
     return _FOLDERS.sub(lambda folders: "" if _is_a_path(folders[0]) else folders[0], value)

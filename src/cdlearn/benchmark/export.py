@@ -21,6 +21,12 @@ def export_splits(name: str, out: Path, force: bool = False) -> int:
         for seed in range(results.experiment.n_splits)
     }
     protocol = results.experiment.protocol
+    for dataset, source in results.experiment.datasets.items():
+        if source.needs_encoding and not results.experiment.is_encoded(dataset):
+            raise InputError(
+                f"{source.title} has no features to export, since no method needed any. Run the "
+                "experiment with one that does, such as add_methods=[ridge]."
+            )
     for dataset in results.experiment.datasets:
         if results.layout.dataset(dataset).exists():
             data = results.data(dataset)
@@ -49,9 +55,10 @@ def _rebuilt(results: Results, dataset: str) -> Dataset:
     """
     source = results.experiment.datasets[dataset]
     problem = f"{results.layout.dataset(dataset)} is missing"
-    encoding = encoding_of(results.layout.experiment) if source.needs_encoding else {}
+    is_encoded = results.experiment.is_encoded(dataset)
+    encoding = encoding_of(results.layout.experiment) if is_encoded else {}
     try:
-        built = source.load(**encoding)
+        built = source.load(**encoding) if is_encoded else source.build()
     except (InputError, OSError) as error:
         raise InputError(
             f"{problem}, and cannot be built again until this is mended: {error}"

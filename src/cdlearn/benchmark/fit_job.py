@@ -19,6 +19,7 @@ from cdlearn.errors import InputError, ProjectionWarning
 from cdlearn.experiment.records import FitRecord, graphics_card, project_commit, provenance
 from cdlearn.methods.abilities import Estimator
 from cdlearn.methods.adapters.foreign import projected, unwrapped
+from cdlearn.methods.adapters.network import Network
 from cdlearn.model.predictor import Predictor
 from cdlearn.model.storage import Origin, model_output, write_model
 from cdlearn.notes import Note
@@ -96,6 +97,7 @@ class MethodOnSplits:
             tuning_seconds=fit.tuning_seconds,
             settings=self.spec.used(original, seed, fit.chosen),
             tuned=list(fit.chosen),
+            summary=original.summary_ if isinstance(original, Network) else "",
             reads_anchors=fit.estimator.abilities.takes_backgrounds,
             share_of_ones=getattr(original, "share_of_ones_", None),
             remarks=[*fit.remarks, *warned],

@@ -6,6 +6,7 @@ import pandas as pd
 import yaml
 
 from cdlearn import conf
+from cdlearn._utils.markers import find_marked
 from cdlearn.benchmark.targets import Targets
 from cdlearn.datasets.public.registry import KNOWN_DATASETS
 from cdlearn.errors import InputError, suggestion
@@ -13,7 +14,6 @@ from cdlearn.experiment.compose import compose
 from cdlearn.experiment.settings import Experiment
 from cdlearn.metrics import KNOWN_METRICS
 from cdlearn.render.table import Table
-from cdlearn.training.specification import find_marked
 
 Rows = Iterator[list[str]]  # the header comes first
 

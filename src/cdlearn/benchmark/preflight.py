@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from cdlearn.benchmark.named_files import files_digest
 from cdlearn.errors import InputError
-from cdlearn.experiment.settings import Experiment, Participant
+from cdlearn.experiment.settings import DatasetSource, Experiment, Participant
 from cdlearn.experiment.studies import base_method
 from cdlearn.features.embeddings.hub import require_extra
 from cdlearn.training.specification import MethodSpec, refuse_reserved
@@ -14,7 +14,7 @@ from cdlearn.training.specification import MethodSpec, refuse_reserved
 
 def check_settings(experiment: Experiment) -> None:
     """What can be checked without importing any method."""
-    if any(source.needs_encoding for source in experiment.datasets.values()):
+    if any(map(experiment.is_encoded, experiment.datasets)):
         require_extra()
     if experiment.reuses_published and experiment.user_metrics:
         print(
@@ -26,15 +26,25 @@ def check_settings(experiment: Experiment) -> None:
     for name, method in (experiment.methods | experiment.variants).items():
         files_digest(method.settings_on("default"))
         check_budget(experiment, name, method)
-        for dataset in experiment.datasets:
+        for dataset, source in experiment.datasets.items():
             if name not in experiment.methods_on(dataset):
                 continue
+            check_inputs(name, method, source)
             files = method.prediction_files(dataset, experiment.n_splits)
             if absent := [path for path in files if not path.is_file()]:
                 raise InputError(
                     f"The method '{name}' has no predictions in {absent[0]}. See `cdlearn export "
                     "--help`."
                 )
+
+
+def check_inputs(name: str, method: Participant, source: DatasetSource) -> None:
+    """Refuse a method of raw inputs on a data set that has none."""
+    if method.spec.takes_raw_items and not source.needs_encoding:
+        raise InputError(
+            f"The method '{name}' takes raw inputs, but {source.title} has only features, and no "
+            "texts or pictures."
+        )
 
 
 def check_budget(experiment: Experiment, name: str, method: Participant) -> None:
@@ -45,7 +55,7 @@ def check_budget(experiment: Experiment, name: str, method: Participant) -> None
     if most > budget:
         raise InputError(
             f"Tuning the method '{name}' could take {most} trial fits, but every method has a "
-            f"budget of {budget}. Shorten its `tune` lists, or raise tuning_budget."
+            f"budget of {budget}. Shorten its search, or raise tuning_budget."
         )
 
 
@@ -76,6 +86,18 @@ def check_code(
 def _check_effects(method: Participant, spec: MethodSpec) -> None:
     """Refuse a key that neither the class nor the protocol would look at."""
     abilities = spec.abilities
+    if spec.takes_raw_items and not abilities.takes_raw_inputs:
+        raise InputError("`inputs: raw` is for a LightningModule. Give the argument another name.")
+    if abilities.only_recovers and not method.protocol.recovers:
+        raise InputError(
+            "It recovers its own rows' distributions and predicts no others, so it needs "
+            "protocol.name=enhancement."
+        )
+    if abilities.only_recovers and spec.grid:
+        raise InputError(
+            "It cannot be tuned: it predicts no held-out rows, and may never see the "
+            "distributions. Give each setting one value, and vary them in `sweeps`."
+        )
     if "append" in method.spec.reserved and abilities.gives_background:
         raise InputError("`append` has no effect, since it predicts a background of its own.")
     asks_for_anchors = "anchors" in method.spec.reserved and method.spec.anchors != 0

@@ -57,7 +57,7 @@ def _read_experiment(path: Path) -> Experiment:
 def may_reuse(experiment: Experiment) -> bool:
     """Tell whether an experiment has the published protocol, and no metric that was not."""
     has_the_metrics = experiment.metrics.keys() <= reuse.published_fits()[0].scores(0).keys()
-    is_same_protocol = experiment.protocol.name == published_experiment().protocol.name
+    is_same_protocol = type(experiment.protocol) is type(published_experiment().protocol)
     return is_same_protocol and has_the_metrics and not experiment.user_metrics
 
 

@@ -12,9 +12,10 @@ from cdlearn.benchmark.checksums import is_intact
 from cdlearn.benchmark.probe import publish_probes
 from cdlearn.benchmark.reuse import BENCHMARK, PublishedFit, input_fingerprint
 from cdlearn.benchmark.targets import Targets
+from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.layout import PUBLISHED, RESULTS, Layout, experiments_here
 from cdlearn.experiment.records import provenance
-from cdlearn.experiment.results import Facts, Results
+from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
 from cdlearn.metrics import OPTIONAL_METRICS
 from cdlearn.migrations.results import read_json

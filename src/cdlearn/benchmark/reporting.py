@@ -12,7 +12,8 @@ from cdlearn.comparison.scores import equal_scores_note
 from cdlearn.comparison.tables import headline
 from cdlearn.experiment.exhibits import backgrounds
 from cdlearn.experiment.exhibits.section import draft
-from cdlearn.experiment.results import Facts, Results, stored_comparison
+from cdlearn.experiment.facts import Facts, stored_comparison
+from cdlearn.experiment.results import Results
 from cdlearn.paper import tables
 from cdlearn.render.page import caption_in
 
@@ -54,7 +55,7 @@ def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[
 
 
 def assemble_section(results: Results, fragments: Mapping[Exhibit, str]) -> list[Path]:
-    """Write the experiments section, its appendix and its references, if wins are counted."""
+    """Write the experiments section, its appendix and its references, if it gets any."""
     paths = Targets(results.experiment, results.layout).section
     if not paths:
         return []

@@ -18,6 +18,7 @@ import numpy as np
 from cdlearn._utils.files import workflow_home
 from cdlearn._utils.splitting import Split
 from cdlearn.benchmark.code_digest import digest
+from cdlearn.comparison.design import SECONDS
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.experiment.layout import PUBLISHED, Layout
 from cdlearn.experiment.records import FitRecord
@@ -47,7 +48,7 @@ class PublishedFit(NamedTuple):
         return cls(dataset, method, fingerprint, json.dumps(chosen), json.dumps(remarks))
 
     def scores(self, seed: int) -> dict[str, float]:
-        """Return one split's scores, by metric. The time is not among them."""
+        """Return one split's scores, by metric, and its time."""
         return _published_scores(published_layout().scores)[self.dataset, self.method, seed]
 
     def records(self, data: Dataset) -> Iterator[FitRecord]:
@@ -58,6 +59,8 @@ class PublishedFit(NamedTuple):
             yield FitRecord(
                 prediction=np.empty((0, data.D.shape[1])),
                 reused_scores=self.scores(seed),
+                seconds=self.scores(seed).get(SECONDS),
+                clock="cpu",
                 anchor_mean=np.nan,
                 provenance=provenance,
                 settings=chosen,
@@ -123,7 +126,6 @@ def _rows(path: Path) -> Iterator[dict[str, str]]:
 def _published_scores(path: Path) -> dict[tuple[str, str, int], dict[str, float]]:
     scores: dict[tuple[str, str, int], dict[str, float]] = defaultdict(dict)
     for row in _rows(path):
-        if row["metric"] != "fit_seconds":
-            split = row["dataset"], row["method"], int(row["seed"])
-            scores[split][row["metric"]] = float(row["value"])
+        split = row["dataset"], row["method"], int(row["seed"])
+        scores[split][row["metric"]] = float(row["value"])
     return dict(scores)

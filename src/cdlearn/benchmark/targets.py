@@ -29,7 +29,7 @@ class Targets:
             path for name in datasets for path in (layout.dataset(name), layout.splits(name))
         ]
         self.unencoded = [
-            layout.unencoded(name) for name in datasets if experiment.datasets[name].needs_encoding
+            layout.unencoded(name) for name in datasets if experiment.is_encoded(name)
         ]
         self.fits = [
             layout.predictions(name, method)
@@ -56,7 +56,8 @@ class Targets:
             path for kind, name in self.exhibits for path in exhibit_files(layout.root, kind, name)
         ]
         self.section = []
-        if ("table", "win_tie_loss") in self.exhibits:
+        design = experiment.design
+        if design.rivals and (design.paired_test or experiment.protocol.recovers):
             self.section = [layout.section, layout.appendix, layout.bibliography]
         self.for_readers = [
             layout.report,

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from cdlearn.benchmark.fit_job import MethodOnSplits
-from cdlearn.benchmark.preflight import check_budget
+from cdlearn.benchmark.preflight import check_budget, check_code, check_inputs
 from cdlearn.benchmark.probe import published_experiment
 from cdlearn.benchmark.reuse import (
     BENCHMARK,
@@ -24,18 +25,15 @@ from cdlearn.training.observing import Trace, Trial
 from cdlearn.training.views import truth
 
 
+@dataclass
 class _PrintedTrace(Trace):
     """Shows each trial as soon as it has ended."""
 
+    metric: str | None = None
+
     def add_trial(self, trial: Trial) -> None:
         super().add_trial(trial)
-        print(
-            (
-                f"Trial {len(self.trials)}: validation KL {trial.validation_kl:.6f} with "
-                f"{_settings(trial.chosen)}"
-            ),
-            flush=True,
-        )
+        print(f"Trial {len(self.trials)}: {trial.in_words(self.metric)}", flush=True)
 
 
 def try_method(name: str, dataset: str, overrides: Sequence[str], fold: int) -> None:
@@ -51,13 +49,14 @@ def try_method(name: str, dataset: str, overrides: Sequence[str], fold: int) -> 
         raise InputError(f"'{name}' is a folder of predictions, so there is nothing to fit.")
     if fold >= experiment.n_splits:
         raise InputError(f"--fold is {fold}, but the splits are 0 to {experiment.n_splits - 1}.")
-    method.spec.refuse_clashes(name)
+    check_inputs(name, method, source)
+    check_code(experiment, experiment.methods, [(dataset, name)])
     try:
         check_budget(experiment, name, method)
     except InputError as error:
         print(f"Warning: a run would refuse this. {error}")
     protocol = method.protocol
-    data = protocol.prepare(source.load())
+    data = protocol.prepare(source.build() if method.spec.takes_raw_items else source.load())
     splits = protocol.split(
         data, experiment.seeds, experiment.test_fraction, source.split, experiment.design.folds
     )
@@ -71,7 +70,8 @@ def try_method(name: str, dataset: str, overrides: Sequence[str], fold: int) -> 
         f"{len(split.train)} training rows and {len(split.test)} test rows.",
         flush=True,
     )
-    fit = fit_one(job.spec, job.view(fold), fold, _PrintedTrace())
+    trace = _PrintedTrace(metric=job.spec.criterion and job.spec.criterion.title)
+    fit = fit_one(job.spec, job.view(fold), fold, trace)
     record = job.record_of(fit, fold)
     chosen = f" with {_settings(fit.chosen)}" if fit.chosen else ""
     print(f"Fitted{chosen} in {fit.seconds:.2f} s.", *record.remarks, sep="\n", end="\n\n")

@@ -40,14 +40,25 @@ def run(
     account: Annotated[
         str | None, Option(metavar="NAME", help="With --slurm, the account.")
     ] = None,
+    cfg: Annotated[
+        str | None,
+        Option(metavar="job", help="Only print the composed settings, as Hydra's --cfg job does."),
+    ] = None,
     multirun: Annotated[bool, Option("--multirun", "-m", hidden=True)] = False,
 ) -> None:
     """Run an experiment in the current folder, using its conf/ folder too if there is one."""
     if multirun:
         raise InputError(SWEEP_ADVICE)
+    settings, targets, options = _sorted_words(overrides or [])
+    if cfg is not None:
+        if cfg != "job":
+            raise InputError(f"--cfg takes only `job`; got '{cfg}'.")
+        from cdlearn.experiment.compose import as_yaml
+
+        print(as_yaml(settings), end="")
+        return
     if sys.platform == "win32":
         raise InputError(WINDOWS_ADVICE)
-    settings, targets, options = _sorted_words(overrides or [])
     profile = workflow_home() / ("workflow/profiles/slurm" if slurm else "profiles/default")
     command = [
         sys.executable,

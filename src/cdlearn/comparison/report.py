@@ -17,15 +17,21 @@ from cdlearn.render.table import Table, number
 # What a comparison found, in a few sentences computed from its scores.
 
 
+_CONSTANTS = {"train_mean": "the training mean", "uniform": "the uniform guess"}
+_NEAR_TIE = 0.02  # of a score
+
+
 def findings(comparison: Comparison) -> list[str]:
     """Say who leads, whether that is significant, and whether anybody beats the training mean."""
     if len(comparison.ranked) < 2 or not comparison.can_test:
-        return [_best_score(comparison)]
+        return [_best_score(comparison), *_losses_to_a_constant(comparison)]
     return [
         _leaders(comparison),
         _significance(comparison),
         *_wins(comparison),
         *_references(comparison),
+        *_losses_to_a_constant(comparison),
+        *_near_ties(comparison),
     ]
 
 
@@ -105,20 +111,70 @@ def _wins(comparison: Comparison) -> list[str]:
     ]
 
 
+def _constant(comparison: Comparison) -> str | None:
+    """Return the method that ignores the features, if one is shown."""
+    return next((name for name in _CONSTANTS if name in comparison.rivals), None)
+
+
 def _references(comparison: Comparison) -> list[str]:
     """Whether the ranked methods learned anything at all."""
-    if "train_mean" not in comparison.references:
+    constant = _constant(comparison)
+    if constant is None or constant not in comparison.references:
         return []
     metric = comparison.lead_metric
     titles = comparison.titles
-    averages = comparison.ranks(metric).mean()
-    leader = averages.idxmin()
+    leader = comparison.ranks(metric).mean().idxmin()
     losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
-    wins = (losses[leader] < losses["train_mean"]).sum()
+    wins = (losses[leader] < losses[constant]).sum()
     return [
         f"{titles.method(leader)}, with the best average rank on {titles.metric(metric)}, beats "
-        f"the training mean, which ignores the features, on {wins} of {len(comparison.datasets)} "
-        "data sets."
+        f"{_CONSTANTS[constant]}, which ignores the features, on {wins} of "
+        f"{len(comparison.datasets)} data sets."
+    ]
+
+
+def _losses_to_a_constant(comparison: Comparison) -> list[str]:
+    """Name the data sets on which the control is worse than a guess that ignores the features."""
+    if (constant := _constant(comparison)) is None:
+        return []
+    metric = comparison.lead_metric
+    titles = comparison.titles
+    losses = comparison.summary(metric) * (-1 if comparison.higher_is_better[metric] else 1)
+    worse = losses.index[losses[comparison.control] > losses[constant]]
+    if worse.empty:
+        return []
+    text = (
+        f"{titles.method(comparison.control)} has a worse mean {titles.metric(metric)} than "
+        f"{_CONSTANTS[constant]} on {in_a_sentence(list(map(titles.dataset, worse)))}"
+    )
+    verdicts = comparison.verdicts(metric).loc[worse, constant]
+    if clear := list(map(titles.dataset, worse[verdicts == "loss"])):
+        where = "" if len(clear) == len(worse) else f" on {in_a_sentence(clear)}"
+        text += f", and significantly so{where}"
+    elif (verdicts == "tie").all():
+        text += ", though not significantly"
+    return [f"{text}."]
+
+
+def _near_ties(comparison: Comparison) -> list[str]:
+    """Name the ranked methods that no data set tells apart."""
+    metric = comparison.lead_metric
+    means = comparison.summary(metric)
+    groups: list[list[str]] = []
+    for method in comparison.ranked:
+        for group in groups:
+            together = means[[*group, method]]
+            gaps = together.max(axis=1) - together.min(axis=1)
+            if (gaps <= _NEAR_TIE * together.abs().max(axis=1)).all():
+                group.append(method)
+                break
+        else:
+            groups.append([method])
+    return [
+        f"{in_a_sentence(list(map(comparison.titles.method, group)))} all but tie: on every data "
+        f"set, their {comparison.titles.metric(metric)} is within {_NEAR_TIE:.0%} of each other's."
+        for group in groups
+        if len(group) > 1
     ]
 
 

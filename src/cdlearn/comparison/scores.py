@@ -38,7 +38,7 @@ class Comparison(Design):
     note: str = ""  # what the methods were allowed to see
     # "cpu" for the methods whose seconds are CPU time.
     clocks: dict[str, str] = field(default_factory=dict)
-    has_reused_scores: bool = False  # those come without times
+    has_reused_scores: bool = False
 
     def summary(self, metric: str, statistic: str = "mean") -> pd.DataFrame:
         """Return one statistic of one metric, by data set (rows) and method (columns)."""

@@ -76,7 +76,7 @@ def timing_note(comparison: Comparison) -> str:
     )
     note += " Seeds that train as one model, as an untuned CDL-LD's do, share its time."
     if comparison.has_reused_scores:
-        note += " Methods whose scores were reused ran on another machine, and have no time here."
+        note += " Reused scores have the times of the published run, on its own machine."
     return note
 
 
@@ -447,8 +447,9 @@ def one_metric(comparison: Comparison, metric: str, spreads: bool = True) -> Tab
     rows = [
         *([row[0], *row[2:]] for row in table.rows),
         ["Average rank", *ranks],
-        [f"Win/tie/loss of {comparison.titles.method(comparison.control)}", *outcomes],
     ]
+    if comparison.paired_test:
+        rows.append([f"Win/tie/loss of {comparison.titles.method(comparison.control)}", *outcomes])
     summary = (
         counted.astype("Int64")
         .add_prefix("control_")
@@ -462,5 +463,5 @@ def one_metric(comparison: Comparison, metric: str, spreads: bool = True) -> Tab
         header=[table.header[0], *table.header[2:]],
         rows=rows,
         n_text_columns=1,
-        n_summary_rows=2,
+        n_summary_rows=len(rows) - len(table.rows),
     )

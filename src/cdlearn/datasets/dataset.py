@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdlearn._utils.arrays import Array, Scale, output_names, with_background
-from cdlearn._utils.files import atomic
+from cdlearn._utils.files import atomic, sha256
 from cdlearn.errors import counted, listing
 from cdlearn.features.label_gaps import with_gaps_filled
 from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn, stored_columns
@@ -282,9 +282,16 @@ def labels_filled_from(data: Dataset, rows: Array) -> Dataset:
 
 def twins_among(data: Dataset) -> Array | None:
     """Return a group for each row, shared by those with the same features, text or picture."""
-    if data.raw is not None and data.X.dtype == object:  # X holds the texts or paths themselves
-        return twin_groups(np.unique(data.raw[:, 0], return_inverse=True)[1][:, None])
-    return twin_groups(data.X, [column.width for column in data.raw_columns])
+    widths = [column.width for column in data.raw_columns]
+    if data.raw is None or (all(widths) and data.X.dtype != object):
+        return twin_groups(data.X, widths)
+    # Nothing is encoded, so a number stands for each text, or for each picture's content.
+    codes = []
+    for column, items in zip(data.raw_columns, data.raw.T, strict=True):
+        keys = [sha256(Path(one)) if column.kind == "image" else one.casefold() for one in items]
+        codes.append(np.unique(np.array(keys, dtype=object), return_inverse=True)[1])
+    numbers = data.X[:, :-1] if data.X.dtype == object else data.X
+    return twin_groups(np.column_stack([numbers, *codes]).astype(float), [1] * len(codes))
 
 
 def feature_schema(data: Dataset, training_rows: Array | None = None) -> FeatureSchema:

@@ -11,7 +11,14 @@ from cdlearn import conf
 from cdlearn.errors import InputError, suggestion
 from cdlearn.experiment.overrides import key_of
 from cdlearn.experiment.protocols import protocol_class
-from cdlearn.experiment.studies import ABLATION, FULL, ROBUSTNESS, UNDAMAGED, studies_of
+from cdlearn.experiment.studies import (
+    ABLATION,
+    FULL,
+    ROBUSTNESS,
+    UNDAMAGED,
+    readable_ids,
+    studies_of,
+)
 from cdlearn.metrics import METRICS
 
 # Refuse a setting that can have no effect.
@@ -30,7 +37,7 @@ def check_experiment(config: Config, overrides: Sequence[str]) -> None:
     typed = set(map(key_of, overrides))
     defaults = OmegaConf.load(conf.conf_folders()[0] / "config.yaml")
     protocol = config["protocol"]
-    kind = protocol_class(protocol["name"])
+    kind = protocol_class(protocol)
     for key in kind.ignores:
         is_brought_along = key == "anchors" and "protocol.anchors" not in typed
         if protocol[key] != defaults.protocol[key] and not is_brought_along:
@@ -39,6 +46,10 @@ def check_experiment(config: Config, overrides: Sequence[str]) -> None:
         raise InputError(
             "test_fraction has no effect in a cross-validation. Leave it out, or add folds=null."
         )
+    if kind.recovers:
+        for key in ("folds", "test_fraction", ROBUSTNESS):
+            if config[key] != getattr(defaults, key):
+                raise _no_effect(key, config, "Every row is shown, with its logical labels.")
     if kind.has_background:
         return
     needing = {
@@ -78,7 +89,7 @@ def check_methods(config: Config, catalogue: conf.Catalogue, named: Collection[s
 
     `named` are the methods that the user chose.
     """
-    kind = protocol_class(config["protocol"]["name"])
+    kind = protocol_class(config["protocol"])
     for name, entry in config["method"].items():
         is_brought_along = name not in named and name not in conf.BUILT_IN_METHODS
         if "append" in entry and "append" in kind.ignores and not is_brought_along:
@@ -152,6 +163,7 @@ def settle_studies(config: dict[str, Any]) -> None:
         _check_grid(f"sweeps.{name}", sweep["grid"])
     if ablation := config[ABLATION]:
         _check_variants(ablation["variants"])
+        ablation["ids"] = readable_ids(ablation["method"], list(ablation["variants"]))
     if (robustness := config[ROBUSTNESS]) is not None:
         if UNDAMAGED.keys().isdisjoint(robustness):
             raise InputError("robustness needs the levels of noise, missing or fraction.")

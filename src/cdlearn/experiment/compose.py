@@ -1,5 +1,6 @@
 """Compose the Hydra configuration, and cut it down to what the experiment uses."""
 
+import json
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
@@ -24,7 +26,7 @@ from cdlearn.experiment.checks import (
     varied_methods,
 )
 from cdlearn.experiment.overrides import compose_as_meant, key_of
-from cdlearn.experiment.protocols import protocol_class
+from cdlearn.experiment.protocols import build_protocol, traits_of
 from cdlearn.experiment.settings import DatasetSource
 from cdlearn.metrics import METRICS, OPTIONAL_METRICS
 
@@ -58,6 +60,7 @@ def compose(overrides: Sequence[str]) -> Config:
     conf.validate(
         {key: value for key, value in config.items() if not isinstance(value, conf.Catalogue)}
     )
+    _select_protocol(config, overrides)
     checks.check_experiment(config, overrides)
     catalogues = {kind: config[kind] for kind in conf.KINDS}
     added_methods = config["add_methods"]
@@ -68,6 +71,7 @@ def compose(overrides: Sequence[str]) -> Config:
     _drop_what_needs_a_background(config)
     _select_datasets_and_methods(config)
     settle_studies(config)
+    _select_tuning_metrics(config)
     _select_metrics(config)
     checks.check_entries(config, catalogues, overrides)
     checks.check_methods(config, catalogues["method"], [*named_methods, *varied_methods(config)])
@@ -77,6 +81,13 @@ def compose(overrides: Sequence[str]) -> Config:
         raise InputError(f"showcase.picture is {picture}, which does not exist.")
     _describe_changes(config, dict(zip(overrides, keys, strict=True)))
     return config | {"missing": []}
+
+
+def as_yaml(overrides: Sequence[str]) -> str:
+    """Return the composed settings for a reader, without the keys that derive from others."""
+    derived = ("missing", "named_datasets", "protocol_traits")
+    shown = {key: value for key, value in compose(overrides).items() if key not in derived}
+    return yaml.safe_dump(json.loads(json.dumps(shown)), sort_keys=False, allow_unicode=True)
 
 
 def without_datasets(config: Config, missing: Collection[str]) -> Config:
@@ -104,9 +115,7 @@ def _ask_hydra(found: dict[str, Any], overrides: Sequence[str]) -> DictConfig:
                 raise InputError(f"{path} has the name of a built-in experiment. Give it another.")
         overrides = [*overrides, "hydra.searchpath=['file://conf']"]
     with hydra.initialize_config_dir(str(bundled), version_base="1.3"):
-        return hydra.compose(
-            "config", [*overrides, "hydra/job_logging=none", "hydra/hydra_logging=none"]
-        )
+        return hydra.compose("config", [*overrides, *conf.WITHOUT_LOGGING])
 
 
 def _with_catalogues(composed: DictConfig) -> Config:
@@ -136,9 +145,32 @@ def _named(config: Config, overrides: Sequence[str], key: str, *more: str) -> li
     return named
 
 
+def _select_protocol(config: Config, overrides: Sequence[str]) -> None:
+    """Add what the protocol's file holds, under what the experiment and the overrides say."""
+    usual = conf.resolved(OmegaConf.load(conf.conf_folders()[0] / "config.yaml").protocol)
+    typed = set(map(key_of, overrides))
+    asked = {
+        key: value
+        for key, value in config["protocol"].items()
+        if key not in usual or key == "name" or value != usual[key] or f"protocol.{key}" in typed
+    }
+    config["protocol"] = usual | conf.protocol_entry(asked["name"]) | asked
+    conf.validate({"protocol": config["protocol"]})
+    config["protocol_traits"] = traits_of(build_protocol(config["protocol"]))
+
+
+def _select_tuning_metrics(config: Config) -> None:
+    usual = config.pop("tuning_metric")
+    has_background = config["protocol_traits"]["has_background"]
+    for name, entry in config["method"].items():
+        entry = config["method"][name] = conf.with_tuning_metric(entry, usual, config["metric"])
+        if entry.get("tuning_metric", {}).get("needs_background") and not has_background:
+            raise InputError("tuning_metric needs a background, which this protocol does not have.")
+
+
 def _drop_what_needs_a_background(config: Config) -> None:
     """Drop the sections and metrics that need a background."""
-    if protocol_class(config["protocol"]["name"]).has_background:
+    if config["protocol_traits"]["has_background"]:
         return
     config["sections"] = [name for name in config["sections"] if name == "literature"]
     config["anchor_curve"]["datasets"] = []
@@ -180,7 +212,7 @@ def _title_by_algorithm(entries: dict[str, Any]) -> None:
 
 def _select_metrics(config: Config) -> None:
     """An added metric is a main one, with a column in the main table and a diagram."""
-    built_in = protocol_class(config["protocol"]["name"]).metrics
+    built_in = config["protocol_traits"]["metrics"]
     defined = config["metric"]
     main = config["statistics"]["metrics"] = _union(
         config["statistics"]["metrics"], config.pop("add_metrics")
@@ -202,7 +234,7 @@ def _check_table_ids(config: Config) -> None:
         "datasets": config["datasets"],
         "methods": [*config["methods"], *config["references"]],
         "metrics": [
-            *protocol_class(config["protocol"]["name"]).metrics,
+            *config["protocol_traits"]["metrics"],
             *config["statistics"]["metrics"],
         ],
     }

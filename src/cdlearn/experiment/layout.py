@@ -83,6 +83,10 @@ class Layout:
         """Return the folder in which a job keeps each split until, and after, it has them all."""
         return self.root / "finished_splits" / dataset / method
 
+    def users_checkpoints(self, dataset: str, method: str, seed: int) -> Path:
+        """Return the `default_root_dir` of a network's Trainer."""
+        return self.root / "lightning" / dataset / method / f"seed{seed}"
+
     def probe(self, method: str) -> Path:
         """Return the path of the file that says if a published method behaves as it did."""
         return self.root / "probes" / f"{method}.txt"

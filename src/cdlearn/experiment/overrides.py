@@ -4,6 +4,8 @@ Hydra knows nothing of `like`, reads 2024_01 as a number, and merges a new searc
 it replaces.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,7 +42,7 @@ def compose_as_meant(
 ) -> DictConfig:
     """Compose by `ask_hydra`, which gets the entries of conf/ by kind, and the overrides."""
     found = {kind: conf.read_entries(kind) for kind in conf.KINDS}
-    overrides = [_respelt(override) for override in overrides]
+    overrides = list(map(_respelt, _after_choosing_groups(overrides, found["method"])))
     of_entries = {
         override: setting
         for override in overrides
@@ -51,9 +53,32 @@ def compose_as_meant(
         for override, setting in of_entries.items():
             if not override.startswith("~"):
                 _spell_out_inherited(setting, before, found)
+        overrides = [step for override in overrides for step in _in_steps(override)]
     composed = ask_hydra(found, overrides)
     _try_new_lists_whole(composed, found["method"], overrides)
     return composed
+
+
+def _after_choosing_groups(overrides: Sequence[str], methods: dict[str, Any]) -> list[str]:
+    """Compose the methods whose config groups are chosen anew, and return the other overrides.
+
+    A choice is written method.ID.GROUP=OPTION or, as in Hydra, method/GROUP@method.ID.GROUP=OPTION.
+    """
+    files = conf.entry_files("method")
+    choices = defaultdict(list)
+    others = []
+    for override in overrides:
+        key, _, option = override.partition("=")
+        kind, name, group = [*key.rpartition("@")[2].split(".", 2), "", ""][:3]
+        groups = conf.groups_of(files[name]) if kind == "method" and name in files else []
+        by_package = {own.rpartition("@")[2].replace("/", "."): own for own in groups}
+        if group in by_package and not option.startswith("{"):
+            choices[name].append(f"{by_package[group]}={option}")
+        else:
+            others.append(override)
+    for name, chosen in choices.items():
+        methods[name] = conf.with_groups(files[name], chosen)
+    return others
 
 
 def _respelt(override: str) -> str:
@@ -61,10 +86,21 @@ def _respelt(override: str) -> str:
     if key in _TEXT_KEYS:
         value = OverridesParser.create().parse_override(override).value()
         return f"{key}='{text.strip()}'" if isinstance(value, int | float) else override
+    # Hydra has not seen the keys of the protocol's own file. Its class will check them.
+    if key.lstrip("+").startswith("protocol."):
+        return "++" + override.lstrip("+")
     # The key may be there by now, if it is inherited.
     if entry_setting(override) and key.startswith("+"):
         return "++" + override.lstrip("+")
     return override
+
+
+def _in_steps(override: str) -> list[str]:
+    """Clear a setting before it gets a new search, since a range and a list cannot be merged."""
+    key, _, text = override.partition("=")
+    if entry_setting(override) and re.match(r"{\s*tune\s*:", text):
+        return [f"{key}=null", override]
+    return [override]
 
 
 def _spell_out_inherited(setting: EntrySetting, composed: Any, found: dict[str, Any]) -> None:

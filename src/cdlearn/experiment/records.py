@@ -126,11 +126,17 @@ class FitRecord:
     projection: str = ""  # a remark, if the method's own outputs were far from distributions
     # The user's code by file name, in the first split's record.
     sources: dict[str, str] = field(default_factory=dict)
-    # The settings and the validation KL of each trial of the search.
-    trials: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+    # The fields of each `Trial` of the search.
+    trials: list[Sequence[Any]] = field(default_factory=list)
     cannot_be_kept: bool = False  # its model was asked for, but would need pickle
+    summary: str = ""  # of a network: its layers and optimisers
     # With `reuse=published`, these stand in for the prediction, which then has no rows.
     reused_scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def loss_by_step(self) -> Array:
+        """The steps and the training losses, as two columns."""
+        return np.array(self.curves.get("loss") or list(enumerate(self.loss_curve)))
 
 
 def write_fits(records: Sequence[FitRecord], path: Path, **texts: str) -> None:
@@ -162,11 +168,16 @@ def read_fits(path: Path) -> list[FitRecord]:
         ]
 
 
+# What a row is to a split. Label enhancement scores the rows that it shows.
+_TRAINING, _TEST, _BOTH, _NEITHER = 0, 1, 2, -1
+
+
 def write_splits(splits: Sequence[Split], n_rows: int, path: Path) -> None:
-    """A line a row and a column a seed, with 1 for test rows."""
-    marks = np.zeros((n_rows, len(splits)), dtype=int)
-    for seed, split in enumerate(splits):
-        marks[split.test, seed] = 1
+    """A line a row and a column a seed, with 0 for training rows and 1 for test rows."""
+    marks = np.full((n_rows, len(splits)), _NEITHER)
+    for seed, (train, test) in enumerate(splits):
+        marks[train, seed] = _TRAINING
+        marks[test, seed] = np.where(marks[test, seed] == _TRAINING, _BOTH, _TEST)
     lines = [[f"seed{seed}" for seed in range(len(splits))], *marks.astype(str).tolist()]
     write_text(path, "".join(",".join(line) + "\n" for line in lines))
 
@@ -174,6 +185,6 @@ def write_splits(splits: Sequence[Split], n_rows: int, path: Path) -> None:
 def read_splits(path: Path) -> list[Split]:
     """Read what `write_splits` wrote."""
     return [
-        Split.from_mask(column == 1)
+        Split(*(np.flatnonzero(np.isin(column, [own, _BOTH])) for own in (_TRAINING, _TEST)))
         for column in np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T
     ]

@@ -1,8 +1,8 @@
-"""Read an experiment's files, score its fits, and say what they saw."""
+"""Read an experiment's files, and score its fits."""
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
@@ -14,9 +14,8 @@ import pandas as pd
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.splitting import Split
 from cdlearn.comparison.design import SCORE_COLUMNS, SECONDS
-from cdlearn.comparison.scores import Comparison, equal_scores_note
+from cdlearn.comparison.scores import equal_scores_note
 from cdlearn.datasets.dataset import read_dataset
-from cdlearn.errors import listing
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols import Protocol
 from cdlearn.experiment.records import FitRecord, read_fits, read_splits
@@ -25,6 +24,7 @@ from cdlearn.experiment.studies import Study, Variant, base_method
 from cdlearn.io.delimited import EXACT_FLOATS
 from cdlearn.metrics import score
 from cdlearn.migrations.results import read_json
+from cdlearn.training.observing import Trial
 from cdlearn.training.views import truth
 
 # Read an experiment's files.
@@ -91,9 +91,9 @@ class Results:
         )
 
     @classmethod
-    def described_by(cls, path: Path) -> Self:
+    def described_by(cls, path: Path, runs_users_code: bool = True) -> Self:
         """Open the results that a settings.json or an experiment.json describes."""
-        return cls(Experiment.from_config(read_json(path)["config"]))
+        return cls(Experiment.from_config(read_json(path)["config"], runs_users_code))
 
     @classmethod
     def finished(cls, name: str) -> Self:
@@ -112,6 +112,21 @@ class Results:
     def is_reused(self, dataset: str, method: str) -> bool:
         """Tell whether the method has the published scores, and so no predictions."""
         return bool(self.fits(dataset, method)[0].reused_scores)
+
+    def drawn_curves(self) -> list[tuple[str, str]]:
+        """Return each data set and method whose training curves are drawn."""
+        wished = self.experiment.convergence
+        datasets = [name for name in wished.datasets if name in self.design.datasets]
+        datasets = datasets or self.design.datasets[:MOST_PANELS]
+
+        def with_curves(method: str) -> list[tuple[str, str]]:
+            firsts = {name: self.fits(name, method)[0] for name in datasets}
+            return [(name, method) for name, record in firsts.items() if len(record.loss_by_step)]
+
+        if wished.methods:
+            return [panel for method in wished.methods for panel in with_curves(method)]
+        candidates = sorted(self.design.methods, key=lambda method: method != self.design.control)
+        return next(filter(None, map(with_curves, candidates)), [])
 
     def outcomes(self, dataset: str, method: str) -> Iterator[Outcome]:
         """Yield each seed's test rows."""
@@ -136,7 +151,8 @@ class Results:
         metrics = self.experiment.metrics
         if self.is_reused(dataset, method):
             for record in self.fits(dataset, method):
-                yield {name: record.reused_scores[name] for name in metrics}
+                timed = {} if record.seconds is None else {SECONDS: record.seconds}
+                yield {name: record.reused_scores[name] for name in metrics} | timed
             return
         for outcome in self.outcomes(dataset, method):
             values = score(outcome.truth, outcome.prediction, metrics)
@@ -145,102 +161,19 @@ class Results:
             yield values
 
     def trials(self) -> pd.DataFrame:
-        """Return the validation KL of every trial of the main comparison's searches."""
-        rows = [
-            (dataset, method, seed, number, json.dumps(settings, ensure_ascii=False), validation_kl)
-            for dataset, method in product(self.design.datasets, self.design.methods)
-            for seed, record in enumerate(self.fits(dataset, method))
-            for number, (settings, validation_kl) in enumerate(record.trials)
-        ]
-        return pd.DataFrame(
-            rows, columns=[*SCORE_COLUMNS[:3], "trial", "settings", "validation_kl"]
-        )
-
-
-# What captions say about the fits.
-#
-# It is stored with the scores, so that a table need not open every prediction.
-
-_NEARLY_ALL_ONES = 0.99
-
-
-@dataclass(frozen=True)
-class Facts:
-    """What the captions of an experiment say about its fits."""
-
-    what_methods_saw: str
-    caveats: dict[str, str]  # the part of that which concerns one method
-    fitted_with: str
-    test_fractions: dict[str, float | None]
-    # Results of formats 1 and 2 lack these.
-    # By method: what its seconds were measured by.
-    clocks: dict[str, str] = field(default_factory=dict)
-    # On methods whose outputs were far from distributions.
-    projections: list[str] = field(default_factory=list)
-    reuse: str = ""  # the part of `what_methods_saw` that says which scores are the published ones
-
-    @classmethod
-    def of(cls, results: Results) -> Self:
-        """Gather the facts from the stored fits."""
-        fractions = {
-            name: mean_test_fraction(results.splits(name)) for name in results.design.datasets
-        }
-        design = results.design
-        baselines = [
-            method
-            for method in design.methods
-            if not results.predicts_background(design.datasets[0], method)
-        ]
-        caption = results.experiment.protocol.caption(
-            [design.titles.method(method) for method in baselines]
-        )
-        caveats = {method: _caveat(results, method) for method in design.methods}
-        reuse = reuse_note(results, design.datasets, design.methods)
-        what_methods_saw = " ".join(filter(None, [caption, *caveats.values(), reuse]))
-        clocks = {method: _clock(results, method) for method in design.methods}
-        projections = [
-            remark for method in design.methods if (remark := _projection(results, method))
-        ]
-        return cls(
-            what_methods_saw, caveats, _fitted_with(results), fractions, clocks, projections, reuse
-        )
-
-    @classmethod
-    def stored(cls, layout: Layout) -> Self:
-        """Read the facts from experiment.json."""
-        return cls(**read_json(layout.experiment)["facts"])
-
-
-def stored_comparison(results: Results) -> Comparison:
-    """Read a finished experiment's scores and ranks as a comparison."""
-    facts = Facts.stored(results.layout)
-    return Comparison(
-        **vars(results.design),
-        scores=results.scores,
-        summaries=read_csv(results.layout.ranks),
-        test_fractions=facts.test_fractions,
-        note=facts.what_methods_saw,
-        clocks=facts.clocks,
-        has_reused_scores=bool(facts.reuse),
-    )
-
-
-def reuse_note(results: Results, datasets: Sequence[str], methods: Sequence[str]) -> str:
-    """Return the sentence that says which scores are the published ones, if any are."""
-    titles = results.titles
-    parts = []
-    for method in methods:
-        reused = [name for name in datasets if results.is_reused(name, method)]
-        if len(reused) == len(datasets):
-            parts.append(titles.method(method))
-        elif reused:
-            parts.append(f"{titles.method(method)} (on {', '.join(map(titles.dataset, reused))})")
-    if not parts:
-        return ""
-    return (
-        "Scores reused from cdlearn's published run, which had the same data, splits and "
-        f"settings: {', '.join(parts)}."
-    )
+        """Return the validation scores of every trial of the main comparison's searches."""
+        rows = []
+        for dataset, method in product(self.design.datasets, self.design.methods):
+            criterion = self.experiment.methods[method].spec.criterion
+            metric = criterion.function.id if criterion else "kl"
+            for seed, record in enumerate(self.fits(dataset, method)):
+                for number, stored in enumerate(record.trials):
+                    settings, divergence, own = Trial(*stored)
+                    written = json.dumps(settings, ensure_ascii=False)
+                    value = own if criterion else divergence
+                    rows.append((dataset, method, seed, number, written, divergence, metric, value))
+        columns = ["trial", "settings", "validation_kl", "tuning_metric", "validation_score"]
+        return pd.DataFrame(rows, columns=[*SCORE_COLUMNS[:3], *columns])
 
 
 def mean_test_fraction(splits: list[Split]) -> float | None:
@@ -250,73 +183,6 @@ def mean_test_fraction(splits: list[Split]) -> float | None:
         return None
     return float(np.mean([len(split.test) for split in splits])) / (
         len(first.train) + len(first.test)
-    )
-
-
-def _clock(results: Results, method: str) -> str:
-    records = [
-        record for dataset in results.design.datasets for record in results.fits(dataset, method)
-    ]
-    if any(record.clock == "wall" and record.seconds is not None for record in records):
-        return "wall"
-    return "cpu"
-
-
-def _projection(results: Results, method: str) -> str:
-    remarks = {
-        results.titles.dataset(dataset): record.projection
-        for dataset in results.design.datasets
-        for record in results.fits(dataset, method)
-        if record.projection
-    }
-    if remarks:
-        return f"{results.titles.method(method)}, on {listing(remarks, 4)}: {min(remarks.values())}"
-    return ""
-
-
-def _caveat(results: Results, name: str) -> str:
-    method = results.experiment.methods[name]
-    sentences = []
-    if method.spec.choose_anchors or method.protocol.anchors not in (
-        0,
-        results.experiment.protocol.anchors,
-    ):
-        chosen = " of its choice" if method.spec.choose_anchors else ""
-        sentences.append(
-            f"{method.spec.title} sees {method.protocol.anchors} training backgrounds{chosen}."
-        )
-    if where := _where_uninformed(results, name):
-        sentences.append(
-            f"{method.spec.title} sees logical labels only, and on {where} over "
-            f"{_NEARLY_ALL_ONES:.0%} of them are ones, which tells it almost nothing."
-        )
-    return " ".join(sentences)
-
-
-def _where_uninformed(results: Results, method: str) -> str:
-    informed: list[str] = []
-    uninformed: list[str] = []
-    for dataset in results.design.datasets:
-        share = results.fits(dataset, method)[0].share_of_ones or 0
-        (uninformed if share > _NEARLY_ALL_ONES else informed).append(
-            results.titles.dataset(dataset)
-        )
-    if len(uninformed) <= len(informed):
-        return ", ".join(uninformed)
-    return f"all sets but {', '.join(informed)}" if informed else "all sets"
-
-
-def _fitted_with(results: Results) -> str:
-    design = results.design
-    origins = [
-        results.fits(dataset, method)[0].provenance
-        for dataset in design.datasets
-        for method in design.methods
-    ]
-    keys = dict.fromkeys(key for origin in origins for key in origin if key != "data_sha256")
-    versions = {key: sorted({origin[key] for origin in origins if key in origin}) for key in keys}
-    return "; ".join(
-        f"{key.replace('_', ' ')} {', '.join(values)}" for key, values in versions.items()
     )
 
 
@@ -401,6 +267,16 @@ class StudyScores:
         if self._is_multiplicative:
             return float(np.exp(np.log(means).mean()))
         return float(np.mean(means))
+
+    def spread(self, variant: Variant, datasets: list[str]) -> float:
+        """Return the standard deviation of that mean from one split's number to the next."""
+        scores = self.scores
+        is_wanted = (scores["method"] == variant.id) & scores["dataset"].isin(datasets)
+        own = scores[is_wanted & (scores["metric"] == self.results.design.lead_metric)]
+        by_split = own.pivot(index="seed", columns="dataset", values="value")
+        if self._is_multiplicative:
+            return float((by_split.prod(axis=1) ** (1 / len(datasets))).std())
+        return float(by_split.mean(axis=1).std())
 
     @cached_property
     def _is_multiplicative(self) -> bool:

@@ -3,26 +3,22 @@
 The composed configuration goes no further than `Experiment.from_config`.
 """
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
-from hydra.utils import instantiate
-
-from cdlearn._utils.arrays import Array
-from cdlearn._utils.importing import locate
 from cdlearn.comparison.design import METRIC_TITLES, Design, TableStyle, Titles
 from cdlearn.conf import Entry
+from cdlearn.datasets.public.downloads import obtain
 from cdlearn.datasets.public.pins import RAW
 from cdlearn.datasets.public.registry import KNOWN_DATASETS
-from cdlearn.errors import InputError
 from cdlearn.experiment.layout import Layout
-from cdlearn.experiment.protocols import Protocol, protocol_class
+from cdlearn.experiment.protocols import Protocol, build_protocol
 from cdlearn.experiment.studies import Study, studies_of, with_values
 from cdlearn.metrics import OPTIONAL_METRICS, Metric
+from cdlearn.training.criterion import UserMetric
 from cdlearn.training.specification import (
     USUAL_RESOURCES,
     MethodSpec,
@@ -30,33 +26,10 @@ from cdlearn.training.specification import (
     job_resources,
 )
 
-# A metric that a user defines in conf/metric.
-
-
-@dataclass(frozen=True)
-class UserMetric:
-    """The function that conf/metric/ID.yaml names. It is imported when it is first called."""
-
-    id: str
-    settings: Settings
-
-    @cached_property
-    def _function(self) -> Callable[[Array, Array], Any]:
-        locate(self.settings["_target_"])
-        return instantiate(self.settings, _partial_=True, _convert_="all")
-
-    def __call__(self, truth: Array, prediction: Array) -> float:
-        """Score a prediction, and refuse anything but one finite number."""
-        try:
-            value = float(self._function(truth.copy(), prediction.copy()))
-        except Exception as error:
-            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            raise InputError(
-                f"The metric '{self.id}' must turn (truth, prediction) into one number. {cause}"
-            ) from error
-        if not math.isfinite(value):
-            raise InputError(f"The metric '{self.id}' gave {value}, which cannot be ranked.")
-        return value
+_BLIND = (  # they never look at the features
+    *(f"cdlearn.methods.references.{name}" for name in ("TrainMean", "Uniform", "Untrained")),
+    "cdlearn.methods.enhancement.LogicalLabels",
+)
 
 
 def _without(entry: Entry, *keys: str) -> dict[str, Any]:
@@ -85,9 +58,9 @@ class Participant:
             protocol, anchors=spec.anchors, append=entry.get("append", protocol.append)
         )
         folder = Path(entry["predictions"]) if "predictions" in entry else None
-        usually_sees = (
-            "exported by cdlearn; used elsewhere" if folder else "features and label distributions"
-        )
+        inputs = "texts or pictures" if spec.takes_raw_items else "features"
+        labels = "logical labels" if protocol.recovers else "label distributions"
+        usually_sees = "exported by cdlearn; used elsewhere" if folder else f"{inputs} and {labels}"
         return cls(
             spec, own_protocol, entry.get("sees", usually_sees), folder, job_resources(entry)
         )
@@ -98,6 +71,11 @@ class Participant:
         settings = with_values(self.spec.settings, _without(point, "anchors"))
         spec = replace(self.spec, settings=settings, anchors=anchors)
         return replace(self, spec=spec, protocol=replace(self.protocol, anchors=anchors))
+
+    @property
+    def needs_features(self) -> bool:
+        """Whether texts or pictures must be encoded for it."""
+        return not (self.spec.takes_raw_items or self.spec.settings.get("_target_") in _BLIND)
 
     def settings_on(self, dataset: str) -> Settings:
         """Return its `_target_` and arguments on this data set."""
@@ -166,6 +144,10 @@ class DatasetSource:
             return datasets.load(self.known, encoder=self.encoder, **encoding)
         return datasets.read(**dict(self.reading) | encoding, encoder=self.encoder)
 
+    def build(self) -> Any:
+        """Build the `Dataset` in memory, with any texts or pictures left as they are."""
+        return resolve_name(self.builder)(*map(obtain, self.public_files), **self.reading)
+
     @property
     def public_files(self) -> list[Path]:
         """The pinned files that it is built from."""
@@ -224,11 +206,17 @@ class Experiment:
     keep_models: str  # none, first or all
     tuning_budget: int | None
     accelerator: str
+    has_usual_splits: bool  # and not a protocol's own
 
     @classmethod
-    def from_config(cls, config: Entry) -> Self:
-        """Make one from what `compose` returns, which is also what results store."""
-        protocol = protocol_class(config["protocol"]["name"])(**config["protocol"])
+    def from_config(cls, config: Entry, runs_users_code: bool = True) -> Self:
+        """Make one from what `compose` returns, which is also what results store.
+
+        Without `runs_users_code`, a protocol of the user's is known only by its stored traits.
+        """
+        protocol = build_protocol(
+            config["protocol"], None if runs_users_code else config.get("protocol_traits")
+        )
         datasets = {
             name: DatasetSource.from_entry(config["dataset"][name]) for name in config["datasets"]
         }
@@ -286,6 +274,7 @@ class Experiment:
             keep_models=config.get("keep_models", "none"),
             tuning_budget=config.get("tuning_budget"),
             accelerator=config["accelerator"],
+            has_usual_splits=config.get("protocol_traits", {}).get("has_usual_splits", True),
             **{key: config[key] for key in plain},
         )
 
@@ -312,6 +301,11 @@ class Experiment:
         """Return the methods that are fitted on this data set, with the anchor curve's."""
         curve = self.anchor_curve.ids if dataset in self.anchor_curve.datasets else []
         return list(dict.fromkeys([*self.design.methods, *curve]))
+
+    def is_encoded(self, dataset: str) -> bool:
+        """Tell whether a data set has texts or pictures, and some method needs features of them."""
+        methods = (self.methods | self.variants).values()
+        return self.datasets[dataset].needs_encoding and any(one.needs_features for one in methods)
 
     @property
     def variants(self) -> dict[str, Participant]:

@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -124,10 +125,23 @@ def sweep(method: str, grid: Mapping[str, Sequence[Any]]) -> list[Variant]:
     return [Variant(variant_id(method, point), method, point, point) for point in points]
 
 
+def readable_ids(method: str, names: Sequence[str]) -> dict[str, str]:
+    """Return ids such as mine.ablation-no_KL, for the variants whose names give distinct ones."""
+    spelt = {name: name.replace(" ", "_") for name in names}
+    counts = Counter(text.casefold() for text in spelt.values())  # as a disk may ignore the case
+    return {
+        name: variant_id(method, {"ablation": text})
+        for name, text in spelt.items()
+        if counts[text.casefold()] == 1
+    }
+
+
 def _ablation(asked: Entry) -> list[Variant]:
     method = asked["method"]
+    ids = {name: variant_id(method, {"ablation": name}) for name in asked["variants"]}
+    ids |= asked.get("ids", {})
     variants = [
-        Variant(variant_id(method, {"ablation": name}), method, {"variant": name}, changes)
+        Variant(ids[name], method, {"variant": name}, changes)
         for name, changes in asked["variants"].items()
     ]
     return [Variant(method, method, {"variant": FULL}), *variants]

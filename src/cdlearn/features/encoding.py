@@ -64,7 +64,7 @@ def as_frame(X: Any, schema: FeatureSchema) -> pd.DataFrame:
         raise InputError(
             f"The model takes a table with a row for each item; got a {type(X).__name__}."
         )
-    if not schema.names:
+    if not schema.input_names:
         return pd.DataFrame(cells, index).infer_objects()
     with_indicators = replace(schema, categories={}).input_names
     for names in (with_indicators, schema.input_names, schema.names):

@@ -59,6 +59,8 @@ class RawColumn(NamedTuple):
 
     def in_words(self) -> str:
         """Say how many features come from the column, and by which encoder."""
+        if not self.width:
+            return f"the {NOUNS[self.kind]}s in '{self.name}', as they are"
         version = (self.revision or self.digest or "")[:7]
         return (
             f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at "

@@ -153,3 +153,21 @@ def check_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
         raise InputError(f"groups must have shape ({n_rows},); got {names.shape}.")
     distinct, numbers = np.unique(names.astype(str), return_inverse=True)
     return numbers if 1 < len(distinct) < n_rows else None
+
+
+def check_logical_labels(Y: ArrayLike) -> Array:
+    """Return labels of 0 or 1 as floats."""
+    labels = np.asarray(Y, dtype=float)
+    if labels.ndim != 2 or not np.isin(labels, (0, 1)).all() or not labels.any(axis=1).all():
+        raise InputError("Y must be a table of 0 and 1, with at least one 1 in each row.")
+    return labels
+
+
+def check_settings(estimator: object, rules: Mapping[str, Rule]) -> None:
+    """Refuse the first setting that breaks its rule."""
+    for name, rule in rules.items():
+        value = getattr(estimator, name)
+        if not rule.holds(value):
+            raise InputError(
+                f"{type(estimator).__name__}: {name} must be {rule.expects}; got {value!r}."
+            )

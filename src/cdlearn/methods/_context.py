@@ -1,11 +1,15 @@
-"""What surrounds a fit: whoever listens to its progress, and the global random generators."""
+"""What surrounds a fit: who listens to its progress, its checkpoints, and the global generators."""
 
+import hashlib
 import math
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +45,36 @@ def listening(listener: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@dataclass
+class Checkpoints:
+    """Where a network's training is saved, so that it can go on after a kill."""
+
+    last: Path
+    before_saving: Callable[[], object]
+    users_folder: Path | None = None  # for the files of the user's own callbacks
+    seconds_before: float = 0.0  # what the training had taken, if it has gone on from `last`
+
+    def of(self, chosen: Mapping[str, object], is_final: bool = False) -> Self:
+        """Return those of one of a split's fits: a trial of its search, or the final one."""
+        checksum = hashlib.sha256(repr(chosen).encode()).hexdigest()[:16]
+        last = self.last.with_name(f"{'final' if is_final else 'trial'}-{checksum}.ckpt")
+        return replace(self, last=last, users_folder=self.users_folder if is_final else None)
+
+
+_checkpoints: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
+current_checkpoints = _checkpoints.get
+
+
+@contextmanager
+def keeping(checkpoints: Checkpoints | None) -> Iterator[None]:
+    """Have the network that is trained within this block use these checkpoints."""
+    token = _checkpoints.set(checkpoints)
+    try:
+        yield
+    finally:
+        _checkpoints.reset(token)
 
 
 # Seed code that draws from the global generators, and leave them as they were.

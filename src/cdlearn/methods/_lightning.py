@@ -33,11 +33,18 @@ def train(module: LightningModule, steps: int, accelerator: str = "cpu") -> None
 
 
 def fit_with(trainer: Trainer, module: LightningModule, *loaders: Any) -> None:
-    """Call `Trainer.fit`, and leave Ctrl-C and SIGTERM to mean what they meant."""
+    """Call `Trainer.fit`."""
+    with interruptible(trainer):
+        trainer.fit(module, *loaders)
+
+
+@contextmanager
+def interruptible(trainer: Trainer) -> Iterator[None]:
+    """Leave Ctrl-C and SIGTERM to mean what they meant, while this Trainer works."""
     on_interrupt = signal.getsignal(signal.SIGINT)
     leave_signals_alone(trainer)
     try:
-        trainer.fit(module, *loaders)
+        yield
     except SystemExit as stop:
         if not isinstance(stop.__context__, KeyboardInterrupt):
             raise

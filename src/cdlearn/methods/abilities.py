@@ -43,6 +43,10 @@ class Abilities:
         Several of its kind can be trained side by side. Only `CDLLD` can.
     resumes : bool, default=False
         It trains in rounds, so a longer trial of a search can carry on from a shorter one.
+    keeps_checkpoints : bool, default=False
+        It trains one LightningModule, which an experiment then saves as it goes.
+    only_recovers : bool, default=False
+        It has `fit_transform(X, Y)` for label enhancement, and cannot predict other rows.
 
     Examples
     --------
@@ -62,6 +66,8 @@ class Abilities:
     gives_held_out_errors: bool = False
     stacks: bool = False
     resumes: bool = False
+    keeps_checkpoints: bool = False
+    only_recovers: bool = False
 
 
 class Method(Protocol):

@@ -23,7 +23,7 @@ from cdlearn.features.scaling import (
     refuse_huge,
 )
 from cdlearn.features.schema import LabelSchema
-from cdlearn.methods._checks import Rule, check_distributions
+from cdlearn.methods._checks import Rule, check_distributions, check_settings
 from cdlearn.methods.abilities import Abilities
 from cdlearn.notes import warning
 
@@ -192,12 +192,7 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _check_settings(self) -> None:
-        for name, rule in self._rules.items():
-            value = getattr(self, name)
-            if not rule.holds(value):
-                raise InputError(
-                    f"{type(self).__name__}: {name} must be {rule.expects}; got {value!r}."
-                )
+        check_settings(self, self._rules)
 
     def _seed(self) -> int | None:
         """Return `random_state` as a number. A RandomState is drawn from, as in scikit-learn."""
@@ -279,6 +274,8 @@ class DistributionEstimator(RegressorMixin, BaseEstimator):
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
     def _warn_if_far(self, X: ArrayLike) -> None:
+        if not hasattr(self, "feature_range_"):  # texts and pictures have no range
+            return
         with warnings.catch_warnings(action="ignore"):  # predicting has warned of the names already
             is_far = far_cells(self._features(X), self.feature_range_)
         rows = np.flatnonzero(is_far.any(axis=1))

@@ -7,17 +7,22 @@ from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
 
-from cdlearn._utils.arrays import Array
+from cdlearn._utils.arrays import Array, normalise
 from cdlearn.errors import InputError, suggestion
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._context import seeded
+from cdlearn.methods.abilities import Abilities
 from cdlearn.methods.adapters.foreign import checked_distributions
 from cdlearn.methods.base import DistributionEstimator
 
 
 class PyLDL(DistributionEstimator):
     """Seed and fit one class of `pyldl.algorithms`, where PyLDL is installed. It cannot be saved.
+
+    A class of label enhancement, such as "LEVI", has `fit_transform` in place of `predict`.
 
     Parameters
     ----------
@@ -57,6 +62,38 @@ class PyLDL(DistributionEstimator):
         self.scaling = scaling
         self.random_state = random_state
 
+    @property
+    def _enhances(self) -> bool:
+        try:
+            return hasattr(self._algorithm_class(), "fit_transform")
+        except InputError:  # checking the settings says why
+            return False
+
+    predict = available_if(lambda self: not self._enhances)(DistributionEstimator.predict)
+    abilities = Abilities()
+
+    @available_if(lambda self: self._enhances)
+    def fit_transform(self, X: ArrayLike, Y: ArrayLike) -> Array:
+        """Recover the distributions of these rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        Y : array-like of shape (rows, labels)
+            Labels of 0 or 1.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            What PyLDL's class gives.
+        """
+        labels = checks.check_logical_labels(Y)
+        features, _ = self._training_arrays(X, normalise(labels)[0])
+        self._fit(features, labels.copy())
+        with seeded(0):
+            return np.asarray(self.model_.transform(features.copy(), labels))
+
     def _fit(self, X: Array, D: Array) -> None:
         seed = int(np.random.default_rng(self._seed()).integers(2**31))
         kind = self._algorithm_class()
@@ -81,10 +118,10 @@ class PyLDL(DistributionEstimator):
                 f"Cannot import PyLDL's {self.algorithm}: {error}. PyLDL comes with `pip install "
                 "python-ldl keras`, but its tree methods need a build from its source."
             ) from error
-        if not hasattr(kind, "predict"):
+        if not (hasattr(kind, "predict") or hasattr(kind, "fit_transform")):
             known = [name for name in getattr(algorithms, "__all__", ()) if name != self.algorithm]
             raise InputError(
-                f"PyLDL has no method '{self.algorithm}' that predicts. "
+                f"PyLDL has no method '{self.algorithm}' that predicts or enhances. "
                 f"{suggestion(self.algorithm, known)}"
             )
         return kind

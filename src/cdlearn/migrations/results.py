@@ -10,6 +10,12 @@ from cdlearn._utils.markers import find_marked
 from cdlearn.errors import InputError
 
 FORMAT_VERSION = 4
+# Earlier results name their protocol, and not its class.
+_PROTOCOLS = {
+    "paper": "cdlearn.experiment.protocols.paper.PaperProtocol",
+    "fair": "cdlearn.experiment.protocols.fair.FairProtocol",
+    "standard": "cdlearn.Protocol",
+}
 
 
 def read_json(path: Path) -> Any:
@@ -25,6 +31,9 @@ def read_json(path: Path) -> Any:
     if stored["format_version"] < 4:
         _mark_early_stops(stored["config"])
         _name_the_features(stored["config"])
+    protocol = stored["config"]["protocol"]
+    if "_target_" not in protocol:
+        protocol["_target_"] = _PROTOCOLS[protocol["name"]]
     return stored
 
 

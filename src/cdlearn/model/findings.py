@@ -12,6 +12,7 @@ from cdlearn.errors import counted, listing
 from cdlearn.features.schema import NOUNS, RawColumn
 from cdlearn.methods.abilities import Estimator
 from cdlearn.methods.adapters.foreign import unwrapped
+from cdlearn.methods.adapters.network import Network
 from cdlearn.methods.anchored.base import item_estimates_of
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL
 from cdlearn.model.folds import OWN_SPLIT
@@ -222,12 +223,14 @@ def _on_features(data: Dataset, predictor: Predictor) -> list[str]:
     if schema.has_no_features:
         return []
     parts = []
-    if not schema.names:
+    if not schema.input_names:
         parts.append(counted(data.X.shape[1], "number"))
     if numeric := schema.numeric_names:
         parts.append(f"{counted(len(numeric), 'number')} ({listing(numeric, 8)})")
     if schema.categories:
         parts.append(f"indicators for the levels of {listing(schema.categories)}")
+    if getattr(predictor.estimator, "inputs", None) == "raw":  # a network that sees nothing else
+        parts = []
     parts += map(_embedding_in_words, schema.raw_columns)
     sentences = [f"Each item was described by {', and by '.join(parts)}."]
     if data.gaps is not None and data.gaps.any():
@@ -236,6 +239,8 @@ def _on_features(data: Dataset, predictor: Predictor) -> list[str]:
 
 
 def _embedding_in_words(column: RawColumn) -> str:
+    if not column.width:
+        return f"its {NOUNS[column.kind]}"
     version = (
         f"revision {column.revision[:7]}" if column.revision else f"SHA-256 {column.digest!s:.12}"
     )
@@ -273,6 +278,8 @@ def _on_method(data: Dataset, predictor: Predictor, origin: Origin) -> list[str]
         )
     elif regressor is not None:
         method = f"the regressor {type(regressor).__name__}"
+    elif isinstance(original, Network):
+        method = f"the network {origin.method} ({original.summary_})"
     elif estimator.abilities.takes_raw_inputs:
         method = "a linear layer, which was trained together with the encoder"
     else:

@@ -127,7 +127,7 @@ def _read(predictor: Predictor, source: Any, options: ReadOptions) -> ReadItems:
     roles.take_ids(id, ["group", *expected])
     if table.path != DATA_FRAME:  # whose index tells its rows apart in any case
         roles.refuse_repeated_ids("Give one row for each item.")
-    if schema.names:
+    if schema.names or schema.raw_columns:
         encoded = encode_table(table, schema, options, embeds)
     else:
         encoded = _encode_by_position(roles, schema, options, predictor.estimator.n_features_in_)

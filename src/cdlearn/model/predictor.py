@@ -53,9 +53,12 @@ class Predictor:
     @classmethod
     def on_table(cls, estimator: Estimator, data: Dataset, rows: Array, view: TrainingView) -> Self:
         """Take an adapted estimator that was fitted on the view of these rows of a data set."""
-        features = replace(feature_schema(data, rows), has_no_features=not data.X.shape[1])
+        features = replace(
+            feature_schema(data, rows),
+            has_no_features=not data.X.shape[1] and not estimator.abilities.takes_raw_inputs,
+        )
         if estimator.abilities.takes_raw_inputs:
-            # The encoder that it has trained need not be the one that made the data's embeddings.
+            # Any encoder that it has trained need not be the one that made the data's embeddings.
             column = _trained_column(estimator)._replace(name=data.raw_columns[0].name)
             features = features.with_raw_columns([column])
         labels = label_schema(data, view.mean_background(), view.has_background)

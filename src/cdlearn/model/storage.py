@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -16,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 import cdlearn
 from cdlearn._utils.arrays import Array, output_names
 from cdlearn._utils.files import is_model_file
-from cdlearn._utils.importing import exports, lightning_package, locate
+from cdlearn._utils.importing import exports, is_data_module, is_plain, lightning_package, locate
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.embeddings.hub import untold
 from cdlearn.features.schema import FeatureSchema, LabelSchema
@@ -211,8 +212,9 @@ def load_model(path: str | Path, allow: type | str | None = None) -> Any:
         A file that `save_model`, `Model.save`, `cdlearn fit` or an experiment wrote, in any
         release.
     allow : class, str or None, default=None
-        For a network of your own: its LightningModule class, or that class's dotted name. No other
-        class that a file names is ever imported.
+        For a network of your own: its LightningModule class, or that class's dotted name. A
+        datamodule from another file is named after a comma. No other class that a file names is
+        ever imported.
 
     Returns
     -------
@@ -370,7 +372,12 @@ def _build(stored: Any, allow: type | str | None, path: str | Path) -> Any:
         raise ValueError(f"unknown method '{stored.name}'")
     settings = {name: _build(value, allow, path) for name, value in stored.settings.items()}
     if kind is Network:
+        home = settings["module"].rpartition(".")[0]
         settings["module"] = _allowed_class(settings["module"], allow, path)
+        if name := settings.get("datamodule"):
+            settings["datamodule"] = _allowed_datamodule(
+                name, home, settings["module"], allow, path
+            )
     estimator = kind(**settings)
     vars(estimator).update(
         {name: _build(value, allow, path) for name, value in stored.learned.items()}
@@ -382,7 +389,7 @@ def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any
     # Its file may have been renamed.
     if isinstance(allow, type) and allow.__name__ == name.rpartition(".")[2]:
         return allow
-    if name != allow and name not in _OWN_MODULES:
+    if name not in (*str(allow).split(","), *_OWN_MODULES):
         raise InputError(
             f"{path} is a network of the class {name!r}. Importing a class runs its code, so say "
             "that you trust it: give that name to `--allow`, to `load_model` as `allow`, or to "
@@ -391,16 +398,41 @@ def _allowed_class(name: str, allow: type | str | None, path: str | Path) -> Any
     return locate(name)
 
 
+def _allowed_datamodule(
+    name: str, home: str, module: type, allow: type | str | None, path: str | Path
+) -> Any:
+    """Return a network's datamodule. Allowing the module allows one in its file, `home`."""
+    file, _, own_name = name.rpartition(".")
+    if file == home:
+        found = getattr(sys.modules[module.__module__], own_name, None)
+    elif name in str(allow).split(","):
+        found = locate(name)
+    else:
+        raise InputError(
+            f"{path} also needs the class {name!r}. Importing it runs its code, so allow both, as "
+            f"in '{home}.{module.__name__},{name}'."
+        )
+    if not is_data_module(found):
+        raise InputError(f"{path} needs the class {name!r}, which is no LightningDataModule now.")
+    return found
+
+
 def _describe(estimator: Any, arrays: dict[str, Array]) -> dict[str, Any]:
     """Return the estimator as JSON's values.
 
     Its arrays are put in `arrays`, and referred to by their keys.
     """
+    settings = estimator.get_params(deep=False)
+    if isinstance(estimator, Network) and estimator.trainer:
+        # Predicting needs no callbacks or loggers, and their folder may hold the user's name.
+        settings["trainer"] = {
+            name: value
+            for name, value in estimator.trainer.items()
+            if is_plain(value) and name != "default_root_dir"
+        }
     return {
         "class": type(estimator).__name__,
-        "settings": {
-            name: _encode(value, arrays) for name, value in estimator.get_params(deep=False).items()
-        },
+        "settings": {name: _encode(value, arrays) for name, value in settings.items()},
         "learned": {
             name: _encode(value, arrays)
             for name, value in vars(estimator).items()
@@ -427,7 +459,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"mapping": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, DistributionEstimator):
         return {"estimator": _describe(value, arrays)}
-    if lightning_package(value):
+    if lightning_package(value) or is_data_module(value):
         is_public = exports("cdlearn").get(value.__name__) == value.__module__
         return f"{'cdlearn' if is_public else value.__module__}.{value.__name__}"
     # The fit drew from the generator, so its present state would not repeat that fit.

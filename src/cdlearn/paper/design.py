@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from cdlearn.comparison.design import Design
+from cdlearn.experiment.protocols.paper import PaperProtocol
 from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.studies import Study, sweep
 from cdlearn.paper.printed import (
@@ -49,7 +50,7 @@ def inferred_datasets(experiment: Experiment) -> list[str]:
 
     That needs the stated one, CDL-LD and a baseline of the paper.
     """
-    if "printed" not in experiment.sections or experiment.protocol.name != "paper":
+    if "printed" not in experiment.sections or type(experiment.protocol) is not PaperProtocol:
         return []
     design = paper_design(experiment)
     has_rows = (

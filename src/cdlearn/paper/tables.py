@@ -12,7 +12,8 @@ from cdlearn.comparison.design import SECONDS, Titles
 from cdlearn.comparison.diagrams import critical_difference_diagram
 from cdlearn.comparison.scores import Comparison, summarise
 from cdlearn.comparison.tables import ranked_cell, table_of_averages
-from cdlearn.experiment.results import Facts, Results, read_csv
+from cdlearn.experiment.facts import Facts
+from cdlearn.experiment.results import Results, read_csv
 from cdlearn.paper.design import paper_design
 from cdlearn.paper.inferred import (
     MATCHED_DECAYS,

@@ -18,7 +18,7 @@ from cdlearn.datasets.dataset import (
     labels_filled_from,
 )
 from cdlearn.errors import BackgroundWarning, InputError
-from cdlearn.methods._context import listening, seeded
+from cdlearn.methods._context import Checkpoints, listening, seeded
 from cdlearn.methods.abilities import Estimator
 from cdlearn.methods.adapters.foreign import adapted, fit_together
 from cdlearn.methods.anchored.suggestion import choose_anchors
@@ -72,7 +72,8 @@ def use_raw_inputs(data: Dataset, split: Split) -> Dataset:
     """X has the texts or pictures themselves, in place of their features."""
     if data.raw is None or len(data.raw_columns) != 1:
         raise InputError(
-            "This method trains an encoder, so it needs exactly one column of texts or of pictures."
+            "This method reads the items themselves, so it needs exactly one column of texts or "
+            "of pictures."
         )
     names = replace(feature_schema(data), categories={}).input_names
     numbers = filled_from(data, split.train).X[:, : len(names) - len(data.raw_columns)]
@@ -99,6 +100,7 @@ def fit_all(
     views: Callable[[int], TrainingView],
     seeds: Sequence[int],
     traces: dict[int, Trace] | None = None,
+    checkpoints: Callable[[int], Checkpoints | None] = lambda seed: None,
 ) -> Iterator[Fit]:
     """Yield one fit for each seed, in order.
 
@@ -110,7 +112,8 @@ def fit_all(
         traces = {}
     if not seeds or spec.grid or not spec.abilities.stacks:
         for seed in seeds:
-            yield fit_one(spec, views(seed), seed, traces.setdefault(seed, Trace()))
+            trace = traces.setdefault(seed, Trace())
+            yield fit_one(spec, views(seed), seed, trace, checkpoints(seed))
         return
     if uses_lightning.get():
         warm_up_lightning()
@@ -139,14 +142,21 @@ def fit_all(
         )
 
 
-def fit_one(spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None = None) -> Fit:
+def fit_one(
+    spec: MethodSpec,
+    view: TrainingView,
+    seed: int,
+    trace: Trace | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Fit:
     """Tune the method on the view, and then fit it on all of the view's rows."""
     trace = trace or Trace()
     # Asking imports the class. If that loads PyTorch, `seeded` then seeds it too.
     runs_in_rounds = spec.abilities.resumes
     with timed() as tuning, collected(BackgroundWarning), seeded(seed), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        chosen = tune(spec, view, seed, trace)
+        chosen = tune(spec, view, seed, trace, checkpoints)
+    final = checkpoints and checkpoints.of(chosen, is_final=True)
     if runs_in_rounds and uses_lightning.get():
         warm_up_lightning()
 
@@ -155,7 +165,7 @@ def fit_one(spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None
 
     with seeded(seed):
         trace.estimator = spec.build(seed, chosen)
-        estimator = adapted(trace.estimator)
+        estimator = adapted(trace.estimator, to_recover=view.is_logical)
         # A foreign class may train several of our estimators, whose curves would be mixed up.
         is_ours = isinstance(trace.estimator, DistributionEstimator)
         with (
@@ -165,7 +175,8 @@ def fit_one(spec: MethodSpec, view: TrainingView, seed: int, trace: Trace | None
         ):
             if any(name.endswith("max_iter") for name in chosen):  # then it stops early by choice
                 warnings.simplefilter("ignore", ConvergenceWarning)
-            fit_on(estimator, view)
+            fit_on(estimator, view, final)
     trace.end()
     remarks = warned if view.has_background else []
-    return Fit(estimator, timing.seconds, timing.clock, chosen, tuning.seconds, remarks, trace)
+    seconds = timing.seconds + (final.seconds_before if final else 0)
+    return Fit(estimator, seconds, timing.clock, chosen, tuning.seconds, remarks, trace)

@@ -20,6 +20,13 @@ class Trial(NamedTuple):
 
     chosen: dict[str, Any]
     validation_kl: float
+    criterion: float | None = None  # the value of the search's own metric, if that is not KL
+
+    def in_words(self, metric: str | None) -> str:
+        """Say how it did. `metric` is the title of the search's own."""
+        own = "" if self.criterion is None else f"{metric} {self.criterion:.6g} and "
+        settings = ", ".join(f"{name}={value}" for name, value in self.chosen.items())
+        return f"validation {own}KL {self.validation_kl:.6f} with {settings}"
 
 
 @dataclass

@@ -13,6 +13,8 @@ from cdlearn._utils.markers import find_marked, substitute
 from cdlearn.errors import InputError, suggestion
 from cdlearn.features.schema import RawColumn
 from cdlearn.methods.abilities import Abilities, Method
+from cdlearn.training.criterion import Criterion
+from cdlearn.training.search_space import Range, checked_trials, values_of
 
 Settings = Mapping[str, Any]  # `_target_` and its arguments, which may be anything
 Anchors = int | Literal["all"]  # how many training backgrounds a method is shown
@@ -20,8 +22,8 @@ Anchors = int | Literal["all"]  # how many training backgrounds a method is show
 # They do not go to the class.
 _RESERVED_KEYS = ("title", "sees", "anchors", "append", "choose_anchors", "predictions")
 # They stay among the settings, but go only to a class that names them.
-_ABOUT_THE_SETTINGS = ("files", "other_keys")
-_OF_A_SEARCH = ("tune", "jointly", "stop_early")
+_ABOUT_THE_SETTINGS = ("files", "other_keys", "trials", "tuning_metric")
+_RAW_INPUTS = ("raw", "both")
 _OF_VALIDATION = ("validation_fraction", "monitor", "monitor_mode", "patience")
 USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
 
@@ -30,7 +32,7 @@ USUAL_RESOURCES = {"mem_mb": 4000, "runtime": 120, "gpu": 0}
 class MethodSpec:
     """A class with its settings, and how many anchors it is shown.
 
-    A setting may be marked `{tune: [...]}`, to be searched, or `{by_dataset: {...}}`. `scale` and
+    A setting may be marked `{tune: ...}`, to be searched, or `{by_dataset: {...}}`. `scale` and
     `encoder` may be "dataset". `on_dataset` and `with_data` resolve the last two kinds before an
     estimator is built.
     """
@@ -111,9 +113,16 @@ class MethodSpec:
             settings["scale"] = scale
         if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
             settings |= {"encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
+        if self.takes_raw_items and len(raw_columns) == 1:
+            settings["item_kind"] = raw_columns[0].kind
         if n_with_units and self._takes("n_with_units"):
             settings.setdefault("n_with_units", n_with_units)
         return replace(self, settings=settings)
+
+    @property
+    def takes_raw_items(self) -> bool:
+        """Whether it is a network that needs texts or pictures, and no features of them."""
+        return self.settings.get("inputs", getattr(self.template, "inputs", None)) in _RAW_INPUTS
 
     def _takes(self, name: str) -> bool:
         if self.template is not None:
@@ -123,11 +132,25 @@ class MethodSpec:
 
     @cached_property
     def grid(self) -> dict[str, list[Any]]:
-        """The values to search, by the dotted name of their setting."""
+        """The values to search, by the dotted name of their setting. A range has its two ends."""
         searches = find_marked(self.settings, "tune")
-        for name, search in searches.items():
-            _check_search(name, search)
-        return {name: search["tune"] for name, search in searches.items()}
+        return {name: values_of(name, search) for name, search in searches.items()}
+
+    @cached_property
+    def ranges(self) -> dict[str, Range]:
+        """The settings of the grid that may take any value between its two."""
+        searches = find_marked(self.settings, "tune")
+        return {
+            name: Range.of(name, search["tune"])
+            for name, search in searches.items()
+            if isinstance(search["tune"], Mapping)
+        }
+
+    @cached_property
+    def criterion(self) -> Criterion | None:
+        """The metric that its search goes by, if that is not KL."""
+        asked = self.settings.get("tuning_metric")
+        return Criterion.of(asked) if isinstance(asked, Mapping) else None
 
     @cached_property
     def joint(self) -> list[str]:
@@ -140,7 +163,7 @@ class MethodSpec:
         return self._searched("stop_early")
 
     def _searched(self, how: str) -> list[str]:
-        searches = find_marked(self.settings, "tune")
+        searches = {} if self.ranges else find_marked(self.settings, "tune")
         return [name for name, search in searches.items() if search.get(how)]
 
     @property
@@ -148,6 +171,8 @@ class MethodSpec:
         """How many fits its search may take."""
         if not self.grid:
             return 0
+        if self.ranges:
+            return checked_trials(self.settings.get("trials"), self.title)
         combinations = math.prod(len(self.grid[name]) for name in self.joint)
         one_by_one = sum(
             len(values) - 1 for name, values in self.grid.items() if name not in self.joint
@@ -182,7 +207,7 @@ class MethodSpec:
         if not is_method(estimator):
             raise InputError(
                 f"{target} needs the methods fit(X, D) and predict(X), or must be a "
-                "LightningModule."
+                "LightningModule. For label enhancement, fit_transform(X, Y) is enough."
             )
         if is_from_scikit_learn(estimator):
             return ready_to_fit(estimator, seed)
@@ -190,13 +215,25 @@ class MethodSpec:
 
     def check(self) -> None:
         """Build it with every value of the grid, so that a bad one stops the run early."""
-        from cdlearn.methods.base import DistributionEstimator
-
+        self._check_search()
         other_values = [{name: value} for name, values in self.grid.items() for value in values[1:]]
         for chosen in [{}, *other_values]:
             estimator = self.build(0, chosen)
-            if isinstance(estimator, DistributionEstimator):
+            if hasattr(estimator, "_rules"):  # it is one of ours
                 estimator._check_settings()
+
+    def _check_search(self) -> None:
+        if self.grid and self.ranges:
+            checked_trials(self.settings.get("trials"), self.title)
+            refuse_reserved(self.settings["_target_"], ["trials"])
+        # Without any search it passes, since a sweep or an override may have fixed the value.
+        elif self.grid and "trials" in self.settings and not self._takes("trials"):
+            raise InputError(
+                "`trials` has no effect without a range, such as {tune: {low: 0.01, high: 1.0}}. "
+                "Every value of a list is tried."
+            )
+        if self.criterion:
+            refuse_reserved(self.settings["_target_"], ["tuning_metric"])
 
     def refuse_clashes(self, name: str) -> None:
         """Refuse a reserved key that the class takes too: it would run with its default."""
@@ -215,13 +252,14 @@ class MethodSpec:
         if lightning_package(create):
             of_network = importing.plain_defaults(type(estimator))
             of_network["batch_size"] = estimator.rows_in_a_batch
-            del of_network["arguments"]
+            for key in _unused_by(estimator):
+                del of_network[key]
         defaults = of_network | importing.plain_defaults(create)
         return defaults | {"_target_": target} | given | dict(chosen)
 
     def _arguments(self, seed: int, chosen: Settings) -> tuple[str, dict[str, Any]]:
         arguments = substitute(
-            self.settings, "tune", lambda name, search: chosen.get(name, search["tune"][0])
+            self.settings, "tune", lambda name, search: chosen.get(name, self.grid[name][0])
         )
         target = arguments.pop("_target_")
         create = locate(target)
@@ -258,15 +296,13 @@ class FitJob(NamedTuple):
     probe: str | None = None  # the file with the probe's finding, if the code has changed
 
 
-def _check_search(name: str, search: Settings) -> None:
-    values = search["tune"]
-    if not (isinstance(values, list) and values):
-        raise InputError(f"{name}: `tune` takes a list of values; got {values!r}.")
-    if unknown := search.keys() - {*_OF_A_SEARCH, "by_dataset"}:
-        advice = suggestion(min(unknown), _OF_A_SEARCH)
-        raise InputError(f"{name}: a search has no key '{min(unknown)}'. {advice}")
-    if search.get("jointly") and search.get("stop_early"):
-        raise InputError(f"{name}: `stop_early` has no effect on a joint search. Keep one of them.")
+def _unused_by(network: Any) -> list[str]:
+    """Return the settings of a `Network` that say nothing of how this one was trained."""
+    unused = ["arguments", "datamodule", "datamodule_arguments", "item_kind"]
+    unused += {"features": ["inputs"], "raw": ["scaling"], "both": []}[network.inputs]
+    if not overrides(network.module, "validation_step"):
+        unused += _OF_VALIDATION
+    return [*unused, "batch_size"] if network.datamodule else unused
 
 
 def job_resources(entry: Mapping[str, Any]) -> Mapping[str, int]:
@@ -350,7 +386,9 @@ def _network(module: type, settings: Settings, other_keys: bool | Sequence[str])
     """
     from cdlearn.methods.adapters.network import Network
 
-    ours = set(importing.named_settings(Network)) - {"module", "arguments"}
+    ours = set(importing.named_settings(Network)) - {"module", "arguments", "datamodule_arguments"}
+    if importing.asks_for(module, "inputs") and settings.get("inputs") not in _RAW_INPUTS:
+        ours.remove("inputs")  # the module means something else by it
     _refuse_unknown(module.__name__, module, settings, other_keys, sorted(ours))
     for key in () if overrides(module, "validation_step") else _OF_VALIDATION:
         if settings.get(key) and not importing.asks_for(module, key):
@@ -358,12 +396,26 @@ def _network(module: type, settings: Settings, other_keys: bool | Sequence[str])
                 f"`{key}` has no effect, since {module.__name__} has no validation_step. Add one, "
                 "or leave the key out."
             )
-    values = _instantiate(settings)
+    scales_nothing = settings.get("inputs") == "raw" and not importing.asks_for(module, "scaling")
+    if scales_nothing and "scaling" in settings:
+        raise InputError("`scaling` has no effect on raw inputs. Leave it out.")
+    values = _instantiate({key: value for key, value in settings.items() if key != "datamodule"})
     arguments = {
         key: value
         for key, value in values.items()
         if key not in ours or importing.asks_for(module, key)
     }
-    return Network(
-        module, arguments, **{key: value for key, value in values.items() if key in ours}
-    )
+    of_training = {key: value for key, value in values.items() if key in ours}
+    return Network(module, arguments, **of_training, **_datamodule(settings.get("datamodule")))
+
+
+def _datamodule(settings: Any) -> dict[str, Any]:
+    """Return a datamodule's class and arguments. It is made later, once there are rows for it."""
+    if settings is None:
+        return {}
+    if not (isinstance(settings, Mapping) and "_target_" in settings):
+        raise InputError("`datamodule` needs a `_target_`, which names a LightningDataModule.")
+    kind = locate(settings["_target_"])
+    _refuse_unknown(settings["_target_"], kind, settings)
+    arguments = {key: value for key, value in settings.items() if key != "_target_"}
+    return {"datamodule": kind, "datamodule_arguments": _instantiate(arguments)}

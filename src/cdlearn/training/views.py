@@ -8,6 +8,7 @@ import numpy as np
 from cdlearn._utils.arrays import (
     Array,
     Scale,
+    logical_labels,
     mean_background,
     normalise,
     onto_simplex,
@@ -81,6 +82,7 @@ class TrainingView:
     votes: Array | None = None
     # In a study of missing degrees: the degrees before they were renormalised, with NaN for those.
     incomplete: Array | None = None
+    is_logical: bool = False  # D shows only which labels are on, and its rows are to be recovered
 
     def of_rows(self, rows: Array) -> "TrainingView":
         """Return the view of some rows, for a trial fit. It has no groups."""
@@ -199,9 +201,7 @@ def training_view(
         shuffled = np.random.default_rng([seed, _ANCHOR_STREAM]).permutation(len(rows))
         known = shuffled[~np.isnan(background[shuffled])]
         background[known[anchors:]] = np.nan
-    X = filled_from(data, split.train).X
-    if not X.shape[1]:  # an estimator needs some feature, and a constant says nothing
-        X = np.zeros((len(X), 1))
+    X = _features(data, split)
 
     groups = data.groups if by_groups and data.groups is not None else twins_in_own_table(data)
 
@@ -223,7 +223,40 @@ def training_view(
 
 def features_to_predict(data: Dataset, split: Split) -> Array:
     """Return the features of the test rows, with any gaps filled from the training rows."""
-    return filled_from(data, split.train).X[split.test]
+    return _features(data, split)[split.test]
+
+
+def _features(data: Dataset, split: Split) -> Array:
+    X = filled_from(data, split.train).X
+    # An estimator needs some feature, and a constant says nothing.
+    return X if X.shape[1] else np.zeros((len(X), 1))
+
+
+# Label enhancement: every row is shown with its logical labels, and scored on its distribution.
+
+
+def all_rows(
+    data: Dataset, seeds: int, test_fraction: float, by: str | None, folds: int | None = None
+) -> list[Split]:
+    """Return for each seed a split that has, on both sides, every row with a known distribution."""
+    rows = np.flatnonzero(~np.isnan(truth(data)[:, -1]))
+    return [Split(rows, rows)] * seeds
+
+
+def logical_view(
+    data: Dataset, split: Split, seed: int, anchors: Anchors, by_groups: bool = False
+) -> TrainingView:
+    """Return the features, and a D that is spread evenly over each row's leading labels."""
+    is_on = logical_labels(data.D[split.train], "mass")
+    return TrainingView(
+        _features(data, split)[split.train],
+        normalise(is_on.astype(float))[0],
+        background=np.full(len(is_on), np.nan),
+        groups=None,
+        scale=None,
+        has_background=False,
+        is_logical=True,
+    )
 
 
 # Damage to the training data, for studies of robustness. Test rows are never touched.

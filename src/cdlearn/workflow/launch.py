@@ -30,6 +30,7 @@ from cdlearn.migrations.results import keep_format_1_scores
 from cdlearn.paper.design import CDL_LD
 from cdlearn.tracking.store import has_lost_runs, where_to_look
 from cdlearn.workflow import server
+from cdlearn.workflow.finished_splits import remove_checkpoints
 from cdlearn.workflow.messages import cause_in, cause_of_failure, note_outside_stop, pack, unpack
 from cdlearn.workflow.ownership import claim_outputs
 from cdlearn.workflow.watcher import Watcher
@@ -173,6 +174,7 @@ class Launch:
                 folder = self.layout.finished_splits(job.wildcards.dataset, owner)
                 for path in folder.glob("seed*-*.npz"):
                     path.unlink()
+                remove_checkpoints(folder)
 
     def _check_code(self, fits: list[tuple[str, str]]) -> None:
         """Build the due methods in another process, so that this one imports none of them."""

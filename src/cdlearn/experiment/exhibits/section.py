@@ -1,9 +1,9 @@
 """A draft of a paper's experiments section, with its appendix and its references."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from cdlearn._utils.escaping import latex
@@ -14,75 +14,32 @@ from cdlearn.comparison.report import findings, incomplete, latex_titles
 from cdlearn.comparison.scores import Comparison
 from cdlearn.comparison.tables import by_which_test
 from cdlearn.errors import counted, in_a_sentence
-from cdlearn.experiment.exhibits.studies import CONVERGENCE_TITLE, ablation_findings
-from cdlearn.experiment.results import Facts, Results
-from cdlearn.experiment.settings import DatasetSource, Experiment, Participant, UserMetric
+from cdlearn.experiment.exhibits.sources import (
+    OF_METRICS,
+    OF_TESTS,
+    of_dataset,
+    of_method,
+    on_implementations,
+)
+from cdlearn.experiment.exhibits.studies import (
+    CONVERGENCE_TITLE,
+    ablation_findings,
+    robustness_findings,
+    sweep_findings,
+)
+from cdlearn.experiment.facts import Facts
+from cdlearn.experiment.results import Results
+from cdlearn.experiment.settings import Experiment
 from cdlearn.experiment.studies import ABLATION, ROBUSTNESS
 from cdlearn.render.bibliography import bibtex, cite
 from cdlearn.render.table import Table
 from cdlearn.render.table import latex as latex_table
-
-# Which work each built-in method, data set, metric and test is cited by.
-
-# By class and not by id, since a user's own method may have the id of a built-in one.
-_OF_CLASSES = {
-    "AAKNN": "geng2016",
-    "AnchoredCDL": "cdlearn",
-    "CDLLD": "tang2025",
-    "DeltaLDL": "li2025",
-    "DLDL": "jia2024",
-    "ExtraTreesLDL": "geurts2006",
-    "GaussianProcessLDL": "rasmussen2006",
-    "LDLDPA": "jia2023dpa",
-    "LDLDVS": "lu2026",
-    "LDLF": "shen2017",
-    "LDLLC": "jia2018",
-    "LDLLCLR": "ren2019",
-    "LDLLDM": "wang2023",
-    "LDLLRR": "jia2023lrr",
-    "methods.pyldl.PyLDL": "pyldl",
-    "SABFGS": "geng2016",
-    "SAIIS": "geng2016",
-    "StackedLDL": "wolpert1992",
-}
-# By a pattern for the ids of public sets. For some, only PyLDL's copy is known to us.
-_OF_DATASETS = {
-    r".*_released|sja_c": "tang2025",
-    r"sjaffe|sja_c.*": "lyons1998",
-    r"sbu_.*": "yin2006",
-    r"yeast_.*|sjaffe|sbu_.*|natural_scene|movie": "geng2016",
-    r"emotion6.*": "peng2015",
-    r"music": "lee2021",
-    r"painting": "machajdik2010",
-    r"scut_fbp": "xie2015",
-    r"m2b|water_quality": "pyldl",
-}
-OF_METRICS = {
-    **dict.fromkeys(["chebyshev", "clark", "canberra", "kl", "cosine", "intersection"], "geng2016"),
-    "mu": "li2025",
-}
-OF_TESTS = {
-    "bonferroni_dunn": ["demsar2006"],
-    "nemenyi": ["nemenyi1963"],
-    "wilcoxon_holm": ["wilcoxon1945", "holm1979"],
-}
-
-
-def of_method(method: Participant) -> str | None:
-    """Return the key of the work behind a built-in method."""
-    package, _, name = str(method.spec.settings.get("_target_")).partition(".")
-    return _OF_CLASSES.get(name) if package == "cdlearn" else None
-
-
-def of_dataset(source: DatasetSource) -> tuple[str, ...]:
-    """Return the keys of the works that made a public data set, and that it is known from."""
-    return tuple(key for ids, key in _OF_DATASETS.items() if re.fullmatch(ids, source.known or ""))
-
+from cdlearn.training.criterion import UserMetric
 
 # The set-up of an experiments section in words, as LaTeX.
 
 
-def _on_data(experiment: Experiment, comparison: Comparison) -> str:
+def _on_data(experiment: Experiment, comparison: Comparison, facts: Facts) -> str:
     """Say which data sets were used, how they were split, and what the methods saw of them."""
     by_source = defaultdict(list)
     for name, source in experiment.datasets.items():
@@ -98,12 +55,17 @@ def _on_data(experiment: Experiment, comparison: Comparison) -> str:
             f"{counted(experiment.seeds, 'random split')} with {experiment.test_fraction:.0%} "
             "held out"
         )
+    evaluation = (
+        f"Sets that have no split of their own are evaluated by {splits}. All methods share the "
+        "same splits."
+    )
+    # A protocol with splits of its own says in its caption what they are.
+    if not experiment.has_usual_splits:
+        evaluation = ""
+    remarks = [evaluation, facts.parted_groups, comparison.note, incomplete(experiment.missing)]
     return (
         rf"\paragraph{{Data.}} We use {counted(len(comparison.datasets), 'data set')} "
-        rf"(Table~\ref{{tab:datasets}}): {names}. "
-    ) + latex(
-        f"Sets that have no split of their own are evaluated by {splits}. All methods share "
-        f"the same splits. {comparison.note} {incomplete(experiment.missing)}"
+        rf"(Table~\ref{{tab:datasets}}): {names}. {latex(' '.join(filter(None, remarks)))}"
     )
 
 
@@ -124,16 +86,29 @@ def _on_methods(experiment: Experiment, comparison: Comparison, has_grids: bool)
     text += f"with {cited(rivals or comparison.rivals)}. "
     if rivals and comparison.references:
         text += f"Shown but not ranked: {cited(comparison.references)}. "
-    text += f"All experiments were run with cdlearn{cite('cdlearn')}."
+    text += latex(on_implementations(experiment))
     if not has_grids:
         return text
+    criteria = {name: experiment.methods[name].spec.criterion for name in comparison.methods}
+    others = [
+        f"{own.title} for {comparison.titles.method(name)}" for name, own in criteria.items() if own
+    ]
+    by = latex(f"KL (but {in_a_sentence(others)})" if others else "KL")
     text += (
         r" Settings that are searched (Table~\ref{tab:search_grids}) are chosen anew on every "
-        "split, by KL on a fifth of its training rows"
+        f"split, by {by} on a fifth of its training rows"
     )
     if experiment.tuning_budget is not None:
         text += f", with at most {counted(experiment.tuning_budget, 'trial fit')} for each method"
     return f"{text}."
+
+
+def _on_implementation(facts: Facts) -> str:
+    """Give the settings of the user's methods, the hardware and the versions."""
+    return (
+        rf"\paragraph{{Implementation.}} {latex(facts.own_methods)} All experiments were run with "
+        f"cdlearn{cite('cdlearn')}. {latex(facts.machines)}"
+    ).strip()
 
 
 def _on_metrics(experiment: Experiment, comparison: Comparison) -> str:
@@ -146,9 +121,10 @@ def _on_metrics(experiment: Experiment, comparison: Comparison) -> str:
         names.append(f"{title}~{latex(arrow)}")
         if not isinstance(experiment.metrics[metric].function, UserMetric):
             sources.append(OF_METRICS.get(metric))
+    rows = "recovered" if experiment.protocol.recovers else "test"
     return (
         rf"\paragraph{{Metrics.}} We report {in_a_sentence(names)}{cite(*sources)}, each "
-        "computed on the test rows. An arrow points to the better side."
+        f"computed on the {rows} rows. An arrow points to the better side."
     )
 
 
@@ -160,6 +136,8 @@ def _on_tests(comparison: Comparison) -> str:
         rf"\paragraph{{Tests.}} On one data set, a win or a loss is a difference "
         f"{test.removesuffix('.')}{source}. {remarks}"
     ).strip()
+    if not comparison.paired_test:
+        text = r"\paragraph{Tests.} No test is made within a data set."
     if comparison.can_test:
         text += (
             f" Over all sets, we test the average ranks by Friedman's test{cite('demsar2006')}, "
@@ -204,6 +182,10 @@ class _Writer:
     comparison: Comparison
     captions: Mapping[str, str]
 
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts.stored(self.results.layout)
+
     @property
     def _stems(self) -> dict[str, str]:
         """The names of the files of each shown metric, with the lead metric first."""
@@ -225,8 +207,9 @@ class _Writer:
         is_compact = comparison.style.compact
         metrics = list(self._stems)[:1] if is_compact else list(self._stems)
         yield from (_HOW_TO_USE, r"\section{Experiments}", r"\subsection{Set-up}")
-        yield _on_data(experiment, comparison)
+        yield _on_data(experiment, comparison, self._facts)
         yield _on_methods(experiment, comparison, self._has_grids)
+        yield _on_implementation(self._facts)
         yield _on_metrics(experiment, comparison)
         yield _on_tests(comparison)
         if not is_compact:
@@ -251,8 +234,9 @@ class _Writer:
         yield r"\section{Further results}"
         further = list(self._stems)[1:]
         if self.comparison.style.compact:
-            text = f"{_tables(['datasets'])} describes the data sets, and "
-            text += f"{_tables(['win_tie_loss'])} counts the wins, ties and losses."
+            text = f"{_tables(['datasets'])} describes the data sets."
+            if self.comparison.paired_test:
+                text += f" {_tables(['win_tie_loss'])} counts the wins, ties and losses."
             if further:
                 names = [f"results_{self._stems[metric]}" for metric in further]
                 text += f" The scores of the other metrics are in {_tables(names)}."
@@ -286,10 +270,9 @@ class _Writer:
         """Only the lead metric's table explains the marks."""
         lead = next(iter(self._stems))
         for metric in metrics:
-            has_spreads = metric != lead or not self.comparison.style.compact
-            table = tables.one_metric(self._unannotated, metric, has_spreads)
+            table = tables.one_metric(self._unannotated, metric)
             if metric == lead:
-                table.caption += Facts.stored(self.results.layout).reuse
+                table.caption += self._facts.reuse
             else:
                 lead_title = self.comparison.titles.metric(lead)
                 table.caption = (
@@ -298,9 +281,10 @@ class _Writer:
             yield self._set(table, f"results_{self._stems[metric]}")
 
     def _test_tables(self) -> Iterator[str]:
-        table = tables.win_tie_loss(self._unannotated)
-        table.caption = table.caption.partition(" A win or a loss")[0]
-        yield self._set(table, "win_tie_loss")
+        if self.comparison.paired_test:
+            table = tables.win_tie_loss(self._unannotated)
+            table.caption = table.caption.partition(" A win or a loss")[0]
+            yield self._set(table, "win_tie_loss")
         if self.comparison.can_test:
             yield self._set(tables.friedman(self._unannotated), "friedman")
 
@@ -321,17 +305,23 @@ class _Writer:
             }
             steps = [rf"{parts[kind]} (Figure~\ref{{fig:robustness_{kind}}})" for kind in kinds]
             yield r"\subsection{Robustness}"
-            yield f"In the training data, we {in_a_sentence(steps)}, one at a time."
+            yield f"In the training data, we {in_a_sentence(steps)}, one at a time. " + latex(
+                robustness_findings(self.results, ROBUSTNESS)
+            )
             yield from (self._figure(f"robustness_{kind}") for kind in kinds)
         if sweeps := [name for name in studies if name.startswith("sweep")]:
             yield r"\subsection{Sensitivity to settings}"
             for name in sweeps:
                 title = latex(self.captions[name].partition(". ")[0])
-                yield rf"Figure~\ref{{fig:{name}}} shows {title}."
+                yield rf"Figure~\ref{{fig:{name}}} shows {title}. " + latex(
+                    sweep_findings(self.results, name)
+                )
                 yield self._figure(name, "figure*" if name == "sweep" else "figure")
         if self.captions.get("convergence", "").startswith(CONVERGENCE_TITLE):
             yield r"\subsection{Convergence}"
-            yield r"Figure~\ref{fig:convergence} shows the loss during training."
+            yield r"Figure~\ref{fig:convergence} shows the loss during training. " + latex(
+                self._facts.convergence
+            )
             yield self._figure("convergence")
 
     def _set(self, table: Table, name: str) -> str:

@@ -93,7 +93,11 @@ def datasets(results: Results) -> Table:
             f"Unless its split is given, each set has {experiment.test_fraction:.0%} of its rows "
             "or groups held out for each seed."
         )
-    table = Table.of("Data sets", caption, pd.DataFrame(rows), results.titles.datasets)
+    described = pd.DataFrame(rows)
+    if not experiment.has_usual_splits:
+        caption = "The protocol has its own splits."
+        described = described.drop(columns="split_by")
+    table = Table.of("Data sets", caption, described, results.titles.datasets)
     if table.data["notes"].any():
         return table
     return replace(
@@ -128,14 +132,9 @@ def chosen_settings(results: Results) -> Table:
     rows = []
     for method, dataset in product(results.design.methods, results.design.datasets):
         records = results.fits(dataset, method)
-        if records[0].tuned:
-            rows.append(
-                (
-                    method,
-                    dataset,
-                    "; ".join(_tally(records, setting) for setting in records[0].tuned),
-                )
-            )
+        ranges = results.experiment.methods[method].spec.on_dataset(dataset).ranges
+        if tallies := [_tally(records, name, name in ranges) for name in records[0].tuned]:
+            rows.append((method, dataset, "; ".join(tallies)))
     caption = "What tuning chose, with the number of splits in brackets."
     data = pd.DataFrame(rows, columns=["method", "dataset", "chosen"])
     return Table.of("Chosen settings", caption, data, results.titles.all)
@@ -146,14 +145,21 @@ def search_grids(results: Results) -> Table:
     rows = []
     for method in results.design.methods:
         chosen: dict[str, Counter[str]] = defaultdict(Counter)
+        in_ranges: dict[tuple[str, str], list[float]] = defaultdict(list)
         stopping_early: set[str] = set()
         for dataset in results.design.datasets:
             spec = results.experiment.methods[method].spec.on_dataset(dataset)
             stopping_early.update(spec.stopping_early)
             for setting, values in spec.grid.items():
-                chosen[setting].update({shown_value(value): 0 for value in values})
                 records = [one for one in results.fits(dataset, method) if setting in one.tuned]
+                if setting in spec.ranges:
+                    asked = f"{spec.ranges[setting].in_words()}, in {spec.most_trials} trials"
+                    in_ranges[setting, asked] += [one.settings[setting] for one in records]
+                    continue
+                chosen[setting].update({shown_value(value): 0 for value in values})
                 chosen[setting].update(shown_value(one.settings[setting]) for one in records)
+        for (setting, asked), found in in_ranges.items():
+            rows.append((method, setting, f"{asked}; chosen: {_span(found)}"))
         for setting, counts in chosen.items():
             values_in_words = ", ".join(f"{value} ({count})" for value, count in counts.items())
             mark = " *" if setting in stopping_early else ""
@@ -164,11 +170,21 @@ def search_grids(results: Results) -> Table:
         "Every value is tried, except that a search with * stops at the first that is no better "
         "than the last."
     )
+    if any(results.experiment.methods[method].spec.ranges for method in results.design.methods):
+        caption += " A method with a range has all its settings searched together, by Optuna's TPE."
     data = pd.DataFrame(rows, columns=["method", "setting", "values"])
     return Table.of("Search grids", caption, data, results.titles.methods)
 
 
-def _tally(records: list[FitRecord], setting: str) -> str:
+def _span(values: list[float]) -> str:
+    if len(set(values)) == 1:
+        return f"{values[0]:.3g}"
+    return f"{min(values):.3g} to {max(values):.3g}, with a median of {np.median(values):.3g}"
+
+
+def _tally(records: list[FitRecord], setting: str, is_range: bool) -> str:
+    if is_range:
+        return f"{setting}: {_span([record.settings[setting] for record in records])}"
     counts = Counter(str(record.settings[setting]) for record in records)
     return f"{setting}: " + ", ".join(f"{value} ({count})" for value, count in counts.most_common())
 

@@ -11,9 +11,8 @@ from cdlearn._utils.arrays import Array
 from cdlearn.comparison.design import SCORE_COLUMNS, TableStyle
 from cdlearn.comparison.scores import Comparison, equal_scores_note, summarise
 from cdlearn.comparison.tables import counts, one_metric
-from cdlearn.errors import counted
-from cdlearn.experiment.records import FitRecord
-from cdlearn.experiment.results import MOST_PANELS, Results, StudyScores
+from cdlearn.errors import counted, in_a_sentence
+from cdlearn.experiment.results import Results, StudyScores
 from cdlearn.experiment.studies import UNDAMAGED
 from cdlearn.render.colours import BLUE, COLOURS, FURTHER_COLOURS, SKY
 from cdlearn.render.figure import Figure, column_panels, panels, plain_log_ticks, title_panel
@@ -121,9 +120,12 @@ def robustness_figure(results: Results, name: str, kind: str) -> Figure:
             own = [variant for variant in variants if variant.method == method]
             levels = [variant.labels["level"] for variant in own]
             is_control = method == results.design.control
-            axes.plot(
+            axes.errorbar(
                 levels,
                 [robustness.mean(variant, datasets) for variant in own],
+                [robustness.spread(variant, datasets) for variant in own],
+                elinewidth=0.6,
+                capsize=1.5,
                 color=colour,
                 marker=marker,
                 markersize=3,
@@ -136,7 +138,7 @@ def robustness_figure(results: Results, name: str, kind: str) -> Figure:
     canvas.supxlabel(_AXES[kind], fontsize=8)
     canvas.supylabel(robustness.metric_title, fontsize=8)
     canvas.legend(
-        all_axes[0].lines,
+        all_axes[0].containers,
         [results.titles.method(method) for method in _control_first(results, methods)],
         loc="outside upper center",
         ncols=3,
@@ -145,7 +147,62 @@ def robustness_figure(results: Results, name: str, kind: str) -> Figure:
         labelspacing=0.25,
     )
     mean = robustness.describe_mean(len(robustness.panels) < len(robustness.study.datasets))
-    return Figure(_AXES[kind], f"{mean}. {_DEFINITIONS[kind]} {_FOR_ALL}", canvas)
+    return Figure(
+        _AXES[kind],
+        f"{mean}. Bars are one standard deviation over the splits. {_DEFINITIONS[kind]} {_FOR_ALL}",
+        canvas,
+    )
+
+
+def robustness_findings(results: Results, name: str) -> str:
+    """Say for each kind of damage what its worst level does to the control, and who is best."""
+    robustness = StudyScores(results, name)
+    design = results.design
+    datasets = list(robustness.study.datasets)
+    best_of = max if design.higher_is_better[design.lead_metric] else min
+    sentences = []
+    for kind in robustness.study.values_of("damage"):
+        variants = [one for one in robustness.study.variants if one.labels["damage"] == kind]
+        means: dict[float, dict[str, float]] = {}
+        for variant in variants:
+            at_level = means.setdefault(variant.labels["level"], {})
+            at_level[variant.method] = robustness.mean(variant, datasets)
+        levels = sorted(means, key=lambda level: abs(level - UNDAMAGED[kind]))
+        mildest, worst = means[levels[0]], means[levels[-1]]
+        method = _control_first(results, list(worst))[0]
+        best = best_of(worst, key=worst.__getitem__)
+        score = f"the {design.titles.metric(design.lead_metric)} of {design.titles.method(method)}"
+        if len(levels) > 1:
+            sentence = (
+                f"As the {_AXES[kind].lower()} goes from {levels[0]:g} to {levels[-1]:g}, {score} "
+                f"goes from {number(mildest[method])} to {number(worst[method])}"
+            )
+        else:
+            sentence = (
+                f"With the {_AXES[kind].lower()} at {levels[0]:g}, {score} is "
+                f"{number(worst[method])}"
+            )
+        if best != method:
+            sentence += f", where {design.titles.method(best)} is best, at {number(worst[best])}"
+        elif len(worst) > 1:
+            sentence += f", which is the best of the {len(worst)} methods"
+        sentences.append(f"{sentence}.")
+    return " ".join(sentences)
+
+
+def sweep_findings(results: Results, name: str) -> str:
+    """Say between which scores a sweep runs, and at which points."""
+    sweep = StudyScores(results, name)
+    design = results.design
+    datasets = list(sweep.study.datasets)
+    ordered = sorted(sweep.study.variants, key=lambda variant: sweep.mean(variant, datasets))
+    low, high = (
+        f"{number(sweep.mean(variant, datasets))} at "
+        + in_a_sentence([f"{key} = {shown_value(value)}" for key, value in variant.changes.items()])
+        for variant in (ordered[0], ordered[-1])
+    )
+    over = f", over {len(datasets)} data sets," if len(datasets) > 1 else ""
+    return f"Its {design.titles.metric(design.lead_metric)}{over} runs from {low} to {high}."
 
 
 def _control_first(results: Results, methods: list[str]) -> list[str]:
@@ -369,25 +426,9 @@ def shown_value(value: Any) -> str:
 CONVERGENCE_TITLE = "Convergence"
 
 
-def drawn(results: Results) -> list[tuple[str, str]]:
-    """Return the data set and the method of each panel. Fits without a curve have none."""
-    wished = results.experiment.convergence
-    design = results.design
-    datasets = [name for name in wished.datasets if name in design.datasets]
-    datasets = datasets or design.datasets[:MOST_PANELS]
-
-    def panels_of(method: str) -> list[tuple[str, str]]:
-        return [(name, method) for name in datasets if len(_curve(results.fits(name, method)[0]))]
-
-    if wished.methods:
-        return [panel for method in wished.methods for panel in panels_of(method)]
-    candidates = sorted(design.methods, key=lambda method: method != design.control)
-    return next(filter(None, map(panels_of, candidates)), [])
-
-
 def convergence_figure(results: Results) -> Figure:
     """Draw the training loss of each split's final fit."""
-    panels = drawn(results)
+    panels = results.drawn_curves()
     canvas, all_axes = column_panels(max(len(panels), 1), 1.2 if panels else 0.3, 0.2)
     if not panels:
         all_axes[0].set_axis_off()
@@ -400,7 +441,7 @@ def convergence_figure(results: Results) -> Figure:
     titles = results.titles
     methods = list(dict.fromkeys(method for _, method in panels))
     for axes, (dataset, method) in zip(all_axes, panels, strict=True):
-        first, *others = map(_curve, results.fits(dataset, method))
+        first, *others = (record.loss_by_step for record in results.fits(dataset, method))
         for curve in filter(len, others):
             axes.plot(*curve.T, color=SKY, linewidth=0.5, alpha=0.6)
         axes.plot(*first.T, color=BLUE, linewidth=1.2)
@@ -415,8 +456,3 @@ def convergence_figure(results: Results) -> Figure:
         "The dark line is the first split, and the light ones are the others."
     )
     return Figure(CONVERGENCE_TITLE, caption, canvas)
-
-
-def _curve(record: FitRecord) -> Array:
-    """Return the steps and the losses, as two columns."""
-    return np.array(record.curves.get("loss") or list(enumerate(record.loss_curve)))

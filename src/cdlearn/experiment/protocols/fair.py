@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 from cdlearn._utils.arrays import Array, with_background
 from cdlearn.experiment.protocols._protocol import Protocol
+from cdlearn.metrics import METRICS
+from cdlearn.training import views
 
 
 class FairProtocol(Protocol):
     """Nobody sees test truth: a baseline gets the mean background of the anchors."""
 
+    prepare = staticmethod(views.with_known_background)
+    metrics = METRICS
+    has_background = True
+    paired_test = None
     ignores = ("append", "noise")
     uses_anchor_mean = True
     reports_pairs = True

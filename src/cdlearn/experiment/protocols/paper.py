@@ -6,6 +6,8 @@ import numpy as np
 
 from cdlearn._utils.arrays import Array, with_background
 from cdlearn.experiment.protocols._protocol import Protocol
+from cdlearn.metrics import METRICS
+from cdlearn.training import views
 
 _NOISE_STREAM = 2  # the anchors have stream 1
 
@@ -16,6 +18,12 @@ class PaperProtocol(Protocol):
     The paper does not say how the result is made to sum to 1. `append` is "divide" to divide by the
     sum, or "scale" to multiply the labels by 1 - (g + delta).
     """
+
+    prepare = staticmethod(views.with_known_background)
+    metrics = METRICS
+    has_background = True
+    paired_test = None
+    ignores = ()
 
     def complete(self, D: Array, true_background: Array, anchor_mean: float, seed: int) -> Array:
         """Give each row its true background, with noise."""
@@ -37,4 +45,10 @@ class PaperProtocol(Protocol):
         if not baselines:
             return ""
         given = f"each test row's true background ± {self.noise:.0%}"
-        return f"Given {given}: {', '.join(baselines)}. The others see no test truth."
+        text = f"Given {given}: {', '.join(baselines)}. The others see no test truth."
+        if self.append == "divide":
+            text += (
+                " That can hurt more than it helps: the row is then divided by its sum, which "
+                "turns a background g into g / (1 + g)."
+            )
+        return text

@@ -51,7 +51,7 @@ def thumbnails(paths: Iterable[str]) -> Array:
     small = (
         open_picture(path, least_side=64).resize((8, 8), Image.Resampling.BOX) for path in paths
     )
-    return np.array([np.ravel(picture) for picture in small], dtype=float)
+    return np.array([np.asarray(picture).ravel() for picture in small], dtype=float)
 
 
 def is_dark(path: str | Path) -> bool:

@@ -85,8 +85,45 @@ class ForeignEstimator(DistributionEstimator):
         return np.array([self.predict_concentration(X), *self.concentration_limits(X, *arguments)])
 
 
-def adapted(estimator: Method) -> Estimator:
-    """Return the estimator, in a `ForeignEstimator` unless its `abilities` can be trusted."""
+class Recovering(ForeignEstimator):
+    """A method of label enhancement: any object with `fit_transform(X, Y)`, for logical labels Y.
+
+    Its only prediction is that of the rows that it was fitted on.
+    """
+
+    @property
+    def abilities(self) -> Abilities:
+        """It takes nothing but the features and the labels."""
+        return Abilities(only_recovers=not hasattr(self.wrapped, "predict"))
+
+    def fit(self, X: ArrayLike, D: ArrayLike, **anchors_and_groups: Any) -> Self:
+        """Recover the distributions, from the labels whose degrees are above 0."""
+        self._rows = np.array(X)
+        degrees = np.asarray(D, dtype=float)
+        self.n_features_in_ = self._rows.shape[1]
+        self.n_labels_ = degrees.shape[1]
+        self.label_names_ = None
+        self._training_mean = smoothed_mean(degrees)
+        self._recovered = self.wrapped.fit_transform(X, (degrees > 0).astype(float))
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the recovered distributions."""
+        if not np.array_equal(X, self._rows):
+            raise InputError(
+                f"{type(self.wrapped).__name__} recovers its own rows' distributions, and predicts "
+                "no others. It belongs in experiment=enhancement."
+            )
+        return checked_distributions(self, self._recovered, (len(self._rows), self.n_labels_))
+
+
+def adapted(estimator: Method, to_recover: bool = False) -> Estimator:
+    """Return the estimator, in a `ForeignEstimator` unless its `abilities` can be trusted.
+
+    One that can both predict and recover does the latter if it is `to_recover`.
+    """
+    if hasattr(estimator, "fit_transform") and (to_recover or not hasattr(estimator, "predict")):
+        return cast(Estimator, Recovering(estimator))
     is_trusted = isinstance(estimator, ForeignEstimator) or _declaration_holds(estimator)
     return cast(Estimator, estimator if is_trusted else ForeignEstimator(estimator))
 
@@ -111,12 +148,12 @@ def _declaration_holds(estimator: object) -> bool:
 
 
 def is_method(estimator: object) -> bool:
-    """Tell whether this is an object, and not a class, with `fit` and `predict`."""
-    return (
-        not isinstance(estimator, type)
-        and hasattr(estimator, "fit")
-        and hasattr(estimator, "predict")
-    )
+    """Tell whether this is an object with `fit` and `predict`, or one of label enhancement."""
+    if isinstance(estimator, type):
+        return False
+    predicts = hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    # A scaler or a projection has that method too.
+    return predicts or (hasattr(estimator, "fit_transform") and not is_from_scikit_learn(estimator))
 
 
 def is_from_scikit_learn(estimator: object) -> bool:

@@ -1,30 +1,43 @@
 """Any LightningModule as a method."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.importing import (
     asks_for,
+    is_data_module,
     is_evidence_network,
     lightning_package,
     overrides,
 )
 from cdlearn._utils.splitting import training_and_validation_rows
 from cdlearn.errors import InputError, listing
+from cdlearn.features.embeddings.pictures import open_picture
+from cdlearn.features.scaling import fit_scaling
+from cdlearn.features.schema import NOUNS, RawColumn
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._context import seeded
 from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.adapters.raw_inputs import as_in_training, as_table, numbers_and_items
 from cdlearn.methods.base import DistributionEstimator, accepts_y
+
+if TYPE_CHECKING:
+    from cdlearn.methods.adapters.rows import Rows
 
 _PREDICTED_AT_ONCE = 1024
 _USUAL_BATCH_SIZE = 64
+INPUTS = ("features", "raw", "both")
+_DATASETS = ("train", "validation", "new")  # the arguments that a datamodule is given
 
 
 class Network(DistributionEstimator):
@@ -36,11 +49,25 @@ class Network(DistributionEstimator):
     distributions. Their labels, renormalised, are then the label distribution, unless the module
     has a method `label_distribution(concentration)` that reads it off in another way.
 
+    With `inputs="raw"`, x is a list of texts or of PIL pictures. If the module has a method
+    `transform(item, training)`, each goes through that, and the results are stacked.
+
     Parameters
     ----------
     module : type
         The class. It is given `n_features` and `n_labels` if its constructor names them.
     arguments : mapping or None, default=None
+        The other arguments of that constructor.
+    inputs : {"features", "raw", "both"}, default="features"
+        What x holds. With "raw" it is the texts or pictures, which are the last column of X. With
+        "both" it is a pair of those and the scaled other columns.
+    item_kind : {"text", "image"} or None, default=None
+        Whether that column holds texts or the paths of pictures. `fit` and experiments say so.
+    datamodule : type or None, default=None
+        A LightningDataModule that makes the batches. Its constructor gets the Datasets `train`,
+        `validation` and `new`, whose method `map` applies a function to each x. To predict, it is
+        made again with only `new` filled, and gets its `state_dict` back.
+    datamodule_arguments : mapping or None, default=None
         The other arguments of that constructor.
     trainer : mapping or None, default=None
         Arguments of Lightning's Trainer. `max_epochs` is 100, or an `EvidenceNetwork`'s `epochs`,
@@ -62,7 +89,7 @@ class Network(DistributionEstimator):
         Whether batches are (x, d, background), with NaN where a row is no anchor. They always are
         for an `EvidenceNetwork` whose `loss` takes `background`.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
-        Where it trains.
+        Where it trains and predicts.
     random_state : int, RandomState or None, default=None
         Seeds the validation rows and all that the module draws.
 
@@ -72,6 +99,8 @@ class Network(DistributionEstimator):
         The mean training loss of each epoch.
     best_epoch_ : int or None
         The epoch whose weights were kept, counted from 0. It is None without validation rows.
+    summary_ : str
+        The module's layers and optimisers, in words.
 
     Examples
     --------
@@ -87,6 +116,12 @@ class Network(DistributionEstimator):
             "a subclass of LightningModule", lambda kind: bool(lightning_package(kind))
         ),
         "arguments": checks.MAPPING,
+        "inputs": checks.one_of(*INPUTS),
+        "item_kind": checks.optional(checks.one_of(*NOUNS)),
+        "datamodule": checks.optional(
+            checks.Rule("a subclass of LightningDataModule", is_data_module)
+        ),
+        "datamodule_arguments": checks.MAPPING,
         "trainer": checks.MAPPING,
         "batch_size": checks.optional(checks.whole(1)),
         "scaling": checks.SCALING,
@@ -104,6 +139,10 @@ class Network(DistributionEstimator):
         module: type,
         arguments: Mapping[str, Any] | None = None,
         *,
+        inputs: str = "features",
+        item_kind: str | None = None,
+        datamodule: type | None = None,
+        datamodule_arguments: Mapping[str, Any] | None = None,
         trainer: Mapping[str, Any] | None = None,
         batch_size: int | None = None,
         scaling: str = "standard",
@@ -117,6 +156,10 @@ class Network(DistributionEstimator):
     ) -> None:
         self.module = module
         self.arguments = arguments
+        self.inputs = inputs
+        self.item_kind = item_kind
+        self.datamodule = datamodule
+        self.datamodule_arguments = datamodule_arguments
         self.trainer = trainer
         self.batch_size = batch_size
         self.scaling = scaling
@@ -137,7 +180,9 @@ class Network(DistributionEstimator):
         return Abilities(
             takes_backgrounds=self.with_background or self._loss_takes_background,
             takes_groups=True,
+            takes_raw_inputs=self.inputs != "features",
             gives_background=hasattr(self, "predict_concentration"),
+            keeps_checkpoints=True,
         )
 
     @property
@@ -165,7 +210,7 @@ class Network(DistributionEstimator):
         Parameters
         ----------
         X : array-like of shape (rows, features)
-            The features.
+            The features. With raw `inputs`, a list of texts or paths, or a table that ends in them.
         D : array-like of shape (rows, labels)
             The label distributions, each of which sums to 1.
         background : array-like of shape (rows,) or None, default=None
@@ -182,31 +227,118 @@ class Network(DistributionEstimator):
         """
         from cdlearn._utils.devices import device_for
         from cdlearn.methods._lightning import gradients_on
-        from cdlearn.methods.adapters.module_training import Stopping, train_module
+        from cdlearn.methods.adapters.module_training import (
+            Stopping,
+            tensors_as_arrays,
+            train_module,
+        )
 
-        features, degrees = self._training_arrays(X, D)
-        anchors = checks.check_background(background, len(features))
-        columns = [features, degrees]
+        inputs, degrees = self._training_inputs(X, D)
+        targets = [degrees]
+        anchors = checks.check_background(background, len(degrees))
         if self.abilities.takes_backgrounds:
-            columns.append(anchors)
+            targets.append(anchors)
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
         fraction = self.validation_fraction if overrides(self.module, "validation_step") else 0
         split = training_and_validation_rows(
-            len(features), fraction, checks.check_groups(groups, len(features)), seed
+            len(degrees), fraction, checks.check_groups(groups, len(degrees)), seed
         )
-        parts = [[column[rows] for column in columns] for rows in split]
         stopping = Stopping(self.monitor, self.monitor_mode, self.patience)
         device = device_for(self.accelerator)
         with seeded(seed, device), gradients_on():
             self._module = self._new_module(len(self.offset_), self.n_labels_)
+            rows = self._rows(inputs, targets)
+            data = self._training_data(*map(rows.take, split))
             outcome = train_module(
-                self._module, parts, self.rows_in_a_batch, stopping, device, self.trainer or {}
+                self._module,
+                data,
+                stopping if len(split.test) else None,
+                device,
+                self.trainer or {},
             )
         self.loss_curve_ = outcome.loss_curve
         self.best_epoch_ = outcome.best_epoch
         self.weights_ = outcome.weights
-        self.n_outputs_ = self._outputs(features[:2]).shape[1]
+        self.summary_ = outcome.summary
+        if self.datamodule:
+            self.datamodule_state_ = tensors_as_arrays(data["datamodule"].state_dict())
+        self.n_outputs_ = self._outputs(inputs[:2]).shape[1]
         return self
+
+    def _training_inputs(self, X: ArrayLike, D: ArrayLike) -> tuple[Array, Array]:
+        if self.inputs == "features":
+            return self._training_arrays(X, D)
+        self._check_settings()
+        if self.item_kind is None:
+            raise InputError('Say what the items are: item_kind="text" or item_kind="image".')
+        table = as_table(X)
+        numbers, _ = numbers_and_items(table, self.item_kind)
+        self.column_ = RawColumn(table.columns[-1], self.item_kind, encoder="")._asdict()
+        self.feature_names_in_ = np.array(table.columns[:-1], dtype=object)
+        self.n_features_in_ = numbers.shape[1]
+        scaling = self.scaling if numbers.size else "none"
+        self.offset_, self.divisor_ = fit_scaling(numbers, scaling)
+        return self._scaled(table), self._training_degrees(D, len(table))
+
+    def _scaled(self, X: ArrayLike) -> Array:
+        """With raw inputs, the texts or paths stay as the last column."""
+        if self.inputs == "features":
+            return super()._scaled(X)
+        check_is_fitted(self, "column_")
+        table = as_in_training(X, [*self.feature_names_in_, self.column_["name"]])
+        numbers, items = numbers_and_items(table, self.column_["kind"])
+        return np.column_stack([self._rescale(numbers).astype(object), items])
+
+    def _rows(self, inputs: Array, targets: Sequence[Array] = ()) -> "Rows":
+        from cdlearn.methods.adapters.module_training import dtype_of
+        from cdlearn.methods.adapters.rows import Rows
+
+        dtype = dtype_of(self.module_, self.trainer or {})
+        if self.inputs == "features":
+            return Rows.of(inputs, None, targets, dtype)
+        numbers = inputs[:, :-1].astype(float) if self.inputs == "both" else None
+        rows = Rows.of(numbers, inputs[:, -1], targets, dtype)
+        return rows.map(open_picture) if self.item_kind == "image" else rows
+
+    def _transformed(self, rows: "Rows", training: bool) -> "Rows":
+        transform = getattr(self.module_, "transform", None)
+        if transform is None or self.inputs == "features":
+            return rows
+        if "training" in inspect.signature(transform).parameters:
+            transform = partial(transform, training=training)
+        return rows.map(transform)
+
+    def _new_datamodule(self, **datasets: "Rows") -> Any:
+        assert self.datamodule
+        return self.datamodule(**datasets, **self.datamodule_arguments or {})
+
+    def _training_data(self, train: "Rows", validation: "Rows") -> dict[str, Any]:
+        from cdlearn.methods.adapters.module_training import usual_loaders
+
+        if self.datamodule:
+            none = replace(train.take(np.arange(0)), targets=())
+            return {
+                "datamodule": self._new_datamodule(train=train, validation=validation, new=none)
+            }
+        return usual_loaders(
+            self._module,
+            self._transformed(train, training=True),
+            self._transformed(validation, training=False),
+            self.rows_in_a_batch,
+        )
+
+    def _data_to_predict(self, new: "Rows") -> dict[str, Any]:
+        from cdlearn.methods.adapters.module_training import arrays_as_tensors
+        from cdlearn.methods.adapters.rows import loader_of
+
+        if not self.datamodule:
+            rows = self._transformed(new, training=False)
+            return {"dataloaders": loader_of(rows, self.rows_in_a_batch)}
+        none = new.take(np.arange(0))
+        datamodule = self._new_datamodule(train=none, validation=none, new=new)
+        if self.datamodule_state_:
+            datamodule.load_state_dict(arrays_as_tensors(self.datamodule_state_))
+        return {"datamodule": datamodule}
 
     @property
     def module_(self) -> Any:
@@ -247,13 +379,18 @@ class Network(DistributionEstimator):
         return labels / labels.sum(axis=1, keepdims=True)
 
     def _outputs(self, X: Array) -> Array:
-        from cdlearn.methods.adapters.module_training import apply_module
+        from cdlearn.methods.adapters import module_training
 
-        with seeded(0, "cpu"):  # a module may sample as it predicts
-            starts = range(0, len(X), _PREDICTED_AT_ONCE)
-            outputs = np.concatenate(
-                [apply_module(self.module_, X[at : at + _PREDICTED_AT_ONCE]) for at in starts]
-            )
+        device = module_training.device_to_predict_on(self.accelerator)
+        with seeded(0, device):  # a module may sample as it predicts
+            if self.inputs == "features" and not self.datamodule:
+                parts = np.split(X, range(_PREDICTED_AT_ONCE, len(X), _PREDICTED_AT_ONCE))
+                outputs = np.concatenate(
+                    [module_training.apply_module(self.module_, part, device) for part in parts]
+                )
+            else:
+                data = self._data_to_predict(self._rows(X))
+                outputs = module_training.predict_batches(self.module_, data, device)
         name = self.module.__name__
         n_labels = self.n_labels_
         if outputs.shape not in ((len(X), n_labels), (len(X), n_labels + 1)):
@@ -301,15 +438,38 @@ class Network(DistributionEstimator):
         for hook in ("train_dataloader", "val_dataloader"):
             if overrides(self.module, hook):
                 raise InputError(
-                    f"{self.module.__name__}.{hook} would never be called: cdlearn makes the "
-                    "batches from each split's training rows. Remove it. To change a batch, use "
-                    "`training_step` or `on_after_batch_transfer`."
+                    f"{self.module.__name__}.{hook} would never be called: the batches must come "
+                    "from each split's training rows. Move it to a `datamodule`, which is given "
+                    "those."
                 )
+        if self.datamodule:
+            self._check_datamodule(self.datamodule)
+        elif self.datamodule_arguments:
+            raise InputError("datamodule_arguments have no effect without a datamodule.")
         if is_evidence_network(self.module):
             self._check_recipe()
 
+    def _check_datamodule(self, kind: type) -> None:
+        name = kind.__name__
+        if not all(asks_for(kind, dataset) for dataset in _DATASETS):
+            raise InputError(f"{name} must take the arguments {listing(_DATASETS)}.")
+        hooks = ["train_dataloader", "predict_dataloader"]
+        if self.validation_fraction and overrides(self.module, "validation_step"):
+            hooks.append("val_dataloader")
+        if lacking := [hook for hook in hooks if not overrides(kind, hook)]:
+            raise InputError(f"{name} needs the method {listing(lacking)}.")
+        if self.batch_size and not asks_for(self.module, "batch_size"):
+            raise InputError(f"batch_size has no effect, since {name} makes the batches.")
+        if callable(getattr(self.module, "transform", None)) and self.inputs != "features":
+            raise InputError(
+                f"{self.module.__name__}.transform would never be called, since {name} makes the "
+                "batches. Move it there."
+            )
+
     def _check_recipe(self) -> None:
         module: Any = self.module
+        if self.inputs != "features":
+            raise InputError(f"{module.__name__} takes features, so `inputs` cannot be raw.")
         arguments = self.arguments or {}
         for name, rule in checks.RECIPE.items():
             if name in arguments and not rule.holds(arguments[name]):

@@ -11,17 +11,15 @@ from torch.nn import functional
 from cdlearn._utils.arrays import Array
 from cdlearn.features.embeddings.pretrained import Pretrained
 
+Inputs = tuple[Sequence[str], Tensor]
+
 _HEAD_RATE = 1e-3
 _NUMBER_WEIGHT = 8  # a numeric column moves the head as fast as this many of the encoder's outputs
 _WARM_UP = 0.1  # of the steps
 
 
 class TunedEncoder(LightningModule):
-    """An encoder with a linear head.
-
-    A row of x has the numeric features and a place in `items`, so a picture is in memory only in
-    its batch.
-    """
+    """An encoder with a linear head. x is a pair: the texts or paths, and the numeric features."""
 
     centre: Tensor
     divisor: Tensor
@@ -34,7 +32,6 @@ class TunedEncoder(LightningModule):
         super().__init__()
         self.encoder = encoder.train()
         self.learning_rate = learning_rate
-        self.items: Sequence[str] = ()
         self.head = nn.Linear(n_features, n_outputs)
         for name, size in {
             "centre": n_features,
@@ -66,28 +63,29 @@ class TunedEncoder(LightningModule):
         for parameter in self.head.parameters():
             parameter.zero_()
 
-    def logits(self, x: Tensor) -> Tensor:
+    def logits(self, x: Inputs) -> Tensor:
         """Return the logits of [b, mu]."""
-        vectors = functional.normalize(self.encoder([self.items[int(place)] for place in x[:, -1]]))
+        items, numbers = x
+        vectors = functional.normalize(self.encoder(items))
         return self.usual + self.spread * self.head(
-            (torch.cat([x[:, :-1], vectors], dim=1) - self.centre) / self.divisor
+            (torch.cat([numbers, vectors], dim=1) - self.centre) / self.divisor
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Inputs) -> Tensor:
         """Return [b, mu]."""
         return self.logits(x).double().softmax(dim=1)
 
-    def mean_loss(self, x: Tensor, targets: Tensor) -> Tensor:
+    def mean_loss(self, x: Inputs, targets: Tensor) -> Tensor:
         """Return the mean KL divergence from the targets."""
         return functional.kl_div(self.logits(x).log_softmax(dim=1), targets, reduction="batchmean")
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+    def training_step(self, batch: tuple[Inputs, Tensor]) -> Tensor:
         """Return and log a batch's loss."""
         loss = self.mean_loss(*batch)
         self.log("loss", loss)  # an epoch can take minutes
         return loss
 
-    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
+    def validation_step(self, batch: tuple[Inputs, Tensor]) -> None:
         """Log a batch's loss as val_loss."""
         self.log("val_loss", self.mean_loss(*batch))
 

@@ -1,6 +1,5 @@
 """Train a text or picture encoder itself, on the backgrounds that AnchoredCDL would impute."""
 
-import os
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -11,13 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from cdlearn._utils.arrays import Array, Scale
 from cdlearn._utils.splitting import training_and_validation_rows
-from cdlearn.errors import InputError, listing
+from cdlearn.errors import InputError
 from cdlearn.features.embeddings.embed import embed, files_of, notes_on
 from cdlearn.features.embeddings.pictures import picture_faults
-from cdlearn.features.schema import DEFAULT_ENCODERS, NOUNS, RawColumn
+from cdlearn.features.schema import DEFAULT_ENCODERS, RawColumn
 from cdlearn.methods import _checks as checks
 from cdlearn.methods._context import seeded
 from cdlearn.methods.abilities import Abilities
+from cdlearn.methods.adapters.raw_inputs import as_in_training, as_table, numbers_and_items
 from cdlearn.methods.anchored.base import AnchoredEstimator, hide_each_fold
 from cdlearn.methods.base import accepts_y
 
@@ -71,6 +71,7 @@ class FineTuned(AnchoredEstimator):
         takes_votes=True,
         takes_raw_inputs=True,
         gives_background=True,
+        keeps_checkpoints=True,
     )
     _rules: ClassVar[dict[str, checks.Rule]] = AnchoredEstimator._rules | {
         "encoder": checks.optional(
@@ -142,15 +143,21 @@ class FineTuned(AnchoredEstimator):
         """
         from cdlearn._utils.devices import device_for
         from cdlearn.methods._lightning import gradients_on
-        from cdlearn.methods.adapters.module_training import Stopping, train_module
+        from cdlearn.methods.adapters.module_training import (
+            Stopping,
+            dtype_of,
+            train_module,
+            usual_loaders,
+        )
+        from cdlearn.methods.adapters.rows import Rows
 
         self._check_settings()
-        table = pd.DataFrame(X).rename(columns=str)
+        table = as_table(X)
         numbers, items = self._parts(table)
         degrees = self._training_degrees(D, len(items))
         anchors = self._take_anchors(background, len(items))
         asked = RawColumn(table.columns[-1], self.kind, self.encoder or DEFAULT_ENCODERS[self.kind])
-        embedded = embed(asked, items, self.accelerator)
+        embedded = embed(asked, list(items), self.accelerator)
         vectors, column = embedded.X, embedded.column
         for note in embedded.notes(np.arange(len(items))):
             warnings.warn(note, stacklevel=2)
@@ -164,35 +171,35 @@ class FineTuned(AnchoredEstimator):
         )
         targets = imputation.impute(anchors)
         _, self._items = hide_each_fold(imputation, targets, anchors, group_numbers)
-        x = _with_places(numbers)
 
         seed = int(np.random.default_rng(self._seed()).integers(2**32))
-        split = training_and_validation_rows(len(x), self.validation_fraction, group_numbers, seed)
-        training_rows = split[0]
-        parts = [[x[rows], targets[rows]] for rows in split]
-        stopping = Stopping(monitor="val_loss", mode="min", patience=None)
+        split = training_and_validation_rows(
+            len(items), self.validation_fraction, group_numbers, seed
+        )
+        stopping = (
+            Stopping(monitor="val_loss", mode="min", patience=None) if len(split.test) else None
+        )
         trainer = {"max_epochs": self.epochs, "gradient_clip_val": 1.0, "log_every_n_steps": 10}
         device = device_for(self.accelerator)
         with seeded(seed, device), gradients_on():
             self._module = self._new_module()
             self._module.start_from(
-                numbers[training_rows], vectors[training_rows], targets[training_rows]
+                numbers[split.train], vectors[split.train], targets[split.train]
             )
-            self._module.items = items
-            outcome = train_module(self._module, parts, self.batch_size, stopping, device, trainer)
+            rows = Rows.of(numbers, items, [targets], dtype_of(self._module))
+            train, validation = map(rows.take, split)
+            data = usual_loaders(self._module, train, validation, self.batch_size)
+            outcome = train_module(self._module, data, stopping, device, trainer)
         self.loss_curve_ = outcome.loss_curve
         self.best_epoch_ = outcome.best_epoch
         self.weights_ = outcome.weights
         return self
 
-    def _parts(self, table: pd.DataFrame) -> tuple[Array, list[str]]:
-        numbers = table.iloc[:, :-1].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
-        if not np.isfinite(numbers).all():
-            raise InputError(
-                "FineTuned takes one column of texts or pictures, as the last. The others hold "
-                "numbers."
-            )
-        return numbers, _checked_items(table.iloc[:, -1], self.kind)
+    def _parts(self, table: pd.DataFrame) -> tuple[Array, Array]:
+        numbers, items = numbers_and_items(table, self.kind)
+        if faults := picture_faults(items) if self.kind == "image" else {}:
+            raise InputError(f"Row {table.index[min(faults)]}: {faults[min(faults)]}.")
+        return numbers, items
 
     def _new_module(self) -> Any:
         column = RawColumn(**self.column_)
@@ -210,50 +217,23 @@ class FineTuned(AnchoredEstimator):
     def _scaled(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "weights_")
         column = RawColumn(**self.column_)
-        names = [*self.feature_names_in_[: -column.width], column.name]
-        table = pd.DataFrame([X] if isinstance(X, str | os.PathLike) else X).rename(columns=str)
-        if set(names) <= set(table.columns):
-            return table[names]
-        if table.shape[1] != len(names) or (isinstance(X, pd.DataFrame) and len(names) > 1):
-            raise InputError(
-                f"FineTuned needs the columns {listing(names)}. A table with categories or gaps "
-                "goes to a Model, as from cdlearn.fit or cdlearn.Model.load."
-            )
-        return table
-
-    def _warn_if_far(self, X: ArrayLike) -> None:
-        """It keeps no range of its features."""
+        return as_in_training(X, [*self.feature_names_in_[: -column.width], column.name])
 
     def _concentration(self, X: Any) -> Array:
-        from cdlearn.methods.adapters.module_training import apply_module, load_weights
+        from cdlearn.methods.adapters import module_training
+        from cdlearn.methods.adapters.rows import Rows, loader_of
 
         numbers, items = self._parts(X)
         if not hasattr(self, "_module"):  # after loading, there are only its weights
             with seeded(0, "cpu"):
-                self._module = load_weights(self._new_module(), self.weights_)
-        self._module.items = items
-        x = _with_places(numbers)
-        starts = range(0, len(x), _PREDICTED_AT_ONCE)
-        for note in notes_on(self._module.encoder.remarks(items), np.arange(len(items))):
+                self._module = module_training.load_weights(self._new_module(), self.weights_)
+        for note in notes_on(self._module.encoder.remarks(list(items)), np.arange(len(items))):
             warnings.warn(note, stacklevel=3)
-        return np.concatenate(
-            [apply_module(self._module, x[at : at + _PREDICTED_AT_ONCE]) for at in starts]
-        )
+        rows = Rows.of(numbers, items, [], module_training.dtype_of(self._module))
+        data = {"dataloaders": loader_of(rows, _PREDICTED_AT_ONCE)}
+        device = module_training.device_to_predict_on(self.accelerator)
+        with seeded(0, device):
+            return module_training.predict_batches(self._module, data, device)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_module"}
-
-
-def _with_places(numbers: Array) -> Array:
-    return np.column_stack([numbers, np.arange(len(numbers))])
-
-
-def _checked_items(cells: pd.Series, kind: str) -> list[str]:
-    items = [
-        os.fspath(cell).strip() if isinstance(cell, str | os.PathLike) else "" for cell in cells
-    ]
-    faults = picture_faults(items) if kind == "image" else {}
-    faults |= {place: f"there is no {NOUNS[kind]}" for place, item in enumerate(items) if not item}
-    if faults:
-        raise InputError(f"Row {cells.index[min(faults)]}: {faults[min(faults)]}.")
-    return items

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cdlearn._utils.arrays import Array
-from cdlearn.methods._checks import NON_NEGATIVE, POSITIVE, one_of, whole
+from cdlearn._utils.arrays import Array, logical_labels, normalise
+from cdlearn.methods._checks import NON_NEGATIVE, POSITIVE, check_logical_labels, one_of, whole
 from cdlearn.methods.baselines._softmax import SoftmaxEstimator, SoftmaxProblem, softmax, solve
 from cdlearn.methods.baselines.neighbours import nearest
 from cdlearn.methods.iterative import remembering
@@ -67,6 +68,7 @@ class DLDL(SoftmaxEstimator):
     (2, 5)
     """
 
+    _is_given_logical = False
     _enough_rounds = 5
     _rules = (
         SoftmaxEstimator._rules
@@ -97,13 +99,36 @@ class DLDL(SoftmaxEstimator):
         self.scaling = scaling
         self.fit_intercept = fit_intercept
 
+    def fit_transform(self, X: ArrayLike, Y: ArrayLike) -> Array:
+        """Fit on logical labels, and return the distributions F that are recovered from them.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features.
+        Y : array-like of shape (rows, labels)
+            Labels of 0 or 1, which are taken as they are.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            Each row sums to 1, and is 0 where Y is.
+        """
+        self._is_given_logical = True
+        try:
+            self.fit(X, normalise(check_logical_labels(Y))[0])
+        finally:
+            del self._is_given_logical
+        return self._recovered.T
+
     def _start(self, X: Array, D: Array) -> Iterator[float]:
-        Y = logical_labels(D, self.binarise)
+        Y = D > 0 if self._is_given_logical else logical_labels(D, self.binarise)
         self.share_of_ones_ = float(Y.mean())
         return super()._start(X, Y / Y.sum(axis=1, keepdims=True))
 
     def _rounds(self, problem: SoftmaxProblem, W: Array) -> Iterator[float]:
         allowed = problem.D > 0
+        self._recovered = problem.D
         if allowed.all():  # uniform F and W = 0 are then optimal, whatever the graph
             yield self.flatness * float(np.vdot(problem.D, problem.D))
             return
@@ -113,25 +138,12 @@ class DLDL(SoftmaxEstimator):
         )
         precondition = problem.preconditioner(self.ridge)
         while True:
-            F = problem.D
+            F = self._recovered = problem.D
             value = solve(problem.objective(self.ridge), W, precondition, max_iter=50)
             yield value + float(np.vdot(F, (curvature @ F.T).T)) / 2
             problem.set_targets(
                 recover_distributions(F, allowed, problem.predict(W).log_p, curvature)
             )
-
-
-def logical_labels(D: Array, rule: str) -> Array:
-    """Return the labels Y of 0 or 1 that DLDL may see. A row's largest label is always on."""
-    if rule == "threshold":
-        Y = D > 0.01
-    else:
-        order = np.argsort(-D, axis=1, kind="stable")
-        descending = np.take_along_axis(D, order, axis=1)
-        Y = np.empty(D.shape, dtype=bool)
-        np.put_along_axis(Y, order, descending.cumsum(axis=1) - descending < 0.5, axis=1)
-    Y[np.arange(len(D)), D.argmax(axis=1)] = True
-    return Y
 
 
 @remembering

@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
+from cdlearn._utils.importing import step_named
 from cdlearn.benchmark.imports import refuse_if_edited
 from cdlearn.datasets.dataset import read_dataset, write_dataset
 from cdlearn.datasets.public.pins import is_as_pinned, pinned_files
@@ -40,7 +41,7 @@ def construct(
             raise InputError(
                 f"{file} no longer has its pinned SHA-256. Move it away to get a fresh copy."
             )
-    write_dataset(resolve_name(prepare)(data), out)
+    write_dataset(step_named(prepare)(data), out)
     return [out]
 
 
@@ -55,7 +56,9 @@ def split(
 ) -> list[Path]:
     """Store the splits that all methods share."""
     data = read_dataset(dataset)
-    splits = resolve_name(splitter)(data, seeds, test_fraction, by, folds)
+    splits = step_named(splitter)(data, seeds, test_fraction, by, folds)
+    if len(splits) != (needed := seeds * (folds or 1)):
+        raise InputError(f"The protocol made {len(splits)} splits, where the run needs {needed}.")
     is_unknown = np.isnan(truth(data)[:, -1])
     for seed, one in enumerate(splits):
         if data.label_gaps is not None and data.label_gaps[one.test].any(axis=1).all():

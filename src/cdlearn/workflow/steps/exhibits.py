@@ -10,7 +10,8 @@ from cdlearn.comparison.contents import Reads
 from cdlearn.comparison.report import write_exhibit
 from cdlearn.comparison.scores import summarise
 from cdlearn.errors import InputError, suggestion
-from cdlearn.experiment.results import Results, stored_comparison
+from cdlearn.experiment.facts import stored_comparison
+from cdlearn.experiment.results import Results
 
 
 def rank(settings: Path) -> list[Path]:

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cdlearn._utils.files import write_text
+from cdlearn.experiment.facts import Facts
 from cdlearn.experiment.records import provenance
-from cdlearn.experiment.results import Facts, Results, study_scores
+from cdlearn.experiment.results import Results, study_scores
 from cdlearn.migrations.results import read_json
 
 

@@ -3,12 +3,12 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated
 
 from typer import Option
 
 from cdlearn._utils.files import sha256
+from cdlearn._utils.importing import step_named
 from cdlearn._utils.splitting import Split
 from cdlearn.benchmark import checksums
 from cdlearn.benchmark.fit_job import MethodOnSplits
@@ -18,6 +18,7 @@ from cdlearn.errors import listing
 from cdlearn.experiment.layout import Layout, first_model, model_of_seed
 from cdlearn.experiment.progress_file import showing_progress
 from cdlearn.experiment.records import FitRecord, read_splits, write_fits
+from cdlearn.methods._context import Checkpoints
 from cdlearn.methods.iterative import under_lightning
 from cdlearn.training.fitting import fit_all
 from cdlearn.training.specification import FitJob, MethodSpec
@@ -45,7 +46,7 @@ def fit(
         write_fits(list(published.records(data)), out)
         return [out]
     damage = Damage(**asked.damage or {})
-    fits = MethodOnSplits(spec, data, splits, resolve_name(asked.view), asked.by_groups, damage)
+    fits = MethodOnSplits(spec, data, splits, step_named(asked.view), asked.by_groups, damage)
     seeds = range(len(splits))
     if asked.predictions:
         _remove_other_models(first, [])
@@ -59,8 +60,14 @@ def fit(
     records = _finished_records(earlier, seeds, models)
     _remove_other_models(first, [models[seed] for seed in records if records[seed].model_sha256])
     due = [seed for seed in seeds if seed not in records]
+
+    def checkpoints(seed: int) -> Checkpoints | None:
+        return earlier.checkpoints(seed, layout.users_checkpoints(*ids, seed))
+
+    criterion = spec.criterion and spec.criterion.title
     with showing_progress(layout.progress(*ids)) as traces, under_lightning():
-        for seed, fitted in zip(due, fit_all(fits.spec, fits.view, due, traces), strict=True):
+        all_fits = fit_all(fits.spec, fits.view, due, traces, checkpoints)
+        for seed, fitted in zip(due, all_fits, strict=True):
             record = fits.record_of(fitted, seed)
             if seed in models and fits.keep(fitted, seed, models[seed]):
                 record = replace(record, model_sha256=sha256(models[seed]))
@@ -69,7 +76,7 @@ def fit(
             earlier.add(seed, [record])
             records[seed] = record
             for trial in fitted.trace.trials:
-                print(f"seed {seed}: validation KL {trial.validation_kl:.6g} with {trial.chosen}")
+                print(f"seed {seed}: {trial.in_words(criterion)}")
             print(
                 f"seed {seed}: {fitted.seconds:.2f} s",
                 fitted.chosen or "",

@@ -1,0 +1,3 @@
+_target_: cdlearn.methods.enhancement.LogicalLabels
+title: Logical labels
+sees: logical labels

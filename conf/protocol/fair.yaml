@@ -1,0 +1,1 @@
+_target_: cdlearn.experiment.protocols.fair.FairProtocol
