@@ -27,14 +27,15 @@ HEAVY = ["torch", "pytorch_lightning", "lightning_fabric", "mlflow", "snakemake"
 
 
 def public_objects():
-    homes = [cdlearn, cdlearn.datasets, cdlearn.metrics, cdlearn.methods.references]
+    homes = [cdlearn, cdlearn.datasets, cdlearn.metrics, cdlearn.methods.references, cdlearn.methods.enhancement]
     found = [getattr(home, name) for home in homes for name in home.__all__]
     found += [cdlearn.methods.mlp.MLP, cdlearn.methods.pyldl.PyLDL]
     modules = cdlearn.methods.mlp.MLP, cdlearn.EvidenceNetwork  # read as source, so each hook has one line
     for kind in [thing for thing in found if inspect.isclass(thing) and thing not in modules]:
         methods = inspect.getmembers(kind, lambda member: inspect.isfunction(member) or inspect.ismethod(member))
         found += [m for name, m in methods if name[0] != "_" and (getattr(m, "__module__", "") or "")[:8] == "cdlearn."]
-    return {thing.__qualname__: thing for thing in found if not inspect.ismodule(thing)}
+    steps = cdlearn.Protocol.prepare, cdlearn.Protocol.split, cdlearn.Protocol.training_view  # the class has those
+    return {thing.__qualname__: thing for thing in found if not inspect.ismodule(thing) and thing not in steps}
 
 
 def documented_parameters(docstring):

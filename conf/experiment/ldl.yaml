@@ -47,9 +47,7 @@ method:
   ldl_lrr:
     <<: *free_intercept
     ranking: { tune: [1.0e-3, 10.0, 100.0, 1000.0, 1.0e+4] } # its term is a mean over rows and pairs, and KL is a sum
-  ldl_dpa:
-    ranking: { tune: [1.0e-3, 0.01, 0.1] }
-    variance: { tune: [1.0e-3, 1.0, 10.0, 100.0] }
+  # ldl_dpa has both in its own file, which a user's file for PyLDL's class of that name replaces.
 
 statistics:
   metrics: [chebyshev, clark, canberra, kl, cosine, intersection, mu, spearman, kendall]

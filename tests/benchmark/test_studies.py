@@ -9,6 +9,7 @@ import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ from cdlearn.benchmark.publish import publish
 from cdlearn.cli.experiments import try_
 from cdlearn.datasets.dataset import read_dataset, write_dataset
 from cdlearn.experiment.compose import compose
-from cdlearn.experiment.exhibits import section
+from cdlearn.experiment.exhibits import section, sources
 from cdlearn.experiment.records import read_fits, read_splits, write_splits
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
@@ -165,10 +166,21 @@ def test_own_methods_and_metrics_win_over_new_built_in_ones(masked):
 
 
 def test_every_citation_has_an_entry():
-    keys = {*section._OF_CLASSES.values(), *section._OF_DATASETS.values(), *section.OF_METRICS.values()}
-    keys |= {key for cited in section.OF_TESTS.values() for key in cited}
+    keys = {*sources._OF_CLASSES.values(), *sources._OF_DATASETS.values(), *sources.OF_METRICS.values()}
+    keys |= {key for cited in sources.OF_TESTS.values() for key in cited}
     assert set(re.findall(r"@\w+\{(\w+),", bibliography.bibtex([bibliography.cite(*keys)]))) == keys
-    assert all(name == "methods.pyldl.PyLDL" or hasattr(cdlearn, name) for name in section._OF_CLASSES)
+    for name in (*sources._OF_CLASSES, *sources._DEPARTURES, *sources._OWN_DESIGNS):
+        assert isinstance(resolve_name(f"cdlearn.{name}"), type)
+    assert set(sources._OF_CLASSES) - {*sources._DEPARTURES, *sources._OWN_DESIGNS} == {"methods.pyldl.PyLDL"}
+
+
+def test_the_section_says_what_is_a_re_implementation():
+    said = sources.on_implementations(
+        Experiment.from_config(compose(["experiment=ldl", "methods=[gp,ldl_dvs,delta_ldl]"]))
+    )
+    assert "For LDL-DVS and δ-LDL we use cdlearn's re-implementation" in said
+    assert "LDL-DVS and δ-LDL have L-BFGS and a ridge penalty" in said
+    assert "On 11 of the 19 data sets" in said
 
 
 @pytest.mark.slow
@@ -295,12 +307,17 @@ def test_an_archive_gives_the_same_tables_elsewhere_and_names_no_place(studied, 
         assert "--force" in cli("archive", "ldl", "--out", tmp_path / "mine.zip", fails=True)
     with zipfile.ZipFile("a.zip") as archive:
         archive.extractall("unpacked")
+        assert archive.read("source/mine.py") == (studied.folder / "mine.py").read_bytes()
         for name in archive.namelist():
             assert studied.folder.parent.name.encode() not in archive.read(name)
             assert f"/{getpass.getuser()}/".encode() not in archive.read(name)
     monkeypatch.setitem(sys.modules, "mine", None)  # importing it would fail
     cli("tables", "unpacked", "--out", "again")
     original = studied.folder / "results/ldl"
+    said = (original / "experiments_section.tex").read_text(encoding="utf-8")
+    clean, noisy = pd.read_csv(original / "tables/robustness.csv").query("damage == 'noise' and metric == 'kl'")["mean"]
+    assert f"from 0 to 0.2, the KL of mine goes from {clean:.4f} to {noisy:.4f}" in said
+    assert "power = 1.0" in said and f"NumPy {np.__version__}" in said
     for path in [*original.glob("tables/*"), *original.glob("*.tex"), original / "references.bib"]:
         assert (Path("again") / path.relative_to(original)).read_bytes() == path.read_bytes(), path.name
     Path("again/tables/results.tex").write_text("edited")
@@ -350,7 +367,7 @@ def test_scores_are_reused_only_for_the_same_fit(studied, tmp_path, monkeypatch,
         again = Results.finished("ldl")
         assert again.is_reused("first", "aa_knn") == (change is None)
         if change is None:
-            expected = results.scores.query("dataset == 'first' and method == 'aa_knn' and metric != 'fit_seconds'")
+            expected = results.scores.query("dataset == 'first' and method == 'aa_knn'")
             pd.testing.assert_frame_equal(
                 again.score(["first"], ["aa_knn"]), expected.reset_index(drop=True), check_dtype=False
             )

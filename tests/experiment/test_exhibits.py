@@ -63,9 +63,16 @@ def test_gain_and_what_it_answers():
 
 def test_the_sentence_on_the_training_mean_is_true_of_the_method_that_it_names():
     means = {"gp": [0.1, 0.1, 0.6], "ldlf": [0.2, 0.2, 0.4], "train_mean": [0.5] * 3}
-    sentence = findings(compared(pd.DataFrame(means, ["sjaffe", "movie", "music"]))[1])[-1]
+    *_, sentence, loss = findings(compared(pd.DataFrame(means, ["sjaffe", "movie", "music"]))[1])
+    assert loss == "GP has a worse mean KL than the training mean on Music, and significantly so."
     assert sentence.startswith("GP, ")
     assert "on 2 of 3 data sets" in sentence
+
+
+def test_methods_that_no_data_set_tells_apart_are_named():
+    means = {"gp": [0.1, 0.1], "ldl_lrr": [0.2, 0.4], "ldl_dpa": [0.201, 0.399], "ldlf": [0.2, 0.45]}
+    said = findings(compared(pd.DataFrame(means, ["sjaffe", "movie"]))[1])
+    assert [one.partition(" all but")[0] for one in said if "all but tie" in one] == ["LDL-LRR and LDL-DPA"]
 
 
 def test_a_table_of_one_metric_has_its_last_rows_in_its_csv_too():

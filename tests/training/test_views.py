@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import entropy
 
-from cdlearn import CDLLD, LDLF, SAIIS, InputError, datasets
+from cdlearn import CDLLD, LDLF, SAIIS, InputError, conf, datasets
 from cdlearn._utils.arrays import onto_simplex
 from cdlearn._utils.splitting import Split, holdout
 from cdlearn.experiment.protocols import protocol_class
@@ -95,7 +95,9 @@ def test_appending_the_background():
     D, g = np.tile([0.25, 0.75], (2000, 1)), np.full(2000, 0.5)
 
     def completed(name, append, noise, truth=g):
-        return protocol_class(name)(name, 0, append, noise).complete(D, truth, anchor_mean=0.2, seed=0)
+        return protocol_class(conf.protocol_entry(name))(name, 0, append, noise).complete(
+            D, truth, anchor_mean=0.2, seed=0
+        )
 
     np.testing.assert_allclose(completed("paper", "divide", 0)[0], [1 / 6, 1 / 2, 1 / 3])
     np.testing.assert_allclose(completed("paper", "scale", 0)[0], [1 / 8, 3 / 8, 1 / 2])
@@ -182,7 +184,7 @@ def test_a_large_background_does_not_win_a_search(toy, n_anchors, seed):
     spec = MethodSpec({"_target_": f"{__name__}.Constant", "share": 0.2, "level": {"tune": [0.95, 0.6, 0.3, 0.01]}})
     trace = Trace()
     assert tune(spec, view, seed, trace) == {"level": 0.3}
-    for chosen, estimate in trace.trials:
+    for chosen, estimate, _ in trace.trials:
         predicted = Constant(0.2, **chosen).predict_concentration([0])[0]
         assert estimate == pytest.approx(entropy([0.35, 0.35, 0.3], predicted))
 

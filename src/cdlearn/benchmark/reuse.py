@@ -18,7 +18,6 @@ import numpy as np
 from cdlearn._utils.files import workflow_home
 from cdlearn._utils.splitting import Split
 from cdlearn.benchmark.code_digest import digest
-from cdlearn.comparison.design import SECONDS
 from cdlearn.datasets.dataset import Dataset, content_hash
 from cdlearn.experiment.layout import PUBLISHED, Layout
 from cdlearn.experiment.records import FitRecord
@@ -59,7 +58,7 @@ class PublishedFit(NamedTuple):
             yield FitRecord(
                 prediction=np.empty((0, data.D.shape[1])),
                 reused_scores=self.scores(seed),
-                seconds=self.scores(seed).get(SECONDS),
+                seconds=self.scores(seed).get("fit_seconds"),
                 clock="cpu",
                 anchor_mean=np.nan,
                 provenance=provenance,

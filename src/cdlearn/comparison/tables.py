@@ -74,7 +74,7 @@ def timing_note(comparison: Comparison) -> str:
     note = (
         f"{clock} for the final fit with the chosen settings; the search for them is not counted."
     )
-    note += " Seeds that train as one model, as an untuned CDL-LD's do, share its time."
+    note += " Any seeds that train as one model share its time."
     if comparison.has_reused_scores:
         note += " Reused scores have the times of the published run, on its own machine."
     return note

@@ -290,8 +290,9 @@ def twins_among(data: Dataset) -> Array | None:
     for column, items in zip(data.raw_columns, data.raw.T, strict=True):
         keys = [sha256(Path(one)) if column.kind == "image" else one.casefold() for one in items]
         codes.append(np.unique(np.array(keys, dtype=object), return_inverse=True)[1])
-    numbers = data.X[:, :-1] if data.X.dtype == object else data.X
-    return twin_groups(np.column_stack([numbers, *codes]).astype(float), [1] * len(codes))
+    if data.X.dtype == object:  # X holds the texts or paths themselves
+        return twin_groups(codes[0][:, None])
+    return twin_groups(np.column_stack([data.X, *codes]), [1] * len(codes))
 
 
 def feature_schema(data: Dataset, training_rows: Array | None = None) -> FeatureSchema:
