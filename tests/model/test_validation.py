@@ -227,13 +227,14 @@ def test_near_copies_are_one_group_and_scattered_items_are_not(n_features, n_cop
     assert len(set(groups)) >= (36 if n_features > 1 else 20)
 
 
-def test_cropped_copies_are_one_group_though_the_encoder_misses_them():
+def test_cropped_copies_are_one_group_though_the_encoder_misses_them(tmp_path):
     rng = np.random.default_rng(0)
     for item in range(40):
         picture = Image.fromarray(rng.integers(0, 256, (5, 5, 3), dtype=np.uint8)).resize((160, 160), Image.NEAREST)
-        picture.save(f"{item}.png")
-        picture.crop((3, 3, 157, 157)).save(f"{item}.jpg", quality=80)
-    paths = np.array([[f"{item}.{suffix}"] for suffix in ("png", "jpg") for item in range(40)], dtype=object)
+        picture.save(tmp_path / f"{item}.png")
+        picture.crop((3, 3, 157, 157)).save(tmp_path / f"{item}.jpg", quality=80)
+    names = [f"{item}.{suffix}" for suffix in ("png", "jpg") for item in range(40)]
+    paths = np.array([[str(tmp_path / name)] for name in names], dtype=object)
     column = RawColumn("picture", "image", "an encoder", width=8)
 
     def groups_of(paths):
