@@ -8,6 +8,7 @@ dependencies:
   - pip
   - chardet>=7.4
   - filelock
+  - formulaic
   - h5py
   - hydra-core
   - jinja2

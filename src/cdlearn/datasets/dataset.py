@@ -162,7 +162,7 @@ def write_dataset(data: Dataset, path: Path) -> None:
     values = {field.name: getattr(data, field.name) for field in fields(data)}
     # An array would pad every text to the longest.
     values["raw"] = None if data.raw is None else data.raw.tolist()
-    values["raw_columns"] = [column._asdict() for column in data.raw_columns]
+    values["raw_columns"] = [column.to_mapping() for column in data.raw_columns]
     values["flags"] = None  # they hold paths, and a data set's YAML says the same
     values["notes"] = [as_note(note).to_mapping() for note in data.notes]
     arrays: dict[str, Any] = {

@@ -49,7 +49,7 @@ def describe(data: Dataset) -> dict[str, Any]:
         "mean_distribution": distributions.mean(axis=0).tolist(),
         "label_names": data.label_names,
         "feature_names": data.feature_names,
-        "encoded": [column._asdict() for column in data.raw_columns],
+        "encoded": [column.to_mapping() for column in data.raw_columns],
         "scale": data.scale,
         "label_scales": data.label_scales,
         "anchors": len(known),

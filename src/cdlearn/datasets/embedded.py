@@ -19,10 +19,7 @@ def with_embeddings(
     if data.raw is None:
         return data
     given = split_encoders(encoder, [column.kind for column in data.raw_columns])
-    columns = [
-        own._replace(encoder=name or own.encoder)
-        for own, name in zip(data.raw_columns, given, strict=True)
-    ]
+    columns = [own.with_encoder(name) for own, name in zip(data.raw_columns, given, strict=True)]
     parts = [
         embed(column, items, accelerator or "cpu")
         for column, items in zip(columns, data.raw.T, strict=True)

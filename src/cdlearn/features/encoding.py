@@ -96,10 +96,8 @@ def raw_columns_in_use(schema: FeatureSchema, options: ReadOptions) -> list[RawC
             )
         new_names[:n_texts] = as_names(options.text)
     return [
-        column._replace(
-            name=name or column.name,
-            encoder=encoder or column.encoder,
-            precision=options.precision or column.precision,
+        column.with_encoder(encoder)._replace(
+            name=name or column.name, precision=options.precision or column.precision
         )
         for column, name, encoder in zip(schema.raw_columns, new_names, encoders, strict=True)
     ]

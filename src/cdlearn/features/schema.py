@@ -5,11 +5,12 @@ Both records are stored in saved models.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from cdlearn._utils.arrays import Array, Scale, as_ratings, output_names, rescaled
 from cdlearn._utils.spelling import option
-from cdlearn.errors import InputError
+from cdlearn.errors import InputError, counted
 
 # A column of texts or pictures, and the encoder that makes its features.
 
@@ -23,6 +24,7 @@ MULTILINGUAL = (
     "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
 NOUNS = {"text": "text", "image": "picture"}
+_SHARED_BY_ENCODERS = ("name", "layers", "precision", "reads_all")
 _SAMPLE_TEXTS = 200
 _SAMPLE_CHARACTERS = 200  # of each
 
@@ -45,6 +47,47 @@ class RawColumn(NamedTuple):
     n_added: int = 0  # the number of those further features
     pooling: str = ""  # in words, if they are the vector that the encoder's authors define
     reads_all: bool = False  # whether a long text is encoded in pieces, and not cut
+    prompt: str = ""  # of a causal language model, which is read at its end. {} stands for the text
+    # The other encoders of A+B. Their features follow its own, and `width` counts them too.
+    further: tuple["RawColumn", ...] = ()
+
+    @property
+    def by_encoder(self) -> list["RawColumn"]:
+        """The column as each of its encoders alone would make it."""
+        own_width = self.width - sum(other.width for other in self.further)
+        shared: dict[str, Any] = {name: getattr(self, name) for name in _SHARED_BY_ENCODERS}
+        others = [other._replace(**shared) for other in self.further]
+        return [self._replace(width=own_width, further=()), *others]
+
+    @classmethod
+    def joined(cls, parts: Sequence["RawColumn"]) -> "RawColumn":
+        """Undo `by_encoder`."""
+        return parts[0]._replace(width=sum(part.width for part in parts), further=tuple(parts[1:]))
+
+    def with_encoder(self, encoder: str | None) -> "RawColumn":
+        """Return it with the encoders of A+B, where an empty name keeps the one that it has."""
+        if not encoder:
+            return self
+        names = [encoder] if Path(encoder).expanduser().is_dir() else encoder.split("+")
+        names = [name.strip() for name in names]
+        parts = self.by_encoder
+        if self.digest and len(names) != len(parts):
+            raise InputError(
+                f"The model has {counted(len(parts), 'encoder')} for '{self.name}', so "
+                f"{option('encoder')} names as many, joined by +."
+            )
+        parts += parts[:1] * (len(names) - len(parts))
+        renamed = [
+            part._replace(encoder=name or part.encoder)
+            for part, name in zip(parts, names, strict=False)
+        ]
+        if not self.digest and len({part.encoder for part in renamed}) < len(renamed):
+            raise InputError(f"{option('encoder', encoder)} names one encoder twice.")
+        return RawColumn.joined(renamed)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Return the record as values that JSON can hold."""
+        return self._asdict() | {"further": [other.to_mapping() for other in self.further]}
 
     @property
     def feature_names(self) -> list[str]:
@@ -61,11 +104,11 @@ class RawColumn(NamedTuple):
         """Say how many features come from the column, and by which encoder."""
         if not self.width:
             return f"the {NOUNS[self.kind]}s in '{self.name}', as they are"
-        version = (self.revision or self.digest or "")[:7]
-        return (
-            f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {self.encoder} at "
-            f"{version}"
+        encoders = " and ".join(
+            f"{part.encoder} at {(part.revision or part.digest or '')[:7]}"
+            for part in self.by_encoder
         )
+        return f"{self.width} from the {NOUNS[self.kind]}s in '{self.name}', by {encoders}"
 
 
 def new_column(
@@ -79,18 +122,18 @@ def new_column(
     return RawColumn(
         name,
         kind,
-        encoder or DEFAULT_ENCODERS[kind],
+        DEFAULT_ENCODERS[kind],
         layers=(layers or "inner") if kind == "text" else "last",
         precision=precision or "auto",
-    )
+    ).with_encoder(encoder)
 
 
-def for_own_texts(column: RawColumn, texts: Sequence[str], is_encoder_named: bool) -> RawColumn:
+def for_own_texts(column: RawColumn, texts: Sequence[str], encoder: str | None) -> RawColumn:
     """Return a user's column with all of each text read, by an encoder that knows its language."""
     if column.kind != "text":
         return column
     column = column._replace(reads_all=True)
-    if is_encoder_named:
+    if encoder is not None and not encoder.startswith("+"):
         return column
     import py3langid
 
@@ -101,7 +144,10 @@ def for_own_texts(column: RawColumn, texts: Sequence[str], is_encoder_named: boo
 
 def stored_columns(stored: Iterable[Any] | None) -> tuple[RawColumn, ...]:
     """Return the raw columns from the mappings that files hold."""
-    return tuple(RawColumn(**column) for column in stored or ())
+    return tuple(
+        RawColumn(**column | {"further": stored_columns(column.get("further"))})
+        for column in stored or ()
+    )
 
 
 def split_encoders(encoder: object, kinds: Sequence[str]) -> list[str]:
@@ -193,7 +239,7 @@ class FeatureSchema:
 
     def to_mapping(self) -> dict[str, Any]:
         """Return the record as values that JSON can hold."""
-        return vars(self) | {"raw_columns": [column._asdict() for column in self.raw_columns]}
+        return vars(self) | {"raw_columns": [column.to_mapping() for column in self.raw_columns]}
 
     @classmethod
     def from_mapping(cls, stored: Mapping[str, Any]) -> Self:

@@ -231,7 +231,7 @@ def _on_features(data: Dataset, predictor: Predictor) -> list[str]:
         parts.append(f"indicators for the levels of {listing(schema.categories)}")
     if getattr(predictor.estimator, "inputs", None) == "raw":  # a network that sees nothing else
         parts = []
-    parts += map(_embedding_in_words, schema.raw_columns)
+    parts += [_embedding_in_words(part) for whole in schema.raw_columns for part in whole.by_encoder]
     sentences = [f"Each item was described by {', and by '.join(parts)}."]
     if data.gaps is not None and data.gaps.any():
         sentences.append("Gaps in the features were filled with the means of the training items.")

@@ -109,7 +109,7 @@ class RatingRegressor(RegressorMixin, BaseEstimator):
         data = self._rated(features, y)
         if texts is not None:
             column = new_column("text", "text", self.encoder)
-            column = for_own_texts(column, list(texts), is_encoder_named=self.encoder is not None)
+            column = for_own_texts(column, list(texts), self.encoder)
             data = replace(data, raw=texts[:, None], raw_columns=(column,))
             data = with_embeddings(data, self.accelerator)
         elif hasattr(self, "feature_names_in_"):

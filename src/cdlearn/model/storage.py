@@ -125,7 +125,7 @@ class ModelCard:
             "whole": self.labels.whole,
             "id_column": self.features.id_column,
             "categories": self.features.categories,
-            "encoded": [column._asdict() for column in self.features.raw_columns],
+            "encoded": [column.to_mapping() for column in self.features.raw_columns],
             "fills_gaps": self.features.fills_gaps,
             "reading": self.features.reading,
         }
@@ -267,7 +267,7 @@ def write_model(
         "familiarity": _encode(familiarity, arrays),
     }
     description = json.dumps(described)
-    for column in features.raw_columns:
+    for column in (part for whole in features.raw_columns for part in whole.by_encoder):
         # An estimator that trains its encoder has the folder among its settings too.
         if not keep_names and column.digest and Path(column.encoder).is_absolute():
             name = untold(column.encoder, column.digest)

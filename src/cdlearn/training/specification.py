@@ -112,6 +112,8 @@ class MethodSpec:
         if settings.get("scale") == "dataset":
             settings["scale"] = scale
         if settings.get("encoder") == "dataset" and len(raw_columns) == 1:
+            if raw_columns[0].further:
+                raise InputError(f"{self.title} trains one encoder, so it cannot take several.")
             settings |= {"encoder": raw_columns[0].pinned_encoder, "kind": raw_columns[0].kind}
         if self.takes_raw_items and len(raw_columns) == 1:
             settings["item_kind"] = raw_columns[0].kind

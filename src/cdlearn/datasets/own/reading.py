@@ -119,7 +119,7 @@ def read(
         raise _no_such_rater(min(unknown_raters), data, loaded.table)
     if data.raw is not None:
         columns = [
-            for_own_texts(column, list(items), is_encoder_named=given.encoder is not None)
+            for_own_texts(column, list(items), given.encoder)
             for column, items in zip(data.raw_columns, data.raw.T, strict=True)
         ]
         data = replace(data, raw_columns=tuple(columns))
@@ -184,8 +184,9 @@ def _decisions(given: ReadOptions, applying: Mapping[str, Any], data: Dataset) -
     if applying and not given.names_the_features:
         numeric = feature_schema(data).numeric_names
         found["use"] = numeric if len(numeric) <= _MOST_LISTED else [f"{numeric[0]}:{numeric[-1]}"]
-    if encoders := dict.fromkeys(column.encoder for column in data.raw_columns):
-        found["encoder"] = ",".join(encoders)
+    encoders = ["+".join(part.encoder for part in column.by_encoder) for column in data.raw_columns]
+    if encoders:
+        found["encoder"] = ",".join(dict.fromkeys(encoders))
     return ReadOptions(**found | given.given())
 
 

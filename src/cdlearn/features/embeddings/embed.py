@@ -17,7 +17,7 @@ from cdlearn._utils.arrays import Array
 from cdlearn._utils.files import cache_folder, sha256
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.embeddings.hub import UNTOLD, EncoderFiles, find_files, last_folder
+from cdlearn.features.embeddings.hub import UNTOLD, EncoderFiles, find_files, is_language_model, last_folder
 from cdlearn.features.schema import MULTILINGUAL, NOUNS, RawColumn
 from cdlearn.notes import Note, warning
 
@@ -118,6 +118,8 @@ _MOST_ITEMS = 100_000  # at 2,304 numbers each, they take 1.8 GB
 # On a processor, by a column's layers. Another number would change a vector's last bits, and stored
 # results of format 2 know their data by its hash.
 _STORED_AT_ONCE = {"inner": 256, "last": 32}
+_PROMPTED_AT_ONCE = 16  # a language model is slow, and the bar should move
+PROMPT = 'This text: "{}" means in one word: "'
 
 
 class Embedded(NamedTuple):
@@ -164,10 +166,22 @@ def check_count(column: RawColumn, count: int) -> None:
 
 
 def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> Embedded:
-    """Return a vector for each text, or for each picture's path.
+    """Return a vector for each text, or for each picture's path, from each encoder in turn."""
+    for part in column.further:  # so that a wrong name does not wait for the first encoder
+        files_of(part)
+    parts = [_by_one_encoder(part, items, accelerator) for part in column.by_encoder]
+    if len(parts) == 1:
+        return parts[0]
+    marks = np.any([part.remarks for part in parts], axis=0).tolist()
+    return Embedded(
+        np.hstack([part.X for part in parts]),
+        RawColumn.joined([part.column for part in parts]),
+        [Remarks(*of_item) for of_item in marks],
+    )
 
-    Its last part comes from the last layer and has length 1. So has any part before it.
-    """
+
+def _by_one_encoder(column: RawColumn, items: Sequence[str], accelerator: str) -> Embedded:
+    """A vector's last part comes from the last layer and has length 1. So has any part before it."""
     from cdlearn._utils.devices import device_for, has_bfloat16
 
     check_count(column, len(items))
@@ -178,8 +192,12 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
     precision = column.precision
     if precision == "auto":
         precision = "bfloat16" if has_bfloat16(device) else "float32"
-    recipe = _Recipe(files, column.kind, column.layers, precision, device)
-    entries = _in_pieces(recipe, items) if column.reads_all else _entries(recipe, items)
+    if not column.digest and column.kind == "text" and is_language_model(files):
+        column = column._replace(prompt=PROMPT)
+    recipe = _Recipe(files, column.kind, column.layers, precision, device, column.prompt)
+    # A text that was cut would lose the end of its prompt.
+    reads_all = column.reads_all or column.prompt
+    entries = _in_pieces(recipe, items) if reads_all else _entries(recipe, items)
     X = np.array([entry.vector for entry in entries], dtype=float)
     done = column._replace(
         encoder=files.name,
@@ -205,6 +223,7 @@ class _Recipe(NamedTuple):
     layers: str
     precision: str
     device: str
+    prompt: str
 
 
 def _entries(recipe: _Recipe, items: Sequence[str]) -> list[CachedVector]:
@@ -237,17 +256,17 @@ def _halves(text: str) -> tuple[str, str]:
 def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, CachedVector]:
     """Return the entry of each item, by its key."""
     noun = NOUNS[recipe.kind]
-    cache = VectorCache(
-        f"{recipe.kind}-{recipe.files.digest[:24]}-{recipe.layers}-{recipe.precision}"
-    )
+    name = f"{recipe.kind}-{recipe.files.digest[:24]}-{recipe.layers}-{recipe.precision}"
+    cache = VectorCache(f"{name}-{_text_key(recipe.prompt)[:8]}" if recipe.prompt else name)
     entries = cache.get(items)
     # Texts of like length need least padding. The longest come first, so the bar's estimate is
     # never too short.
     waiting = sorted((key for key in items if key not in entries), key=lambda key: -len(items[key]))
-    at_once = _STORED_AT_ONCE[recipe.layers] * (1 if recipe.device == "cpu" else 8)
+    at_once = _PROMPTED_AT_ONCE if recipe.prompt else _STORED_AT_ONCE[recipe.layers]
+    at_once *= 1 if recipe.device == "cpu" else 8
     pause = 0.2 if sys.stderr.isatty() else 30
     with tqdm(
-        total=len(waiting), desc=f"Encoding {noun}s", unit=f" {noun}s", delay=2, mininterval=pause
+        total=len(waiting), desc=f"Encoding with {Path(recipe.files.name).name}", unit=f" {noun}s", delay=2, mininterval=pause
     ) as bar:
         for start in range(0, len(waiting), at_once):
             keys = waiting[start : start + at_once]

@@ -184,6 +184,16 @@ def find_files(
     return EncoderFiles(name, revision, folder, folder_digest(folder, pooling is not None), pooling)
 
 
+def is_language_model(files: EncoderFiles) -> bool:
+    """Tell whether it predicts the next token, and its authors define no vector of a text."""
+    try:
+        architectures = _json(files.folder / "config.json").get("architectures") or ()
+    except (ValueError, AttributeError):  # loading it says what is wrong
+        return False
+    is_causal = any(str(name).endswith(("ForCausalLM", "LMHeadModel")) for name in architectures)
+    return is_causal and not (files.folder / "modules.json").is_file()
+
+
 def untold(folder: str, digest: str) -> str:
     """Return a folder's name without its path, which only this computer's cache then knows."""
     with suppress(OSError):  # the user is then asked for the folder

@@ -30,6 +30,7 @@ _UNUSED = re.compile("pooler|decoder|mask_token")
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _MOST_TOKENS = 512
 _MOST_CHARACTERS = 100 * _MOST_TOKENS  # a tokenizer would work through all of a longer text
+_PROMPTED_DEPTHS = (2 / 3, 5 / 6, 1)  # where a language model is read
 _UNREADABLE = 1 / 3  # the share of unknown tokens from which a text counts as such
 
 
@@ -238,12 +239,16 @@ class FrozenEncoder:
     has a part before that. It is the vector that the encoder's authors define, if that is more than
     the mean of the tokens. Otherwise it comes from the layers at a third and at two thirds of the
     depth, which keep much that the last layer was trained to discard.
+
+    A causal language model gets each text inside a prompt, and is read at the last token alone,
+    which is the only one that has seen them all.
     """
 
     def __init__(
-        self, files: EncoderFiles, kind: str, layers: str, precision: str, device: str
+        self, files: EncoderFiles, kind: str, layers: str, precision: str, device: str, prompt: str
     ) -> None:
         self._name = files.name
+        self._prompt = prompt
         self._pooling = files.pooling
         self._has_added_part = layers == "inner"
         self._encoder = Pretrained(files, kind, precision).to(device).eval()
@@ -257,6 +262,8 @@ class FrozenEncoder:
     @torch.inference_mode()
     def entries(self, items: Sequence[str]) -> list[CachedVector]:
         """Encode some texts, or some pictures by their paths."""
+        if self._prompt:
+            items = [self._prompt.replace("{}", text) for text in items]
         with failing_clearly(self._name, self._encoder.kind):
             added, last = self._parts(items)
         parts = [part.cpu().numpy() for part in (added, last)]
@@ -269,6 +276,10 @@ class FrozenEncoder:
         ]
 
     def _parts(self, items: Sequence[str]) -> tuple[Tensor, Tensor]:
+        if self._prompt:
+            states = self._encoder.pooled(items, _at_last_token, all_layers=True)
+            inner = states[:, :-1] if self._has_added_part else states[:, :0]
+            return normalize(inner, dim=2).flatten(start_dim=1), states[:, -1]
         if not self._has_added_part:
             last = self._encoder(items)
             return last[:, :0], last
@@ -296,6 +307,12 @@ def _inner_and_last(layers: Sequence[Tensor], mask: Tensor) -> Tensor:
     depth = len(layers) - 1
     means = [token_mean(layers[round(depth * thirds / 3)], mask) for thirds in (1, 2, 3)]
     return torch.stack(means, dim=1)
+
+
+def _at_last_token(layers: Sequence[Tensor], mask: Tensor) -> Tensor:
+    depth = len(layers) - 1
+    read = [layers[round(depth * share)].float() for share in _PROMPTED_DEPTHS]
+    return torch.stack([_pooled(states, mask, "lasttoken") for states in read], dim=1)
 
 
 def _pooled(states: Tensor, mask: Tensor, mode: str) -> Tensor:
