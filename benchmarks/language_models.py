@@ -26,8 +26,9 @@ from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.embeddings.hub import find_files
 from cdlearn.features.embeddings.pretrained import Pretrained
 from cdlearn.features.scaling import standardised
-from cdlearn.features.schema import new_column
+from cdlearn.features.schema import DEFAULT_ENCODERS, MULTILINGUAL, new_column
 from cdlearn.methods.gp.kernel_ridge import fit_exact
+from cdlearn.methods.references import ridge_predictions
 
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # The numbers of items for the design, and for the scores.
@@ -105,21 +106,101 @@ def prompts_and_layers():
                 yield {"dataset": name, "prompt": title, "layers": layers, "ratio": ratio}
 
 
-PARTS = {"prompts_and_layers": prompts_and_layers}
+@cache
+def encoded(name, encoder=None):
+    table, scale = items_of(name)
+    options = {"text": "text", "encoder": encoder or DEFAULT_ENCODERS["text"], "kind": "ratings"}
+    return cdlearn.datasets.read(table, labels=list(table.columns[2:]), scale=scale, **options)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
+def overall(scores, column):
+    return rmse(scores[column][scores["label"] != "background"], 0)
+
+
+def language_model():
+    """RMSE by the five folds of `fit`. Ridge regression has the usual encoder's features."""
+    for name in SIZES:
+        without, with_it = (
+            cdlearn.fit(encoded(name, encoder)).validation.scores
+            for encoder in (None, f"{DEFAULT_ENCODERS['text']}+{LANGUAGE_MODEL}")
+        )
+        yield {
+            "dataset": name,
+            "items": SIZES[name][1],
+            "ridge": overall(without, "ridge_rmse"),
+            "without": overall(without, "rmse"),
+            "with": overall(with_it, "rmse"),
+            "ridge_with": overall(with_it, "ridge_rmse"),
+        }
+
+
+def together(embeddings, estimate, ratings, scale, n_items, rng):
+    """Return the RMSE of a line, of the text and of both, on the items that they did not see."""
+    train, test = np.split(rng.permutation(len(ratings)), [n_items])
+    data = cdlearn.datasets.from_ratings(embeddings, ratings, scale)
+    predictions = {"line": ridge_predictions(estimate[train], ratings[train], None, estimate[test])}
+    of_both = {"n_with_units": 1, "encoder_widths": [embeddings.shape[1]]}
+    for name, X, settings in (
+        ("text", embeddings, {}),
+        ("both", np.c_[estimate, embeddings], of_both),
+    ):
+        estimator = cdlearn.AnchoredCDL(scale=scale, random_state=0, **settings)
+        estimator.fit(X[train], data.D[train], data.background[train])
+        predictions[name] = estimator.predict_ratings(X[test])
+    return {name: rmse(values.clip(*scale), ratings[test]) for name, values in predictions.items()}
+
+
+def with_ratio(errors):
+    means = pd.DataFrame(errors).mean()
+    return {**means, "ratio": means["both"] / min(means["line"], means["text"])}
+
+
+def simulated_estimates():
+    """The estimate is one label's rating plus noise. Shuffled texts stand for ones of no use."""
+    data = encoded("modality_norms")
+    words = pd.concat([items_of("modality_norms", for_design)[0] for for_design in (True, False)])
+    embeddings = embed(data.raw_columns[0], list(words["text"])).X
+    for n_items, r, is_shuffled in product((60, 200, 600), (0.9, 0.5, 0), (False, True)):
+        errors = []
+        for draw in range(10 if n_items < 600 else 5):
+            rng = np.random.default_rng([1, draw])
+            ratings = words.iloc[:, [2 + draw % 5]].to_numpy()
+            noise = np.sqrt(1 - r**2) * rng.normal(size=ratings.shape)
+            X = rng.permutation(embeddings) if is_shuffled else embeddings
+            estimate = r * standardised(ratings) + noise
+            errors.append(together(X, estimate, ratings, data.scale, n_items, rng))
+        yield {"items": n_items, "r": r, "shuffled_texts": is_shuffled} | with_ratio(errors)
+
+
+def published_estimates():
+    """German familiarity norms, with the estimates that a large language model gave for them."""
+    table = pd.read_excel(RAW / "familiarity_german_apertus.xlsx")
+    table = table.dropna(subset=["Schroeder_2015", "de_logprob"]).drop_duplicates("word")
+    embeddings = embed(new_column("text", "text", MULTILINGUAL), list(table["word"])).X
+    estimate, ratings = (table[[name]].to_numpy(float) for name in ("de_logprob", "Schroeder_2015"))
+    for n_items in (60, 200, 600):
+        draws = map(np.random.default_rng, range(5))
+        errors = [together(embeddings, estimate, ratings, (1, 7), n_items, rng) for rng in draws]
+        yield {"items": n_items, "of": len(table)} | with_ratio(errors)
+
+
+def run(parts, description):
+    parts = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     warnings.simplefilter("ignore", UserWarning)
-    for part in parser.parse_args().only:
+    for name in parser.parse_args().only:
         rows = []
-        for row in PARTS[part]():
-            print(row, flush=True)
+        for row in parts[name]():
+            print(
+                pd.DataFrame([row]).round(3).to_csv(index=False, header=not rows),
+                end="",
+                flush=True,
+            )
             rows.append(row)
         table = pd.DataFrame(rows).to_csv(index=False, float_format="%.4f")
-        write_text(Path(__file__).parent / f"results/{part}.csv", table)
+        write_text(Path(__file__).parent / f"results/{name}.csv", table)
 
 
 if __name__ == "__main__":
-    main()
+    run([prompts_and_layers, language_model, simulated_estimates, published_estimates], __doc__)

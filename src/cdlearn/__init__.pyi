@@ -31,6 +31,7 @@ from cdlearn.methods.cdl_ld.definition import amse as amse
 from cdlearn.methods.cdl_ld.estimator import CDLLD as CDLLD
 from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL as GaussianProcessLDL
 from cdlearn.methods.stack import StackedLDL as StackedLDL
+from cdlearn.model.analysis import analyse as analyse
 from cdlearn.model.fitting import fit as fit
 from cdlearn.model.model import Model as Model
 from cdlearn.model.rating_regressor import RatingRegressor as RatingRegressor

@@ -290,3 +290,68 @@ def test_a_columns_unit_changes_nothing(deep, rated, with_text):
     )
     for other in others:
         np.testing.assert_allclose(other, first, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def causal(tmp_path_factory):
+    config = transformers.LlamaConfig(
+        vocab_size=16, max_position_embeddings=32, initializer_range=0.3, **SIZES | {"num_hidden_layers": 6}
+    )
+    folder = text_encoder(tmp_path_factory.mktemp("c++"), config)
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    return folder
+
+
+def test_a_language_model_is_read_at_the_last_token_of_its_prompt(causal):
+    embedded = embed(
+        new_column("x", "text", causal, precision="float32"), [*TEXTS, "tea " * 40 + "bad"], "cpu", ["good", "{}"]
+    )
+    network = transformers.AutoModelForCausalLM.from_pretrained(causal)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(causal)
+    for text, vector in zip(TEXTS, embedded.X, strict=False):
+        tokens = tokenizer(f'As to good, {{}}, this text: "{text}" is in one word: "', return_tensors="pt")["input_ids"]
+        with torch.no_grad():
+            state = network(tokens, output_hidden_states=True).hidden_states[-1][:, -1]
+        np.testing.assert_allclose(vector, normalize(state)[0], atol=1e-5)
+    assert not any(remarks.is_cut for remarks in embedded.remarks)
+    # A model that was saved with the mean of such an encoder's tokens keeps that.
+    assert embed(embedded.column._replace(prompt=""), TEXTS).X.shape == (3, 3 * 16)
+
+
+def test_two_encoders_serve_one_text_and_are_found_again(deep, causal, rated, cli, tmp_path):
+    shutil.copytree(causal, "lm")
+    rated.to_csv("rated.csv", index=False)
+    options = {"labels": "joy,anger", "scale": (0, 6), "text": "note"}
+    both, *each = (datasets.read(rated, encoder=name, **options) for name in (f"{deep}+lm", deep, "lm"))
+    np.testing.assert_array_equal(both.X, np.hstack([one.X for one in each]))
+    model = cdlearn.fit(both, cdlearn.AnchoredCDL(n_steps=3), folds=0)
+    model.save("m.cdl")
+    assert str(tmp_path).encode() not in Path("m.cdl").read_bytes() and "last token" in str(model)
+    Path("lm").rename("moved")
+    assert "Say where it is now" in cli("predict", "m.cdl", "rated.csv", "--out", "p.csv", fails=True)
+    assert "names as many" in cli("predict", "m.cdl", "rated.csv", "--out", "p.csv", "--encoder", "moved", fails=True)
+    cli("predict", "m.cdl", "rated.csv", "--out", "p.csv", "--encoder", "+moved")
+    np.testing.assert_allclose(
+        pd.read_csv("p.csv")["joy"], model.estimator.predict_ratings(both.frames()[0])[:, 0], atol=1e-4
+    )
+    with pytest.raises(InputError, match="trains one encoder"):
+        cdlearn.fit(both, "finetuned")
+    with pytest.raises(InputError, match="twice"):
+        datasets.read(rated, encoder=f"{deep}+{deep}", **options)
+
+
+def test_fit_says_whether_an_estimate_and_the_text_add_to_each_other(deep, rated):
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=len(rated))
+
+    def checked(joy, estimate):
+        table = rated.assign(joy=joy, estimate=estimate)
+        data = datasets.read(table, labels="joy", scale=(-9, 15), text="note", use="estimate", encoder=deep)
+        model = cdlearn.fit(data, folds=3)
+        return model.validation.scores.iloc[0], " ".join(model.describe()["findings"])
+
+    scores, said = checked(rated["joy"] + hidden, hidden)
+    assert "better than either part" in said and scores["rmse"] < 0.8 * scores["encoder_alone_rmse"]
+    scores, said = checked(hidden + rng.normal(0, 0.3, len(rated)), hidden)
+    assert "adds nothing to a straight line through estimate" in said
+    assert scores["rmse"] < 1.1 * scores["columns_alone_rmse"] < 0.4

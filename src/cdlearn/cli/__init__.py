@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.suggest, data.recover]
+_VERBS: list[Any] = [data.inspect, data.fit, data.predict, data.analyse, data.suggest, data.recover]
 _VERBS += [
     experiments.run,
     experiments.try_,

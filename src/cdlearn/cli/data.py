@@ -61,8 +61,15 @@ def fit(
         Path | None, Option(metavar="OUT.csv", help="Write each item's held-out prediction.")
     ] = None,
     item_ratings: Annotated[
-        Path | None, Option(metavar="OUT.csv", help="Write ratings for the file's own items.")
+        Path | None,
+        Option(
+            metavar="OUT.csv", help="Write a table of norms for the file's items, rated or not."
+        ),
     ] = None,
+    combine: Annotated[
+        bool,
+        Option("--combine", help="In that table, weigh each mean against its held-out prediction."),
+    ] = False,
     keep_names: Annotated[
         bool, Option("--keep-names", help="Let the model hold ids, texts, raters' names and paths.")
     ] = False,
@@ -80,6 +87,8 @@ def fit(
     inputs = [*file, reading["features"], reading["anchors"]]
     if out is None and item_ratings is None:
         raise InputError("Say where to save the model, with --out.")
+    if combine and not item_ratings:
+        raise InputError("--combine changes the table of --item-ratings, so give that too.")
     if out:
         model_output(out, inputs, force)
     if item_ratings:
@@ -100,7 +109,12 @@ def fit(
     check_storable(spec.with_data().build(seed=0))
 
     warnings.filterwarnings("ignore", "Cut to the encoder|The encoder does not")  # notes say these
-    data = cdlearn.datasets.read(file, **reading)
+    data = cdlearn.datasets.read(
+        file,
+        need_features=not item_ratings or bool(out),
+        keep_unrated=bool(item_ratings),
+        **reading,
+    )
     if item_ratings and not (data.scale or data.whole):
         raise InputError("--item-ratings needs the ratings' scale: give --scale LOW HIGH.")
     if item_ratings and prior is None and not (known_backgrounds(data) < 1).any():
@@ -108,7 +122,7 @@ def fit(
             "--item-ratings needs some rated items (--anchors), or their mean background "
             "(--prior). Shares and votes alone say nothing of how strong an item is."
         )
-    if out_of_fold and folds is None:
+    if (out_of_fold or combine or data.unrated) and folds is None:
         folds = folds_of_all_rows(data)
     model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
     if out:
@@ -118,8 +132,8 @@ def fit(
     saved = f", and saved it as {out}" if out else ""
     print(f"Fitted {facts['method']} on {facts['n_rows']} rows{anchors}{saved}.", flush=True)
     if item_ratings:
-        items_file.write_table(model.item_ratings())
-        print(f"Wrote the items' ratings to {item_ratings}.")
+        items_file.write_table(model.item_ratings(combine=combine))
+        print(f"Wrote the items' ratings to {item_ratings}, with 90% intervals.")
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
@@ -149,6 +163,10 @@ def predict(
     joint: Annotated[
         bool, Option("--joint", help="Widen the intervals to hold all of an item's labels at once.")
     ] = False,
+    raters: Annotated[
+        int | None,
+        Option(metavar="N", help="The intervals are to hold the mean of so many raters."),
+    ] = None,
     diagnostics: Annotated[
         bool,
         Option(
@@ -167,12 +185,51 @@ def predict(
 
     output = TableOutput(out, "predictions", [file, model], force)
     predictions = cdlearn.Model.load(model, allow).predict_with_notes(
-        file, units, interval, joint, diagnostics, **reading
+        file, units, interval, joint, diagnostics, raters, **reading
     )
     output.write_table(predictions.table)
     for note in (*predictions.notes, *predictions.warnings):
         print(note.line)
     print(f"Wrote {counted(len(predictions.table), 'prediction')} to {out}.")
+
+
+@reading_flags(Scope.FILE)
+def analyse(
+    file: Annotated[
+        list[Path],
+        Argument(metavar="FILE", help="A table of --item-ratings, and any with further columns."),
+    ],
+    formula: Annotated[str, Option(metavar="TEXT", help="As in R: 'rt ~ valence + length'.")],
+    predicted: Annotated[
+        list[str] | None,
+        Option(metavar="RATED=PREDICTED", help="Two columns. By default, LABEL=LABEL_predicted."),
+    ] = None,
+    level: Annotated[float, Option(metavar="P", help="The confidence level.")] = 0.95,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its groups are resampled whole.")
+    ] = None,
+    id: Annotated[
+        str | None, Option(metavar="COLUMN", help="Joins the files. By default, the first column.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Decides the bootstrap's resamples.")] = 0,
+    out: Annotated[Path | None, Option(metavar="OUT.csv", help="Also write the table.")] = None,
+    force: Force = False,
+    **reading: Any,
+) -> None:
+    """Estimate a mean, a difference or a regression from rated and predicted values."""
+    from cdlearn.io.outputs import TableOutput
+    from cdlearn.model.analysis import analysis, in_words
+
+    output = TableOutput(out, "estimates", file, force) if out else None
+    pairs = [pair.partition("=") for listed in predicted or () for pair in listed.split(",")]
+    if not all(rated and own for rated, _, own in pairs):
+        raise InputError("--predicted takes two columns, as in valence=valence_predicted.")
+    columns = {rated.strip(): own.strip() for rated, _, own in pairs}
+    table, notes = analysis(file, formula, columns, level, seed, group, id, reading)
+    print(*(note.line for note in notes), in_words(table, formula, level), sep="\n")
+    if output:
+        output.write_table(table.reset_index())
+        print(f"Wrote the estimates to {out}.")
 
 
 @reading_flags(*Scope)

@@ -13,6 +13,7 @@ from cdlearn._utils.arrays import Array, Scale, output_names, with_background
 from cdlearn._utils.files import atomic, sha256
 from cdlearn.errors import counted, listing
 from cdlearn.features.label_gaps import with_gaps_filled
+from cdlearn.features.panels import Panels
 from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn, stored_columns
 from cdlearn.features.twins import twin_groups
 from cdlearn.migrations.data_sets import upgrade
@@ -91,6 +92,10 @@ class Dataset:
         `mean_difference` from it, and a `verdict` if they answer in reverse or at random.
     flags : str or None
         Every decision of `read`, given or guessed, as the options that would repeat it.
+    n_raters, rater_sd : ndarray of shape (rows, labels) or None
+        The number of raters behind each mean rating, and their standard deviation in its units.
+    unrated : Dataset or None
+        The items that have no rating at all, if `read` was asked to keep them. Its D is a filler.
     """
 
     X: Array
@@ -121,6 +126,9 @@ class Dataset:
     votes: Array | None = None
     raters: tuple[Mapping[str, Any], ...] = ()
     flags: str | None = None
+    n_raters: Array | None = None
+    rater_sd: Array | None = None
+    unrated: "Dataset | None" = None
 
     def __repr__(self) -> str:
         facts = [
@@ -163,6 +171,7 @@ def write_dataset(data: Dataset, path: Path) -> None:
     # An array would pad every text to the longest.
     values["raw"] = None if data.raw is None else data.raw.tolist()
     values["raw_columns"] = [column.to_mapping() for column in data.raw_columns]
+    values["unrated"] = None  # an experiment has no use for them
     values["flags"] = None  # they hold paths, and a data set's YAML says the same
     values["notes"] = [as_note(note).to_mapping() for note in data.notes]
     arrays: dict[str, Any] = {
@@ -261,6 +270,17 @@ def filled_from(data: Dataset, rows: Array) -> Dataset:
     return replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
 
 
+def with_features(data: Dataset, features: slice) -> Dataset:
+    """Return the data set with only these columns of X, which have no categories' names."""
+    return replace(
+        data,
+        X=data.X[:, features],
+        feature_names=data.feature_names and data.feature_names[features],
+        gaps=None if data.gaps is None else data.gaps[:, features],
+        categories=None,
+    )
+
+
 def labels_filled_from(data: Dataset, rows: Array) -> Dataset:
     """Estimate the missing ratings of these rows, from these rows alone.
 
@@ -320,6 +340,21 @@ def label_schema(
         has_background,
         data.label_scales,
     )
+
+
+def panels_of(data: Dataset, rows: Array) -> Panels | None:
+    """Return the raters behind these rows' ratings, with their variance in the units of b."""
+    if data.n_raters is None or data.rater_sd is None or data.votes is not None:
+        return None
+    if data.scale:
+        low, high = data.scale
+        spans = np.ptp(data.label_scales or [data.scale], axis=1)
+        point = (high - low) / spans / (data.D.shape[1] * high)
+    elif data.whole:
+        point = 1 / data.whole
+    else:
+        return None
+    return Panels.of(data.n_raters[rows], point * data.rater_sd[rows])
 
 
 def n_with_units(data: Dataset) -> int:

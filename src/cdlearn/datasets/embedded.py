@@ -21,15 +21,20 @@ def with_embeddings(
     given = split_encoders(encoder, [column.kind for column in data.raw_columns])
     columns = [own.with_encoder(name) for own, name in zip(data.raw_columns, given, strict=True)]
     parts = [
-        embed(column, items, accelerator or "cpu")
+        embed(column, items, accelerator or "cpu", data.label_names or ())
         for column, items in zip(columns, data.raw.T, strict=True)
     ]
     row_numbers = item_numbers(data)
     X = np.hstack([data.X, *(part.X for part in parts)])
+    encoded = tuple(part.column for part in parts)
+    unrated = data.unrated and with_embeddings(
+        replace(data.unrated, raw_columns=encoded), accelerator
+    )
     return replace(
         data,
         X=X,
-        raw_columns=tuple(part.column for part in parts),
+        raw_columns=encoded,
+        unrated=unrated,
         feature_names=(
             *(data.feature_names or ()),
             *(name for part in parts for name in part.column.feature_names),
@@ -40,5 +45,6 @@ def with_embeddings(
         notes=(
             *data.notes,
             *(note for part in parts for note in part.notes(row_numbers)),
+            *(unrated.notes if unrated else ()),
         ),
     )

@@ -246,6 +246,12 @@ class RawCells:
             column._replace(name=table.names[place]), items, Gaps(marks, table, [place], rows)
         )
 
+    def take(self, marks: Array) -> Self:
+        """Return those of the marked items."""
+        rows = np.flatnonzero(marks) if self.gaps.rows is None else self.gaps.rows[marks]
+        gaps = self.gaps._replace(marks=self.gaps.marks[marks], rows=rows)
+        return type(self)(self.column, self.items[marks], gaps)
+
 
 def _advice(column: RawColumn, is_all: bool) -> str:
     if not is_all:

@@ -53,6 +53,10 @@ SCALE = Rule(
     "a pair (low, high) with 0 <= low < high",
     lambda pair: np.shape(pair) == (2,) and all(map(is_number, pair)) and 0 <= pair[0] < pair[1],
 )
+WIDTHS = Rule(
+    "a list of whole numbers",
+    lambda value: isinstance(value, list | tuple) and all(map(whole(0).holds, value)),
+)
 MAPPING = optional(Rule("a mapping", lambda value: isinstance(value, Mapping)))
 SEED = Rule(
     "None, a whole number of at least 0 or a RandomState",

@@ -30,6 +30,8 @@ class Abilities:
     takes_mask : bool, default=False
         `fit` takes `mask`, which is None except in a study of missing degrees. There it is True for
         each missing degree, and D holds 0 in those cells and is not renormalised.
+    takes_panels : bool, default=False
+        `fit` takes `panels`, which is None unless the raters behind each mean are known.
     takes_raw_inputs : bool, default=False
         The last column of X holds texts or the paths of pictures, in place of their embeddings.
     gives_background : bool, default=False
@@ -60,6 +62,7 @@ class Abilities:
     takes_gaps: bool = False
     takes_votes: bool = False
     takes_mask: bool = False
+    takes_panels: bool = False
     takes_raw_inputs: bool = False
     gives_background: bool = False
     gives_intervals: bool = False
@@ -97,7 +100,7 @@ class Estimator(Protocol):
     def abilities(self) -> Abilities:
         """What it takes and gives."""
 
-    def fit(self, X: "ArrayLike", D: "ArrayLike", **offered: "Array | None") -> Self:
+    def fit(self, X: "ArrayLike", D: "ArrayLike", **offered: Any) -> Self:
         """Learn from features and label distributions."""
 
     def predict(self, X: "ArrayLike") -> "Array":
@@ -110,5 +113,10 @@ class Estimator(Protocol):
         """Return the lower and the upper limits of [b, mu], if it `gives_intervals`."""
 
     def _concentration_with_limits(
-        self, X: "ArrayLike", level: float, of_labels: bool, joint: bool
+        self,
+        X: "ArrayLike",
+        level: float,
+        of_labels: bool,
+        joint: bool,
+        raters: "Array | int | None",
     ) -> "Array": ...

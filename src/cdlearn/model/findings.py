@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._utils.distances import kl
-from cdlearn.datasets.dataset import Dataset, blank_marks, label_names
+from cdlearn.datasets.dataset import Dataset, blank_marks, feature_schema, label_names
 from cdlearn.errors import counted, listing
 from cdlearn.features.schema import NOUNS, RawColumn
 from cdlearn.methods.abilities import Estimator
@@ -50,7 +50,42 @@ def findings_on(validation: Validation) -> list[Note]:
         "shrinkage": _shrinkage(scores),
         "coverage": on_coverage(validation),
     }
-    return [*_verdicts(scores), *(Note(code, text) for code, text in sentences.items() if text)]
+    others = [Note(code, text) for code, text in sentences.items() if text]
+    return [*_verdicts(scores), *_on_combining(validation), *others]
+
+
+def names_of_sources(data: Dataset) -> dict[str, str]:
+    """Return what to call the keys of `Validation.alone`."""
+    schema = feature_schema(data)
+    columns = listing([*schema.numeric_names, *schema.categories], 3)
+    nouns = dict.fromkeys(NOUNS[column.kind] for column in data.raw_columns)
+    return {
+        "columns_alone": f"a straight line through {columns}",
+        "encoder_alone": f"the {' and '.join(nouns)} alone",
+    }
+
+
+def _on_combining(validation: Validation) -> list[Note]:
+    """Say whether columns and texts together beat the better of the two alone."""
+    if not validation.alone:
+        return []
+    rows, true, predicted, _ = validation.labels
+    errors = {
+        name: np.nanmean((values - true) ** 2, axis=1) for name, values in validation.alone.items()
+    }
+    best = min(errors, key=lambda name: errors[name].mean())
+    ours = np.nanmean((predicted - true) ** 2, axis=1)
+    gain = mean_of(errors[best] - ours, validation.group_numbers[rows])
+    names = names_of_sources(validation.data)
+    rivals = ", and ".join(f"{errors[name].mean() ** 0.5:.3g} for {names[name]}" for name in errors)
+    figures = f"The RMSE is {ours.mean() ** 0.5:.3g} with both, {rivals}."
+    if gain.low > 0:
+        return [Note("combination-helps", f"The combination is better than either part. {figures}")]
+    if gain.high < 0:
+        opening = f"The combination is worse than {names[best]}."
+        return [warning("combination-is-worse", f"{opening} {figures}")]
+    opening = f"Within chance, the combination adds nothing to {names[best]}."
+    return [Note("combination-adds-nothing", f"{opening} {figures}")]
 
 
 def _verdicts(scores: pd.DataFrame) -> Iterator[Note]:
@@ -231,7 +266,9 @@ def _on_features(data: Dataset, predictor: Predictor) -> list[str]:
         parts.append(f"indicators for the levels of {listing(schema.categories)}")
     if getattr(predictor.estimator, "inputs", None) == "raw":  # a network that sees nothing else
         parts = []
-    parts += [_embedding_in_words(part) for whole in schema.raw_columns for part in whole.by_encoder]
+    parts += [
+        _embedding_in_words(part) for whole in schema.raw_columns for part in whole.by_encoder
+    ]
     sentences = [f"Each item was described by {', and by '.join(parts)}."]
     if data.gaps is not None and data.gaps.any():
         sentences.append("Gaps in the features were filled with the means of the training items.")
@@ -252,18 +289,19 @@ def _embedding_in_words(column: RawColumn) -> str:
     # A folder's path says nothing to a reader, and may hold the user's name.
     name = column.encoder if column.revision else Path(column.encoder).name
     if column.kind == "image":
-        pooling = "pooled from its last layer"
+        how = "its last layer, pooled over the picture"
+    elif column.prompt:
+        prompt = column.prompt.replace("{}", "…")
+        how = f"its last layer's state at the last token of the prompt '{prompt}'"
     elif column.pooling:
-        pooling = (
-            f"its own vector ({column.pooling}) and the mean over the tokens of its last layer"
-        )
+        how = f"its own sentence vector ({column.pooling}), and its mean token in the last layer"
     elif column.n_added:
-        pooling = "the means over the tokens at a third, two thirds and the end of its depth"
+        how = "its token vectors, averaged within each of three evenly spaced layers"
     else:
-        pooling = "the mean over the tokens of its last layer"
+        how = "its token vectors in the last layer, averaged"
     return (
-        f"{column.width:,} features of its {NOUNS[column.kind]} from the encoder {name} "
-        f"({'; '.join([version, *cited])}), which were {pooling}"
+        f"the pretrained model {name} ({'; '.join([version, *cited])}), which turned the "
+        f"{NOUNS[column.kind]} into {column.width:,} numbers: {how}"
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdlearn import conf
+from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
 from cdlearn._utils.splitting import Split
 from cdlearn.datasets.dataset import (
@@ -21,6 +22,7 @@ from cdlearn.datasets.dataset import (
     filled_from,
     known_backgrounds,
     n_with_units,
+    with_features,
 )
 from cdlearn.datasets.description import introduction
 from cdlearn.errors import BackgroundWarning, InputError
@@ -34,6 +36,7 @@ from cdlearn.model.folds import (
     FoldPlan,
     Grouping,
     check_folds,
+    folds_of_unrated,
     is_slow,
     plan_folds,
 )
@@ -44,7 +47,7 @@ from cdlearn.model.report import SHUFFLED_ROWS
 from cdlearn.model.storage import Origin
 from cdlearn.model.validation import Fold, Validation
 from cdlearn.notes import Note, as_note, as_prose
-from cdlearn.training.fitting import as_taken_by, fit_one, use_raw_inputs
+from cdlearn.training.fitting import as_taken_by, fit_one
 from cdlearn.training.observing import Trace, collected
 from cdlearn.training.specification import MethodSpec
 from cdlearn.training.views import TrainingView, training_view
@@ -156,6 +159,7 @@ def fit(
     spec = spec.with_data(data.scale, data.raw_columns, n_with_units(data))
     spec.check()
     grouping = Grouping.of(data)
+    as_given = data
     data = replace(
         data,
         background=known_backgrounds(data),
@@ -174,10 +178,10 @@ def fit(
     on_folds = [*grouping.notes, *plan.notes]
     fitter.say(*introduction(data), *(note.line for note in on_folds))
 
-    validation, verdicts = fitter.validate(plan, grouping)
+    validation, verdicts = fitter.validate(plan, grouping, folds_of_unrated(as_given, plan))
     final, closing = fitter.fit_on_all_rows()
     groups = grouping.numbers(len(data.X))
-    own_items = OwnItems.of(data, final.predictor, groups)
+    own_items = OwnItems.of(data, final.predictor, groups, as_given.groups)
     closing += fitter.check_votes(own_items, validation)
     divergences = on_divergences(validation) if validation else []
     if validation and verbose:
@@ -272,32 +276,58 @@ class _Fitter:
         predictor = Predictor.on_table(fit.estimator, self.data, split.train, view)
         return _Fitted(predictor, view, fit.remarks)
 
-    def validate(self, plan: FoldPlan, grouping: Grouping) -> tuple[Validation | None, list[Note]]:
+    def validate(
+        self, plan: FoldPlan, grouping: Grouping, unrated_folds: Array | None
+    ) -> tuple[Validation | None, list[Note]]:
         """Predict each fold from the others. Return that with what there is to say of it."""
         if not plan.splits:
             return None, []
+        validation, remarks = self._cross_validate(plan, grouping, unrated_folds)
+        validation = replace(validation, alone=self._each_source_alone(validation, plan))
+        verdicts = [*remarks, *findings_on(validation)]
+        self.say("", *validation_tables.for_terminal(validation), *as_prose(verdicts))
+        return validation, verdicts
+
+    def _cross_validate(
+        self, plan: FoldPlan, grouping: Grouping, unrated_folds: Array | None = None
+    ) -> tuple[Validation, list[Note]]:
+        data = self.data
         folds: list[Fold] = []
         remarks: list[Note] = []
-        for number, split in enumerate(plan.splits, start=1):
-            fitted = self.fit(split, f"Fit {number} of {len(plan.splits) + 1}, to check the model")
-            shown = filled_from(self.data, split.train)
-            if self.spec.abilities.takes_raw_inputs:
-                shown = use_raw_inputs(shown, split)
+        of_unrated = None
+        if unrated_folds is not None:
+            of_unrated = np.empty((len(unrated_folds), data.D.shape[1] + 1))
+        for number, split in enumerate(plan.splits):
+            fitted = self.fit(split, f"Fit {number + 1} of {len(plan.splits)}, to check the model")
+            predictor = fitted.predictor
+            X = predictor.inputs_of(filled_from(data, split.train))[split.test]
+            raters = None if data.n_raters is None else data.n_raters[split.test]
             with collected(BackgroundWarning) as warned:
-                fold = Fold.predicted(
-                    split, shown.X[split.test], fitted.predictor, _training_mean(fitted)
-                )
+                fold = Fold.predicted(split, X, predictor, _training_mean(fitted), raters)
             remarks = remarks or warned
+            if data.unrated and of_unrated is not None and np.any(own := unrated_folds == number):
+                of_unrated[own] = predictor.concentrations(predictor.inputs_of(data.unrated)[own])
             # An estimator can be as large as the data, and only a few rows are shuffled for the
             # report.
             if sum(len(earlier.split.test) for earlier in folds) >= SHUFFLED_ROWS:
                 fold = fold._replace(predictor=None)
             folds.append(fold)
-        units = fitted.predictor.labels
-        validation = Validation(self.data, grouping, plan.scheme, folds, units)
-        verdicts = [*remarks, *findings_on(validation)]
-        self.say("", *validation_tables.for_terminal(validation), *as_prose(verdicts))
-        return validation, verdicts
+        return Validation(data, grouping, plan.scheme, folds, predictor.labels, of_unrated), remarks
+
+    def _each_source_alone(self, validation: Validation, plan: FoldPlan) -> dict[str, Array]:
+        """Where columns stand beside embeddings, predict the same folds from each kind alone."""
+        data = self.data
+        n_columns = n_with_units(data)
+        if not 0 < n_columns < data.X.shape[1] or self.spec.abilities.takes_raw_inputs:
+            return {}
+        line = replace(validation, data=with_features(data, slice(n_columns))).ridge
+        encoded = with_features(data, slice(n_columns, None))
+        fitter = replace(self, spec=self.spec.without_columns(), data=encoded)
+        by_encoder, _ = fitter._cross_validate(plan, validation.grouping)
+        return {
+            "columns_alone": line[validation.labels.rows],
+            "encoder_alone": by_encoder.labels.predicted,
+        }
 
     def fit_on_all_rows(self) -> tuple[_Fitted, list[Note]]:
         """Fit the final model. Return it with what its background rests on."""

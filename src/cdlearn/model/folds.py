@@ -238,6 +238,20 @@ def _plan(
     )
 
 
+def folds_of_unrated(data: Dataset, plan: FoldPlan) -> Array | None:
+    """Deal the unrated items among the folds, so that they are predicted just as the rated are.
+
+    An item goes to the fold that holds its group out, if there is one.
+    """
+    if data.unrated is None or len(plan.splits) < 2:
+        return None
+    folds = np.arange(len(data.unrated.X)) % len(plan.splits)
+    if data.groups is not None and data.unrated.groups is not None:
+        for fold, split in enumerate(plan.splits):
+            folds[np.isin(data.unrated.groups, data.groups[split.test])] = fold
+    return folds
+
+
 def deal(groups: Array, is_anchor: Array, n_folds: int, seed: int) -> Array:
     """Return each row's fold. Groups stay whole, and folds get like numbers of anchors and rows.
 

@@ -30,7 +30,6 @@ from cdlearn.model.storage import (
     read_model,
     write_model,
 )
-from cdlearn.notes import warning
 
 if TYPE_CHECKING:
     from cdlearn.model.own_items import OwnItems
@@ -142,6 +141,7 @@ class Model:
         interval: float | None = None,
         joint: bool = False,
         diagnostics: bool = False,
+        raters: int | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """Predict each label and the background for new items.
@@ -168,6 +168,9 @@ class Model:
         diagnostics : bool, default=False
             Whether to add `unusual`, which marks the items unlike those in training, and `nearest`,
             which names the training item most like each.
+        raters : int or None, default=None
+            The number of raters whose mean the intervals are to hold. None is the training items'
+            median. It needs a model that was fitted on each rater's answers.
         **options
 
         Returns
@@ -176,7 +179,9 @@ class Model:
             What `cdlearn predict` writes: the id, each label, `background`, and any limits. If
             some were training items, `seen` marks them. Given a DataFrame, it has that one's index.
         """
-        predictions = self.predict_with_notes(table, units, interval, joint, diagnostics, **options)
+        predictions = self.predict_with_notes(
+            table, units, interval, joint, diagnostics, raters, **options
+        )
         for doubt in predictions.warnings:
             warnings.warn(doubt, stacklevel=2)
         return predictions.table
@@ -188,13 +193,14 @@ class Model:
         interval: float | None = None,
         joint: bool = False,
         diagnostics: bool = False,
+        raters: int | None = None,
         **options: Any,
     ) -> Predictions:
         """Do as `predict` does, and also return all that `cdlearn predict` prints.
 
         Parameters
         ----------
-        table, units, interval, joint, diagnostics, **options
+        table, units, interval, joint, diagnostics, raters, **options
             As in `predict`.
 
         Returns
@@ -207,25 +213,35 @@ class Model:
             What `predict` would warn of.
         """
         given = ReadOptions.from_keywords(options, Scope.ITEMS, Scope.FILE)
-        question = Question(units or self._predictor.usual_units, interval, joint, diagnostics)
+        question = Question(
+            units or self._predictor.usual_units, interval, joint, diagnostics, raters
+        )
         return predict_table(self._predictor, self._familiarity, table, question, given)
 
-    def item_ratings(self, interval: float | None = 0.9) -> pd.DataFrame:
-        """Return absolute ratings for the items that it was fitted on.
+    def item_ratings(self, interval: float | None = 0.9, combine: bool = False) -> pd.DataFrame:
+        """Return a table of norms, for the items of the data set that it was fitted on.
 
-        They come from each item's own votes or shares together with its features, so they are
-        better than `predict` would give. An anchor keeps the ratings that it was given.
+        A rated item keeps its mean. One with votes or shares is estimated from those and its
+        features, which is better than `predict` would do. One that was kept by `keep_unrated` is
+        predicted.
 
         Parameters
         ----------
         interval : float or None, default=0.9
-            The level of the intervals. If the anchors do not allow any, it warns and gives none.
+            The level of the intervals. If estimates can have none, it warns and leaves them empty.
+        combine : bool, default=False
+            Whether each mean is weighed against the item's held-out prediction. That helps where
+            items have few raters. LABEL_mean then has the raters' own mean.
 
         Returns
         -------
         DataFrame
-            What `cdlearn fit --item-ratings` writes: the columns of `predict` for ratings.
+            What `cdlearn fit --item-ratings` writes: the id, any texts and `group`, and for each
+            label LABEL, LABEL_low, LABEL_high, LABEL_n, LABEL_sd, LABEL_source and
+            LABEL_predicted, which is by a fit that had not seen the item.
         """
+        from cdlearn.model.norms import norms_table
+
         if self._own_items is None:
             raise InputError(
                 "Only a model that `cdlearn.fit` has just returned knows its items' ratings, and "
@@ -235,15 +251,7 @@ class Model:
         if not items.units.has_units:
             raise InputError(f"Ratings need their scale: read the data with {option('scale')}.")
         self._predictor.refuse_ratings_of_no_level()
-        if (
-            interval is not None
-            and 0 < interval < 1
-            and (reason := items.why_no_intervals(interval))
-        ):
-            text = f"The items' ratings have no intervals: {reason}."
-            warnings.warn(warning("no-intervals", text), stacklevel=2)
-            interval = None
-        return items.table(interval)
+        return norms_table(items, self._predictor, self.validation, interval, combine)
 
     def describe(self) -> dict[str, Any]:
         """Return what `cdlearn inspect MODEL --json` prints. `print(model)` has it in words.

@@ -9,14 +9,13 @@ import pandas as pd
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
-from cdlearn.datasets.dataset import Dataset, blank_marks, label_names, naming_column
-from cdlearn.errors import InputError, counted
+from cdlearn.datasets.dataset import Dataset, blank_marks, label_names
+from cdlearn.errors import counted
 from cdlearn.features.schema import LabelSchema
-from cdlearn.io.outputs import refuse_repeated_headings
 from cdlearn.methods.adapters.foreign import unwrapped
 from cdlearn.methods.anchored.base import FEWEST_TO_LINK, ItemEstimates, item_estimates_of
 from cdlearn.methods.anchored.calibration import anchors_needed
-from cdlearn.model.predictor import Predictor, table_of
+from cdlearn.model.predictor import Predictor
 from cdlearn.model.validation import LEVEL, HeldOutValues, Validation, label_scores, mean_of
 from cdlearn.notes import Note, warning
 
@@ -29,9 +28,12 @@ class OwnItems:
     estimates: ItemEstimates
     units: LabelSchema
     group_numbers: Array  # of each item's group
+    own_groups: Array | None  # as the user named them, without twins
 
     @classmethod
-    def of(cls, data: Dataset, predictor: Predictor, group_numbers: Array) -> Self | None:
+    def of(
+        cls, data: Dataset, predictor: Predictor, group_numbers: Array, own_groups: Array | None
+    ) -> Self | None:
         """Return None for a method that imputes no ratings."""
         estimates = item_estimates_of(unwrapped(predictor.estimator))
         if estimates is None:
@@ -42,33 +44,15 @@ class OwnItems:
         in_order = ItemEstimates(
             values[order], held_out[order], is_known[order], link, doubt[order]
         )
-        return cls(data, in_order, predictor.labels, group_numbers)
+        return cls(data, in_order, predictor.labels, group_numbers, own_groups)
 
     def why_no_intervals(self, level: float) -> str | None:
         """Return why there can be none of this level, or None if there can."""
-        if self.estimates.is_known.all():
-            return "every item is rated"
         if self.estimates.link == "assumed":
             return f"they need anchors that have votes too, from {option('anchors')}"
         if len(self.checked.rows) < anchors_needed(level):
             return f"a level of {level:.0%} needs {anchors_needed(level)} anchors"
         return None
-
-    def table(self, level: float | None) -> pd.DataFrame:
-        """Return the id and the ratings of each item, and with a `level` their limits."""
-        values = self.estimates.values
-        stacked = values[None]
-        if level is not None:
-            if not 0 < level < 1:
-                raise InputError(f"{option('interval')} must lie between 0 and 1; got {level!r}.")
-            margins = self.estimates.margins(level)
-            stacked = np.clip([values, values - margins, values + margins], 0, 1)
-        heading, names = naming_column(self.data)
-        table = pd.concat(
-            [pd.Series(names, name=heading), table_of(self.units, stacked, True)], axis=1
-        )
-        refuse_repeated_headings(table, "the items' ratings")
-        return table
 
     @cached_property
     def checked(self) -> HeldOutValues:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -223,6 +224,7 @@ class Question(NamedTuple):
     level: float | None = None
     joint: bool = False
     diagnostics: bool = False
+    raters: int | None = None
 
     def check(self) -> None:
         """Refuse what cannot be answered, before any table is read."""
@@ -232,6 +234,12 @@ class Question(NamedTuple):
             raise InputError(
                 f"{option('joint')} widens the intervals of ratings, so it needs "
                 f"{option('units', 'ratings')} and {option('interval', like='LEVEL')}."
+            )
+        if self.raters is not None and not (isinstance(self.raters, Integral) and self.raters > 0):
+            raise InputError(f"{option('raters')} must be a whole number from 1.")
+        if self.raters is not None and self.level is None:
+            raise InputError(
+                f"{option('raters')} is for intervals, so give {option('interval', like='LEVEL')}."
             )
 
 
@@ -252,11 +260,18 @@ def predict_table(
             f"This model holds no summary of its training items, which {option('diagnostics')} "
             "needs. One from `cdlearn fit` or `cdlearn.fit` does: fit it again."
         )
+    if question.raters is not None and predictor.usual_raters is None:
+        raise InputError(
+            "This model does not know how far raters differ, so its intervals hold only for panels "
+            f"like those of its table. Fit it on each rater's answers, with {option('rater')}."
+        )
     items = new_items(predictor, familiarity, source, given)
     if predictor.estimator.abilities.takes_raw_inputs and given.encoder is not None:
         predictor = predictor.with_moved_encoder(given.encoder)
     X = items.read.encoded.X
-    answers = predictor.table(X, question.units == "ratings", question.level, question.joint)
+    answers = predictor.table(
+        X, question.units == "ratings", question.level, question.joint, question.raters
+    )
     if familiarity and question.diagnostics:
         diagnostics = pd.DataFrame(
             {"unusual": items.is_unusual, "nearest": familiarity.nearest_names(X)}
@@ -280,7 +295,7 @@ def predict_table(
             )
         )
     notes += [Note("level", text) for text in _on_the_level(predictor, question.units)]
-    notes += _on_the_intervals(question, predictor.estimator.n_labels_, items.read.encoded.n_filled)
+    notes += _on_the_intervals(question, predictor, items.read.encoded.n_filled)
     return Predictions(table, notes, items.doubts)
 
 
@@ -305,14 +320,14 @@ def _with_row_names(answers: pd.DataFrame, items: ReadItems, source: Any) -> pd.
     return table.set_axis(kept.index)
 
 
-def _on_the_intervals(question: Question, n_labels: int, n_filled: int) -> list[Note]:
+def _on_the_intervals(question: Question, predictor: Predictor, n_filled: int) -> list[Note]:
     if question.level is None:
         return []
-    notes = []
+    notes = [on_panel(predictor, question.raters)] if question.units == "ratings" else []
     share = f"{100 * question.level:g}% of items"
     if question.joint:
         notes.append(Note("joint-intervals", f"The intervals hold all labels at once for {share}."))
-    elif question.units == "ratings" and n_labels > 1:
+    elif question.units == "ratings" and predictor.estimator.n_labels_ > 1:
         notes.append(
             Note(
                 "single-intervals",
@@ -330,6 +345,22 @@ def _on_the_intervals(question: Question, n_labels: int, n_filled: int) -> list[
             )
         )
     return notes
+
+
+def on_panel(predictor: Predictor, raters: int | None = None) -> Note:
+    """Say whose mean rating the intervals of new items hold."""
+    if (usual := predictor.usual_raters) is None:
+        text = "The intervals are for the mean of as many raters as the model's own items had."
+        return Note("panel", text)
+    if raters is not None:
+        return Note("panel", f"The intervals are for the mean of {counted(raters, 'rater')}.")
+    panel = counted(int(usual.max()), "rater")
+    if np.ptp(usual):
+        panel = f"{usual.min():g} to {panel}, by label"
+    text = f"The intervals are for the mean of {panel}, as was usual in training."
+    return Note(
+        "panel", f"{text} `predict` takes another {option('raters', like='N')}.", option="raters"
+    )
 
 
 def _on_the_level(predictor: Predictor, units: str) -> list[str]:

@@ -112,6 +112,19 @@ class Predictor:
                 f"with their mean background ({option('prior')})."
             )
 
+    @property
+    def usual_raters(self) -> Array | None:
+        """The size of panel that each label's intervals hold for, if the raters were known."""
+        return getattr(unwrapped(self.estimator), "usual_raters", None)
+
+    def inputs_of(self, data: Dataset) -> Array:
+        """Return what the estimator takes of a data set that has no gaps."""
+        if not self.estimator.abilities.takes_raw_inputs:
+            return data.X
+        assert data.raw is not None
+        n_numbers = data.X.shape[1] - sum(column.width for column in data.raw_columns)
+        return np.hstack([data.X[:, :n_numbers].astype(object), data.raw])
+
     def shares(self, X: Array) -> Array:
         """Return the predicted label distributions, of shape (rows, labels)."""
         return np.asarray(self.estimator.predict(self._named(X)))
@@ -125,17 +138,29 @@ class Predictor:
         return with_background(self.shares(X), self._constant_background)
 
     def with_limits(
-        self, X: Array, level: float, of_labels: bool = False, joint: bool = False
+        self,
+        X: Array,
+        level: float,
+        of_labels: bool = False,
+        joint: bool = False,
+        raters: Array | int | None = None,
     ) -> Array:
         """Return [b, mu], and then its lower and upper limits, of shape (3, rows, labels + 1)."""
         if not self.estimator.abilities.gives_intervals:
             raise InputError(
                 f"{type(unwrapped(self.estimator)).__name__} gives no intervals. AnchoredCDL does."
             )
-        return self.estimator._concentration_with_limits(self._named(X), level, of_labels, joint)
+        return self.estimator._concentration_with_limits(
+            self._named(X), level, of_labels, joint, raters
+        )
 
     def table(
-        self, X: Array, as_ratings: bool, level: float | None, joint: bool = False
+        self,
+        X: Array,
+        as_ratings: bool,
+        level: float | None,
+        joint: bool = False,
+        raters: int | None = None,
     ) -> pd.DataFrame:
         """Return a column for each label and the background and, with a `level`, their limits."""
         if not self.labels.has_background and (as_ratings or level is not None):
@@ -145,7 +170,9 @@ class Predictor:
             )
         if level is None:
             return table_of(self.labels, self.concentrations(X)[None], as_ratings)
-        return table_of(self.labels, self.with_limits(X, level, as_ratings, joint), as_ratings)
+        return table_of(
+            self.labels, self.with_limits(X, level, as_ratings, joint, raters), as_ratings
+        )
 
     def far_features(self, X: Array) -> Array:
         """Mark the values that lie far outside the training range.
@@ -183,10 +210,10 @@ def table_of(labels: LabelSchema, values: Array, as_ratings: bool) -> pd.DataFra
     table = pd.DataFrame(
         np.column_stack([cells for _, cells in columns]), columns=[name for name, _ in columns]
     )
-    return table.round(_decimals(labels)) if as_ratings else table
+    return table.round(decimals(labels)) if as_ratings else table
 
 
-def _decimals(labels: LabelSchema) -> int:
+def decimals(labels: LabelSchema) -> int:
     """Return four, or as many as the scale's ends have, so that no rating is rounded off it."""
     ends = np.ravel(labels.label_scales or labels.scale or (labels.whole or 1,))
     return max(4, *(len(np.format_float_positional(end).partition(".")[2]) for end in ends))

@@ -1,7 +1,7 @@
 """How one model does on rows that it was not trained on, label by label, with intervals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -189,11 +189,16 @@ class Fold(NamedTuple):
 
     @classmethod
     def predicted(
-        cls, split: Split, X: Array, predictor: Predictor, training_mean: Predictor
+        cls,
+        split: Split,
+        X: Array,
+        predictor: Predictor,
+        training_mean: Predictor,
+        raters: Array | None,
     ) -> "Fold":
-        """Predict the held-out rows, whose features are X."""
+        """Predict the held-out rows, whose features are X, with limits for their own panels."""
         try:
-            concentrations, *limits = predictor.with_limits(X, LEVEL)
+            concentrations, *limits = predictor.with_limits(X, LEVEL, raters=raters)
         except InputError:  # the method gives none, or had too few anchors
             concentrations = predictor.concentrations(X)
             limits = [np.full_like(concentrations, np.nan)] * 2
@@ -218,6 +223,9 @@ class Validation:
     scheme: str  # such as "5-fold cross-validation"
     folds: list[Fold]
     units: LabelSchema  # what the model answers in
+    of_unrated: Array | None = None  # [b, mu] of the unrated items, each by one of the folds' fits
+    # Where columns stand beside texts or pictures: what each kind predicts without the other.
+    alone: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -227,6 +235,8 @@ class Validation:
         interval. Beside them stand the scores of the `training_mean_` and of `ridge_` regression,
         the predictions' `spread` as a share of the truth's, and the `verdict`. Where they are
         known, it has the raters' `ceiling` for the correlation and the `coverage` of 90% intervals.
+        Where columns stand beside texts or pictures, `columns_alone_` scores a straight line
+        through those, and `encoder_alone_` the same method without them.
         """
         return self._scores.copy()
 
@@ -370,16 +380,20 @@ class Validation:
             {"label": name} | label_scores(values, column, groups, ridge)
             for column, name in enumerate(label_names(self.data))
         )
+        for name, predicted in self.alone.items():
+            rival = values._replace(predicted=predicted)
+            own = pd.DataFrame(label_scores(rival, column, groups) for column in scores.index)
+            scores[[f"{name}_correlation", f"{name}_rmse"]] = own[["correlation", "rmse"]]
         if self.data.agreement is not None and self.is_absolute:
             scores["ceiling"] = np.sqrt(self.data.agreement)
         if self.hits is not None:
             scores["coverage"] = pd.DataFrame(self.hits).mean()
         # The background of one label is that label again.
         if self.background and len(scores) > 1:
-            own = label_scores(self.background, 0, self.group_numbers[self.background.rows])
+            last = label_scores(self.background, 0, self.group_numbers[self.background.rows])
             if not np.isnan(self.background_coverage):
-                own["coverage"] = self.background_coverage
-            scores = pd.concat([scores, pd.DataFrame([{"label": "background"} | own])])
+                last["coverage"] = self.background_coverage
+            scores = pd.concat([scores, pd.DataFrame([{"label": "background"} | last])])
         return scores.reset_index(drop=True)
 
     @cached_property
@@ -400,9 +414,9 @@ class Validation:
     def _order(self) -> Array:
         return np.concatenate([fold.split.test for fold in self.folds]).argsort()
 
-    def _pooled(self, field: str) -> Array:
+    def _pooled(self, name: str) -> Array:
         """Return what the folds hold under this name, in the order of `rows`."""
-        return np.concatenate([getattr(fold, field) for fold in self.folds])[self._order]
+        return np.concatenate([getattr(fold, name) for fold in self.folds])[self._order]
 
     @cached_property
     def _is_anchor(self) -> Array:

@@ -84,6 +84,8 @@ def yardstick_table(validation: Validation) -> Table:
         "rmse": "RMSE",
         "ridge_rmse": "Ridge's",
         "training_mean_rmse": "Mean's",
+        "columns_alone_rmse": "Columns alone",
+        "encoder_alone_rmse": "Encoder alone",
         "mae": "MAE",
         "ridge_mae": "Ridge's",
         "training_mean_mae": "Mean's",

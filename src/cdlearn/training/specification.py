@@ -119,6 +119,16 @@ class MethodSpec:
             settings["item_kind"] = raw_columns[0].kind
         if n_with_units and self._takes("n_with_units"):
             settings.setdefault("n_with_units", n_with_units)
+        widths = [part.width for column in raw_columns for part in column.by_encoder if part.width]
+        if len(widths) + bool(n_with_units) > 1 and self._takes("encoder_widths"):
+            settings.setdefault("encoder_widths", widths)
+        return replace(self, settings=settings)
+
+    def without_columns(self) -> Self:
+        """Return it for the same data's embeddings alone."""
+        settings = {key: value for key, value in self.settings.items() if key != "n_with_units"}
+        if len(settings.get("encoder_widths", ())) == 1:
+            del settings["encoder_widths"]
         return replace(self, settings=settings)
 
     @property

@@ -61,6 +61,7 @@ def fit_on(
             gaps=view.gaps,
             votes=view.votes,
             mask=mask,
+            panels=view.panels,
         )
 
 

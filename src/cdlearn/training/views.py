@@ -21,9 +21,11 @@ from cdlearn.datasets.dataset import (
     filled_from,
     known_backgrounds,
     labels_filled_from,
+    panels_of,
     twins_among,
 )
 from cdlearn.errors import InputError
+from cdlearn.features.panels import Panels
 from cdlearn.training.specification import Anchors
 
 # Seeded splits. Each depends on its own seed alone, so adding seeds changes no earlier one.
@@ -82,6 +84,7 @@ class TrainingView:
     votes: Array | None = None
     # In a study of missing degrees: the degrees before they were renormalised, with NaN for those.
     incomplete: Array | None = None
+    panels: Panels | None = None  # the raters of its rows, and then of the all-zero rows
     is_logical: bool = False  # D shows only which labels are on, and its rows are to be recovered
 
     def of_rows(self, rows: Array) -> "TrainingView":
@@ -113,6 +116,7 @@ class TrainingView:
             gaps=None if self.gaps is None else np.pad(self.gaps, [(0, count), (0, 0)]),
             votes=None if self.votes is None else np.pad(self.votes, [(0, count), (0, 0)]),
             incomplete=None if self.incomplete is None else np.vstack([self.incomplete, uniform]),
+            panels=self.panels,
         )
 
     def mean_background(self) -> float:
@@ -216,6 +220,8 @@ def training_view(
         view = replace(view, D=D, votes=data.votes[rows])
     if data.background is None:
         return replace(view, has_background=False)
+    if anchors == "all":  # how far raters differ would hint at hidden ratings
+        view = replace(view, panels=panels_of(data, np.r_[rows, blank_rows]))
     if blank_rows.size:
         return replace(view, blank_X=X[blank_rows], blank_groups=groups_of(blank_rows))
     return view
@@ -306,4 +312,4 @@ class Damage:
             incomplete = np.where(draws < self.missing, np.nan, D)
             D = normalise(np.nan_to_num(incomplete))[0]
         # Votes would give the clean degrees away, and damaged ones need not fit the scale.
-        return replace(view, D=D, incomplete=incomplete, votes=None, scale=None)
+        return replace(view, D=D, incomplete=incomplete, votes=None, scale=None, panels=None)

@@ -196,7 +196,8 @@ def with_anchors(data: Dataset, read: ReadTable) -> tuple[Dataset, Sequence[str]
     if not complete.size:
         raise InputError(f"{table.path}: no item has its ratings filled in.")
     places = _places(data, table.take(complete), items.options)
-    labels = labels.take(complete[places >= 0])
+    used = complete[places >= 0]
+    labels = labels.take(used)
     places = places[places >= 0]
     answers = items.averaged.answers if items.averaged else None
     rated = spec.dataset(np.empty((len(places), 0)), labels, None, None, answers)
@@ -226,6 +227,12 @@ def with_anchors(data: Dataset, read: ReadTable) -> tuple[Dataset, Sequence[str]
         raters=(*data.raters, *(items.averaged.raters if items.averaged else ())),
         notes=tuple(dict.fromkeys([*data.notes, *notes, *on_ratings, *table.notes])),
     )
+    if items.averaged and items.averaged.agreement is not None:
+        n_raters = np.zeros(D.shape, dtype=int)
+        n_raters[places] = items.averaged.n_raters[used]
+        rater_sd = np.full(D.shape, np.nan)
+        rater_sd[places] = items.averaged.rater_sd[used]
+        anchored = replace(anchored, n_raters=n_raters, rater_sd=rater_sd)
     return anchored, items.options.drop_raters
 
 

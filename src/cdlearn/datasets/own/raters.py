@@ -92,6 +92,8 @@ class AveragedItems(NamedTuple):
     answers: Labels  # the single values, so that a wrong one can be found
     agreement: Array | None  # the reliability of each label's means
     raters: tuple[dict[str, Any], ...]  # each against the others
+    n_raters: Array  # (items, labels)
+    rater_sd: Array  # likewise, with NaN where there are not two
 
 
 class _Answers(NamedTuple):
@@ -193,7 +195,10 @@ def average_by_item(
         )
         for note in rater_notes(checked)
     ]
-    return AveragedItems(averaged, list(means), answers, agreement, checked)
+    of_item = by_rater.groupby(level=0)
+    n_raters = of_item.count().reindex(means.index, fill_value=0).to_numpy()
+    rater_sd = of_item.std().reindex(means.index).to_numpy()
+    return AveragedItems(averaged, list(means), answers, agreement, checked, n_raters, rater_sd)
 
 
 def _refuse_harmful_raters(

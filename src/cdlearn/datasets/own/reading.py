@@ -44,6 +44,7 @@ def read(
     *,
     encode: bool = True,
     need_features: bool = True,
+    keep_unrated: bool = False,
     **options: Any,
 ) -> Dataset:
     """Read a data set from a table of your own.
@@ -60,6 +61,9 @@ def read(
         in `raw`.
     need_features : bool, default=True
         Whether a table that gives no features is refused. Votes never are.
+    keep_unrated : bool, default=False
+        Whether items with no rating at all are kept apart, for `Model.item_ratings` to estimate.
+        Otherwise they are rows with gaps.
     **options
 
     Returns
@@ -100,9 +104,16 @@ def read(
         sources = _sources_in_one_table(main, assigned, raw_columns, applying)
     else:
         sources = _sources_in_two_tables(main, second, assigned, raw_columns, applying)
-    data = replace(
-        _dataset(main, assigned, sources, averaged, applying, spec), reading=given.to_remember()
-    )
+    unrated = None
+    has_rating = np.isfinite(assigned.labels.values[sources.rows]).sum(axis=1) > 0
+    has_features = raw_columns or any(block.features.names for block in sources.blocks)
+    if keep_unrated and has_features and has_rating.any() and not has_rating.all():
+        unrated = sources.take(~has_rating)
+        sources = sources.take(has_rating)
+    data = _dataset(main, assigned, sources, averaged, applying, spec)
+    data = replace(data, reading=given.to_remember())
+    if unrated:
+        data = _with_unrated(data, main, unrated, applying.missing)
     # Votes can be turned into ratings for their own items without any feature.
     if not (data.X.shape[1] or raw_columns or spec.are_votes or applying.kind == "counts"):
         roles = second or main
@@ -170,6 +181,15 @@ class _Sources:
     cells: list[RawCells]
     groups: Array | None  # for each row of the main table
     notes: Sequence[Note] = ()  # of the second table
+
+    def take(self, marks: Array) -> "_Sources":
+        """Return those of the marked items."""
+        blocks = [
+            _FeatureBlock(features, np.flatnonzero(marks) if rows is None else rows[marks])
+            for features, rows in self.blocks
+        ]
+        cells = [column.take(marks) for column in self.cells]
+        return replace(self, rows=self.rows[marks], blocks=blocks, cells=cells)
 
 
 def _decisions(given: ReadOptions, applying: Mapping[str, Any], data: Dataset) -> ReadOptions:
@@ -389,7 +409,14 @@ def _dataset(
     fills_labels = (
         options.missing == "impute" and assigned.backgrounds is None and spec.can_fill(labels)
     )
-    X, is_kept = _features_of_complete_items(labels, sources, options.missing, fills_labels)
+    of_labels = Gaps(
+        np.isnan(labels.values),
+        labels.table,
+        labels.columns,
+        can_be_filled=fills_labels,
+        are_labels=True,
+    )
+    X, is_kept = _features_of_complete_items(of_labels, sources, options.missing)
     gaps = None
     if options.missing == "impute":
         gaps = np.isnan(X)
@@ -406,9 +433,9 @@ def _dataset(
     data = spec.dataset(
         X, labels, of_kept_rows(assigned.backgrounds), of_kept_rows(assigned.wholes), answers
     )
+    are_absolute = assigned.backgrounds is None and not np.isnan(known_backgrounds(data)).any()
     if options.kind is None and not (options.votes or options.recode):
-        are_ratings = data.scale is not None and not np.isnan(known_backgrounds(data)).any()
-        refuse_doubtful_labels(labels, are_ratings and assigned.backgrounds is None)
+        refuse_doubtful_labels(labels, are_absolute and data.scale is not None)
     feature_names = [name for block in sources.blocks for name in block.features.names]
     notes = [*data.notes, *main.table.notes, *sources.notes]
     if (dead := dead_features(feature_range(X, feature_names))).any():
@@ -425,7 +452,9 @@ def _dataset(
         for block in sources.blocks
         for name, levels in block.features.categories.items()
     }
-    raw_items = [cells.items[is_kept] for cells in sources.cells]
+    if averaged and averaged.agreement is not None and are_absolute and assigned.wholes is None:
+        cells = np.ix_(rows, pd.Index(averaged.label_names).get_indexer(labels.names))
+        data = replace(data, n_raters=averaged.n_raters[cells], rater_sd=averaged.rater_sd[cells])
     return replace(
         data,
         groups=of_kept_rows(sources.groups),
@@ -438,12 +467,41 @@ def _dataset(
         gaps=gaps,
         categories=categories or None,
         agreement=averaged.agreement if averaged else None,
-        raw=np.column_stack(raw_items) if raw_items else None,
+        raw=_raw_items(sources, is_kept),
         row_numbers=np.asarray(labels.table.row_numbers),
         raw_columns=tuple(cells.column for cells in sources.cells),
         raters=averaged.raters if averaged else (),
         source=None if main.table.path == DATA_FRAME else main.table.path.name,
     )
+
+
+def _raw_items(sources: _Sources, is_kept: Array) -> Array | None:
+    columns = [cells.items[is_kept] for cells in sources.cells]
+    return np.column_stack(columns) if columns else None
+
+
+def _with_unrated(data: Dataset, main: Roles, sources: _Sources, missing: str | None) -> Dataset:
+    """Attach the items that nobody rated. Gaps in their features get the rated items' means."""
+    table = main.table.take(sources.rows)
+    n_earlier_notes = len(table.notes)
+    no_labels = Gaps(np.zeros((len(table), 0), dtype=bool), table, [])
+    X, is_kept = _features_of_complete_items(no_labels, sources, missing)
+    rows = sources.rows[is_kept]
+    unrated = Dataset(
+        np.where(np.isnan(X), known_means(data.X, data.gaps), X),
+        np.full((len(rows), data.D.shape[1]), 1 / data.D.shape[1]),
+        groups=None if sources.groups is None else np.asarray(sources.groups)[rows],
+        id_column=data.id_column,
+        ids=np.asarray(main.ids.values)[rows] if main.ids else None,
+        raw=_raw_items(sources, is_kept),
+        row_numbers=np.asarray(main.table.row_numbers)[rows],
+    )
+    text = (
+        f"{counted(len(rows), 'item')} with no rating will be estimated. If an empty cell means 0, "
+        f"give {option('recode', '=0')}."
+    )
+    notes = (*data.notes, *table.notes[n_earlier_notes:], Note("unrated-items", text))
+    return replace(data, unrated=unrated, notes=notes)
 
 
 def _refuse_ratings_as_votes(labels: Labels, of_raters: Labels | None) -> None:
@@ -459,12 +517,11 @@ def _refuse_ratings_as_votes(labels: Labels, of_raters: Labels | None) -> None:
 
 
 def _features_of_complete_items(
-    labels: Labels, sources: _Sources, missing: str | None, fills_labels: bool
+    of_labels: Gaps, sources: _Sources, missing: str | None
 ) -> tuple[Array, Array]:
     """Return the kept items' features, with NaN where they are to be filled, and their marks."""
     values = [block.values() for block in sources.blocks]
-    marks = np.isnan(labels.values)
-    gaps = [Gaps(marks, labels.table, labels.columns, can_be_filled=fills_labels, are_labels=True)]
+    gaps = [of_labels]
     for (features, rows), block_values in zip(sources.blocks, values, strict=True):
         gaps.append(
             Gaps(np.isnan(block_values), features.table, features.columns, rows, can_be_filled=True)

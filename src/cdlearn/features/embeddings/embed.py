@@ -17,7 +17,13 @@ from cdlearn._utils.arrays import Array
 from cdlearn._utils.files import cache_folder, sha256
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted, listing
-from cdlearn.features.embeddings.hub import UNTOLD, EncoderFiles, find_files, is_language_model, last_folder
+from cdlearn.features.embeddings.hub import (
+    UNTOLD,
+    EncoderFiles,
+    find_files,
+    is_language_model,
+    last_folder,
+)
 from cdlearn.features.schema import MULTILINGUAL, NOUNS, RawColumn
 from cdlearn.notes import Note, warning
 
@@ -119,7 +125,7 @@ _MOST_ITEMS = 100_000  # at 2,304 numbers each, they take 1.8 GB
 # results of format 2 know their data by its hash.
 _STORED_AT_ONCE = {"inner": 256, "last": 32}
 _PROMPTED_AT_ONCE = 16  # a language model is slow, and the bar should move
-PROMPT = 'This text: "{}" means in one word: "'
+_LONGEST_LIST_OF_LABELS = 200  # characters. Each text pays for them again
 
 
 class Embedded(NamedTuple):
@@ -165,11 +171,23 @@ def check_count(column: RawColumn, count: int) -> None:
         )
 
 
-def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> Embedded:
+def prompt_for(label_names: Sequence[str]) -> str:
+    """Return what a language model is to complete. It predicts better if it is told the labels."""
+    if 0 < len(labels := ", ".join(label_names)) <= _LONGEST_LIST_OF_LABELS:
+        return f'As to {labels}, this text: "{{}}" is in one word: "'
+    return 'This text: "{}" means in one word: "'
+
+
+def embed(
+    column: RawColumn,
+    items: Sequence[str],
+    accelerator: str = "cpu",
+    label_names: Sequence[str] = (),
+) -> Embedded:
     """Return a vector for each text, or for each picture's path, from each encoder in turn."""
     for part in column.further:  # so that a wrong name does not wait for the first encoder
         files_of(part)
-    parts = [_by_one_encoder(part, items, accelerator) for part in column.by_encoder]
+    parts = [_by_one_encoder(part, items, accelerator, label_names) for part in column.by_encoder]
     if len(parts) == 1:
         return parts[0]
     marks = np.any([part.remarks for part in parts], axis=0).tolist()
@@ -180,8 +198,10 @@ def embed(column: RawColumn, items: Sequence[str], accelerator: str = "cpu") -> 
     )
 
 
-def _by_one_encoder(column: RawColumn, items: Sequence[str], accelerator: str) -> Embedded:
-    """A vector's last part comes from the last layer and has length 1. So has any part before it."""
+def _by_one_encoder(
+    column: RawColumn, items: Sequence[str], accelerator: str, label_names: Sequence[str]
+) -> Embedded:
+    """A vector's part from the last layer has length 1. So has any part before it."""
     from cdlearn._utils.devices import device_for, has_bfloat16
 
     check_count(column, len(items))
@@ -193,7 +213,7 @@ def _by_one_encoder(column: RawColumn, items: Sequence[str], accelerator: str) -
     if precision == "auto":
         precision = "bfloat16" if has_bfloat16(device) else "float32"
     if not column.digest and column.kind == "text" and is_language_model(files):
-        column = column._replace(prompt=PROMPT)
+        column = column._replace(prompt=prompt_for(label_names))
     recipe = _Recipe(files, column.kind, column.layers, precision, device, column.prompt)
     # A text that was cut would lose the end of its prompt.
     reads_all = column.reads_all or column.prompt
@@ -266,7 +286,11 @@ def _cached_or_encoded(recipe: _Recipe, items: dict[str, str]) -> dict[str, Cach
     at_once *= 1 if recipe.device == "cpu" else 8
     pause = 0.2 if sys.stderr.isatty() else 30
     with tqdm(
-        total=len(waiting), desc=f"Encoding with {Path(recipe.files.name).name}", unit=f" {noun}s", delay=2, mininterval=pause
+        total=len(waiting),
+        desc=f"Encoding with {Path(recipe.files.name).name}",
+        unit=f" {noun}s",
+        delay=2,
+        mininterval=pause,
     ) as bar:
         for start in range(0, len(waiting), at_once):
             keys = waiting[start : start + at_once]

@@ -30,7 +30,6 @@ _UNUSED = re.compile("pooler|decoder|mask_token")
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _MOST_TOKENS = 512
 _MOST_CHARACTERS = 100 * _MOST_TOKENS  # a tokenizer would work through all of a longer text
-_PROMPTED_DEPTHS = (2 / 3, 5 / 6, 1)  # where a language model is read
 _UNREADABLE = 1 / 3  # the share of unknown tokens from which a text counts as such
 
 
@@ -240,8 +239,8 @@ class FrozenEncoder:
     the mean of the tokens. Otherwise it comes from the layers at a third and at two thirds of the
     depth, which keep much that the last layer was trained to discard.
 
-    A causal language model gets each text inside a prompt, and is read at the last token alone,
-    which is the only one that has seen them all.
+    A causal language model gets each text inside a prompt, and is read in its last layer at the
+    last token, which alone has seen all the others.
     """
 
     def __init__(
@@ -263,7 +262,8 @@ class FrozenEncoder:
     def entries(self, items: Sequence[str]) -> list[CachedVector]:
         """Encode some texts, or some pictures by their paths."""
         if self._prompt:
-            items = [self._prompt.replace("{}", text) for text in items]
+            before, _, after = self._prompt.rpartition("{}")
+            items = [before + text + after for text in items]
         with failing_clearly(self._name, self._encoder.kind):
             added, last = self._parts(items)
         parts = [part.cpu().numpy() for part in (added, last)]
@@ -277,9 +277,10 @@ class FrozenEncoder:
 
     def _parts(self, items: Sequence[str]) -> tuple[Tensor, Tensor]:
         if self._prompt:
-            states = self._encoder.pooled(items, _at_last_token, all_layers=True)
-            inner = states[:, :-1] if self._has_added_part else states[:, :0]
-            return normalize(inner, dim=2).flatten(start_dim=1), states[:, -1]
+            last = self._encoder.pooled(
+                items, lambda layers, mask: _pooled(layers[-1].float(), mask, "lasttoken")
+            )
+            return last[:, :0], last
         if not self._has_added_part:
             last = self._encoder(items)
             return last[:, :0], last
@@ -307,12 +308,6 @@ def _inner_and_last(layers: Sequence[Tensor], mask: Tensor) -> Tensor:
     depth = len(layers) - 1
     means = [token_mean(layers[round(depth * thirds / 3)], mask) for thirds in (1, 2, 3)]
     return torch.stack(means, dim=1)
-
-
-def _at_last_token(layers: Sequence[Tensor], mask: Tensor) -> Tensor:
-    depth = len(layers) - 1
-    read = [layers[round(depth * share)].float() for share in _PROMPTED_DEPTHS]
-    return torch.stack([_pooled(states, mask, "lasttoken") for states in read], dim=1)
 
 
 def _pooled(states: Tensor, mask: Tensor, mode: str) -> Tensor:

@@ -185,7 +185,7 @@ def ready_to_fit(estimator: Any, seed: int | None) -> Any:
     return estimator if holds_one_of_ours else MultiOutputRegressor(estimator)
 
 
-def fit_offering(estimator: Estimator, X: Array, D: Array, **offered: Array | None) -> None:
+def fit_offering(estimator: Estimator, X: Array, D: Array, **offered: Any) -> None:
     """Fit an adapted estimator, with those of the offered keywords that it takes."""
     is_taken = {
         "background": estimator.abilities.takes_backgrounds,
@@ -193,6 +193,7 @@ def fit_offering(estimator: Estimator, X: Array, D: Array, **offered: Array | No
         "gaps": estimator.abilities.takes_gaps,
         "votes": estimator.abilities.takes_votes,
         "mask": estimator.abilities.takes_mask,
+        "panels": estimator.abilities.takes_panels,
     }
     estimator.fit(X, D, **{name: value for name, value in offered.items() if is_taken[name]})
 

@@ -1,6 +1,7 @@
 """AnchoredCDL: concentration distributions whose background rests on real information."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from cdlearn._utils.arrays import Array, Scale, output_names
 from cdlearn.errors import InputError
 from cdlearn.features.label_gaps import with_gaps_filled
+from cdlearn.features.panels import Panels
 from cdlearn.features.twins import twin_groups
 from cdlearn.methods import _checks as checks
 from cdlearn.methods.abilities import Abilities
@@ -24,7 +26,7 @@ from cdlearn.methods.adapters.foreign import (
 from cdlearn.methods.anchored import calibration
 from cdlearn.methods.anchored.base import AnchoredEstimator, hide_each_fold
 from cdlearn.methods.base import DistributionEstimator, accepts_y
-from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit
+from cdlearn.methods.gp.gaussian_process import GaussianProcessLDL, HeldOutFit, living_widths
 
 _LEAST_GAIN_OF_HINTS = 0.15  # in the squared error of the observed ratings
 
@@ -51,6 +53,8 @@ class AnchoredCDL(AnchoredEstimator):
     refine : bool, default=True
         Whether that Gaussian process tries its second stage.
     n_with_units : int, default=0
+        As in `GaussianProcessLDL`.
+    encoder_widths : sequence of int, default=()
         As in `GaussianProcessLDL`.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where that Gaussian process learns its kernel.
@@ -92,6 +96,7 @@ class AnchoredCDL(AnchoredEstimator):
         takes_groups=True,
         takes_gaps=True,
         takes_votes=True,
+        takes_panels=True,
         gives_background=True,
         gives_intervals=True,
     )
@@ -100,6 +105,7 @@ class AnchoredCDL(AnchoredEstimator):
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
         "n_with_units": checks.whole(0),
+        "encoder_widths": checks.WIDTHS,
     }
 
     def __init__(
@@ -111,6 +117,7 @@ class AnchoredCDL(AnchoredEstimator):
         n_steps: int = 30,
         refine: bool = True,
         n_with_units: int = 0,
+        encoder_widths: Sequence[int] = (),
         accelerator: str = "cpu",
         random_state: int | None = None,
     ) -> None:
@@ -120,6 +127,7 @@ class AnchoredCDL(AnchoredEstimator):
         self.n_steps = n_steps
         self.refine = refine
         self.n_with_units = n_with_units
+        self.encoder_widths = encoder_widths
         self.accelerator = accelerator
         self.random_state = random_state
 
@@ -132,6 +140,7 @@ class AnchoredCDL(AnchoredEstimator):
         groups: ArrayLike | None = None,
         gaps: ArrayLike | None = None,
         votes: ArrayLike | None = None,
+        panels: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Self:
         """Impute the unknown backgrounds, and fit the regressor.
 
@@ -153,6 +162,9 @@ class AnchoredCDL(AnchoredEstimator):
         votes : array-like of shape (rows, labels) or None, default=None
             Each row's votes, as counts or as shares, if D does not come from ratings. An anchor's
             row of D then has the shares of its ratings, and the link between the two is learned.
+        panels : pair of array-likes, or None, default=None
+            The number of raters behind each cell of D, and each label's variance between the raters
+            of one item, in the units of b. Items with more raters then weigh more.
 
         Returns
         -------
@@ -168,6 +180,8 @@ class AnchoredCDL(AnchoredEstimator):
         imputation = self._imputation(features, degrees, anchors, votes, group_numbers)
         targets = imputation.impute(anchors)
         corrections, self._items = hide_each_fold(imputation, targets, anchors, group_numbers)
+        raters = _checked_panels(panels, degrees.shape)
+        noise = raters and raters.noise_factors(targets[:, :-1])
         self.regressor_ = self._new_regressor()
         # Unless every background is known, all-zero rows would be too many among the anchors.
         self.n_calibrating_ = int((anchors < 1).sum()) if np.isnan(anchors).any() else len(anchors)
@@ -177,16 +191,16 @@ class AnchoredCDL(AnchoredEstimator):
             regressor.abilities.gives_held_out_errors
             and self.n_calibrating_ >= calibration.FEWEST_ANCHORS
         ):
-            held_out = self.regressor_._fit_held_out(features, targets, group_numbers, corrections)
+            held_out = self.regressor_._fit_held_out(
+                features, targets, group_numbers, corrections, noise
+            )
             if is_gap.any() and not corrections:
                 held_out = self._refit_with_hints(
-                    features, targets, is_gap, group_numbers, held_out
+                    features, targets, is_gap, group_numbers, noise, held_out
                 )
             errors = held_out.predictions - targets
             errors[np.column_stack([is_gap, is_gap.any(axis=1)])] = np.nan
-            calibrated = calibration.calibrate(
-                held_out.uncertainty_features, errors, anchors, group_numbers
-            )
+            calibrated = calibration.calibrate(held_out, errors, anchors, group_numbers, raters)
             self.calibration_ = calibrated._asdict()
         else:
             fit_offering(regressor, features, targets, groups=group_numbers)
@@ -264,10 +278,23 @@ class AnchoredCDL(AnchoredEstimator):
         """
         return self._concentration_with_limits(X, level, of_labels, joint)[1:]
 
+    @property
+    def usual_raters(self) -> Array | None:
+        """The size of panel that each label's intervals hold for, if `fit` was told of panels."""
+        return getattr(self, "calibration_", {}).get("usual_raters")
+
     def _concentration_with_limits(
-        self, X: ArrayLike, level: float, of_labels: bool = False, joint: bool = False
+        self,
+        X: ArrayLike,
+        level: float,
+        of_labels: bool = False,
+        joint: bool = False,
+        raters: Array | int | None = None,
     ) -> Array:
-        """Return the prediction and its two limits, from one pass over the training rows."""
+        """Return the prediction and its two limits, from one pass over the training rows.
+
+        They are for the mean of so many `raters`, or else of the usual number.
+        """
         check_is_fitted(self, "regressor_")
         if not adapted(self.regressor_).abilities.gives_held_out_errors:
             raise InputError(
@@ -299,11 +326,17 @@ class AnchoredCDL(AnchoredEstimator):
             self._refuse_sparse_labels(calibrated, level)
             _refuse_few_groups(calibrated.n_groups, level)
             predicted, uncertainty = self.regressor_._predict_with_uncertainty(self._scaled(X))
-            margin = calibrated.margins(uncertainty, level, joint)
+            margin = calibrated.margins(predicted, uncertainty, level, joint, raters)
         return np.clip([predicted, predicted - margin, predicted + margin], 0, 1)
 
     def _refit_with_hints(
-        self, X: Array, targets: Array, is_gap: Array, groups: Array | None, first: HeldOutFit
+        self,
+        X: Array,
+        targets: Array,
+        is_gap: Array,
+        groups: Array | None,
+        noise: Array | None,
+        first: HeldOutFit,
     ) -> HeldOutFit:
         """Estimate the missing ratings again from the first fit's predictions, and fit once more.
 
@@ -313,7 +346,7 @@ class AnchoredCDL(AnchoredEstimator):
         """
         refilled = with_gaps_filled(targets, is_gap, self.scale, hints=first.predictions[:, :-1])
         regressor = self._new_regressor()
-        second = regressor._fit_held_out(X, refilled, groups, [])
+        second = regressor._fit_held_out(X, refilled, groups, [], noise)
         first_error, second_error = (
             np.square(fit.predictions - targets)[:, :-1][~is_gap].sum() for fit in (first, second)
         )
@@ -335,7 +368,14 @@ class AnchoredCDL(AnchoredEstimator):
         return (
             super()
             ._new_process()
-            .set_params(n_steps=self.n_steps, refine=self.refine, n_with_units=self.n_with_units)
+            .set_params(
+                n_steps=self.n_steps,
+                refine=self.refine,
+                n_with_units=self.n_with_units,
+                encoder_widths=living_widths(
+                    self.encoder_widths, self.n_features_in_, self.dead_features_
+                ),
+            )
         )
 
     def _new_regressor(self) -> Any:
@@ -350,6 +390,20 @@ class AnchoredCDL(AnchoredEstimator):
 
     def _concentration(self, X: Array) -> Array:
         return checked_distributions(self, self.regressor_.predict(X), (len(X), self.n_labels_ + 1))
+
+
+def _checked_panels(
+    panels: tuple[ArrayLike, ArrayLike] | None, shape: tuple[int, ...]
+) -> Panels | None:
+    if panels is None:
+        return None
+    sizes, variances = (np.asarray(part, dtype=float) for part in panels)
+    are_sound = all(np.isfinite(part).all() and part.min() >= 0 for part in (sizes, variances))
+    if sizes.shape != shape or variances.shape != shape[1:] or not are_sound:
+        raise InputError(
+            f"panels needs counts of shape {shape} and variances of shape {shape[1:]}, all from 0."
+        )
+    return Panels(sizes, variances)
 
 
 def _refuse_few_groups(n_groups: int, level: float) -> None:

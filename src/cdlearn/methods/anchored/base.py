@@ -49,8 +49,12 @@ class ItemEstimates(NamedTuple):
         # Even an item with many votes has an error, since the link has one.
         widths = np.sqrt(self.doubt + self.doubt.mean() + 1e-9)[:, None]
         scores = (np.abs(self.held_out - self.values) / widths)[rows]
-        factors = calibration.quantiles(scores, np.ones(len(scores)), 1, level)
-        return np.where(self.is_known[:, None], 0, widths * factors)
+        weights = np.ones(len(scores))
+        margins = widths * calibration.quantiles(scores, weights, 1, level)
+        margins[:, :-1] *= calibration.by_level(
+            self.values[:, :-1], self.held_out[rows, :-1], scores[:, :-1], weights, level
+        )
+        return np.where(self.is_known[:, None], 0, margins)
 
 
 def from_shares(

@@ -4,12 +4,13 @@ Each error is measured against the one that was expected of its row.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdlearn._utils.arrays import Array
-from cdlearn.methods.gp.gaussian_process import UncertaintyFeatures
+from cdlearn.features.panels import Panels
+from cdlearn.methods.gp.gaussian_process import HeldOutFit, UncertaintyFeatures
 from cdlearn.methods.gp.kernel_ridge import KernelShape, RidgeFit, fit_on_basis
 
 FEWEST_ANCHORS = 3  # for an interval of any level
@@ -56,9 +57,20 @@ class Calibration(NamedTuple):
     score_weights: Array
     new_weight: float
     n_groups: int  # that have an anchor, or 0 without groups
+    # Models before format 4 have none of these.
+    levels: Array | None = None  # (anchors, labels): the held-out predictions
+    usual_raters: Array | None = None  # (labels,)
+    disagreement: Array | None = None  # (labels,): one rater's variance over the model's own
 
-    def margins(self, rows: UncertaintyFeatures, level: float, joint: bool = False) -> Array:
-        """Half the width of each interval, (rows, outputs)."""
+    def margins(
+        self,
+        predicted: Array,
+        rows: UncertaintyFeatures,
+        level: float,
+        joint: bool = False,
+        raters: Array | int | None = None,
+    ) -> Array:
+        """Half the width of each interval, (rows, outputs), for the mean of so many raters."""
         widths = _widths(
             (_width_features(rows, self.features, self.spreads) - self.centre) @ self.weights
         )
@@ -66,6 +78,13 @@ class Calibration(NamedTuple):
         if joint:
             factors[:-1] = np.maximum(factors[:-1], self._joint_factors(level))
         margins = rows.novelty[:, None] * widths * factors
+        if self.levels is not None and not joint:
+            margins[:, :-1] *= by_level(
+                predicted[:, :-1], self.levels, self.scores[:, :-1], self.score_weights, level
+            )
+        if self.disagreement is not None:
+            sizes = self.usual_raters if raters is None else raters
+            margins *= _by_panel(self.disagreement, sizes)
         # Few rows may have all their ratings. The labels' errors add up to the background's.
         if np.isfinite(self.scores[:, -1]).sum() < anchors_needed(level):
             margins[:, -1] = margins[:, :-1].sum(axis=1)
@@ -83,13 +102,18 @@ class Calibration(NamedTuple):
 
 
 def calibrate(
-    rows: UncertaintyFeatures, errors: Array, anchors: Array, groups: Array | None
+    held_out: HeldOutFit, errors: Array, anchors: Array, groups: Array | None, panels: Panels | None
 ) -> Calibration:
     """Learn the intervals' widths.
 
     All rows' held-out errors shape them. But only the anchors' are true errors, so only they set
     the quantile. The error of a missing rating is NaN.
     """
+    rows = held_out.uncertainty_features
+    disagreement = None
+    if panels is not None:
+        disagreement = panels.variances / panels.unexplained(errors[:, :-1])
+        errors = errors / _by_panel(disagreement, panels.sizes)
     spreads = rows.points.std(axis=0)
     features = np.argsort(-spreads, kind="stable")[:_MAIN_FEATURES]
     spreads = np.maximum(spreads[features], 1e-12)
@@ -118,8 +142,47 @@ def calibrate(
     )
     n_groups = 0 if groups is None else len(np.unique(groups[anchors < 1]))
     return Calibration(
-        features, spreads, centre, weights, scores, score_weights, new_weight, n_groups
+        features,
+        spreads,
+        centre,
+        weights,
+        scores,
+        score_weights,
+        new_weight,
+        n_groups,
+        levels=held_out.predictions[known, :-1],
+        usual_raters=panels.usual_sizes if panels else None,
+        disagreement=disagreement,
     )
+
+
+def by_level(predicted: Array, levels: Array, scores: Array, weights: Array, level: float) -> Array:
+    """Return a factor for each predicted label, so that intervals hold at every intensity.
+
+    The anchors' scores of all labels are pooled, and cut into thirds by their predicted `levels`.
+    A third's factor is its own quantile over that of all, and counts for less if it has few scores.
+    """
+    is_scored = np.isfinite(scores)
+    pooled = (scores / np.maximum(quantiles(scores, weights, 0, level), 1e-12))[is_scored][:, None]
+    pooled_weights = np.broadcast_to(weights[:, None], scores.shape)[is_scored]
+    pooled_levels = levels[is_scored]
+    overall = quantiles(pooled, pooled_weights, 0, level)[0]
+    if len(pooled) < 3 * anchors_needed(level) or overall == 0:
+        return np.ones_like(predicted)
+    centres = []
+    factors = []
+    for third in np.array_split(np.argsort(pooled_levels, kind="stable"), 3):
+        own = quantiles(pooled[third], pooled_weights[third], 0, level)[0]
+        trust = len(third) / (len(third) + anchors_needed(level))
+        centres.append(np.median(pooled_levels[third]))
+        factors.append(1 + trust * (own / overall - 1))
+    return np.interp(predicted, centres, factors)
+
+
+def _by_panel(disagreement: Array, sizes: Any) -> Array:
+    """Return how many times the error against an endless panel that against such a one is."""
+    of_labels = np.atleast_2d(np.sqrt(1 + disagreement / np.maximum(sizes, 1)))
+    return np.column_stack([of_labels, of_labels.mean(axis=1)])
 
 
 def quantiles(scores: Array, weights: Array, new_weight: float, level: float) -> Array:

@@ -35,12 +35,17 @@ class KernelTraining(LightningModule):
 
     A feature's weight is its stored spread to a shared, learned power (0 keeps it standardised, 1
     restores its stored size), times a factor of its own that a prior holds near 1.
+
+    Where the features have several `sources`, such as columns and two encoders, each source starts
+    with the same share of the kernel, whatever its width, and that share is learned too.
     """
 
     features: Tensor
     bends: Tensor
     targets: Tensor
     log_spread: Tensor
+    membership: Tensor | None  # (sources, features)
+    prior_strength: Tensor
 
     def __init__(
         self,
@@ -50,6 +55,7 @@ class KernelTraining(LightningModule):
         targets: Array,
         rng: np.random.Generator,
         seeks_neighbours: bool,
+        sources: Array | None = None,
     ) -> None:
         super().__init__()
         middle = np.median(spread)
@@ -57,11 +63,16 @@ class KernelTraining(LightningModule):
         log_spread -= log_spread.mean()
         standardised = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-6)
         standardised /= max(standardised.std(), 1e-6)
+        widths = (
+            np.full(len(spread), len(spread)) if sources is None else np.bincount(sources)[sources]
+        )
         buffers = {
             "features": features,
             "bends": bends,
             "targets": standardised,
             "log_spread": log_spread,
+            # With as many features as rows, a weight for each would only fit noise.
+            "prior_strength": 1 + 200 * (widths / len(features)) ** 2,
         }
         for name, values in buffers.items():
             self.register_buffer(
@@ -71,8 +82,11 @@ class KernelTraining(LightningModule):
         self.bending = nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.power = nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.log_relevance = nn.Parameter(torch.zeros(len(spread), dtype=torch.float64))
-        # With as many features as rows, a weight for each would only fit noise.
-        self.prior_strength = 1 + 200 * (features.shape[1] / len(features)) ** 2
+        membership = None
+        if sources is not None:
+            membership = torch.from_numpy(np.unique(sources)[:, None] == sources).double()
+            self.log_shares = nn.Parameter(torch.zeros(len(membership), dtype=torch.float64))
+        self.register_buffer("membership", membership, persistent=False)
         self.rng = rng
         self.seeks_neighbours = seeks_neighbours
         self.losses: list[float] = []
@@ -85,6 +99,9 @@ class KernelTraining(LightningModule):
     def feature_weights(self) -> Tensor:
         """Scaled so that two random rows are a squared distance of about 1 apart."""
         weights = (self.power * self.log_spread + self.log_relevance).exp()
+        if self.membership is not None:
+            lengths = (self.membership @ weights.square()).sqrt()
+            weights = weights * ((self.log_shares.exp() / lengths) @ self.membership)
         return weights / (2 * weights.square().sum()).sqrt()
 
     def shape(self) -> Tensor:
@@ -98,9 +115,8 @@ class KernelTraining(LightningModule):
         likelihood = NegativeLogLikelihood.apply(
             self._points(rows), self.shape(), self.targets[rows]
         ) / len(rows)
-        loss = likelihood + self.prior_strength * self.log_relevance.square().sum() / len(
-            self.features
-        )
+        prior = self.prior_strength @ self.log_relevance.square()
+        loss = likelihood + prior / len(self.features)
         self.losses.append(loss.item())
         _context.report(step, {"loss": self.losses[-1]})
         return loss

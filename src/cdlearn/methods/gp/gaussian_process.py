@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.distances import kl
+from cdlearn.errors import InputError
 from cdlearn.features.scaling import fit_scaling
 from cdlearn.features.twins import number_rows
 from cdlearn.methods import _checks as checks
@@ -103,6 +104,14 @@ class _FirstStage(NamedTuple):
     blocks: list[Array]  # the rows that were fitted together
 
 
+def living_widths(widths: Sequence[int], n_features: int, dead_features: Array) -> list[int]:
+    """Return the widths of the last blocks of features, once the dead ones are left out."""
+    if sum(widths) > n_features:
+        raise InputError(f"encoder_widths add up to more than the {n_features} features.")
+    edges = n_features - sum(widths) + np.cumsum([0, *widths])
+    return np.diff(edges - np.searchsorted(dead_features, edges)).tolist()
+
+
 class GaussianProcessLDL(DistributionEstimator):
     """A Gaussian process from features to degrees, with a small second stage to correct it.
 
@@ -120,6 +129,9 @@ class GaussianProcessLDL(DistributionEstimator):
         How many of the first features have units of their own, which must not matter. The others
         share one, as an encoder's do, so their spreads may show which of them count most.
         `cdlearn.fit` sets it.
+    encoder_widths : sequence of int, default=()
+        How many of the last features come from each encoder. Each such block, and each feature
+        before them, then gets a weight of its own. `cdlearn.fit` sets it.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where the kernel is learned.
     random_state : int, RandomState or None, default=None
@@ -144,6 +156,7 @@ class GaussianProcessLDL(DistributionEstimator):
         "n_steps": checks.whole(0),
         "refine": checks.FLAG,
         "n_with_units": checks.whole(0),
+        "encoder_widths": checks.WIDTHS,
         "accelerator": checks.ACCELERATOR,
         "random_state": checks.SEED,
     }
@@ -154,12 +167,14 @@ class GaussianProcessLDL(DistributionEstimator):
         n_steps: int = 60,
         refine: bool = True,
         n_with_units: int = 0,
+        encoder_widths: Sequence[int] = (),
         accelerator: str = "cpu",
         random_state: int | None = None,
     ) -> None:
         self.n_steps = n_steps
         self.refine = refine
         self.n_with_units = n_with_units
+        self.encoder_widths = encoder_widths
         self.accelerator = accelerator
         self.random_state = random_state
 
@@ -191,9 +206,10 @@ class GaussianProcessLDL(DistributionEstimator):
         D: ArrayLike,
         groups: Array | None,
         corrections: Sequence[FoldCorrection],
+        noise_factors: Array | None = None,
     ) -> HeldOutFit:
         """Fit, and return what intervals can be calibrated on."""
-        first, refined = self._fit_stages(X, D, groups, corrections)
+        first, refined = self._fit_stages(X, D, groups, corrections, noise_factors)
         distances = self._process.held_out_distances(first.blocks, groups)
         # Among rows with the same features, a held-out prediction differs only by leaning away
         # from its own target. The intervals' widths must not learn to read that.
@@ -223,7 +239,8 @@ class GaussianProcessLDL(DistributionEstimator):
         features, targets = self._training_arrays(X, D)
         group_numbers = checks.check_groups(groups, len(features))
         rng = np.random.default_rng(self._seed())
-        self.mean_ = targets.mean(axis=0)
+        weights = None if noise_factors is None else 1 / noise_factors
+        self.mean_ = np.average(targets, axis=0, weights=weights)
         # A few twins among single rows do not make a row's neighbours its own group.
         has_groups = group_numbers is not None and group_numbers.max() < _MOSTLY_SINGLE * len(
             targets
@@ -231,7 +248,7 @@ class GaussianProcessLDL(DistributionEstimator):
         self._learn_kernel(features, targets, has_groups, rng)
         centred = targets - self.mean_
         first = self._fit_process(centred, corrections, group_numbers, rng, noise_factors)
-        refined = self._fit_refinement(first.predictions, centred, group_numbers, rng)
+        refined = self._fit_refinement(first.predictions, centred, group_numbers, rng, weights)
         # A regression can go below zero, and KL punishes a degree near zero without limit.
         self.floor_ = min(_FLOORS, key=lambda floor: kl(targets, self._on_simplex(refined, floor)))
         return first, refined
@@ -274,7 +291,7 @@ class GaussianProcessLDL(DistributionEstimator):
         with gradients_on():
             # A row's neighbours are of its own group, which says nothing about a new one.
             training = KernelTraining(
-                standardised, shifts, sizes, targets, rng, seeks_neighbours=not has_groups
+                standardised, shifts, sizes, targets, rng, not has_groups, self._sources(varies)
             )
             del standardised, shifts  # it has copies, and these are as large as the data
             train(training, self.n_steps, self.accelerator)
@@ -289,6 +306,14 @@ class GaussianProcessLDL(DistributionEstimator):
         """Return the spreads, where a feature with a unit has that of all the others together."""
         has_unit = np.arange(len(spread)) < self.n_with_units
         return np.where(has_unit, np.linalg.norm(spread[varies & ~has_unit]) or 1.0, spread)
+
+    def _sources(self, varies: Array) -> Array | None:
+        """Return 0 for each varying feature that is a column, and else its encoder's number."""
+        if not self.encoder_widths:
+            return None
+        encoded = living_widths(self.encoder_widths, self.n_features_in_, self.dead_features_)
+        widths = [len(varies) - sum(encoded), *encoded]
+        return np.repeat(np.arange(len(widths)), widths)[varies]
 
     def _hellinger(self, X: Array) -> Array:
         return np.sqrt(np.maximum(X, 0)) if self.histograms_ else X
@@ -340,7 +365,12 @@ class GaussianProcessLDL(DistributionEstimator):
         return first
 
     def _fit_refinement(
-        self, held_out: Array, Y: Array, groups: Array | None, rng: np.random.Generator
+        self,
+        held_out: Array,
+        Y: Array,
+        groups: Array | None,
+        rng: np.random.Generator,
+        weights: Array | None,
     ) -> Array:
         """Regress the held-out errors on the held-out predictions, if that lowers them.
 
@@ -348,18 +378,19 @@ class GaussianProcessLDL(DistributionEstimator):
         """
         self.landmarks_ = held_out[rng.permutation(len(Y))[:_LANDMARKS]]
         self.landmark_width_ = max(float(2 * held_out.var(axis=0).sum()), 1e-12)
-        basis = self._landmark_basis(held_out)
-        errors = Y - held_out
+        roots = 1 if weights is None else np.sqrt(weights)[:, None]
+        basis = roots * self._landmark_basis(held_out)
+        errors = roots * (Y - held_out)
         candidates = [
             RidgeFit(weights=np.zeros((basis.shape[1], Y.shape[1])), held_out_residuals=errors)
         ]
         # A held-out prediction leans slightly away from its own target. With a weak ridge, or
         # little else to learn, the second stage would learn to read that, and do worse on new rows.
-        if self.refine and self._error(errors) < (1 - _LEAST_GAIN) * self._error(Y):
+        if self.refine and self._error(errors) < (1 - _LEAST_GAIN) * self._error(roots * Y):
             candidates += [fit_on_basis(basis, errors, ridge, groups) for ridge in (100, 10, 1)]
         best = min(candidates, key=lambda candidate: self._error(candidate.held_out_residuals))
         self.refinement_ = best.weights
-        return Y - best.held_out_residuals
+        return Y - best.held_out_residuals / roots
 
     def _landmark_basis(self, predictions: Array) -> Array:
         closeness = np.exp(
