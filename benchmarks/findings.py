@@ -122,7 +122,7 @@ def coverage_by_level():
                 continue
             rng = np.random.default_rng(seed)
             votes = strongest_label_votes(data, rng)[train]
-            is_anchor = np.isin(train, rng.permutation(train)[:N_ANCHORS])
+            is_anchor = np.isin(train, rng.permutation(train[~data.blank[train]])[:N_ANCHORS])
             D = np.where(is_anchor[:, None], data.D[train], normalise(votes)[0])
             background = np.where(is_anchor, data.background[train], np.nan)
             estimator = cdlearn.AnchoredCDL(scale=data.scale, random_state=seed)

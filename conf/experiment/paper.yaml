@@ -3,7 +3,7 @@ defaults:
   - /recipe@method.cdl_ld: released
 
 name: paper
-title: The paper's experiment
+title: Concentration Distribution Learning from Label Distributions
 about: >-
   CDL-LD, by the recipe that its authors released, against six baselines under the paper's protocol.
   That recipe names a weight decay for three of these sets; for the other nine, 1e-5 is our guess.

@@ -176,8 +176,15 @@ class Project:
     def runs(self, uri=None, name="tiny"):
         client = mlflow_client(uri or f"sqlite:///{self.folder}/mlflow.db")
         runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
-        assert len({run.info.run_name for run in runs}) == len(runs)
-        return client, {run.info.run_name: run for run in runs}
+        by_ids = {our_name(run): run for run in runs}
+        assert len(by_ids) == len(runs)
+        return client, by_ids
+
+
+def our_name(run):
+    """A run's ids, as DATASET/METHOD/SEED. Its name may be of titles."""
+    parts = [run.data.tags[key] for key in ("dataset", "method", "seed") if key in run.data.tags]
+    return "/".join(parts) or run.info.run_name
 
 
 def mlflow_client(uri):

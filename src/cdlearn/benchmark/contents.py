@@ -15,6 +15,9 @@ from cdlearn.paper.design import audit_sweeps, inferred_datasets, paper_design
 from cdlearn.paper.literature import printed_for
 from cdlearn.paper.printed import METHODS, PAPER_METRICS, printed_cells
 
+STATED = "The paper's tables, under the protocol that it states"
+INFERRED = "An inferred protocol, which is not the authors' account"
+
 
 def sections_of(experiment: Experiment) -> Sections:
     """List the exhibits that this experiment gets, by the titles of the report's sections."""
@@ -180,16 +183,14 @@ def _regenerated_sections(experiment: Experiment) -> Sections:
 
     diagram = "paper.tables:inferred_diagram"
     return {
-        "How far the printed numbers come out": [
+        STATED: papers_tables("paper", "stated", Reads.SCORES),
+        INFERRED: [
             figure("agreement", "paper.tables:figure", Reads.INFERRED),
             table("agreement", "paper.tables:levels", Reads.INFERRED),
             table("cdl_ld_ranks", "paper.tables:rank_variants", Reads.INFERRED),
             table("fitted_numbers", "paper.tables:fitted_numbers", Reads.INFERRED),
             table("unexplained_cells", "paper.tables:unexplained", Reads.INFERRED),
             table("agreement_cells", "paper.tables:every_cell", Reads.INFERRED),
-        ],
-        "The paper's tables: stated protocol": papers_tables("paper", "stated", Reads.SCORES),
-        "The paper's tables: inferred protocol, fitted to the print": [
             *papers_tables("inferred", "inferred", Reads.INFERRED),
             *(
                 figure(f"inferred_cd_{metric}", diagram, Reads.INFERRED, (metric,), when=can_test)

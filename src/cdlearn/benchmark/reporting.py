@@ -3,8 +3,10 @@
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from cdlearn._utils.files import write_text
+from cdlearn.benchmark.contents import INFERRED, STATED
 from cdlearn.benchmark.targets import Targets
 from cdlearn.comparison.contents import Exhibit
 from cdlearn.comparison.report import findings, incomplete, write_page
@@ -14,7 +16,7 @@ from cdlearn.experiment.exhibits import backgrounds
 from cdlearn.experiment.exhibits.section import draft
 from cdlearn.experiment.facts import Facts, stored_comparison
 from cdlearn.experiment.results import Results
-from cdlearn.paper import tables
+from cdlearn.paper import audit, tables
 from cdlearn.render.page import caption_in
 
 
@@ -28,11 +30,18 @@ def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[
     found = findings(comparison)
     if ("table", "gain") in targets.exhibits:
         found = [*backgrounds.findings(experiment, comparison), *found]
+    if experiment.protocol.name == "fair" and ("table", "gain") not in targets.exhibits:
+        found = [*backgrounds.on_the_background(comparison), *found]
+    if ("table", "bound") in targets.exhibits:
+        found = [*audit.findings(layout), *found]
+    of_the_paper: dict[str, Any] = {}
     if targets.inferred and all(path.exists() for path in targets.inferred):
-        found = [
-            *tables.findings(results),
-            f"All else here is under the stated protocol, unless marked. {' '.join(found)}",
-        ]
+        found = [*tables.verdict(results), *found]
+        of_the_paper = {
+            "source": tables.SOURCE,
+            "opens_with": _papers_own(targets.sections[STATED], fragments),
+            "set_apart": {INFERRED: tables.on_the_inferred_protocol(results)},
+        }
     titles = {name: results.titles.method(name) for name in results.design.methods}
     equal = equal_scores_note(comparison.scores, titles)
     warning = " ".join(filter(None, [incomplete(experiment.missing), *facts.projections, equal]))
@@ -49,9 +58,16 @@ def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[
         about=f"{experiment.about} {facts.what_methods_saw}",
         warning=warning,
         footer=f"Fitted with {facts.fitted_with}.",
+        **of_the_paper,
     )
     notes = textwrap.fill(f"{facts.what_methods_saw} {warning}", 100)
     return [*written, write_text(layout.headline, f"{headline(comparison).text()}{notes}\n")]
+
+
+def _papers_own(stated: list[Exhibit], fragments: Mapping[Exhibit, str]) -> list[Exhibit]:
+    """Return the paper's tables and, after the scores and ranks, its diagrams."""
+    diagrams = [one for one in fragments if one.kind == "figure" and one.name.startswith("cd_")]
+    return [one for one in (*stated[:2], *diagrams, *stated[2:]) if one in fragments]
 
 
 def assemble_section(results: Results, fragments: Mapping[Exhibit, str]) -> list[Path]:

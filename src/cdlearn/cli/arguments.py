@@ -9,7 +9,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from cdlearn.errors import InputError
-from cdlearn.io.options import Scope, definitions
+from cdlearn.io.options import Scope, definitions, topics
 
 LIST = "A,B"  # the placeholder of every flag that takes a list of names
 LISTS = (LIST, "A=1,B=2")
@@ -37,7 +37,10 @@ def reading_flags(*scopes: Scope, also: tuple[str, ...] = ()) -> Callable[[Verb]
             {name: definitions()[name] for name in also} | definitions(*scopes)
         ).items():
             flag = Option(
-                f"--{name.replace('_', '-')}", metavar=definition.placeholder, help=definition.help
+                f"--{name.replace('_', '-')}",
+                metavar=definition.placeholder,
+                help=definition.help,
+                rich_help_panel=topics()[name],
             )
             annotation = Annotated[definition.type.on_command_line | None, flag]  # type: ignore[name-defined]
             parameters.append(
@@ -54,6 +57,19 @@ class Command(TyperCommand):
 
     Typer would keep the last.
     """
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List the options in their groups, which Typer does only with its markup."""
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                title = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                own = getattr(parameter, "rich_help_panel", None)
+                groups.setdefault(own or title, []).append(record)
+        for title, records in groups.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Join the repeats of each list, and then parse as usual."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -73,6 +74,9 @@ def fit(
     keep_names: Annotated[
         bool, Option("--keep-names", help="Let the model hold ids, texts, raters' names and paths.")
     ] = False,
+    verbose: Annotated[
+        bool, Option("--verbose", help="Also print ridge regression's scores, and divergences.")
+    ] = False,
     force: Force = False,
     **reading: Any,
 ) -> None:
@@ -81,6 +85,7 @@ def fit(
     from cdlearn.io.outputs import TableOutput
     from cdlearn.model.fitting import specify, waiting
     from cdlearn.model.folds import folds_of_all_rows
+    from cdlearn.model.prediction import on_panel
     from cdlearn.model.storage import check_storable, model_output
 
     # All that could stop the saving is checked before the fit, which may be long.
@@ -124,16 +129,18 @@ def fit(
         )
     if (out_of_fold or combine or data.unrated) and folds is None:
         folds = folds_of_all_rows(data)
-    model = cdlearn.fit(data, spec, seed, folds=folds, verbose=True)
+    model = cdlearn.fit(data, spec, seed, folds=folds, verbose=2 if verbose else 1)
     if out:
         model.save(out, force, keep_names)
-    facts = model.describe()
-    anchors = "" if facts["n_anchors"] is None else f", {facts['n_anchors']} of them anchors"
-    saved = f", and saved it as {out}" if out else ""
-    print(f"Fitted {facts['method']} on {facts['n_rows']} rows{anchors}{saved}.", flush=True)
+        print(
+            f"\nSaved the model, fitted on all {counted(len(data.X), 'item')}, as {out}.",
+            flush=True,
+        )
     if item_ratings:
         items_file.write_table(model.item_ratings(combine=combine))
-        print(f"Wrote the items' ratings to {item_ratings}, with 90% intervals.")
+        print(f"Wrote the items' ratings to {item_ratings}. Its intervals are of 90%.")
+        if data.unrated:
+            print(on_panel(model._predictor))
     if report:
         with waiting("Writing the report"):
             model.report(report, force)
@@ -143,6 +150,10 @@ def fit(
             raise InputError("There are too few rows to hold any out, and to predict them.")
         held_out.write_table(model.validation.predictions)
         print(f"Wrote the held-out predictions to {out_of_fold}.")
+    if out and data.X.shape[1]:
+        print(f"Next, for new items: cdlearn predict {shlex.quote(str(out))} NEW.csv --out OUT.csv")
+    if not report and model.validation:
+        print("For figures and a methods paragraph, add --report report.html.")
 
 
 @reading_flags(Scope.ITEMS, Scope.FILE)

@@ -99,7 +99,8 @@ def critical_difference_diagram(title: str, result: PostHoc, titles: Titles) -> 
             fontsize=7.5,
         )
         reading += f" {remark}"
-    return Figure(title, f"Average ranks, best on the left. {details}. {reading}", canvas)
+    caption = f"Average ranks, best on the left. {details}. {reading}"
+    return Figure(f"Critical-difference diagram for {title}", caption, canvas)
 
 
 def average_ranks(comparison: Comparison) -> Figure:

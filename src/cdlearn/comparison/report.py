@@ -1,7 +1,8 @@
 """What a comparison found, and the page that holds its tables and figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from cdlearn._utils.files import write_text
 from cdlearn.comparison import ranks
@@ -187,7 +188,7 @@ _PREAMBLE = [
     r"\usepackage{booktabs,graphicx}",
 ]
 # The first of these that a report has stands under its findings.
-_MAIN_FIGURES = ("sweep", "agreement", "background_sweep", "average_ranks", "background")
+_MAIN_FIGURES = ("sweep", "background_sweep", "average_ranks", "background")
 
 
 def write_page(
@@ -195,11 +196,13 @@ def write_page(
     sections: Sections,
     fragments: Mapping[Exhibit, str],
     findings: list[str],
-    **texts: str,
+    opens_with: Sequence[Exhibit] = (),
+    **texts: Any,
 ) -> list[Path]:
     """Write report.html and all_tables.tex.
 
-    `texts` are the page's title, about, warning and footer.
+    The exhibits that it `opens_with` stand unfolded under the findings. By default that is one
+    figure. `texts` are as for `render_page`.
     """
     tables = [
         exhibit.name for exhibit, html in fragments.items() if exhibit.kind == "table" and html
@@ -207,15 +210,15 @@ def write_page(
     inputs = [rf"\input{{{name}}}\clearpage" for name in tables]
     document = "\n".join([*_PREAMBLE, r"\begin{document}", *inputs, r"\end{document}", ""])
     figures = {exhibit.name: exhibit for exhibit in fragments if exhibit.kind == "figure"}
-    main = next((figures[name] for name in _MAIN_FIGURES if name in figures), None)
+    main = opens_with or [figures[name] for name in _MAIN_FIGURES if name in figures][:1]
     bodies = {
-        title: "".join(fragments[item] for item in items if item != main)
+        title: "".join(fragments[item] for item in items if item not in main)
         for title, items in sections.items()
     }
     page = render_page(
         findings=findings,
-        main_figure=unfolded(fragments[main]) if main else "",
-        sections=bodies,
+        main_figure="".join(unfolded(fragments[item]) for item in main),
+        sections={title: body for title, body in bodies.items() if body},
         **texts,
     )
     return [

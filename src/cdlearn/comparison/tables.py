@@ -93,7 +93,6 @@ def scores(
     title: str,
     metrics: Sequence[str],
     least_digits: int = 4,
-    arrows: bool = True,
     spreads: bool = True,
     shows_ranks: bool = True,
 ) -> Table:
@@ -125,7 +124,7 @@ def scores(
     for (dataset, metric), cells in data.groupby(["dataset", "metric"], sort=False):
         digits = _digits(cells, least_digits) if style.digits is None else style.digits
         some_print_alike |= not _tells_apart(cells, digits)
-        direction = comparison.higher_is_better.get(metric, False) if arrows else None
+        direction = comparison.higher_is_better.get(metric, False)
         row = [titles.dataset(dataset), titles.metric(metric, direction)]
         for cell in cells.itertuples():
             if spreads and pd.notna(cell.std):

@@ -227,6 +227,18 @@ def naming_column(data: Dataset) -> tuple[str, Array]:
     return "row", item_numbers(data)
 
 
+def naming_columns(data: Dataset) -> list["pd.Series"]:
+    """Return the column that names the items, and then each other column of their texts."""
+    import pandas as pd
+
+    heading, names = naming_column(data)
+    columns = [pd.Series(names, name=heading)]
+    for place, column in enumerate(data.raw_columns):
+        if data.raw is not None and column.kind == "text" and column.name != heading:
+            columns.append(pd.Series(data.raw[:, place], name=column.name))
+    return columns
+
+
 def item_names(data: Dataset) -> list[str]:
     """Return each item's id, or else its text or the path of its picture, or else its row."""
     if data.ids is not None:

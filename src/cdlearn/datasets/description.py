@@ -114,10 +114,11 @@ def features_in_words(schema: FeatureSchema) -> list[str]:
 
 def introduction(data: Dataset) -> list[str]:
     """Return the lines with which `fit` says what it was given."""
+    scale = f", on a scale from {label_schema(data).scale_in_words()}" if data.scale else ""
     return [
         (
             f"{size_in_words(len(data.X), data.X.shape[1], data.D.shape[1])} "
-            f"({listing(label_names(data))})."
+            f"({listing(label_names(data))}){scale}."
         ),
         *(f"Features: {part}." for part in features_in_words(feature_schema(data))),
         *(note.line for note in data.notes),

@@ -236,7 +236,7 @@ class ReadOptions:
         Scope.ITEMS,
         TEXT,
         "NAME_OR_FOLDER",
-        "A model on the Hugging Face Hub, or in a folder.",
+        "A model on the Hugging Face Hub, or in a folder. A+B takes both, and +B adds to ours.",
         is_remembered=False,
     )
     layers: str | None = _option(
@@ -315,6 +315,26 @@ class ReadOptions:
         return (
             f"ReadOptions({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
         )
+
+
+# For the help and the manual. Each title holds the options from the named one to the next.
+_TOPICS = {
+    "labels": "The labels",
+    "id": "Items and their features",
+    "rater": "Raters' answers",
+    "missing": "Gaps",
+    "sheet": "The file's layout",
+    "encoder": "Encoders",
+}
+
+
+def topics() -> dict[str, str]:
+    """Return the title of each option's group."""
+    titles = {}
+    title = ""
+    for name in definitions():
+        titles[name] = title = _TOPICS.get(name, title)
+    return titles
 
 
 def definitions(*scopes: Scope) -> dict[str, Definition]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cdlearn._utils.distances import kl
 from cdlearn.datasets.dataset import Dataset, blank_marks, feature_schema, label_names
-from cdlearn.errors import counted, listing
+from cdlearn.errors import counted, in_a_sentence, listing
 from cdlearn.features.schema import NOUNS, RawColumn
 from cdlearn.methods.abilities import Estimator
 from cdlearn.methods.adapters.foreign import unwrapped
@@ -40,6 +40,18 @@ _FEW_ANCHORS = 10
 def scores_of_labels(validation: Validation) -> pd.DataFrame:
     """Return the scores without the background's."""
     return validation.scores.head(len(label_names(validation.data)))
+
+
+def digits_for(scores: pd.DataFrame) -> int:
+    """Return the decimals that show three digits of a typical error, but at least two."""
+    typical = scores["training_mean_rmse"].median()
+    return 2 if not typical > 1e-9 else int(np.clip(np.ceil(-np.log10(typical)) + 2, 2, 6))
+
+
+def with_limits(row: pd.Series, name: str, digits: int) -> str:
+    """Return a score with its confidence interval."""
+    value, low, high = (number(row[name + end], digits) for end in ("", "_low", "_high"))
+    return f"{value} [{low}, {high}]"
 
 
 def findings_on(validation: Validation) -> list[Note]:
@@ -95,7 +107,8 @@ def _verdicts(scores: pd.DataFrame) -> Iterator[Note]:
     )
     n_items = scores["n"].max()
     if better:
-        yield Note("better", f"It predicts {better} better than the training mean does.")
+        which = "every label" if len(scores) > 3 and not (no_better or too_few) else better
+        yield Note("better", f"It predicts {which} better than the training mean does.")
     if no_better and better:
         yield Note("no-better", f"Within chance, it does no better on {no_better}.")
     elif no_better:
@@ -134,8 +147,8 @@ def _shrinkage(scores: pd.DataFrame) -> str:
     sentence = f"The predictions' standard deviation is {shares} of the true one."
     if spreads.min() < 0.9:
         sentence += (
-            " So they shrink towards the mean: extreme items get too mild a value, and predicted "
-            "values should not be pooled with rated ones as if they were alike."
+            " So extreme items get too mild a value: for statistics on predicted ratings, use "
+            "`analyse`."
         )
     return sentence
 
@@ -243,12 +256,34 @@ def _on_data(data: Dataset, predictor: Predictor) -> list[str]:
     sentences = [f"The data{source} comprised {counted(len(data.X), 'item')} with {what}."]
     if dropped := (data.reading or {}).get("drop_raters"):
         sentences.append(f"The answers of {counted(len(dropped), 'rater')} were left out.")
-    if data.agreement is not None and data.votes is None:
-        sentences.append("Each item's values were the means over its raters.")
+    sentences += _on_raters(data)
     if data.label_gaps is not None:
         sentences.append(
             f"Missing values ({data.label_gaps.mean():.1%}) were estimated for training only, with "
             f"the EM algorithm ({in_text('dempster1977')})."
+        )
+    return sentences
+
+
+def _on_raters(data: Dataset) -> list[str]:
+    if data.agreement is None:
+        return []
+    sentences = []
+    if data.n_raters is not None:
+        sizes = data.n_raters[data.n_raters > 0]
+        span = f"{sizes.min()} to " if np.ptp(sizes) else ""
+        in_all = f", of {len(data.raters):,} in all" if data.raters and data.votes is None else ""
+        sentences.append(
+            f"Each rating was the mean of {span}{counted(sizes.max(), 'rater')}{in_all}."
+        )
+    reliabilities = [
+        f"{value:.2f} for {name}"
+        for name, value in zip(label_names(data), data.agreement, strict=True)
+        if np.isfinite(value)
+    ]
+    if reliabilities:
+        sentences.append(
+            f"The reliability of the raters' means (ICC) was {in_a_sentence(reliabilities)}."
         )
     return sentences
 
@@ -326,9 +361,9 @@ def _on_method(data: Dataset, predictor: Predictor, origin: Origin) -> list[str]
         target = f"concentration distributions ({in_text('tang2025')})"
     else:
         target = f"label distributions ({in_text('geng2016')})"
-    sentences = [f"The labels were represented as {target}, and predicted by {method}."]
+    sentences = [f"The labels were rescaled to {target}, and predicted by {method}."]
     if predictor.features.has_no_features:
-        sentences = [f"The labels were represented as {target}."]
+        sentences = [f"The labels were rescaled to {target}."]
     if not estimator.abilities.gives_background and predictor.labels.has_units:
         sentences.append("Every item was given the same total.")
     elif origin.n_anchors == 0:
@@ -357,16 +392,19 @@ def _on_validation(validation: Validation) -> list[str]:
             f", with each of {counted(validation.group_numbers.max() + 1, 'group')} kept together"
         )
     scores = scores_of_labels(validation)
-    means = scores.mean(numeric_only=True)
-    on_average = " on average over the labels" if len(scores) > 1 else ""
+    digits = digits_for(scores)
+    of_labels = [
+        f"{row['label']}, r = {with_limits(row, 'correlation', 2)}, MAE = "
+        f"{with_limits(row, 'mae', digits)}, RMSE = {with_limits(row, 'rmse', digits)} (ridge "
+        f"{number(row['ridge_rmse'], digits)}, mean {number(row['training_mean_rmse'], digits)})"
+        for _, row in scores.iterrows()
+    ]
     sentences = [
         f"Accuracy was estimated by {validation.scheme}{together}, with {CONFIDENCE:.0%} "
-        f"confidence intervals from the jackknife ({in_text('efron1982')}).",
-        f"On {counted(len(validation.labels.rows), 'held-out item')}, the correlation was "
-        f"{number(means['correlation'], 2)} and the RMSE in {validation.unit} was "
-        f"{means['rmse']:.3g}{on_average}, against {number(means['ridge_correlation'], 2)} and "
-        f"{means['ridge_rmse']:.3g} for a tuned ridge regression ({in_text('hoerl1970')}) and an "
-        f"RMSE of {means['training_mean_rmse']:.3g} for the training mean.",
+        f"confidence intervals from the jackknife ({in_text('efron1982')}), and compared with the "
+        f"RMSE of a tuned ridge regression ({in_text('hoerl1970')}) and of the training mean.",
+        f"On {counted(len(validation.labels.rows), 'held-out item')}, with errors in "
+        f"{validation.unit}, the results were: {'; '.join(of_labels)}.",
     ]
     if validation.hits is not None:
         sentences.append(

@@ -59,8 +59,8 @@ _LOG_SECONDS = 15
 
 
 @contextmanager
-def waiting(doing: str) -> Iterator[Trace]:
-    """Show the time and the latest loss: live on a terminal, and now and then in a log."""
+def waiting(doing: str, shows_loss: bool = False) -> Iterator[Trace]:
+    """Show the time, and perhaps the latest loss: live on a terminal, and now and then in a log."""
     trace = Trace()
     finished = threading.Event()
     on_terminal = sys.stderr.isatty()
@@ -71,6 +71,7 @@ def waiting(doing: str) -> Iterator[Trace]:
             latest = "".join(
                 f", step {step}, loss {loss:.4g}"
                 for step, loss in trace.curves().get("loss", [])[-1:]
+                if shows_loss
             )
             line = f"{doing}: {time.time() - trace.started:.0f} s{latest}"
             print(
@@ -100,7 +101,7 @@ def fit(
     folds: int | None = None,
     prior: float | None = None,
     accelerator: str = "cpu",
-    verbose: bool = False,
+    verbose: int = 0,
 ) -> Model:
     """Cross-validate a method, and then fit it on all rows, as `cdlearn fit` does.
 
@@ -124,8 +125,9 @@ def fit(
         The mean background, for data with no anchors.
     accelerator : {"cpu", "gpu", "auto"}, default="cpu"
         Where a method that is given by its id or as a mapping trains.
-    verbose : bool, default=False
-        Whether to print the scores and the progress. Otherwise only doubts are raised, as warnings.
+    verbose : int, default=0
+        With 1 it prints the progress, the scores and the verdict. 2 adds the yardsticks and the
+        field's divergences. With 0, only doubts are raised, as warnings.
 
     Returns
     -------
@@ -183,8 +185,10 @@ def fit(
     groups = grouping.numbers(len(data.X))
     own_items = OwnItems.of(data, final.predictor, groups, as_given.groups)
     closing += fitter.check_votes(own_items, validation)
-    divergences = on_divergences(validation) if validation else []
-    if validation and verbose:
+    divergences = (
+        on_divergences(validation) if validation and not final.predictor.labels.has_units else []
+    )
+    if validation and fitter.says_all:
         fitter.say("", validation_tables.metrics_table(validation, spec.title).text(), *divergences)
     on_columns = [note for note in data.notes if note.is_warning]
     findings = [*on_columns, *on_folds, *verdicts, *closing, *divergences]
@@ -261,17 +265,22 @@ class _Fitter:
     spec: MethodSpec
     data: Dataset
     seed: int
-    verbose: bool
+    verbose: int
 
     def say(self, *lines: str) -> None:
         if self.verbose:
             for line in lines:
                 print(line, flush=True)
 
+    @property
+    def says_all(self) -> bool:
+        """Without a scale the labels are distributions, and their divergences are the answer."""
+        return self.verbose > 1 or bool(self.verbose and not (self.data.scale or self.data.whole))
+
     def fit(self, split: Split, doing: str) -> _Fitted:
         taken = as_taken_by(self.spec, self.data, split)
         view = training_view(taken, split, self.seed, self.spec.anchors, by_groups=True)
-        with waiting(doing) if self.verbose else nullcontext() as trace:
+        with waiting(doing, self.says_all) if self.verbose else nullcontext() as trace:
             fit = fit_one(self.spec, view, self.seed, trace)
         predictor = Predictor.on_table(fit.estimator, self.data, split.train, view)
         return _Fitted(predictor, view, fit.remarks)
@@ -285,7 +294,10 @@ class _Fitter:
         validation, remarks = self._cross_validate(plan, grouping, unrated_folds)
         validation = replace(validation, alone=self._each_source_alone(validation, plan))
         verdicts = [*remarks, *findings_on(validation)]
-        self.say("", *validation_tables.for_terminal(validation), *as_prose(verdicts))
+        self.say("", validation_tables.label_table(validation).text())
+        if self.says_all:
+            self.say(validation_tables.yardstick_table(validation).text())
+        self.say(*as_prose(verdicts))
         return validation, verdicts
 
     def _cross_validate(
@@ -335,7 +347,14 @@ class _Fitter:
         final = self.fit(every_row, "Fitting on all rows")
         n_anchors = int((final.view.background < 1).sum())
         level = background_level(final.predictor.estimator, self.data, n_anchors)
-        closing = [*final.remarks, Note("level", level)]
+        closing = list(final.remarks)
+        # Where every item is rated, the background is only a means to predict them.
+        if (
+            np.isnan(final.view.background).any()
+            or not final.predictor.estimator.abilities.takes_backgrounds
+            or self.says_all
+        ):
+            closing.append(Note("level", level))
         self.say(*as_prose(closing))
         return final, closing
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
-from cdlearn.datasets.dataset import Dataset, item_numbers, label_names, naming_column
+from cdlearn.datasets.dataset import Dataset, item_numbers, label_names, naming_columns
 from cdlearn.errors import InputError
 from cdlearn.features.panels import Panels
 from cdlearn.io.outputs import refuse_repeated_headings
@@ -175,14 +175,7 @@ def _warn_of_no_intervals(reason: str) -> None:
 
 
 def _as_table(rows: Dataset, cells: _Cells, items: OwnItems, means: Array | None) -> pd.DataFrame:
-    heading, names = naming_column(rows)
-    columns = [pd.Series(names, name=heading)]
-    if rows.raw is not None:
-        columns += [
-            pd.Series(texts, name=column.name)
-            for column, texts in zip(items.data.raw_columns, rows.raw.T, strict=True)
-            if column.kind == "text" and column.name != heading
-        ]
+    columns = naming_columns(rows)
     groups = items.own_groups if rows is items.data else rows.groups
     if groups is not None:
         columns.append(pd.Series(groups, name="group"))

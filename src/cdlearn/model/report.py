@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._utils.arrays import Array
-from cdlearn.datasets.dataset import filled_from, known_backgrounds
+from cdlearn.datasets.dataset import filled_from, known_backgrounds, label_names
 from cdlearn.datasets.description import size_in_words
-from cdlearn.errors import InputError, counted
+from cdlearn.errors import InputError, counted, listing
 from cdlearn.features.scaling import standardised
 from cdlearn.features.schema import indicator_names
 from cdlearn.io.outputs import Output
@@ -158,8 +158,10 @@ def write_report(
                 "Intervals": intervals or render_paragraphs([_why_no_intervals(validation)]),
                 "Items": html("worst_items", validation_tables.worst_items(validation)),
                 "Features": html("features", _importance(validation)),
-                "Divergences": html(
-                    "metrics", validation_tables.metrics_table(validation, card.method)
+                "For researchers of label distributions": write_item(
+                    validation_tables.metrics_table(validation, "This model"),
+                    "metrics",
+                    Path(folder),
                 ),
             }
         main_figure = html("predicted_against_true", _scatter(validation)) if validation else ""
@@ -178,8 +180,14 @@ def write_report(
 
 def _overall(validation: Validation) -> str:
     means = scores_of_labels(validation).mean(numeric_only=True)
+    data = validation.data
+    source = f" in {data.source}" if data.source else ""
+    scale = ""
+    if validation.is_absolute and validation.units.scale:
+        scale = f", on a scale from {validation.units.scale_in_words()}"
     return (
-        f"On {counted(len(validation.labels.rows), 'item')} that it had not seen, the model misses "
+        f"The model predicts {listing(label_names(data), 8)}{source}{scale}. "
+        f"On {counted(len(validation.labels.rows), 'item')} that it had not seen, it misses "
         f"a label by {means['mae']:.3g} on average, in {validation.unit}, and its predictions "
         f"correlate {number(means['correlation'], 2)} with the truth. Always guessing the training "
         f"mean misses by {means['training_mean_mae']:.3g}."
@@ -190,7 +198,7 @@ def _why_no_intervals(validation: Validation) -> str:
     estimator = validation.first_predictor.estimator
     regressor = getattr(unwrapped(estimator), "regressor_", None)
     if regressor is None or not adapted(regressor).abilities.gives_held_out_errors:
-        return "This method gives no intervals. The default one, anchored_all, does."
+        return "This method gives no intervals. The default one does."
     if not validation.units.has_units:
         return (
             on_coverage(validation) or "Without a scale or a whole there are no ratings to bound."

@@ -17,7 +17,7 @@ from cdlearn.datasets.dataset import (
     filled_from,
     known_backgrounds,
     label_names,
-    naming_column,
+    naming_columns,
 )
 from cdlearn.errors import InputError, counted
 from cdlearn.features.scaling import standardised
@@ -109,9 +109,10 @@ BETTER = "better than the mean"
 NO_BETTER = "no better than the mean"
 TOO_FEW = "too few items to tell"
 FEW_ITEMS = 30
-_FEWEST_ITEMS = 8  # for any verdict
+_FEWEST_ITEMS = 8  # for any other verdict
 _LEAST_GAIN = 0.01  # of the training mean's squared error
 _USEFUL_CORRELATION = 0.5
+_STRONG_CORRELATION = 0.7
 
 
 class HeldOutValues(NamedTuple):
@@ -162,6 +163,8 @@ def _errors_of(name: str, errors: Array, groups: Array) -> dict[str, float]:
 
 def _verdict(gain: Estimate, r: Estimate, groups: Array) -> str:
     """A model is no better only if there were items enough to show a useful one."""
+    if r.low > _STRONG_CORRELATION and gain.value > 0:  # which even a few items can show
+        return BETTER
     if len(groups) < _FEWEST_ITEMS or np.isnan(gain.low):
         return TOO_FEW
     # With few anchors, a model may beat the mean by its level alone. That is no skill.
@@ -242,15 +245,15 @@ class Validation:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """A row for each held-out item: its id, its fold, and LABEL and LABEL_true for each label.
+        """A row for each held-out item: its id, any text, its fold, and each LABEL and LABEL_true.
 
         The truth is NaN where it is unknown.
         """
-        heading, names = naming_column(self.data)
         folds = np.concatenate(
             [np.full(len(fold.split.test), number) for number, fold in enumerate(self.folds)]
         )
-        columns = [(heading, names[self.rows]), ("fold", folds[self._order])]
+        columns = [(one.name, one.to_numpy()[self.rows]) for one in naming_columns(self.data)]
+        columns.append(("fold", folds[self._order]))
         if self.is_absolute:
             predicted = self.units.in_units(self._pooled("concentrations")[:, :-1])
         else:

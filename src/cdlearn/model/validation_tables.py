@@ -5,20 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cdlearn.datasets.dataset import Dataset, item_names, label_names
+from cdlearn.datasets.dataset import Dataset, item_names, label_names, naming_columns
 from cdlearn.metrics import METRICS
-from cdlearn.model.findings import scores_of_labels
+from cdlearn.model.findings import digits_for, scores_of_labels, with_limits
 from cdlearn.model.own_items import OwnItems
 from cdlearn.model.validation import CONFIDENCE, LEVEL, Validation
 from cdlearn.render.table import Table, number
 
 _WORST = 10
+_LONGEST_TEXT = 200
 _MOST_RATERS = 200
-
-
-def for_terminal(validation: Validation) -> list[str]:
-    """Return the two tables of the labels as text."""
-    return [label_table(validation).text(), yardstick_table(validation).text()]
 
 
 def label_table(validation: Validation) -> Table:
@@ -63,13 +59,13 @@ def raters_table(data: Dataset) -> Table:
 
 
 def _with_intervals(title: str, caption: str, scores: pd.DataFrame) -> Table:
-    digits = _digits(scores)
+    digits = digits_for(scores)
     columns = {
         "Label": scores["label"],
         "Items": scores["n"].map("{:,}".format),
-        "Correlation": _with_limits(scores, "correlation", 2),
-        "MAE": _with_limits(scores, "mae", digits),
-        "RMSE": _with_limits(scores, "rmse", digits),
+        "Correlation": [with_limits(row, "correlation", 2) for _, row in scores.iterrows()],
+        "MAE": [with_limits(row, "mae", digits) for _, row in scores.iterrows()],
+        "RMSE": [with_limits(row, "rmse", digits) for _, row in scores.iterrows()],
         "Verdict": scores["verdict"],
     }
     rows = list(zip(*columns.values(), strict=True))
@@ -79,18 +75,15 @@ def _with_intervals(title: str, caption: str, scores: pd.DataFrame) -> Table:
 def yardstick_table(validation: Validation) -> Table:
     """Set each label's scores beside those of the training mean, of ridge and of the raters."""
     scores = scores_of_labels(validation)
-    digits = _digits(scores)
+    digits = digits_for(scores)
     headings = {
-        "rmse": "RMSE",
-        "ridge_rmse": "Ridge's",
-        "training_mean_rmse": "Mean's",
-        "columns_alone_rmse": "Columns alone",
-        "encoder_alone_rmse": "Encoder alone",
-        "mae": "MAE",
-        "ridge_mae": "Ridge's",
-        "training_mean_mae": "Mean's",
-        "correlation": "Correlation",
-        "ridge_correlation": "Ridge's",
+        "rmse": "This model's RMSE",
+        "ridge_rmse": "Ridge's RMSE",
+        "training_mean_rmse": "The mean's RMSE",
+        "columns_alone_rmse": "RMSE of the columns alone",
+        "encoder_alone_rmse": "RMSE of the encoder alone",
+        "correlation": "This model's r",
+        "ridge_correlation": "Ridge's r",
         "ceiling": "Raters' ceiling",
         "spread": "Spread",
         "coverage": f"In {LEVEL:.0%} interval",
@@ -100,7 +93,7 @@ def yardstick_table(validation: Validation) -> Table:
     def cell(name: str, value: float) -> str:
         if name in ("spread", "coverage") and pd.notna(value):
             return f"{value:.0%}"
-        return number(value, digits if name.endswith(("rmse", "mae")) else 2)
+        return number(value, digits if name.endswith("rmse") else 2)
 
     rows = [
         [row["label"], *(cell(name, row[name]) for name in shown)] for _, row in scores.iterrows()
@@ -154,6 +147,8 @@ def worst_items(validation: Validation) -> Table:
             "MAE_of_all_labels": mean_errors[worst],
         }
     )
+    if data.ids is not None and (texts := naming_columns(data)[1:]):
+        frame.insert(1, "text", [text[:_LONGEST_TEXT] for text in texts[0][rows]])
     if data.gaps is not None and data.gaps.any():
         frame["had_gaps_filled"] = data.gaps[rows].any(axis=1)
     caption = (
@@ -161,14 +156,3 @@ def worst_items(validation: Validation) -> Table:
         "their rows."
     )
     return Table.of("The worst items", caption, frame, digits=2 if validation.is_absolute else 3)
-
-
-def _digits(scores: pd.DataFrame) -> int:
-    """Return the decimals that show three digits of a typical error, but at least two."""
-    typical = scores["training_mean_rmse"].median()
-    return 2 if not typical > 1e-9 else int(np.clip(np.ceil(-np.log10(typical)) + 2, 2, 6))
-
-
-def _with_limits(scores: pd.DataFrame, name: str, digits: int) -> list[str]:
-    limits = scores[[name, f"{name}_low", f"{name}_high"]].map(lambda value: number(value, digits))
-    return [f"{value} [{low}, {high}]" for value, low, high in limits.itertuples(index=False)]

@@ -13,9 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cdlearn._utils.arrays import Array
+from cdlearn._utils.files import exhibit_files
 from cdlearn.comparison.scores import Comparison
+from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.protocols.paper import PaperProtocol
-from cdlearn.experiment.results import Results
+from cdlearn.experiment.results import Results, read_csv
 from cdlearn.metrics import score
 from cdlearn.model.storage import load_model
 from cdlearn.paper.design import audit_sweeps
@@ -86,6 +88,8 @@ def violations() -> list[tuple[str, float, float]]:
     ]
 
 
+_CLAIMED_GAP = "The paper's bound on the gap (equation 16)"
+_LARGEST_GAP = "Measured gap, largest in the sweep"
 _UNTRAINED = 1 / (1 + np.log(2))
 
 
@@ -278,11 +282,11 @@ def bound_and_gap(results: Results) -> Table:
         claimed = claimed_gap(D.shape[1])
         supremum = (1 + (D**2).sum(axis=1) - 2 * D.min(axis=1)).max()
         quantities = {
-            "The paper's bound on the gap (equation 16)": claimed,
+            _CLAIMED_GAP: claimed,
             "With its confidence term, at δ = 0.05 (equation 15)": claimed
             + confidence_term(n_rows),
             "Measured gap, mean over the sweep": np.mean(gaps),
-            "Measured gap, largest in the sweep": max(gaps),
+            _LARGEST_GAP: max(gaps),
             "Loss of predicting no evidence at all": expected_loss(np.ones_like(D), D).total.mean(),
             "Supremum of the loss on these targets, 1 + |y|² − 2 min y": supremum,
         }
@@ -293,6 +297,27 @@ def bound_and_gap(results: Results) -> Table:
     )
     data = pd.DataFrame(rows, columns=["dataset", "quantity", "value"])
     return Table.of("The bound beside the measured gap", caption, data, results.titles.datasets)
+
+
+def findings(layout: Layout) -> list[str]:
+    """Answer the audit's two questions from its tables, which an archive has too."""
+    paths = [exhibit_files(layout.root, "table", name)[0] for name in ("background_sweep", "bound")]
+    if not all(path.exists() for path in paths):
+        return []
+    sweep, bound = map(read_csv, paths)
+    levels = sweep["mean_background"]
+    gap = bound["value"][bound["quantity"] == _LARGEST_GAP].max()
+    limit = bound["value"][bound["quantity"] == _CLAIMED_GAP].min()
+    follows = "more on how it is trained than on the item"
+    if sweep["background_sd"].max() >= np.ptp(levels):
+        follows = "more on the item than on how it is trained"
+    return [
+        f"CDL-LD's background depends {follows}. Epochs and weight decay move its mean from "
+        f"{levels.min():.2f} to {levels.max():.2f}, and its standard deviation between items is "
+        f"{sweep['background_sd'].max():.2g} at most. The paper's bound on the gap between test "
+        f"and training loss {'holds' if gap <= limit else 'fails'} here: the largest gap is "
+        f"{gap:.2g}, against a bound of {limit:.2f} on a loss that lies between 0 and 2."
+    ]
 
 
 def counter_examples() -> Table:

@@ -26,7 +26,7 @@ TITLES = Titles(METHODS, {name: dataset.title for name, dataset in KNOWN_DATASET
 SHORT_NAMES = {
     **{"yeast_alpha": "Alp", "yeast_cdc": "Cdc", "yeast_cold": "Col", "yeast_diau": "Dia"},
     **{"sjaffe": "SJA", "sbu_3dfe": "SBU", "natural_scene": "Sce", "sja_c": "SJAc"},
-    **{"ldl_ldm": "LDLLDM", "chebyshev": "Cheby"},
+    "chebyshev": "Cheby",
 }
 
 

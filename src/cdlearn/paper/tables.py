@@ -36,6 +36,7 @@ from cdlearn.paper.printed import (
 )
 from cdlearn.render.colours import BLUE, GREY, RED
 from cdlearn.render.figure import Figure, panels, plain_log_ticks
+from cdlearn.render.page import SourceLink
 from cdlearn.render.table import Table, number, p_value
 
 # The paper's printed values by themselves: redrawn as they stand, and checked against each other.
@@ -213,8 +214,15 @@ def scores(results: Results, protocol: str) -> Table:
     """Tabulate our scores as the paper's main table does."""
     comparison = _comparison(results, protocol)
     shown = replace(comparison, datasets=_printed_sets(comparison, "results"))
-    table = tables.scores(shown, f"Results ({_PROTOCOLS[protocol]})", PAPER_METRICS, arrows=False)
-    return replace(table, header=["Set", *table.header[1:]])
+    table = tables.scores(shown, f"Results ({_PROTOCOLS[protocol]})", PAPER_METRICS)
+    caption = f"{table.caption} {_key(results, shown)}"
+    return replace(table, header=["Set", *table.header[1:]], caption=caption)
+
+
+def _key(results: Results, shown: Comparison) -> str:
+    names = {shown.titles.dataset(name): results.titles.dataset(name) for name in shown.datasets}
+    pairs = [f"{short} is {whole}" for short, whole in names.items() if short != whole]
+    return f"{', '.join(pairs)}." if pairs else ""
 
 
 def running_time(results: Results, protocol: str) -> Table:
@@ -457,27 +465,50 @@ def _cells(results: Results) -> pd.DataFrame:
     return read_csv(results.layout.inferred_cells)
 
 
-def findings(results: Results) -> list[str]:
-    """Say how many printed cells come out, and how CDL-LD ranks under each protocol."""
+SOURCE = SourceLink(
+    "A rerun of the paper by Tang and Jia (ICML 2025),",
+    "arXiv:2505.21576",
+    "https://arxiv.org/abs/2505.21576",
+    "We read the authors' slides and code, and have not read the paper's full text.",
+)
+
+
+def verdict(results: Results) -> list[str]:
+    """Say, for an outsider, whether the printed results come out under the stated protocol."""
+    cells = _cells(results)
+    n_agreeing = agrees(cells, "stated").sum()
+    averages = _comparison(results, "stated").ranks("kl").mean()
+    place = int((averages < averages["cdl_ld"]).sum()) + 1
+    comes = {1: "first", len(averages): "last"}.get(place, f"in place {place}")
+    holds = [place == 1, n_agreeing > len(cells) / 2]
+    how = "reproduce" if all(holds) else "reproduce in part" if any(holds) else "do not reproduce"
+    return [
+        f"The paper's results {how} under the protocol that its authors state. They rank their "
+        f"method, CDL-LD, first. Here it comes {comes} of {len(averages)} methods by the error KL, "
+        f"and {n_agreeing} of the {len(cells)} scores in their main table come out within "
+        f"{TOLERANCE:.0%}.",
+        "The task is to predict how strongly each of several labels applies to an item, such as "
+        "the emotions in a face, and a background that stands for what they leave over. An average "
+        "rank of 1 would be first on every data set.",
+    ]
+
+
+def on_the_inferred_protocol(results: Results) -> list[str]:
+    """Say how many printed cells come out under it, and how CDL-LD ranks there."""
     cells = _cells(results)
     count = {level: agrees(cells, level).sum() for level in _LEVELS}
     ranks = read_csv(results.layout.rank_variants).set_index(["protocol", "weight_decay"])["kl"]
-    printed = ranks["printed in the paper"].item()
-    fitted = ranks["inferred, fitted to the print"].item()
-    stated = ranks["stated", "as released or guessed"]
     inferred = ranks["inferred, s = 1"]
     return [
-        f"Under the protocol that the paper states, {count['stated']} of {len(cells)} printed "
-        f"cells come out within {TOLERANCE:.0%}. Under one that we inferred from the printed "
-        f"numbers, {count['nothing_fitted']} cells come out with nothing fitted. "
-        f"{count[_HELD_OUT]} come out if we also use a second formula for KL, and fit one number "
-        "in each row to that row's other three cells.",
-        f"The paper prints an average rank of {printed:.2f} on KL for CDL-LD. With the released "
-        f"weight decays, ours is {stated:.2f} under the stated protocol, and "
-        f"{inferred['as released or guessed']:.2f} under the inferred one with nothing fitted. "
-        f"There, a tuned decay ranks {inferred['tuned']:.2f} and a uniform guess "
-        f"{inferred['a uniform guess instead']:.2f}. Fitted to the print, as in the section on "
-        f"the inferred protocol, it ranks {fitted:.2f}.",
+        "We looked for another way of scoring that would give the printed numbers. It may explain "
+        "them, but it is our guess, and no score in this section measures a method.",
+        f"Under it, {count['nothing_fitted']} of the {len(cells)} printed scores come out with "
+        f"nothing fitted. {count[_HELD_OUT]} come out if we also use a second formula for KL, and "
+        "fit one number in each row to that row's other three scores.",
+        f"CDL-LD's average rank on KL is then {inferred['as released or guessed']:.2f} with "
+        f"nothing fitted, and {inferred['tuned']:.2f} once it is tuned. The paper prints "
+        f"{ranks['printed in the paper'].item():.2f}. But a uniform guess, which ignores the data, "
+        f"would rank {inferred['a uniform guess instead']:.2f} in its place.",
     ]
 
 

@@ -35,7 +35,7 @@ def in_text(key: str) -> str:
 def references(text: str) -> list[str]:
     """Return the full reference of each work that the text cites, in alphabetical order."""
     dated = [key for key in _entries() if "year" in _fields(key)]
-    return sorted(_reference(key) for key in dated if f"({in_text(key)})" in text)
+    return sorted(_reference(key) for key in dated if f"{in_text(key)})" in text)
 
 
 def _reference(key: str) -> str:

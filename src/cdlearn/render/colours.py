@@ -24,3 +24,9 @@ FURTHER_COLOURS = (
     "#EE8866",
     "#99DDFF",
 )
+
+# MLflow's charts have a white or a nearly black ground, and these show on both.
+ON_ANY_GROUND = (
+    *(RED, BLUE, GREEN, ORANGE, PURPLE, SKY, "#8E6BD6", GREY),
+    *("#999933", "#C2456B", "#44AA99", "#A9744F", "#AA4499", "#5BA632", "#EE8866", "#6F86B5"),
+)

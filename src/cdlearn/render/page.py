@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from PIL import Image
 
 from cdlearn._utils.files import exhibit_files, write_text
 from cdlearn.render.figure import Figure
@@ -30,6 +32,8 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.tests["best"] = lambda cell: isinstance(cell, Best)
+# In a narrow column, a score's spread may go on a line of its own.
+TEMPLATES.filters["breakable"] = lambda cell: Markup("<wbr>±").join(cell.split("±"))
 
 
 class Caption(NamedTuple):
@@ -67,11 +71,16 @@ def write_item(
 def fragment_of(item: Table | Figure | Caption, kind: str, name: str, folder: Path) -> str:
     """Return the HTML of a table or figure whose files are in the folder."""
     paths = exhibit_files(folder, kind, name)
+    width = None
+    if kind == "figure":
+        with Image.open(paths[0]) as picture:
+            width = picture.width
     return TEMPLATES.get_template("page.fragment.html").render(
         item=item,
         kind=kind,
         anchor=f"{kind}-{name}",
         picture=_embedded(paths[0]) if kind == "figure" else None,
+        width=width,
         downloads={
             path.name: _embedded(path) for path in paths if path.suffix in (".csv", ".tex", ".pdf")
         },
@@ -89,15 +98,36 @@ def _embedded(path: Path) -> str:
     return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def render_page(
-    findings: Sequence[str], main_figure: str, sections: Mapping[str, str], **texts: str
-) -> str:
-    """Fill in page.html.
+class SourceLink(NamedTuple):
+    """A line under a page's title, with a link in it."""
 
-    `sections` has each title's HTML, and `texts` are the title, about, warning and footer.
+    before: str
+    link: str
+    address: str
+    after: str
+
+
+def render_page(
+    findings: Sequence[str],
+    main_figure: str,
+    sections: Mapping[str, str],
+    source: SourceLink | None = None,
+    set_apart: Mapping[str, Sequence[str]] | None = None,
+    **texts: str,
+) -> str:
+    """Fill in page.html. The first finding is set as the answer to the page's question.
+
+    `sections` has each title's HTML, and `set_apart` the opening paragraphs of those that are to
+    stand apart. `texts` are the title, about, warning and footer.
     """
-    template = TEMPLATES.get_template("page.html")
-    return template.render(findings=findings, main_figure=main_figure, sections=sections, **texts)
+    return TEMPLATES.get_template("page.html").render(
+        findings=findings,
+        main_figure=main_figure,
+        sections=sections,
+        source=source,
+        set_apart=set_apart or {},
+        **texts,
+    )
 
 
 def render_paragraphs(texts: Sequence[str]) -> str:

@@ -56,7 +56,11 @@ class Table:
             column[:1].upper() + column[1:].replace("_", " ") for column in data.columns.astype(str)
         ]
         header = [{"Dataset": "Data set", "Kl": "KL", "P": "p"}.get(name, name) for name in header]
-        rows = [list(map(show, row)) for row in data.astype(object).itertuples(index=False)]
+        shown = data.astype(object)
+        for column in data.select_dtypes("float"):
+            if "p" in str(column).split("_"):
+                shown[column] = data[column].map(p_value, na_action="ignore")
+        rows = [list(map(show, row)) for row in shown.itertuples(index=False)]
         numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in data.dtypes]
         return cls(title, caption, data, header, rows, [*numeric, True].index(True))
 

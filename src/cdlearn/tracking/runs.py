@@ -12,17 +12,22 @@ import numpy as np
 import pandas as pd
 
 from cdlearn._utils.files import sha256
+from cdlearn.conf import BUILT_IN_METHODS
 from cdlearn.experiment.progress_file import Progress
 from cdlearn.experiment.records import FitRecord
 from cdlearn.experiment.results import Results
 from cdlearn.experiment.settings import Experiment
+from cdlearn.io.outputs import spreadsheet_csv
 from cdlearn.migrations.results import is_of_format_1
-from cdlearn.render.colours import COLOURS, FURTHER_COLOURS
+from cdlearn.render.colours import ON_ANY_GROUND
 from cdlearn.tracking.tags import COLOUR, ROLE
-from cdlearn.training.observing import Curve, thinned
+from cdlearn.training.criterion import Criterion
+from cdlearn.training.observing import Curve, Trial, thinned
 
 # It tells the summary's own artifacts from those that people attached.
 CONTENTS = "logged_by_cdlearn.txt"
+TRIALS = "trials.csv"
+CHOSEN = "chosen: "  # it starts the value of a searched setting, in a method's run
 _CURVE_POINTS = 32  # each is a row in MLflow's database, and these take most of the time
 
 
@@ -39,7 +44,8 @@ class KeptModel(NamedTuple):
 class Run:
     """All that one MLflow run should hold."""
 
-    name: str
+    name: str  # of ids
+    title: str  # what MLflow calls it
     kind: str  # method, fit or summary
     attempt: str  # it differs once the fit is made again, and is empty in results of format 1
     started: float
@@ -78,18 +84,24 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
     )
     summaries = pd.concat([table.mean(), table.std().dropna().add_suffix("_std")])
     started = min(run.started for run in seeds)
+    criterion = results.experiment.methods[method].spec.criterion
+    searched = _params(dict.fromkeys(name.partition(".")[0] for name in records[0].tuned))
+    params = {
+        key: _choices(values) if key in searched else " | ".join(values.dropna().unique())
+        for key, values in settings.items()
+    }
     return Run(
         name=f"{dataset}/{method}",
+        title=_title(results.experiment, dataset, method),
         kind="method",
         attempt=seeds[0].attempt,
         started=started,
         seconds=round(max(run.started + run.seconds for run in seeds) - started, 3),
-        params={key: " | ".join(values.dropna().unique()) for key, values in settings.items()}
-        | {"seeds": str(len(seeds))},
+        params=params | {"seeds": str(len(seeds))},
         tags={key: value for key, value in seeds[0].tags.items() if key != "seed"},
         scores={name: float(f"{value:.10g}") for name, value in summaries.items()},
         curves=_mean_curves(seeds),
-        texts=seeds[0].texts,
+        texts=seeds[0].texts | _trials(dict(enumerate(records)), criterion),
         model=seeds[0].model,
         # Nothing ran for reused scores, so they get no run for each fold.
         children=[] if records[0].reused_scores else seeds,
@@ -104,6 +116,7 @@ def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[
     seeds = [
         Run(
             name=f"{dataset}/{method}/{fit.seed}",
+            title=f"{_title(experiment, dataset, method)}/{fit.seed}",
             kind="fit",
             attempt=repr(fit.started),
             started=fit.started,
@@ -118,6 +131,7 @@ def under_way(experiment: Experiment, dataset: str, method: str, fits: Sequence[
     ]
     return Run(
         name=f"{dataset}/{method}",
+        title=_title(experiment, dataset, method),
         kind="method",
         attempt=repr(fits[0].started),
         started=fits[0].started,
@@ -158,6 +172,7 @@ def summary(experiment: Experiment, files: Iterable[Path]) -> Run:
     content = hashlib.sha256("".join(map(sha256, artifacts.values())).encode()).hexdigest()
     return Run(
         name="summary",
+        title="summary",
         kind="summary",
         attempt="" if is_of_format_1(layout.experiment) else content,
         started=max(path.stat().st_mtime for path in artifacts.values()),
@@ -181,6 +196,8 @@ def _seed(
     of_experiment = {"protocol": experiment.protocol.name, **_splitting(experiment)}
     if record.anchors is not None:
         of_experiment["anchors"] = record.anchors
+    if record.tuned:
+        of_experiment["chosen_by_search"] = ", ".join(record.tuned)
     ours = _params(identity | of_experiment)
     settings = {
         f"setting_{key}" if key in ours else key: value
@@ -208,6 +225,7 @@ def _seed(
     curves = {"loss": list(enumerate(record.loss_curve.tolist()))} | record.curves
     return Run(
         name=f"{dataset}/{method}/{seed}",
+        title=f"{_title(experiment, dataset, method)}/{seed}",
         kind="fit",
         attempt="" if record.started is None else repr(record.started),
         started=started,
@@ -219,13 +237,51 @@ def _seed(
             {name: thinned(curve, _CURVE_POINTS) for name, curve in curves.items() if curve},
             experiment,
         ),
-        texts={f"source/{name}": text for name, text in record.sources.items()},
+        texts={f"source/{name}": text for name, text in record.sources.items()}
+        | _trials({seed: record}, experiment.methods[method].spec.criterion),
         model=KeptModel(
             path, str(record.model_sha256), record.prediction.shape[1], record.provenance
         )
         if is_kept
         else None,
     )
+
+
+def _title(experiment: Experiment, dataset: str, method: str) -> str:
+    """Return the report's names. For a method of the user's, their scripts search by its ids."""
+    titles = experiment.design.titles
+    if method in BUILT_IN_METHODS and method in experiment.design.methods:
+        return f"{titles.dataset(dataset)}/{titles.method(method)}"[:200]
+    return f"{dataset}/{method}"
+
+
+def _choices(values: pd.Series) -> str:
+    """Say which values the seeds' searches chose, and how often."""
+    counts = values.value_counts()
+    return CHOSEN + ", ".join(f"{value} ({count}×)" for value, count in counts.items())[:5000]
+
+
+def _trials(records: Mapping[int, FitRecord], criterion: Criterion | None) -> dict[str, str]:
+    """Return the file of these seeds' trials, which MLflow shows as a table, if there are any."""
+    sign = -1 if criterion and criterion.higher_is_better else 1
+    rows = []
+    for seed, record in records.items():
+        trials = [Trial(*stored) for stored in record.trials]
+        losses = [
+            one.validation_kl if one.criterion is None else sign * one.criterion for one in trials
+        ]
+        for number, trial in enumerate(trials):
+            is_chosen = number == np.argmin(losses)
+            row: dict[str, Any] = {
+                "seed": seed,
+                "trial": number,
+                "chosen": "yes" if is_chosen else "",
+            }
+            row["validation_kl"] = trial.validation_kl
+            if criterion:
+                row[f"validation_{criterion.function.id}"] = trial.criterion
+            rows.append(row | {key: value for key, value in trial.chosen.items() if key not in row})
+    return {TRIALS: spreadsheet_csv(pd.DataFrame(rows))} if rows else {}
 
 
 def _splitting(experiment: Experiment) -> dict[str, Any]:
@@ -251,11 +307,10 @@ def _identity(dataset: str, method: str, seed: int | None = None) -> dict[str, s
 def _looks(experiment: Experiment, method: str) -> dict[str, str]:
     """The tags that set a method's runs apart in tables and charts."""
     design = experiment.design
-    colours = (*COLOURS, *FURTHER_COLOURS)
     roles = dict.fromkeys(design.references, "reference") | dict.fromkeys(design.ranked, "ranked")
     role = roles.get(method, "sweep")  # or any other study
     place = experiment.tracked_methods().index(method)
-    return {ROLE: role, COLOUR: colours[place % len(colours)]}
+    return {ROLE: role, COLOUR: ON_ANY_GROUND[place % len(ON_ANY_GROUND)]}
 
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:

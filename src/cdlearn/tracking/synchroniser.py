@@ -14,9 +14,18 @@ from cdlearn._utils.compat import model_artifact_tag
 from cdlearn.experiment.layout import Layout
 from cdlearn.experiment.records import LIBRARIES
 from cdlearn.tracking import models, tags
-from cdlearn.tracking.runs import CONTENTS, KeptModel, Run
-from cdlearn.tracking.store import user
-from cdlearn.tracking.tags import ATTEMPT, DIGEST, KIND, NO_SUCCESSOR, OWNER, SUPERSEDED, with_tags
+from cdlearn.tracking.runs import CHOSEN, CONTENTS, TRIALS, KeptModel, Run
+from cdlearn.tracking.store import user, without_password
+from cdlearn.tracking.tags import (
+    ATTEMPT,
+    DIGEST,
+    KIND,
+    NO_SUCCESSOR,
+    OWNER,
+    SUPERSEDED,
+    TITLE,
+    with_tags,
+)
 
 # What people add to a run in MLflow: tags, a note, a name, a colour and files.
 #
@@ -34,7 +43,7 @@ _OUR_TAGS = {
     "cdlearn",
     "python",
 }
-_FILES_OF_A_FIT = {"model", "source", "log.txt"}
+_FILES_OF_A_FIT = {"model", "source", "log.txt", TRIALS}
 # What a summary of format 1 or 2 may have. It does not list its files.
 _FILES_OF_A_SUMMARY = {
     "report.html",
@@ -106,11 +115,12 @@ def _other_files(client: Any, run_id: str, folder: str | None, ours: set[str]) -
 # Each belongs to the run of its seed.
 
 # MLflow's page of a logged model has no snippet of its own, so this is the model's description.
-_SNIPPET = """In the folder of the experiment, or with `MLFLOW_TRACKING_URI` set to this address:
+_SNIPPET = """To load this model in any folder:
 
 ```python
 import mlflow
 
+mlflow.set_tracking_uri({address!r})
 model = mlflow.pyfunc.load_model("models:/{model_id}")
 print(model.predict({rows}))
 ```"""
@@ -133,8 +143,17 @@ class LoggedModels:
         for stored in self._outdated:
             if stored.source_run_id == run_id and stored.status == "READY":
                 self._outdated.remove(stored)
+                self._correct_address(stored)
                 return stored.model_id
         return self._create(run, model, run_id)
+
+    def _correct_address(self, stored: Any) -> None:
+        """Keep the snippet right after the folder has moved."""
+        note = stored.tags.get(tags.NOTE, "")
+        line = f"mlflow.set_tracking_uri({without_password(self._client.tracking_uri)!r})"
+        corrected = re.sub(r"(?m)^mlflow\.set_tracking_uri\(.*$", lambda _: line, note)
+        if corrected != note:
+            self._client.set_logged_model_tags(stored.model_id, {tags.NOTE: corrected})
 
     def discard_outdated(self, unfinished: Collection[str]) -> None:
         """Delete the models that no run has asked for.
@@ -163,7 +182,9 @@ class LoggedModels:
                 rows = "model.input_example"
             else:
                 rows = "your_data_frame"
-        described = {tags.NOTE: _SNIPPET.format(model_id=stored.model_id, rows=rows)}
+        address = without_password(self._client.tracking_uri)
+        snippet = _SNIPPET.format(address=address, model_id=stored.model_id, rows=rows)
+        described = {tags.NOTE: snippet}
         for old in self._outdated:
             if old.name == name:
                 described |= {
@@ -231,8 +252,8 @@ class Synchroniser:
                     model_id = logged_models.place(child, child.model, seed.info.run_id)
                     if model_id not in _model_ids(seed):
                         self._log_model_scores(seed, child, model_id)
-                    for producer in (seed, parent) if child.model == run.model else (seed,):
-                        self._log_output(producer, model_id)
+                    # The parent gets no link, or MLflow would credit its means to this model.
+                    self._log_output(seed, model_id)
         logged_models.discard_outdated(
             [run.tags["method"] for run in wanted if run.status != "FINISHED"]
         )
@@ -272,12 +293,18 @@ class Synchroniser:
         Until its status is set, which is last, a run counts as half written.
         """
         added: dict[str, str] = {}
-        name = run.name
+        name = run.title
         for found in predecessors:
             added |= added_tags(found.data.tags)
-            if name == run.name:
+            if found.info.run_name not in (run.name, found.data.tags.get(TITLE)):
                 name = found.info.run_name
-        tags = {"mlflow.user": user()} | added | marks | run.tags | {DIGEST: run.digest}
+        tags = (
+            {"mlflow.user": user(), TITLE: run.title}
+            | added
+            | marks
+            | run.tags
+            | {DIGEST: run.digest}
+        )
         tags |= colour_tag(run.tags, added) | _model_tag(run)
         stored = self.client.create_run(self.experiment_id, _milliseconds(run.started), tags, name)
         self._fill(stored, run)
@@ -314,9 +341,8 @@ class Synchroniser:
             history = self.client.get_metric_history(run_id, name) if name in has.metrics else []
             last = max((point.step for point in history), default=-1)
             metrics += [Metric(name, value, now, step) for step, value in curve if step > last]
-        self.client.log_batch(
-            run_id, metrics, [Param(*pair) for pair in run.params.items() - has.params.items()]
-        )
+        params = [Param(key, value) for key, value in run.params.items() if key not in has.params]
+        self.client.log_batch(run_id, metrics, params)
         if "data_sha256" in run.tags and not (stored.inputs and stored.inputs.dataset_inputs):
             self.client.log_inputs(
                 run_id, [self._input(run.tags["dataset"], run.tags["data_sha256"])]
@@ -365,16 +391,18 @@ class Synchroniser:
 def _shows_same_fit(stored: Any, run: Run) -> bool:
     """MLflow cannot change a param, and would keep a changed score's old value beside the new."""
     has = stored.data
+    # The seeds' runs say what was chosen, so another wording of that is no other fit.
+    fixed = {key: value for key, value in run.params.items() if not value.startswith(CHOSEN)}
     return (
         has.tags.get(ATTEMPT, "") == run.attempt
-        and all(has.params.get(key, value) == value for key, value in run.params.items())
+        and all(has.params.get(key, value) == value for key, value in fixed.items())
         and all(has.metrics.get(key, value) == value for key, value in run.scores.items())
     )
 
 
 def _model_tag(run: Run) -> dict[str, str]:
     """Return the tag by which MLflow's pages list a run's model, and give it a snippet."""
-    return model_artifact_tag("model", run.started) if run.model else {}
+    return model_artifact_tag("model", run.started) if run.model and not run.children else {}
 
 
 def _model_ids(stored: Any) -> list[str]:

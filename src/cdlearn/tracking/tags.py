@@ -13,6 +13,7 @@ MADE_FROM = "cdlearn.made_from"
 SUPERSEDED = "cdlearn.superseded"
 # It went to the bin before any run could take over what people had added.
 NO_SUCCESSOR = "cdlearn.no_successor"
+TITLE = "cdlearn.title"  # the name that we gave the run. If it has another, a person chose that
 ROLE = "cdlearn.role"  # ranked, reference or sweep
 # The colour that we gave the run. If MLflow's differs, a person chose that.
 COLOUR = "cdlearn.colour"

@@ -242,6 +242,25 @@ def findings(experiment: Experiment, comparison: Comparison) -> list[str]:
     return [*_beyond_faces(experiment, comparison), *_by_anchors(experiment, comparison)]
 
 
+def on_the_background(comparison: Comparison) -> list[str]:
+    """Say who predicts the background best, and who does better than a constant."""
+    if "train_mean" not in comparison.methods or not comparison.ranked:
+        return []
+    errors = comparison.summary("background_mae")
+    shares = errors[list(comparison.ranked)].div(errors["train_mean"], axis=0)
+    best = shares.median().idxmin()
+    title = comparison.titles.method
+    beats = (shares < 1).sum()
+    sentence = (
+        f"{title(best)} predicts the background best. Its error is below the training mean's on "
+        f"{beats[best]} of {len(shares)} data sets, and {shares[best].median():.2f} times that on "
+        "the median one."
+    )
+    if "cdl_ld" in beats and best != "cdl_ld":
+        sentence += f" The paper's {title('cdl_ld')} beats the training mean on {beats['cdl_ld']}."
+    return [sentence]
+
+
 def _beyond_faces(experiment: Experiment, comparison: Comparison) -> list[str]:
     others = [name for name, source in experiment.datasets.items() if source.known not in _FACES]
     if not others:

@@ -455,4 +455,7 @@ def convergence_figure(results: Results) -> Figure:
         f"The training loss of {', '.join(map(titles.method, methods))} with the chosen settings. "
         "The dark line is the first split, and the light ones are the others."
     )
+    n_shown = len({dataset for dataset, _ in panels})
+    if n_shown < len(results.design.datasets):
+        caption += f" It shows {n_shown} of the {len(results.design.datasets)} data sets."
     return Figure(CONVERGENCE_TITLE, caption, canvas)
