@@ -20,7 +20,9 @@ nav:
       - Predict ratings of pictures: docs/pictures.md
       - Start from raters' answers: docs/own-data.md
       - Start from votes: docs/votes.md
-      - Reshape a table: docs/reshape.md
+      - From norms to findings: docs/findings.md
+      - Language models: docs/language-models.md
+      - Qualtrics, and other layouts: docs/reshape.md
   - Results:
       - What reproduces: docs/reproduction.md
       - The standard benchmark: docs/benchmark.md
@@ -59,8 +61,13 @@ markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
 
+# docs/hooks.py writes this file. Material's own would come from another host.
+extra:
+  polyfills: [assets/iframe-worker.js]
+
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -69,7 +76,7 @@ plugins:
             docstring_section_style: list
             # Our packages export their names lazily, so only an import finds them.
             force_inspection: true
-            filters: ["!^_", "!^set_.*_request$"]
+            filters: ["!^_", "!^set_.*_request$", "!^abilities$"]
             heading_level: 3
             line_length: 88
             merge_init_into_class: true

@@ -1,6 +1,6 @@
 """Label distribution learning: a benchmark, a reproduced paper, and models of absolute ratings."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 # Every job of the pipeline starts by importing this package, so even the list of its names is read

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from project import warm_python
+from scipy.stats import linregress
 
 from cdlearn.datasets import read
 from cdlearn.experiment.records import read_fits
@@ -99,6 +100,26 @@ def test_reshape(tmp_path):
         assert list(data.ids) == ["sun", "war", "cake"]
         assert list(6 * data.D.ravel()) == pytest.approx([5, 1, 1, 5, 4, 2])
         assert list(data.background) == pytest.approx([1 - 6 / 10] * 3)
+    assert pd.read_csv(tmp_path / "norms.csv")[["1", "2", "1_n"]].values.tolist() == [[5, 1, 2], [1, 5, 2], [4, 2, 2]]
+
+
+@pytest.mark.workflow
+def test_findings(tmp_path, downloaded, real):
+    if not (real.folder / "modality_lynott_connell_2009.csv").exists():
+        pytest.skip("the norms are not at hand")
+    downloaded(DEFAULT_ENCODERS["text"])
+    follow("findings.md", tmp_path, CDLEARN_MIRROR=str(real.folder))
+    published, norms = (
+        pd.read_csv(real.folder / "modality_lynott_connell_2009.csv"),
+        pd.read_csv(tmp_path / "norms.csv"),
+    )
+    true, is_estimated = published["HapticStrengthMean"], norms["touch_source"] == "estimated"
+    assert (
+        is_estimated.sum() == 303 and true.between(norms["touch_low"], norms["touch_high"])[is_estimated].mean() > 0.83
+    )
+    slope = pd.read_csv(tmp_path / "slopes.csv", index_col="term").loc["length"]
+    assert slope["low"] < linregress(published["Word"].str.len(), true).slope < slope["high"]
+    assert slope["high"] - slope["low"] < slope["rated_high"] - slope["rated_low"]
 
 
 @pytest.mark.workflow
