@@ -203,7 +203,7 @@ def test_the_description_is_true_of_the_run():
     mine = experiment("name=mine", "datasets=[digits]")
     assert (mine.title, mine.about) == ("mine", "The settings of the experiment 'paper', changed by datasets=[digits].")
     assert not any(name.startswith("printed") for _, name in Targets(mine).exhibits)
-    assert experiment("add_methods=[aa_knn]").title == "The paper's experiment (modified)"
+    assert experiment("add_methods=[aa_knn]").title.endswith("Label Distributions (modified)")
     assert experiment("datasets=[digits]", "title=Mine", "about=Digits").about == "Digits"
     assert "twelve data sets" in experiment("seeds=3").about
 

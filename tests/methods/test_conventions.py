@@ -66,6 +66,7 @@ def any_targets(monkeypatch):
         return check_distributions(softmax(values / (1 + values.std()), axis=1), n_rows)
 
     monkeypatch.setattr(base, "check_distributions", as_distributions)
+    monkeypatch.setattr("cdlearn.methods.baselines.dldl.check_logical_labels", lambda y: as_distributions(y, len(y)))
     monkeypatch.setattr(base, "kl", lambda y, predicted: cdlearn.metrics.kl(as_distributions(y, len(y)), predicted))
 
 

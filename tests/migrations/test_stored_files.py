@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.pyfunc import load_model
-from project import warm_python
+from project import our_name, warm_python
 from scipy.io import loadmat
 
 import cdlearn
@@ -114,7 +114,7 @@ def test_a_stored_model_with_categories_gaps_and_texts(format_3, cli):
     pytest.importorskip("transformers")
     options = "--encoder", "encoder", "--units", "ratings", "--interval", 0.9
     cli("predict", "mixed.cdl", "mixed.csv", *options, "--out", "again.csv")
-    assert_same_table("again.csv", "mixed_predicted.csv", 1e-4)
+    assert_same_table("again.csv", "mixed_predicted.csv", 1.5e-4)  # the last of four decimals may round the other way
 
 
 RECORDED = pd.read_csv(FIXTURES / "scores_867fc1d.csv", index_col="method")
@@ -183,7 +183,7 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored, cli):
 
     def runs():
         found = client.search_runs([client.get_experiment_by_name("stored").experiment_id])
-        return {run.info.run_name: run for run in found}
+        return {our_name(run): run for run in found}
 
     before = runs()
     assert len(before) in (9, 13)  # format 1 has no parents
@@ -196,7 +196,8 @@ def test_a_stored_mlflow_store_keeps_its_runs(stored, cli):
     # From format 2 on, a summary stands for its files, and the fixture lacks the pictures among them.
     assert replaced == ({"summary"} if len(before) == 13 else set())
     assert client.get_metric_history(after["rated/cdl_ld/1"].info.run_id, "loss") == curve
-    assert client.get_parent_run(after["rated/cdl_ld/1"].info.run_id).info.run_name == "rated/cdl_ld"
+    assert after["rated/cdl_ld/1"].info.run_name == "rated/cdl_ld/1"
+    assert our_name(client.get_parent_run(after["rated/cdl_ld/1"].info.run_id)) == "rated/cdl_ld"
     assert len(after) == 13
     assert len(client.search_logged_models(["1"])) == len(list(stored.glob("results/stored/models/*/*.cdl")))
     assert all(after[name].data.metrics == run.data.metrics for name, run in before.items())

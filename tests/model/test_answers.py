@@ -1,6 +1,7 @@
 """What `fit` and `predict` tell a user, in the user's units, and what they never overwrite."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -67,12 +68,14 @@ def test_parts_of_a_whole_come_back_as_such(cli, teas):
 def test_the_report(cli, teas):
     teas.replace({"tea": {name: f"<b>{name}" for name in teas["tea"]}}).to_csv("teas.csv", index=False)
     said = cli(*FIT, *SCALE, "--categorical", "leaf", "--report", "report.html")
-    error, _, constant, correlation = [line for line in said.splitlines() if line.startswith("sour")][1].split()[4:8]
+    (row,) = [line.split() for line in said.splitlines() if line.startswith("sour")]
+    correlation, error = row[2], row[5]
+    assert len(said.splitlines()) < 25 and not re.search("(?i)anchor|background|KL|loss", said)
     assert float(error) == pytest.approx(0.2 * 0.8, abs=0.08)  # the mean absolute value of the noise
-    assert (float(constant), float(correlation)) == pytest.approx((1.5, 0.99), abs=0.15)
+    assert float(correlation) == pytest.approx(0.99, abs=0.02)
     page = Path("report.html").read_text(encoding="utf-8")
     assert page.count("<img ") == 3 and "&lt;b&gt;t" in page and "<b>t" not in page
-    assert "learned from all 120 rows" in page
+    assert "in teas.csv, on a scale from" in page and f"sour, r = {' '.join(row[2:5])}, MAE = {error}" in page
 
 
 @pytest.mark.slow
@@ -141,7 +144,7 @@ def test_each_format_keeps_ids_as_text(cli, teas):
 
 def test_a_long_fit_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(fitting, "_QUIET_SECONDS", 0.05)
-    with fitting.waiting("Fitting") as trace:
+    with fitting.waiting("Fitting", shows_loss=True) as trace:
         trace.add(7, {"loss": 0.25})
         time.sleep(0.5)
     assert "step 7, loss 0.25" in capsys.readouterr().err

@@ -37,7 +37,7 @@ def test_inspect_fit_predict(cli, faces):
     ratings = faces.iloc[:, -3:].to_numpy()
     assert (facts["rows"], facts["features"], facts["labels"]) == (80, 3, 3)
     np.testing.assert_allclose(facts["mean_distribution"], (ratings / ratings.sum(axis=1, keepdims=True)).mean(axis=0))
-    assert "below the training mean's" in cli("fit", *RATED, "--id", "photo", "--out", "my model")
+    assert "Divergences on 80" in cli("fit", *RATED, "--id", "photo", "--out", "my model", "--verbose")
 
     faces[["eyes", "photo", "smile", "brow"]].rename(columns=str.upper).to_csv("new.csv", index=False)
     cli("predict", "my model", "new.csv", "--out", "out.csv", "--units", "shares")

@@ -35,13 +35,12 @@ def assemble_report(results: Results, fragments: Mapping[Exhibit, str]) -> list[
     if ("table", "bound") in targets.exhibits:
         found = [*audit.findings(layout), *found]
     of_the_paper: dict[str, Any] = {}
-    if targets.inferred and all(path.exists() for path in targets.inferred):
+    if STATED in targets.sections:
         found = [*tables.verdict(results), *found]
-        of_the_paper = {
-            "source": tables.SOURCE,
-            "opens_with": _papers_own(targets.sections[STATED], fragments),
-            "set_apart": {INFERRED: tables.on_the_inferred_protocol(results)},
-        }
+        of_the_paper["source"] = tables.SOURCE
+        of_the_paper["opens_with"] = _papers_own(targets.sections[STATED], fragments)
+    if targets.inferred and all(path.exists() for path in targets.inferred):
+        of_the_paper["set_apart"] = {INFERRED: tables.on_the_inferred_protocol(results)}
     titles = {name: results.titles.method(name) for name in results.design.methods}
     equal = equal_scores_note(comparison.scores, titles)
     warning = " ".join(filter(None, [incomplete(experiment.missing), *facts.projections, equal]))

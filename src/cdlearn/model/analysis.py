@@ -16,7 +16,7 @@ from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted
 from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
-from cdlearn.model.design import Design, Source, design_of
+from cdlearn.model.formula import Regression, Source, regression_of
 from cdlearn.notes import Note
 from cdlearn.render.table import Table, number
 
@@ -123,10 +123,10 @@ def analysis(
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"{option('seed')} must be a whole number from 0; got {seed!r}.")
     given = ReadOptions.from_keywords(options, Scope.FILE)
-    design = design_of(table, formula, predicted, group, id, given)
-    _refuse_too_few(design)
-    _refuse_unlike(design)
-    return Analysis(_estimates(design, level, int(seed)), design.notes)
+    regression = regression_of(table, formula, predicted, group, id, given)
+    _refuse_too_few(regression)
+    _refuse_unlike(regression)
+    return Analysis(_estimates(regression, level, int(seed)), regression.notes)
 
 
 def in_words(table: pd.DataFrame, formula: str, level: float) -> str:
@@ -150,57 +150,57 @@ def in_words(table: pd.DataFrame, formula: str, level: float) -> str:
     )
 
 
-def _refuse_too_few(design: Design) -> None:
-    n_rated = len(design.rated)
-    needed = max(FEWEST_RATED, _RATED_FOR_A_TERM * len(design.terms))
+def _refuse_too_few(regression: Regression) -> None:
+    n_rated = len(regression.rated)
+    needed = max(FEWEST_RATED, _RATED_FOR_A_TERM * len(regression.terms))
     if n_rated < needed:
         raise InputError(
             f"{counted(n_rated, 'item')} are rated, and a valid interval for "
-            f"{counted(len(design.terms), 'term')} needs {needed}. Have more items rated, chosen "
-            "at random."
+            f"{counted(len(regression.terms), 'term')} needs {needed}. Have more items rated, "
+            "chosen at random."
         )
-    if (n_groups := design.n_rated_units) < FEWEST_GROUPS:
+    if (n_groups := regression.n_rated_units) < FEWEST_GROUPS:
         raise InputError(
             f"The rated items come from {counted(n_groups, 'group')}, and a valid interval needs "
             f"{FEWEST_GROUPS}. If these groups are all that you ask about, make them a term of the "
             "formula instead."
         )
-    for term, column in zip(design.terms, design.rated.T, strict=False):
+    for term, column in zip(regression.terms, regression.rated.T, strict=False):
         counts = np.unique(column, return_counts=True)[1]
         if len(counts) == 2 and counts.min() < _RATED_FOR_A_TERM:
             raise InputError(
                 f"The term {term} rests on {counted(counts.min(), 'rated item')}, and needs "
                 f"{_RATED_FOR_A_TERM}. Have more rated, or merge some levels."
             )
-    regressors = design.rated[:, :-1]
+    regressors = regression.rated[:, :-1]
     lengths = np.maximum(np.linalg.norm(regressors, axis=0), 1e-300)
-    if np.linalg.matrix_rank(regressors / lengths, 1e-7) < len(design.terms):
+    if np.linalg.matrix_rank(regressors / lengths, 1e-7) < len(regression.terms):
         raise InputError(
             "Among the rated items, one term of the formula follows from the others, or never "
             "varies. Leave it out."
         )
 
 
-def _refuse_unlike(design: Design) -> None:
+def _refuse_unlike(regression: Regression) -> None:
     """Compare the centre and the spread of all that is known of both kinds of item."""
-    is_rated = design.is_rated
+    is_rated = regression.is_rated
     if is_rated.all():
         return
-    values = design.predicted
+    values = regression.predicted
     # Predictions that hardly vary differ by their folds, so the ratings give the yardstick.
-    spreads = np.maximum(values.std(axis=0), design.rated.std(axis=0))
+    spreads = np.maximum(values.std(axis=0), regression.rated.std(axis=0))
     deviations = np.abs(values - values.mean(axis=0))
     contrast = np.where(is_rated, 1 / is_rated.sum(), -1 / (~is_rated).sum())
     for measured, words in ((values, ("lower", "higher")), (deviations, ("less", "more"))):
         differences = contrast @ measured
         # Centred within each kind, or the difference itself would count as noise.
         within = contrast[:, None] * (measured - _means_by_kind(measured, is_rated))
-        by_unit = np.linalg.norm(_sums_by_unit(within, design.units), axis=0)
+        by_unit = np.linalg.norm(_sums_by_unit(within, regression.units), axis=0)
         errors = np.maximum(by_unit, measured.std(axis=0) * np.linalg.norm(contrast))
         is_unlike = np.abs(differences) > np.maximum(_CLEAR * errors, _LARGE * spreads) + 1e-9
         if is_unlike.any():
             place = int(is_unlike.argmax())
-            name = [*design.terms, design.response][place]
+            name = [*regression.terms, regression.response][place]
             word = words[int(differences[place] > 0)]
             how = f"are {word}" if measured is values else f"vary {word}"
             raise InputError(
@@ -256,17 +256,17 @@ def _resamples(n_units: int, seed: int) -> Iterator[Array]:
         yield np.array([np.bincount(drawn, minlength=n_units) for drawn in draws], dtype=float)
 
 
-def _estimates(design: Design, level: float, seed: int) -> pd.DataFrame:
-    is_rated, units = design.is_rated, design.units
+def _estimates(regression: Regression, level: float, seed: int) -> pd.DataFrame:
+    is_rated, units = regression.is_rated, regression.units
     n_units = units.max() + 1
     # A date or a count of millions among the terms would otherwise cost all the digits.
-    back = np.linalg.inv(np.linalg.qr(design.rated[:, :-1], mode="r"))
-    filled = design.predicted.copy()
-    filled[is_rated] = design.rated
+    back = np.linalg.inv(np.linalg.qr(regression.rated[:, :-1], mode="r"))
+    filled = regression.predicted.copy()
+    filled[is_rated] = regression.rated
     samples = [
-        _Sample.of(design.rated, units[is_rated], n_units, back),
-        _Sample.of(design.predicted[is_rated], units[is_rated], n_units, back),
-        _Sample.of(design.predicted, units, n_units, back),
+        _Sample.of(regression.rated, units[is_rated], n_units, back),
+        _Sample.of(regression.predicted[is_rated], units[is_rated], n_units, back),
+        _Sample.of(regression.predicted, units, n_units, back),
         _Sample.of(filled, units, n_units, back),
     ]
     # Each has a row for the items as they are, and then one for each resample.
@@ -283,13 +283,13 @@ def _estimates(design: Design, level: float, seed: int) -> pd.DataFrame:
     if np.isnan(correction[:, 0]).mean() > 1 - _MOSTLY_SOLVED:  # the predictions hardly vary
         correction = np.zeros_like(rated)
     ours = rated + _best_weights(rated[1:], correction[1:]) * correction
-    n_rated = design.n_rated_units
+    n_rated = regression.n_rated_units
     parts = [
         _with_limits(ours, n_rated, level),
         _with_limits(rated, n_rated, level).add_prefix("rated_"),
         _with_limits(naive, n_units, level).add_prefix("naive_"),
     ]
-    return pd.concat(parts, axis=1).set_axis(pd.Index(design.terms, name="term"))
+    return pd.concat(parts, axis=1).set_axis(pd.Index(regression.terms, name="term"))
 
 
 def _best_weights(estimates: Array, corrections: Array) -> Array:

@@ -475,9 +475,10 @@ SOURCE = SourceLink(
 
 def verdict(results: Results) -> list[str]:
     """Say, for an outsider, whether the printed results come out under the stated protocol."""
-    cells = _cells(results)
-    n_agreeing = agrees(cells, "stated").sum()
-    averages = _comparison(results, "stated").ranks("kl").mean()
+    comparison = _comparison(results, "stated")
+    cells = _with_measured("results", comparison)
+    n_agreeing = agrees(cells, "measured").sum()
+    averages = comparison.ranks("kl").mean()
     place = int((averages < averages["cdl_ld"]).sum()) + 1
     comes = {1: "first", len(averages): "last"}.get(place, f"in place {place}")
     holds = [place == 1, n_agreeing > len(cells) / 2]

@@ -23,7 +23,7 @@ _MOST_LEVELS = 50
 _MOST_CELLS = 50_000_000  # of items × terms²
 
 
-class Design(NamedTuple):
+class Regression(NamedTuple):
     """A regression's data. A row has the terms, and then the response."""
 
     terms: list[str]
@@ -100,14 +100,14 @@ def _ids(table: FileTable, name: str) -> list[str]:
     return ids
 
 
-def design_of(
+def regression_of(
     sources: Source | Sequence[Source],
     formula: str,
     predicted: Mapping[str, str] | None,
     group: str | None,
     id: str | None,
     options: ReadOptions,
-) -> Design:
+) -> Regression:
     """Read the tables, and apply the formula. Items that lack one of its columns are left out."""
     parsed, names = _parsed(formula)
     hints = Hints(options, names, [*filter(None, [group, id])], features_only=True)
@@ -148,7 +148,7 @@ def design_of(
     if len(units) * len(terms) ** 2 > _MOST_CELLS:
         raise InputError(f"{len(terms):,} terms are too many for {counted(len(units), 'item')}.")
     arrays = with_ratings.to_numpy(float), with_predictions.to_numpy(float)
-    return Design(terms, response, *arrays, is_rated, units, notes)
+    return Regression(terms, response, *arrays, is_rated, units, notes)
 
 
 def _parsed(formula: str) -> tuple[Any, list[str]]:
