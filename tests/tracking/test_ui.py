@@ -59,7 +59,7 @@ def test_it_serves_our_store_on_loopback(served):
     client, _ = project.runs(address)
     view = json.loads(client.get_experiment("1").tags["mlflow.sharedViewState.local-first"])
     shown = client.search_runs(["1"], view["searchFilter"])
-    assert {run.info.run_name for run in shown} == {"first/mine", "first/AA-kNN"}
+    assert {run.info.run_name for run in shown} == {"first/mine", "R&D 50% first/AA-kNN"}
     family = psutil.Process(ui.pid).children(recursive=True)
     assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
     assert "--port" in subprocess.run(ui.args, cwd=project.folder, capture_output=True, text=True).stderr
@@ -68,7 +68,7 @@ def test_it_serves_our_store_on_loopback(served):
 def test_from_the_link_to_a_kept_model_and_the_report(page, served):
     project, _, address, link = served
     page.goto(link)
-    page.get_by_text("first/AA-kNN", exact=True).wait_for()
+    page.get_by_text("R&D 50% first/AA-kNN", exact=True).wait_for()
     score = page.get_by_role("columnheader", name="kl").first.bounding_box()
     table = page.locator(".ag-root").bounding_box()
     assert score["x"] + score["width"] <= table["x"] + table["width"]
@@ -98,7 +98,8 @@ def test_from_the_link_to_a_kept_model_and_the_report(page, served):
 
 
 HIDDEN = """[document.documentElement, ...document.querySelectorAll(".scroll, td, th")]
-    .filter(box => box.scrollWidth > box.clientWidth + 1 || box.matches(".scroll") && box.scrollHeight > box.clientHeight)
+    .filter(box => box.scrollWidth > box.clientWidth + 1
+        || box.matches(".scroll") && box.scrollHeight > box.clientHeight)
     .map(box => box.closest("details")?.id ?? "the page")"""
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -12,6 +11,7 @@ from typer import Argument, Option
 
 import cdlearn
 from cdlearn._utils.files import is_model_file
+from cdlearn._utils.spelling import shell_word
 from cdlearn.cli.arguments import File, Files, Force, reading_flags
 from cdlearn.errors import InputError, counted
 from cdlearn.io.options import ReadOptions, Scope
@@ -151,7 +151,7 @@ def fit(
         held_out.write_table(model.validation.predictions)
         print(f"Wrote the held-out predictions to {out_of_fold}.")
     if out and data.X.shape[1]:
-        print(f"Next, for new items: cdlearn predict {shlex.quote(str(out))} NEW.csv --out OUT.csv")
+        print(f"Next, for new items: cdlearn predict {shell_word(str(out))} NEW.csv --out OUT.csv")
     if not report and model.validation:
         print("For figures and a methods paragraph, add --report report.html.")
 

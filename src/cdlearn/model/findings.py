@@ -132,6 +132,8 @@ def _against_ridge(scores: pd.DataFrame) -> str:
     ratios = (scores["rmse"] / scores["ridge_rmse"].where(scores["ridge_rmse"] > 1e-6)).dropna()
     if ratios.empty:
         return ""
+    if len(ratios) == 1:
+        return f"Its RMSE is {ratios.item():.2f} times that of ridge regression."
     return (
         f"Its RMSE is below that of ridge regression on {(ratios < 1).sum()} of "
         f"{counted(len(ratios), 'label')}. For the median label, its RMSE is "
