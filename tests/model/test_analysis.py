@@ -100,7 +100,7 @@ FULL = words(n_rated=600)
         (words(n_groups=30), FORMULA, "come from 5 groups"),
         (rated_where(FULL, FULL["guess"] > 1.8), "valence ~ 1", "unlike the rest: they are higher in valence"),
         (rated_where(FULL, FULL["length"].abs() > 1.4), FORMULA, "unlike the rest: they vary more in length"),
-        (rated_where(FULL, FULL["kind"] == "noun"), "valence ~ kind", "No item whose kind is 'verb' is rated"),
+        (rated_where(FULL, FULL["kind"] == "noun"), "valence ~ kind", "The kind 'verb' has 0 rated items"),
         (words().assign(rare=lambda t: t.index % 25 == 0), "valence ~ rare", "rests on 4 rated items"),
         (words().assign(guess=lambda t: t["valence"].fillna(t["guess"])), FORMULA, "'guess' repeats 'valence'"),
         (words().assign(guess=lambda t: t["guess"].where(t.index > 5)), FORMULA, "'guess' is empty"),

@@ -16,13 +16,12 @@ from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
 from cdlearn.errors import InputError, counted
 from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
-from cdlearn.model.formula import Regression, Source, regression_of
+from cdlearn.model.formula import RATED_FOR_A_TERM, Regression, Source, regression_of
 from cdlearn.notes import Note
 from cdlearn.render.table import Table, number
 
 FEWEST_RATED = 30
 FEWEST_GROUPS = 20
-_RATED_FOR_A_TERM = 10
 _RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000
 _MOSTLY_SOLVED = 0.99  # of the resamples
@@ -152,7 +151,7 @@ def in_words(table: pd.DataFrame, formula: str, level: float) -> str:
 
 def _refuse_too_few(regression: Regression) -> None:
     n_rated = len(regression.rated)
-    needed = max(FEWEST_RATED, _RATED_FOR_A_TERM * len(regression.terms))
+    needed = max(FEWEST_RATED, RATED_FOR_A_TERM * len(regression.terms))
     if n_rated < needed:
         raise InputError(
             f"{counted(n_rated, 'item')} are rated, and a valid interval for "
@@ -167,10 +166,10 @@ def _refuse_too_few(regression: Regression) -> None:
         )
     for term, column in zip(regression.terms, regression.rated.T, strict=False):
         counts = np.unique(column, return_counts=True)[1]
-        if len(counts) == 2 and counts.min() < _RATED_FOR_A_TERM:
+        if len(counts) == 2 and counts.min() < RATED_FOR_A_TERM:
             raise InputError(
                 f"The term {term} rests on {counted(counts.min(), 'rated item')}, and needs "
-                f"{_RATED_FOR_A_TERM}. Have more rated, or merge some levels."
+                f"{RATED_FOR_A_TERM}. Have more rated, or merge some levels."
             )
     regressors = regression.rated[:, :-1]
     lengths = np.maximum(np.linalg.norm(regressors, axis=0), 1e-300)

@@ -19,6 +19,7 @@ from cdlearn.model.norms import COMBINED, ESTIMATED
 from cdlearn.notes import Note
 
 Source: TypeAlias = str | Path | pd.DataFrame
+RATED_FOR_A_TERM = 10
 _MOST_LEVELS = 50
 _MOST_CELLS = 50_000_000  # of items × terms²
 
@@ -234,8 +235,12 @@ def _refuse_unsound_predictions(
 def _columns(formula: Any, rated: pd.DataFrame, predicted: pd.DataFrame) -> list[pd.DataFrame]:
     """Return the terms and the response of each table, with the same levels and centres."""
     for name in predicted.select_dtypes(exclude="number"):
-        if unrated := set(predicted[name]) - set(rated[name]):
-            raise InputError(f"No item whose {name} is '{min(unrated)}' is rated. Have some rated.")
+        counts = rated[name].value_counts().reindex(predicted[name].unique(), fill_value=0)
+        if counts.min() < RATED_FOR_A_TERM:
+            raise InputError(
+                f"The {name} {counts.idxmin()!r} has {counted(counts.min(), 'rated item')}, and "
+                f"needs {RATED_FOR_A_TERM}. Have more rated, or merge some levels."
+            )
     try:
         with np.errstate(all="ignore"):
             first = formula.get_model_matrix(rated, na_action="ignore", context={})
