@@ -162,7 +162,7 @@ def simulated_estimates():
     embeddings = embed(data.raw_columns[0], list(words["text"])).X
     for n_items, r, is_shuffled in product((60, 200, 600), (0.9, 0.5, 0), (False, True)):
         errors = []
-        for draw in range(10 if n_items < 600 else 5):
+        for draw in range({60: 40, 200: 10, 600: 5}[n_items]):
             rng = np.random.default_rng([1, draw])
             ratings = words.iloc[:, [2 + draw % 5]].to_numpy()
             noise = np.sqrt(1 - r**2) * rng.normal(size=ratings.shape)
