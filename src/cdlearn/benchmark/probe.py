@@ -36,11 +36,14 @@ from cdlearn.training.views import truth
 _ROWS = 100
 # Other processors' instructions move a score by up to 1e-5 of its size.
 _TOLERANCE = 1e-4
-# In a long training, these networks magnify rounding a hundredfold beyond that.
-_SHORTER: dict[str, Settings] = {
+# A network's long training, or a baseline's largest weights, magnify rounding far beyond that.
+_STEADIER: dict[str, Settings] = {
     "delta_ldl": {"max_iter": 15},
     "ldl_dvs": {"max_iter": 15},
     "mlp": {"trainer.max_epochs": 15, "patience": 2},
+    "ldllc": {"correlation": {"tune": [0.01, 0.02]}},
+    "lclr": {"sparsity": {"tune": [1e-3, 0.1]}, "low_rank": {"tune": [1e-3, 0.1]}},
+    "ldl_lrr": {"ranking": {"tune": [1e-3, 10.0, 100.0]}},
 }
 
 
@@ -122,7 +125,7 @@ def _note_as_probed(experiment: Experiment, methods: list[str], layout: Layout) 
 
 def _scores(experiment: Experiment, name: str) -> Iterator[tuple[str, float]]:
     """Yield the method's test scores, and its trials' validation KL."""
-    method = experiment.methods[name].at(_SHORTER.get(name, {}))
+    method = experiment.methods[name].at(_STEADIER.get(name, {}))
     protocol = method.protocol
     # The dense set has as many labels as Painting, so it can take that set's own settings.
     cases = ("dense", "painting", _measurements()), ("sparse", "default", _word_counts())

@@ -486,8 +486,8 @@ def verdict(results: Results) -> list[str]:
     return [
         f"The paper's results {how} under the protocol that its authors state. They rank their "
         f"method, CDL-LD, first. Here it comes {comes} of {len(averages)} methods by the error KL, "
-        f"and {'' if holds[1] else 'only '}{n_agreeing} of the {len(cells)} scores in their main table come out within "
-        f"{TOLERANCE:.0%}.",
+        f"and {'' if holds[1] else 'only '}{n_agreeing} of the {len(cells)} scores in their main "
+        f"table come out within {TOLERANCE:.0%}.",
         "The task is to predict how strongly each of several labels applies to an item, such as "
         "the emotions in a face, and a background that stands for what they leave over. An average "
         "rank of 1 would be first on every data set.",
