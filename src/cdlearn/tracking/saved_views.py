@@ -47,7 +47,7 @@ def _description(synchroniser: Synchroniser, experiment: Experiment) -> str:
     )
     curves = link(markdown(_of_curves(experiment)), ".curves", "&compareRunsMode=CHART")
     charts = f" {curves}." if experiment.protocol.has_background else ""
-    return f"{link('The report', '.summary')}. All methods on {datasets}.{charts}"
+    return f"{link('The report', '.summary')}.{charts} All methods on {datasets}."
 
 
 def _of_curves(experiment: Experiment) -> str:
@@ -86,6 +86,12 @@ def _views(experiment: Experiment, owner: str) -> Iterator[tuple[str, str, dict[
     curves = {
         "searchFilter": f"metrics.mean_background > 0 AND {on_one_set}",
         "chartsSearchFilter": "mean_background",
+        # By default a chart gets a third of the room that the list of runs leaves.
+        "runListHidden": True,
+        "compareRunCharts": [],
+        "compareRunSections": [
+            {"uuid": "curves", "name": "Model metrics", "display": True, "columns": 1}
+        ],
     }
     yield f"{owner}.curves", _of_curves(experiment), shown | curves
     yield f"{owner}.summary", "Report, tables and figures", {"searchFilter": ours("summary")}
