@@ -425,7 +425,7 @@ ADDITIONS = {
     "src/cdlearn/metrics.py": """
 def one(truth, prediction):
     return 1.0
-METRICS["one"] = Metric(one, "One", higher_is_better=True)
+KNOWN_METRICS["one"] = METRICS["one"] = Metric(one, "One", higher_is_better=True)
 """,
     "src/cdlearn/methods/flat.py": """
 from cdlearn.methods.references import Uniform

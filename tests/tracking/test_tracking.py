@@ -139,7 +139,7 @@ def test_kept_models_give_the_stored_predictions(varied, cli, monkeypatch):
 
 def test_mlflows_command_predicts_and_the_requirements_are_named(undisturbed, tmp_path):
     client, runs = undisturbed.runs()
-    uri = f"models:/{runs['first/aa_knn'].outputs.model_outputs[0].model_id}"
+    uri = f"models:/{runs['first/aa_knn/0'].outputs.model_outputs[0].model_id}"
     rows = pd.read_csv(next(undisturbed.folder.glob("first*.csv")))[["x", "y"]]
     rows[pd.read_csv(undisturbed.results / "splits/first.csv")["seed0"] == 1].to_csv(tmp_path / "new.csv", index=False)
     command = [sys.executable, "-m", "mlflow", "models", "predict", "-m", uri, "--env-manager", "local", "-t", "csv"]
@@ -270,17 +270,18 @@ def test_what_people_add_survives_a_refit_and_a_deleted_experiment_returns_with_
     log = moved.results / "logs/fit/first/aa_knn.log"
     log.write_text("Stopped: it was stopped from outside.\n")
     moved.track()
-    assert "my favourite" not in moved.runs()[1]
+    assert "first/aa_knn/0" not in moved.runs()[1]
 
     refit = "method.aa_knn.n_neighbors=2", "statistics.metrics=[clark]"
     moved.run(*refit)
-    runs = moved.runs()[1]
-    current = ids(runs)
-    assert (len(current), current["unchanged"]) == (13, old["first/mine/0"])
-    assert current["my favourite"] != old["first/aa_knn/0"]
+    current = ids(moved.runs()[1])
+    runs = {run.info.run_name: run for run in moved.runs()[1].values()}
+    named = ids(runs)
+    assert (len(current), named["unchanged"]) == (13, old["first/mine/0"])
+    assert named["my favourite"] != old["first/aa_knn/0"]
     assert added.items() <= runs["my favourite"].data.tags.items()
     for name in ("my favourite", "summary"):
-        figures = {item.path for item in client.list_artifacts(current[name], "figures")}
+        figures = {item.path for item in client.list_artifacts(named[name], "figures")}
         assert ("figures/mine.txt" in figures, "figures/cd_kl.pdf" in figures) == (True, False)
     models = {found.name: found for found in client.search_logged_models(["1"])}
     successor = models["first-aa_knn-seed0"]

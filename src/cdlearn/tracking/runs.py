@@ -74,8 +74,10 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
     """
     table = scores.pivot(index="seed", columns="metric", values="value")
     records = results.fits(dataset, method)
+    experiment = results.experiment
+    criterion = (experiment.methods | experiment.variants)[method].spec.criterion
     seeds = [
-        _seed(results, dataset, method, seed, records[seed], values)
+        _seed(results, dataset, method, seed, records[seed], values, criterion)
         for seed, values in table.T.to_dict().items()
     ]
     table = pd.DataFrame([run.scores for run in seeds])
@@ -84,7 +86,6 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
     )
     summaries = pd.concat([table.mean(), table.std().dropna().add_suffix("_std")])
     started = min(run.started for run in seeds)
-    criterion = results.experiment.methods[method].spec.criterion
     searched = _params(dict.fromkeys(name.partition(".")[0] for name in records[0].tuned))
     params = {
         key: _choices(values) if key in searched else " | ".join(values.dropna().unique())
@@ -92,7 +93,7 @@ def finished(results: Results, dataset: str, method: str, scores: pd.DataFrame) 
     }
     return Run(
         name=f"{dataset}/{method}",
-        title=_title(results.experiment, dataset, method),
+        title=_title(experiment, dataset, method),
         kind="method",
         attempt=seeds[0].attempt,
         started=started,
@@ -190,6 +191,7 @@ def _seed(
     seed: int,
     record: FitRecord,
     scores: dict[str, float],
+    criterion: Criterion | None,
 ) -> Run:
     experiment = results.experiment
     identity = _identity(dataset, method, seed)
@@ -238,7 +240,7 @@ def _seed(
             experiment,
         ),
         texts={f"source/{name}": text for name, text in record.sources.items()}
-        | _trials({seed: record}, experiment.methods[method].spec.criterion),
+        | _trials({seed: record}, criterion),
         model=KeptModel(
             path, str(record.model_sha256), record.prediction.shape[1], record.provenance
         )
