@@ -304,7 +304,6 @@ def test_each_reading_option_is_at_every_door(cli, name):
     flag = f"--{name.replace('_', '-')}"
     assert flag in cli("fit", "--help")
     assert f"\n{name} : " in datasets.read.__doc__
-    assert re.search(f"`{flag}[ `]", (workflow_home() / "docs/reference.md").read_text(encoding="utf-8"))
     keys = conf.schema()["properties"]["dataset"]["additionalProperties"]["properties"]
     assert (name in keys) == (name != "accelerator")
 

@@ -114,9 +114,11 @@ def refuse_mixed_scores(
     scores: pd.DataFrame, source: str, kept: list[str], are_datasets_named: bool
 ) -> None:
     """Refuse signs that one metric's scores are not all of one kind, unless the user has spoken."""
-    for _, own in scores.groupby("metric", sort=False):
+    for metric, own in scores.groupby("metric", sort=False):
         means = own.pivot_table("value", "dataset", "method", sort=False).dropna()
-        doubts = list(_mixed_units(means, kept))
+        # One method may well take a hundred times as long as another.
+        is_time = any(word in str(metric).casefold() for word in ("second", "time"))
+        doubts = [] if is_time else list(_mixed_units(means, kept))
         doubts += [] if are_datasets_named else _opposite_orders(means)
         if doubts:
             raise InputError(f"{source}: {doubts[0]}")
