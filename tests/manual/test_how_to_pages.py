@@ -32,6 +32,13 @@ def follow(page, folder, **variables):
     return done.stderr
 
 
+@pytest.fixture
+def modality_norms(downloaded, real):
+    if not (real.folder / "modality_lynott_connell_2009.csv").exists():
+        pytest.skip("the norms are not at hand")
+    downloaded(DEFAULT_ENCODERS["text"])
+
+
 @pytest.mark.workflow
 def test_own_data(tmp_path):
     follow("own-data.md", tmp_path)
@@ -54,10 +61,8 @@ def test_pictures(tmp_path, downloaded):
 
 
 @pytest.mark.workflow
-def test_word_norms(tmp_path, downloaded, real):
-    if not (real.folder / "modality_lynott_connell_2009.csv").exists():
-        pytest.skip("the norms are not at hand")
-    downloaded(DEFAULT_ENCODERS["text"])
+@pytest.mark.usefixtures("modality_norms")
+def test_word_norms(tmp_path, real):
     follow("word-norms.md", tmp_path, CDLEARN_MIRROR=str(real.folder))
     held_out = pd.read_csv(tmp_path / "held_out.csv")
     shown = re.findall(r"^(\w+Mean) +423 +([\d.]+)", (ROOT / "docs/word-norms.md").read_text("utf-8"), re.MULTILINE)
@@ -104,10 +109,8 @@ def test_reshape(tmp_path):
 
 
 @pytest.mark.workflow
-def test_findings(tmp_path, downloaded, real):
-    if not (real.folder / "modality_lynott_connell_2009.csv").exists():
-        pytest.skip("the norms are not at hand")
-    downloaded(DEFAULT_ENCODERS["text"])
+@pytest.mark.usefixtures("modality_norms")
+def test_findings(tmp_path, real):
     follow("findings.md", tmp_path, CDLEARN_MIRROR=str(real.folder))
     published, norms = (
         pd.read_csv(real.folder / "modality_lynott_connell_2009.csv"),

@@ -30,6 +30,7 @@ def reading_flags(*scopes: Scope, also: tuple[str, ...] = ()) -> Callable[[Verb]
     """
 
     def add_to(verb: Verb) -> Verb:
+        titles = topics()
         parameters = [
             own for own in signature(verb).parameters.values() if own.kind is not own.VAR_KEYWORD
         ]
@@ -40,7 +41,7 @@ def reading_flags(*scopes: Scope, also: tuple[str, ...] = ()) -> Callable[[Verb]
                 f"--{name.replace('_', '-')}",
                 metavar=definition.placeholder,
                 help=definition.help,
-                rich_help_panel=topics()[name],
+                rich_help_panel=titles[name],
             )
             annotation = Annotated[definition.type.on_command_line | None, flag]  # type: ignore[name-defined]
             parameters.append(

@@ -282,6 +282,13 @@ def filled_from(data: Dataset, rows: Array) -> Dataset:
     return replace(data, X=np.where(data.gaps, training_means(data, rows), data.X))
 
 
+def raw_inputs(data: Dataset) -> Array:
+    """Return X with the texts or pictures themselves, in place of their features."""
+    assert data.raw is not None
+    n_numbers = data.X.shape[1] - sum(column.width for column in data.raw_columns)
+    return np.hstack([data.X[:, :n_numbers].astype(object), data.raw])
+
+
 def with_features(data: Dataset, features: slice) -> Dataset:
     """Return the data set with only these columns of X, which have no categories' names."""
     return replace(

@@ -14,9 +14,10 @@ from scipy.special import stdtrit
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
+from cdlearn.datasets.own.reading import Source
 from cdlearn.errors import InputError, counted
 from cdlearn.io.options import ReadOptions, Scope, takes_reading_options
-from cdlearn.model.formula import RATED_FOR_A_TERM, Regression, Source, regression_of
+from cdlearn.model.formula import RATED_FOR_A_TERM, Regression, regression_of
 from cdlearn.notes import Note
 from cdlearn.render.table import Table, number
 

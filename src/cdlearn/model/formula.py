@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from formulaic import Formula
 
 from cdlearn._utils.arrays import Array
 from cdlearn._utils.spelling import option
+from cdlearn.datasets.own.reading import Source
 from cdlearn.datasets.own.roles import match_ids
 from cdlearn.errors import InputError, counted, listing
 from cdlearn.io.options import ReadOptions
@@ -18,7 +19,6 @@ from cdlearn.io.table import FileTable, Hints, cell_text, value_key
 from cdlearn.model.norms import COMBINED, ESTIMATED
 from cdlearn.notes import Note
 
-Source: TypeAlias = str | Path | pd.DataFrame
 RATED_FOR_A_TERM = 10
 _MOST_LEVELS = 50
 _MOST_CELLS = 50_000_000  # of items × terms²

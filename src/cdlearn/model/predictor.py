@@ -13,7 +13,7 @@ import pandas as pd
 
 from cdlearn._utils.arrays import Array, output_names, with_background
 from cdlearn._utils.spelling import option
-from cdlearn.datasets.dataset import Dataset, feature_schema, label_schema
+from cdlearn.datasets.dataset import Dataset, feature_schema, label_schema, raw_inputs
 from cdlearn.errors import InputError
 from cdlearn.features.scaling import far_cells
 from cdlearn.features.schema import FeatureSchema, LabelSchema, RawColumn
@@ -119,11 +119,7 @@ class Predictor:
 
     def inputs_of(self, data: Dataset) -> Array:
         """Return what the estimator takes of a data set that has no gaps."""
-        if not self.estimator.abilities.takes_raw_inputs:
-            return data.X
-        assert data.raw is not None
-        n_numbers = data.X.shape[1] - sum(column.width for column in data.raw_columns)
-        return np.hstack([data.X[:, :n_numbers].astype(object), data.raw])
+        return raw_inputs(data) if self.estimator.abilities.takes_raw_inputs else data.X
 
     def shares(self, X: Array) -> Array:
         """Return the predicted label distributions, of shape (rows, labels)."""

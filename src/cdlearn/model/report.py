@@ -54,14 +54,12 @@ def importance(validation: Validation) -> pd.Series:
         places = rng.permutation(places)[:SHUFFLED_ROWS]
         if not len(places):
             continue
-        shown = filled_from(validation.data, fold.split.train)
-        if predictor.estimator.abilities.takes_raw_inputs:
-            shown = use_raw_inputs(shown, fold.split)
+        X = predictor.inputs_of(filled_from(validation.data, fold.split.train))
         places = np.tile(places, max(1, SHUFFLED_ROWS // len(folds) // len(places)))
         true = values.true[places]
         unshuffled_errors = np.abs(values.predicted[places] - true)
         for name, features in columns.items():
-            shuffled = shown.X[values.rows[places]]
+            shuffled = X[values.rows[places]]
             shuffled[:, features] = rng.permutation(shuffled[:, features])
             errors = np.abs(_predict(validation, predictor, shuffled) - true)
             growths[name].append(errors - unshuffled_errors)

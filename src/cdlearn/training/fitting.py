@@ -16,6 +16,7 @@ from cdlearn.datasets.dataset import (
     feature_schema,
     filled_from,
     labels_filled_from,
+    raw_inputs,
 )
 from cdlearn.errors import BackgroundWarning, InputError
 from cdlearn.methods._context import Checkpoints, listening, seeded
@@ -76,10 +77,8 @@ def use_raw_inputs(data: Dataset, split: Split) -> Dataset:
             "of pictures."
         )
     names = replace(feature_schema(data), categories={}).input_names
-    numbers = filled_from(data, split.train).X[:, : len(names) - len(data.raw_columns)]
-    return replace(
-        data, X=np.hstack([numbers.astype(object), data.raw]), feature_names=tuple(names), gaps=None
-    )
+    X = raw_inputs(filled_from(data, split.train))
+    return replace(data, X=X, feature_names=tuple(names), gaps=None)
 
 
 @dataclass
