@@ -10,6 +10,7 @@ import pytest
 import cdlearn
 from cdlearn import InputError
 from cdlearn._utils.files import workflow_home
+from cdlearn.comparison.comparing import refuse_mixed_scores
 from cdlearn.comparison.score_reader import ScoreReader
 from cdlearn.comparison.tables import one_metric
 from cdlearn.io.options import ReadOptions
@@ -249,6 +250,13 @@ def test_an_experiments_own_scores_keep_their_titles_folds_and_tests():
     assert len(theirs.merge(report.tables["win_tie_loss"])) == len(theirs)
     table = one_metric(report._comparison, "kl")
     assert ("Extra trees" in table.header, "over 10 folds" in table.caption) == (True, True)
+
+
+def test_only_times_are_never_taken_for_percentages():
+    scores = pd.DataFrame({"dataset": list("abcabc"), "method": list("AAABBB"), "value": [0.5, 0.6, 0.7, 52, 61, 73]})
+    refuse_mixed_scores(scores.assign(metric="fit_seconds"), "scores", [], are_datasets_named=True)
+    with pytest.raises(InputError, match="about 100 times"):
+        refuse_mixed_scores(scores.assign(metric="sentiment"), "scores", [], are_datasets_named=True)
 
 
 def test_two_scores_for_one_cell_are_refused():

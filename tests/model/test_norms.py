@@ -131,6 +131,8 @@ def test_intervals_hold_for_intense_items_with_few_anchors():
         model = cdlearn.AnchoredCDL(scale=(0, 100), random_state=0).fit(X[:200], data.D[:200], anchors)
         with warnings.catch_warnings(action="ignore"):  # of rows far out
             predicted, (low, high) = model.predict_ratings(X[200:]), model.predict_rating_interval(X[200:])
+            joint_low, joint_high = model.predict_rating_interval(X[200:], joint=True)
+        assert (joint_low <= low).all() and (high <= joint_high).all()
         is_held = (low <= ratings[200:]) & (ratings[200:] <= high)
         shares.append(pd.Series(is_held.ravel()).groupby(pd.qcut(predicted.ravel(), 3, labels=False)).mean())
     np.testing.assert_allclose(np.mean(shares, axis=0), 0.905, atol=0.055)

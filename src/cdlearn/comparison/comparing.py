@@ -1,6 +1,7 @@
 """Rank and test a user's table of scores, and write the report into their folder."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -110,6 +111,9 @@ def refuse_negated(scores: pd.DataFrame, higher_is_better: dict[str, bool], sour
             )
 
 
+_TIMES = {"seconds", "time", "runtime"}
+
+
 def refuse_mixed_scores(
     scores: pd.DataFrame, source: str, kept: list[str], are_datasets_named: bool
 ) -> None:
@@ -117,7 +121,7 @@ def refuse_mixed_scores(
     for metric, own in scores.groupby("metric", sort=False):
         means = own.pivot_table("value", "dataset", "method", sort=False).dropna()
         # One method may well take a hundred times as long as another.
-        is_time = any(word in str(metric).casefold() for word in ("second", "time"))
+        is_time = not _TIMES.isdisjoint(re.findall("[a-z]+", str(metric).casefold()))
         doubts = [] if is_time else list(_mixed_units(means, kept))
         doubts += [] if are_datasets_named else _opposite_orders(means)
         if doubts:

@@ -352,7 +352,7 @@ class _Fitter:
         if (
             np.isnan(final.view.background).any()
             or not final.predictor.estimator.abilities.takes_backgrounds
-            or self.says_all
+            or not final.predictor.labels.has_units
         ):
             closing.append(Note("level", level))
         self.say(*as_prose(closing))

@@ -78,10 +78,12 @@ class Calibration(NamedTuple):
         if joint:
             factors[:-1] = np.maximum(factors[:-1], self._joint_factors(level))
         margins = rows.novelty[:, None] * widths * factors
-        if self.levels is not None and not joint:
-            margins[:, :-1] *= by_level(
+        if self.levels is not None:
+            corrections = by_level(
                 predicted[:, :-1], self.levels, self.scores[:, :-1], self.score_weights, level
             )
+            # The joint quantile was found without them, so there they may only widen.
+            margins[:, :-1] *= np.maximum(corrections, 1) if joint else corrections
         if self.disagreement is not None:
             sizes = self.usual_raters if raters is None else raters
             margins *= _by_panel(self.disagreement, sizes)
