@@ -4,13 +4,13 @@ One split proves nothing.
 """
 
 import argparse
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from rating_targets import has_too_few_groups
 from scipy.stats import spearmanr
 
 from cdlearn import AnchoredCDL, datasets
@@ -70,7 +70,7 @@ def cases(real):
     if real:
         for name, repeats in (("sja_c", 40), ("sbu_c", 20), ("worry_c", 20)):
             yield name, known(name), False, repeats
-        yield "sja_c, new people", known("sja_c"), True, 40
+        # SJA_c has eight people to train on, and a 90% interval for a new one takes nine.
         yield "sbu_c, new people", known("sbu_c"), True, 20
 
 
@@ -80,9 +80,9 @@ def measure(data, seed, anchors, is_chosen, by_groups):
     shown = hide_unchosen_anchors(data, split, anchors) if is_chosen else data
     tuning.fit_on(model, training_view(shown, split, seed, anchors, by_groups))
     X, true = data.X[split.test], truth(data)[split.test]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        low, high = model.concentration_limits(X, 0.9, of_labels=True)
+    if has_too_few_groups(model):
+        return {"refused": 1.0}
+    low, high = model.concentration_limits(X, 0.9, of_labels=True)
     inside, widths = (low <= true + 1e-9) & (true <= high + 1e-9), (high - low)[:, -1]
     errors = np.abs(model.predict_concentration(X) - true)[:, -1]
     return {
@@ -90,7 +90,7 @@ def measure(data, seed, anchors, is_chosen, by_groups):
         "labels": inside[:, :-1].mean(),
         "width": widths.mean(),
         "width_follows_error": spearmanr(widths, errors).statistic,
-        "warned": bool(caught),
+        "refused": 0.0,
     }
 
 
@@ -113,7 +113,8 @@ def main():
         ):
             seeds = range(options.first_seed, options.first_seed + repeats)
             runs = pd.DataFrame(
-                measure(make(seed), seed, anchors, is_chosen, by_groups) for seed in seeds
+                [measure(make(seed), seed, anchors, is_chosen, by_groups) for seed in seeds],
+                columns=["background", "labels", "width", "width_follows_error", "refused"],
             )
             error = runs["background"].sem()
             rows.append({"data": name, "anchors": anchors, "chosen": is_chosen, "repeats": repeats})

@@ -25,6 +25,7 @@ from cdlearn._utils.splitting import holdout, validation_split
 from cdlearn.datasets.dataset import label_schema, labels_filled_from
 from cdlearn.features.embeddings.embed import embed
 from cdlearn.features.scaling import standardisation
+from cdlearn.methods.anchored.calibration import groups_needed
 from cdlearn.methods.references import ridge_predictions
 from cdlearn.model.familiarity import Familiarity
 from cdlearn.model.folds import Grouping
@@ -130,7 +131,14 @@ def direct_regression(name, seed):
     return errors | {"training_mean": rmse(true[train].mean(axis=0), true[test])}
 
 
+def has_too_few_groups(estimator):
+    """Say whether a 90% interval is refused, as it is for SJA_c's eight people to train on."""
+    return 0 < estimator.calibration_["n_groups"] < groups_needed(0.9)
+
+
 def coverage(data, estimator, rows, joint=False):
+    if has_too_few_groups(estimator):
+        return np.nan
     limits = estimator.concentration_limits(data.X[rows], 0.9, joint=joint)
     low, high = label_schema(data).in_units(limits[:, :, :-1])
     true = ratings_of(data)[rows]
