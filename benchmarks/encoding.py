@@ -1,7 +1,7 @@
 """How fast texts are encoded, and how far bfloat16 moves a model's ratings.
 
 The speed is set beside that of sentence-transformers with its defaults, which must be installed.
-Without instructions for bfloat16, PyTorch emulates it, so the second part runs anywhere.
+Without instructions for bfloat16, PyTorch emulates it, which is slow but moves the ratings alike.
 """
 
 import os
@@ -31,6 +31,11 @@ def texts_a_second(encode, texts):
     return len(texts) / (time.perf_counter() - start)
 
 
+def our_speed(column, texts):
+    with TemporaryDirectory() as empty_cache, patch.dict(os.environ, CDLEARN_CACHE=empty_cache):
+        return texts_a_second(lambda texts: embed(column, texts), texts)
+
+
 def measure(name):
     data = cdlearn.datasets.load(name)
     (column,) = data.raw_columns
@@ -47,13 +52,12 @@ def measure(name):
     moves = np.abs(first - second) / np.ptp(data.scale)
 
     theirs = SentenceTransformer(column.encoder, revision=column.revision, device="cpu")
-    with TemporaryDirectory() as empty_cache, patch.dict(os.environ, CDLEARN_CACHE=empty_cache):
-        ours = texts_a_second(lambda texts: embed(column, texts), texts)
     return {
         "dataset": name,
         "processor_has_bfloat16": has_bfloat16("cpu"),
         "threads": torch.get_num_threads(),
-        "texts_a_second": ours,
+        "float32_texts_a_second": our_speed(column._replace(precision="float32"), texts),
+        "bfloat16_texts_a_second": our_speed(column._replace(precision="bfloat16"), texts),
         "sentence_transformers": texts_a_second(theirs.encode, texts),
         "mean_move": moves.mean(),
         "largest_move": moves.max(),
