@@ -66,10 +66,10 @@ def downloaded():
 def real():
     """Load a public data set from CDLEARN_MIRROR or data/raw, or skip."""
 
-    def load(name):
+    def load(name, **options):
         if not all((MIRROR / file).exists() for file in KNOWN_DATASETS[name].files):
             pytest.skip(f"the files of {name} are not at hand")
-        return cdlearn.datasets.load(name, folder=MIRROR)
+        return cdlearn.datasets.load(name, folder=MIRROR, **options)
 
     load.folder = MIRROR
     return load

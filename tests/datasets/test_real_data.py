@@ -129,6 +129,7 @@ def test_rated_sets(real, monkeypatch, name, shape, mean, spread):
     monkeypatch.setattr("cdlearn.datasets.loading.with_embeddings", lambda data, *options: data)
     data = real(name)
     assert (data.D.shape, data.raw is not None) == (shape, KNOWN_DATASETS[name].needs_encoding)
+    assert all(column.precision == "float32" for column in data.raw_columns)
     assert (data.background.mean(), data.background.std()) == pytest.approx((mean, spread), abs=6e-4)
     if name == "usda_foods":  # the table lists water too, which the builder does not read
         grams = pd.read_csv(real.folder / "usda_ABBREV.txt", sep="^", quotechar="~", header=None, encoding="latin-1")

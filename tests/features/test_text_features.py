@@ -131,6 +131,14 @@ def test_bfloat16_is_used_where_the_device_has_it_and_moves_ratings_little(deep,
     pd.testing.assert_frame_equal(after[1], before[1])
 
 
+def test_a_built_in_set_has_the_same_features_on_any_processor(deep, real, monkeypatch):
+    monkeypatch.setattr(devices, "processor_has_bfloat16", lambda: False)
+    expected = real("cs_norms", encoder=deep).X
+    monkeypatch.setattr(devices, "processor_has_bfloat16", lambda: True)
+    np.testing.assert_array_equal(real("cs_norms", encoder=deep).X, expected)
+    assert not np.array_equal(real("cs_norms", encoder=deep, precision="auto").X, expected)
+
+
 @pytest.mark.parametrize("damage", ["cut", "flipped", "garbage"])
 def test_a_damaged_cache_changes_no_vector(deep, rated, tmp_path, monkeypatch, damage):
     monkeypatch.setenv("CDLEARN_CACHE", str(tmp_path))

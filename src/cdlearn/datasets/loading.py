@@ -42,7 +42,7 @@ def load(
     layers : {"inner", "last"} or None, default=None
         Whether texts get features from the encoder's inner layers too, as they do with None.
     precision : {"auto", "float32", "bfloat16"} or None, default=None
-        The encoder's arithmetic. None stands for auto: bfloat16 where the device has it.
+        The encoder's arithmetic. None stands for float32, so that scores agree between computers.
 
     Returns
     -------
@@ -62,7 +62,7 @@ def load(
     data = build(*(obtain(Path(folder, file)) for file in entry.files))
     ReadOptions.from_keywords({"layers": layers, "precision": precision})  # refuses other values
     columns = tuple(
-        new_column(column.name, column.kind, column.encoder, layers, precision)
+        new_column(column.name, column.kind, column.encoder, layers, precision or column.precision)
         for column in data.raw_columns
     )
     return with_embeddings(

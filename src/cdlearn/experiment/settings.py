@@ -142,7 +142,7 @@ class DatasetSource:
 
         if self.known:
             return datasets.load(self.known, encoder=self.encoder, **encoding)
-        return datasets.read(**dict(self.reading) | encoding, encoder=self.encoder)
+        return datasets.read(**encoding | dict(self.reading), encoder=self.encoder)
 
     def build(self) -> Any:
         """Build the `Dataset` in memory, with any texts or pictures left as they are."""

@@ -53,9 +53,10 @@ def _name_the_features(config: dict[str, Any]) -> None:
 
 def encoding_of(experiment_json: Path) -> dict[str, str]:
     """Return the keywords that encode texts as these results had them, if that has changed."""
-    if read_json(experiment_json)["format_version"] < 3:
+    version = read_json(experiment_json)["format_version"]
+    if version < 3:
         return {"layers": "last", "precision": "float32"}
-    return {}
+    return {"precision": "auto"} if version == 3 else {}
 
 
 def is_of_format_1(experiment_json: Path) -> bool:

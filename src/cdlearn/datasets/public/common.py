@@ -34,8 +34,9 @@ def released(path: Path) -> Dataset:
 
 # What the sets of rated texts and pictures share.
 
-TEXT = new_column("text", "text")
-PICTURE = new_column("picture", "image")
+# In float32, so that a benchmark's scores do not depend on whether the processor has bfloat16.
+TEXT = new_column("text", "text", precision="float32")
+PICTURE = new_column("picture", "image", precision="float32")
 
 
 def with_items(data: Dataset, items: Iterable[object], column: RawColumn = TEXT) -> Dataset:
