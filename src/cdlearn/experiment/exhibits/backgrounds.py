@@ -19,7 +19,7 @@ from cdlearn.render.table import Table
 # Figures of the predicted background itself.
 
 _MOST_POINTS = 1200
-_MOST_DATASETS = 6
+_MOST_DATASETS = 12
 _MOST_HIDDEN = 3
 
 
@@ -87,21 +87,23 @@ def other_scatters(results: Results) -> Figure:
         name for name in results.design.datasets if name != results.experiment.showcase.dataset
     ]
     if genuine := [name for name in others if not results.data(name).label_hidden]:
-        return _scatters(
-            results, "Predicted against true background: other sets", genuine[:_MOST_DATASETS]
-        )
-    return _scatters(
-        results, "Predicted background against the hidden label: other sets", others[-_MOST_HIDDEN:]
-    )
+        title = "Predicted against true background: other sets"
+        shown = genuine[:_MOST_DATASETS]
+    else:
+        title = "Predicted background against the hidden label: other sets"
+        shown = others[-_MOST_HIDDEN:]
+    figure = _scatters(results, title, shown)
+    if len(shown) < len(others):
+        figure.caption += f" It shows {len(shown)} of the {len(others)} other data sets."
+    return figure
 
 
 def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
     methods = results.experiment.showcase.methods
     titles = results.titles
-    shape = (1, len(methods)) if len(datasets) == 1 else (len(methods), len(datasets))
     size = 3.3 if len(datasets) == 1 else 2.7
-    canvas, grid = panels(*shape, size, size + 0.25)
-    for dataset, column in zip(datasets, grid if len(datasets) == 1 else grid.T, strict=True):
+    canvas, grid = panels(len(datasets), len(methods), size, size + 0.25)
+    for dataset, row in zip(datasets, grid, strict=True):
         outcomes = [list(results.outcomes(dataset, method)) for method in methods]
         pooled = [
             np.hstack([(split.truth[:, -1], split.prediction[:, -1]) for split in splits])
@@ -109,7 +111,7 @@ def _scatters(results: Results, title: str, datasets: list[str]) -> Figure:
         ]
         limits = np.min(pooled) - 0.02, np.max(pooled) + 0.02
         for axes, method, splits, points, colour in zip(
-            column, methods, outcomes, pooled, COLOURS, strict=False
+            row, methods, outcomes, pooled, COLOURS, strict=False
         ):
             axes.plot(limits, limits, color=GREY, linewidth=0.8, zorder=0)
             stride = math.ceil(points.shape[1] / _MOST_POINTS)
@@ -214,7 +216,7 @@ def coverage(results: Results) -> Table:
                 )
     caption = (
         "The share of test rows whose true background lies in its 90% interval. Fewer than 20 "
-        "anchors give no interval."
+        "anchors give no interval, and nor do anchors from fewer than 9 groups."
     )
     data = pd.DataFrame(rows, columns=["dataset", "method", "coverage", "mean_width"])
     return Table.of("Intervals for the background", caption, data, results.titles.all, 3)
@@ -296,11 +298,11 @@ def _by_anchors(experiment: Experiment, comparison: Comparison) -> list[str]:
     if len(by_count) < 2:
         return []
     counts = sorted(by_count, key=lambda count: float("inf") if count == "all" else count)
-    medians = ", ".join(f"{by_count[count].median():.2f} with {count}" for count in counts)
-    wins = ", ".join(f"{(by_count[count] < 1).sum()} with {count}" for count in counts)
+    medians = ", ".join(f"{by_count[count].median():.2f} with {count} anchors" for count in counts)
+    wins = ", ".join(f"on {(by_count[count] < 1).sum()} with {count} anchors" for count in counts)
     return [
-        "By the number of anchors, the same model's median KL as a share of the training mean's "
-        f"is {medians}. Of the {len(shares)} data sets, it beats that mean on {wins}."
+        f"As a share of the training mean's, the same model's median KL is {medians}. Of the "
+        f"{len(shares)} data sets, it beats that mean {wins}."
     ]
 
 
