@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 from cdlearn import InputError
-from cdlearn.comparison import tables
+from cdlearn.comparison import diagrams, tables
 from cdlearn.comparison.design import Design, TableStyle
 from cdlearn.comparison.report import findings
 from cdlearn.comparison.scores import Comparison, summarise
@@ -37,6 +38,12 @@ def comparison(means, spread=None, **style):
         style=TableStyle(**style),
     )
     return Comparison(**vars(design), scores=scores, summaries=summarise(scores, design), test_fractions={})
+
+
+def test_average_ranks_on_many_metrics_wrap_into_rows_that_each_name_the_methods():
+    many = replace(comparison([[1, 2], [1, 3]]), main_metrics=["kl"] * 9)
+    shown = [axes for axes in diagrams.average_ranks(many).canvas.axes if axes.get_visible()]
+    assert [len(axes.get_yticklabels()) for axes in shown] == [2, 0, 0, 0, 0, 2, 0, 0, 0]
 
 
 def test_small_scores_get_more_digits():

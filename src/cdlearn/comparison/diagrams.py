@@ -15,6 +15,8 @@ from cdlearn.errors import listing
 from cdlearn.render.colours import BLUE, GREY, INK, LIGHT_GREY, RED
 from cdlearn.render.figure import Figure, panels, title_panel
 
+_MOST_PANELS_IN_A_ROW = 5
+
 
 def diagram(comparison: Comparison, metric: str) -> Figure:
     """Draw the critical-difference diagram of one metric."""
@@ -109,10 +111,12 @@ def average_ranks(comparison: Comparison) -> Figure:
     metrics = comparison.main_metrics
     k = len(comparison.ranked)
     names = list(map(titles.method, comparison.ranked))
-    canvas, grid = panels(
-        1, len(metrics), 2.0 + _room_for(names, 0.6) / len(metrics), 0.8 + 0.26 * k
-    )
-    for axes, metric in zip(grid[0], metrics, strict=True):
+    rows = math.ceil(len(metrics) / _MOST_PANELS_IN_A_ROW)
+    columns = math.ceil(len(metrics) / rows)
+    canvas, grid = panels(rows, columns, 2.0 + _room_for(names, 0.6) / columns, 0.8 + 0.26 * k)
+    for axes in grid.flat[len(metrics) :]:
+        axes.set_visible(False)
+    for axes, metric in zip(grid.flat, metrics, strict=False):
         averages = comparison.ranks(metric).mean()
         colours = [
             BLUE if method == comparison.control else LIGHT_GREY for method in averages.index
@@ -120,10 +124,11 @@ def average_ranks(comparison: Comparison) -> Figure:
         bars = axes.barh(range(k), averages, 0.7, color=colours)
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         title_panel(axes, titles.metric(metric))
-        axes.set(xlabel="Average rank", xlim=(0, 1.3 * k), xticks=range(1, k + 1, 1 + k // 10))
+        axes.set(xlabel="Average rank", xlim=(0, 1.3 * k), xticks=range(1, k + 1, 1 + k // 8))
         # Shared ticks would take longer to draw than all else.
         axes.set(ylim=(k - 0.4, -0.6), yticks=[])
-    grid[0, 0].set_yticks(range(k), names)
+    for axes in grid[:, 0]:
+        axes.set_yticks(range(k), names)
     caption = f"Over {len(comparison.datasets)} data sets; shorter is better. The control is blue."
     return Figure("Average ranks", caption, canvas)
 

@@ -41,7 +41,8 @@ def _best_score(comparison: Comparison) -> str:
     titles = comparison.titles
     means = comparison.summary(metric).mean()
     best = means.max() if comparison.higher_is_better[metric] else means.min()
-    where = listing(map(titles.dataset, comparison.datasets), 4)
+    first, *others = comparison.datasets
+    where = f"the {len(comparison.datasets)} data sets" if others else titles.dataset(first)
     who = listing(map(titles.method, means.index[means == best]))
     return f"On {where}, the best mean {titles.metric(metric)} is {number(best)}, from {who}."
 

@@ -48,7 +48,7 @@ class PaperProtocol(Protocol):
         text = f"Given {given}: {', '.join(baselines)}. The others see no test truth."
         if self.append == "divide":
             text += (
-                " That can hurt more than it helps: the row is then divided by its sum, which "
-                "turns a background g into g / (1 + g)."
+                " Being given it can hurt more than it helps: the row is then divided by its sum, "
+                "which turns a background g into g / (1 + g)."
             )
         return text
