@@ -57,8 +57,8 @@ def test_gain_and_what_it_answers():
     np.testing.assert_allclose(shares[["anchored_10", "cdl_ld"]], [[0.5, 2], [0.5, 2], [1.5, 5 / 6]])
     beyond_faces, by_anchors = backgrounds.findings(experiment, comparison)
     assert "training mean on 1 of 2 data sets, and the lowest of the ranked methods on 1." in beyond_faces
-    assert "1.50 with 0, 0.50 with 10, 0.25 with all" in by_anchors
-    assert "0 with 0, 2 with 10, 3 with all" in by_anchors
+    assert "1.50 with 0 anchors, 0.50 with 10 anchors, 0.25 with all anchors" in by_anchors
+    assert "on 0 with 0 anchors, on 2 with 10 anchors, on 3 with all anchors" in by_anchors
 
 
 def test_the_sentence_on_the_training_mean_is_true_of_the_method_that_it_names():
